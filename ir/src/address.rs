@@ -1,0 +1,88 @@
+//! The simulated address space.
+//!
+//! Each object has a window of its own with its first byte in the middle, so an address names its
+//! object even when it is out of bounds. Shared windows lie below 2^31, because PTX passes shared
+//! addresses as 32-bit integers.
+
+use crate::{ObjectId, Space};
+
+const SHARED_START: u64 = 1 << 30;
+const SHARED_SHIFT: u32 = 21;
+const WIDE_SHIFT: u32 = 40;
+const FIRST_BUFFER_WINDOW: u64 = 1 << 20;
+const FUNCTION_START: u64 = 0x7000_0000_0000_0000;
+
+/// Shared objects need an id below this.
+pub const SHARED_WINDOWS: u32 = 512;
+
+/// A global buffer of one launch. Buffer `i` belongs to parameter `i`; later ones come from pointers
+/// in memory and from `malloc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub u32);
+
+/// What an address points into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Region {
+    Object(ObjectId),
+    Buffer(BufferId),
+    /// Null, or an integer that never was a pointer.
+    Nowhere,
+}
+
+pub fn of_object(id: ObjectId, space: Space) -> u64 {
+    match space {
+        Space::Shared => SHARED_START + (u64::from(id.0) << SHARED_SHIFT) + (1 << (SHARED_SHIFT - 1)),
+        _ => wide(u64::from(id.0) + 1),
+    }
+}
+
+pub fn of_buffer(id: BufferId) -> u64 {
+    wide(FIRST_BUFFER_WINDOW + u64::from(id.0))
+}
+
+/// The value of a pointer to the kernel's `index`th addressable function.
+pub fn of_function(index: usize) -> u64 {
+    FUNCTION_START + 16 * index as u64
+}
+
+fn wide(window: u64) -> u64 {
+    (window << WIDE_SHIFT) + (1 << (WIDE_SHIFT - 1))
+}
+
+#[inline]
+pub fn is_shared(address: u64) -> bool {
+    address >> 30 == 1
+}
+
+/// The region of an address, and its offset from that region's first byte.
+#[inline]
+pub fn split(address: u64) -> (Region, i64) {
+    if is_shared(address) {
+        let inside = address - SHARED_START;
+        let offset = (inside & ((1 << SHARED_SHIFT) - 1)) as i64 - (1 << (SHARED_SHIFT - 1));
+        return (Region::Object(ObjectId((inside >> SHARED_SHIFT) as u32)), offset);
+    }
+    let window = address >> WIDE_SHIFT;
+    let offset = (address & ((1 << WIDE_SHIFT) - 1)) as i64 - (1 << (WIDE_SHIFT - 1));
+    let region = match window {
+        1..FIRST_BUFFER_WINDOW => Region::Object(ObjectId(window as u32 - 1)),
+        FIRST_BUFFER_WINDOW..0x60_0000 => Region::Buffer(BufferId((window - FIRST_BUFFER_WINDOW) as u32)),
+        _ => Region::Nowhere,
+    };
+    (region, offset)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_before_its_object_still_names_it() {
+        for space in [Space::Shared, Space::Local] {
+            assert_eq!(split(of_object(ObjectId(7), space) - 4), (Region::Object(ObjectId(7)), -4));
+        }
+        assert_eq!(split(of_buffer(BufferId(2)) + 9), (Region::Buffer(BufferId(2)), 9));
+        assert_eq!(split(64).0, Region::Nowhere);
+        assert_eq!(split(of_function(1)).0, Region::Nowhere);
+    }
+}

@@ -1,0 +1,162 @@
+//! What is known about one way of launching a kernel.
+
+use std::collections::BTreeSet;
+
+use crate::address::{self, BufferId};
+use crate::{Dim3, Expr, Kernel, Launch, Place, Ty, VarId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum VarKind {
+    /// Any value of its type.
+    Free,
+    /// One of a list that the host code holds.
+    OneOf(Vec<u64>),
+    /// An index among this many alternatives, or a loop's round.
+    Choice(u64),
+    /// 1 for a real pointer and 0 for null.
+    Presence,
+    /// The address of a device function.
+    Function,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Var {
+    pub name: String,
+    pub ty: Ty,
+    pub kind: VarKind,
+    /// A value that the host code starts from or suggests.
+    pub hint: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PointerFact {
+    /// The first parameter that points into the same buffer.
+    pub buffer: BufferId,
+    pub offset: Expr,
+    /// 0 when the pointer is null.
+    pub present: Expr,
+    /// The buffer is an allocation of its own, so it overlaps no other such buffer.
+    pub allocated: bool,
+    pub bytes: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ArgFact {
+    Scalar(Expr),
+    Pointer(PointerFact),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LaunchFacts {
+    /// The launch in the host code; `None` when there is none in sight.
+    pub place: Option<Place>,
+    pub vars: Vec<Var>,
+    pub grid: [Expr; 3],
+    pub block: [Expr; 3],
+    pub shared: Option<Expr>,
+    /// One for each of the kernel's [`crate::Param`]s.
+    pub args: Vec<ArgFact>,
+    /// Conditions that hold, each with where it comes from.
+    pub guards: Vec<(Expr, String)>,
+    pub cooperative: bool,
+    /// Where the block's shape comes from, when that is not `place`.
+    pub block_source: Option<String>,
+}
+
+impl LaunchFacts {
+    /// Every dimension and argument is an unknown of its own.
+    pub fn unknown(kernel: &Kernel) -> LaunchFacts {
+        let mut facts = LaunchFacts {
+            place: None,
+            vars: Vec::new(),
+            grid: [0, 1, 2].map(|_| Expr::Const(1)),
+            block: [0, 1, 2].map(|_| Expr::Const(1)),
+            shared: None,
+            args: Vec::new(),
+            guards: Vec::new(),
+            cooperative: false,
+            block_source: None,
+        };
+        for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
+            facts.grid[axis] = facts.fresh(format!("gridDim.{letter}"), Ty::I32, VarKind::Free);
+            facts.block[axis] = facts.fresh(format!("blockDim.{letter}"), Ty::I32, VarKind::Free);
+        }
+        for index in 0..kernel.params.len() {
+            let arg = facts.unknown_arg(kernel, index);
+            facts.args.push(arg);
+        }
+        facts
+    }
+
+    pub fn unknown_arg(&mut self, kernel: &Kernel, index: usize) -> ArgFact {
+        let param = &kernel.params[index];
+        if param.ty != Ty::Ptr {
+            return ArgFact::Scalar(self.fresh(param.name.clone(), param.ty, VarKind::Free));
+        }
+        let present = self.fresh(param.name.clone(), Ty::BOOL, VarKind::Presence);
+        let buffer = BufferId(index as u32);
+        ArgFact::Pointer(PointerFact { buffer, offset: Expr::Const(0), present, allocated: false, bytes: None })
+    }
+
+    pub fn fresh(&mut self, name: String, ty: Ty, kind: VarKind) -> Expr {
+        self.vars.push(Var { name, ty, kind, hint: None });
+        Expr::Var(VarId(self.vars.len() as u32 - 1))
+    }
+
+    /// Every expression but the guards.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let args = self.args.iter().flat_map(|arg| match arg {
+            ArgFact::Scalar(value) => vec![value],
+            ArgFact::Pointer(pointer) => [&pointer.offset, &pointer.present].into_iter().chain(&pointer.bytes).collect(),
+        });
+        self.grid.iter().chain(&self.block).chain(&self.shared).chain(args)
+    }
+
+    /// The variables that the block's shape depends on.
+    pub fn block_vars(&self) -> BTreeSet<VarId> {
+        self.block.iter().flat_map(Expr::vars).collect()
+    }
+
+    /// Whether the block's shape depends on a value that nothing limits.
+    pub fn block_is_guessed(&self) -> bool {
+        self.block_vars().iter().any(|var| self.vars[var.index()].kind == VarKind::Free)
+    }
+
+    /// The axes along which a block is always one thread wide.
+    pub fn flat_axes(&self) -> [bool; 3] {
+        [0, 1, 2].map(|axis| self.block[axis] == Expr::Const(1))
+    }
+
+    /// The launch that these values of the variables give, if the guards hold and a GPU would accept it.
+    pub fn launch(&self, values: &[u64]) -> Option<Launch> {
+        let dims = |exprs: &[Expr; 3]| Dim3(exprs.each_ref().map(|expr| expr.eval(values) as u32));
+        let mut launch = Launch::new(dims(&self.grid), dims(&self.block));
+        if launch.fault().is_some() || self.guards.iter().any(|(guard, _)| guard.eval(values) == 0) {
+            return None;
+        }
+        launch.shared = self.shared.as_ref().map(|bytes| bytes.eval(values));
+        for arg in &self.args {
+            let (value, bytes) = match arg {
+                ArgFact::Scalar(value) => (value.eval(values), None),
+                ArgFact::Pointer(pointer) if pointer.present.eval(values) == 0 => (0, None),
+                ArgFact::Pointer(pointer) => (
+                    address::of_buffer(pointer.buffer).wrapping_add(pointer.offset.eval(values)),
+                    pointer.bytes.as_ref().map(|bytes| bytes.eval(values)),
+                ),
+            };
+            launch.args.push(value);
+            launch.buffer_bytes.push(bytes);
+        }
+        Some(launch)
+    }
+
+    pub fn show(&self, expr: &Expr, ty: Ty) -> String {
+        expr.show(ty, &|var| match &self.vars[var.index()] {
+            Var { kind: VarKind::OneOf(values), ty, .. } => {
+                let shown: Vec<String> = values.iter().map(|&value| Expr::Const(value).show(*ty, &|_| String::new())).collect();
+                format!("{{{}}}", shown.join("|"))
+            }
+            other => other.name.clone(),
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Declarations and statements as units that can be left out of a compile.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::syntax::{ancestors, declared_name, declarators, descendants, field, function_of, statement_of};
+use crate::{Edit, Source};
+
+/// A `__global__` function with a body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelDefinition {
+    pub name: String,
+    pub line: u32,
+    pub lines: std::ops::RangeInclusive<u32>,
+    pub is_template: bool,
+}
+
+/// The smallest piece of text round an error that the rest of the file can do without.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Removable {
+    pub range: Range<usize>,
+    pub is_statement: bool,
+}
+
+impl Source {
+    pub fn kernel_definitions(&self) -> Vec<KernelDefinition> {
+        if self.expansion.global.is_empty() {
+            return Vec::new();
+        }
+        let functions = descendants(self.root()).filter(|node| node.kind() == "function_definition");
+        let kernels = functions.filter_map(|function| {
+            let name = declared_name(field(function, "declarator")?)?;
+            let [first, line, last] = [function.start_byte(), name.start_byte(), function.end_byte()].map(|at| self.text.line_of(at));
+            self.expansion.global.range(first..=line).next()?;
+            let is_template = function.parent().is_some_and(|parent| parent.kind() == "template_declaration");
+            Some(KernelDefinition { name: self.str_of(name).into_owned(), line, lines: first..=last, is_template })
+        });
+        kernels.collect()
+    }
+
+    /// The lines of the outermost function that holds `offset`.
+    pub fn function_lines(&self, offset: usize) -> Option<std::ops::RangeInclusive<u32>> {
+        let function = std::iter::successors(function_of(self.node_at(offset)), |inner| function_of(inner.parent()?)).last()?;
+        Some(self.text.line_of(function.start_byte())..=self.text.line_of(function.end_byte()))
+    }
+
+    /// The pieces round `offset` that could be left out, smallest first.
+    pub fn removables(&self, offset: usize) -> Vec<Removable> {
+        let line = self.text.line_of(offset);
+        let whole_line = Removable { range: self.text.line_range(line).start..self.text.line_end(line), is_statement: false };
+        if self.parsed().directives.hides(line) {
+            return vec![whole_line];
+        }
+        let is_member = |node: Node| {
+            let lists = ["translation_unit", "declaration_list", "field_declaration_list"];
+            node.parent().is_some_and(|parent| lists.contains(&parent.kind()))
+        };
+        let pieces = ancestors(self.node_at(offset)).filter_map(|node| {
+            let is_statement = statement_of(node) == Some(node) && node.kind() != "case_statement";
+            let sound = !node.is_error() || node.start_position().row == node.end_position().row;
+            ((is_statement || is_member(node)) && sound).then(|| Removable { range: node.byte_range(), is_statement })
+        });
+        let pieces: Vec<Removable> = pieces.collect();
+        if pieces.is_empty() { vec![whole_line] } else { pieces }
+    }
+
+    /// Puts `filler` in the place of a piece, and keeps its line ends and conditional directives.
+    pub fn leaving_out(&self, range: Range<usize>, filler: &str) -> Edit {
+        let (first, last) = (self.text.line_of(range.start), self.text.line_of(range.end));
+        let mut text = filler.as_bytes().to_vec();
+        for line in first + 1..=last {
+            text.push(b'\n');
+            let bytes = &self.text.bytes[self.text.line_range(line).start..self.text.line_end(line)];
+            if line < last && self.parsed().directives.hides(line) && !bytes.trim_ascii().starts_with(b"#pragma") {
+                text.extend_from_slice(bytes);
+            }
+        }
+        Edit::replace(range, text)
+    }
+
+    /// Turns the `__shared__` variable that is named at `offset` into a reference to raw shared bytes,
+    /// since clang refuses the constructors that nvcc skips.
+    pub fn sharing_without_constructor(&self, offset: usize) -> Option<Vec<Edit>> {
+        let declaration = ancestors(self.node_at(offset)).find(|node| node.kind() == "declaration")?;
+        let text = self.str_of(declaration);
+        let keyword = declaration.start_byte() + text.find("__shared__")?;
+        let mut edits = vec![Edit::replace(keyword..keyword + "__shared__".len(), "typedef")];
+        if text.starts_with("static ") {
+            edits.push(Edit::replace(declaration.start_byte()..declaration.start_byte() + "static".len(), ""));
+        }
+        for declarator in declarators(declaration) {
+            let name = declared_name(declarator).filter(|_| declarator.kind() != "init_declarator")?;
+            let (at, name) = (name.start_byte(), self.str_of(name));
+            let (ty, raw) = (format!("__cufix_type_{name}"), format!("__cufix_raw_{name}"));
+            edits.push(Edit::insert(at, "__cufix_type_"));
+            let storage = format!(" alignas({ty}) __shared__ char {raw}[sizeof({ty})]; {ty} &{name} = *({ty} *){raw};");
+            edits.push(Edit::insert(declaration.end_byte(), storage));
+        }
+        Some(edits)
+    }
+
+    /// The whole element access, call or assignment target that a compiler location points into.
+    pub fn access_at(&self, offset: usize) -> Range<usize> {
+        let token = self.node_at(offset);
+        let assigned = token.parent().filter(|parent| parent.kind() == "assignment_expression" && !token.is_named());
+        if let Some(target) = assigned.and_then(|assignment| field(assignment, "left")) {
+            return target.byte_range();
+        }
+        let kinds = ["subscript_expression", "field_expression", "pointer_expression", "call_expression", "qualified_identifier", "update_expression", "template_function"];
+        let wider = ancestors(token).skip(1).take_while(|node| kinds.contains(&node.kind()));
+        wider.last().unwrap_or(token).byte_range()
+    }
+}

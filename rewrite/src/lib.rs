@@ -1,0 +1,24 @@
+//! CUDA source as text: where a barrier can stand, edits, restructurings and unified diffs.
+//!
+//! Text is bytes throughout, so a patch keeps every encoding and line end that it does not touch.
+
+mod barrier;
+mod comments;
+mod condition;
+mod declarations;
+mod diff;
+mod directives;
+mod edit;
+mod sites;
+mod source;
+mod syntax;
+
+pub use barrier::Barrier;
+pub use comments::{BadComment, Comment, CommentKind};
+pub use condition::{ConditionError, parse_condition};
+pub use declarations::{KernelDefinition, Removable};
+pub use diff::{LineMap, unified_diff};
+pub use directives::Inactive;
+pub use edit::{Edit, apply, original_offset};
+pub use sites::Site;
+pub use source::{Expansion, Source, Text};

@@ -1,0 +1,176 @@
+//! The gaps between statements where a barrier can stand, and the text that puts one there.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::directives::Kind;
+use crate::syntax::{children, descendants, field, function_of, is_body, previous};
+use crate::{Edit, Source};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Just past the statement or brace before the gap.
+    pub offset: usize,
+    /// Where the statement or brace after the gap starts.
+    next: usize,
+    /// The start of a statement at the gap's own level, which gives the indentation.
+    model: Option<usize>,
+    /// The body to put braces round, when it has none.
+    unbraced: Option<Unbraced>,
+    depth: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Unbraced {
+    owner_start: usize,
+    header_end: usize,
+    body: Range<usize>,
+}
+
+impl Site {
+    pub fn needs_braces(&self) -> bool {
+        self.unbraced.is_some()
+    }
+}
+
+impl Source {
+    /// The sites of each function that holds one of `offsets` and that only the device runs.
+    pub fn sites(&self, offsets: impl IntoIterator<Item = usize>) -> Vec<Site> {
+        let functions: BTreeMap<usize, Node> =
+            offsets.into_iter().filter_map(|at| function_of(self.node_at(at))).map(|node| (node.start_byte(), node)).collect();
+        let mut sites = Vec::new();
+        for function in functions.into_values().filter(|&function| !self.host_may_run(function)) {
+            for node in descendants(function).filter(|node| node.is_named()) {
+                let listed = matches!(node.kind(), "compound_statement" | "case_statement");
+                if (listed || is_body(node)) && function_of(node) == Some(function) {
+                    sites.extend(if listed { self.gaps_in(node) } else { self.gaps_round(node) });
+                }
+            }
+        }
+        sites.sort_by_key(|site| (site.offset, Reverse(site.depth)));
+        sites
+    }
+
+    fn host_may_run(&self, function: Node) -> bool {
+        let Some(body) = field(function, "body") else { return true };
+        let header = function.start_byte()..body.start_byte();
+        let lines = self.text.line_of(header.start)..=self.text.line_of(header.end);
+        let outer = function.parent().and_then(function_of).filter(|_| function.kind() == "lambda_expression");
+        let words = String::from_utf8_lossy(&self.text.bytes[header]);
+        let own_target = words.contains("__device__");
+        let is_constexpr = words.split('(').next().is_some_and(|specifiers| specifiers.contains("constexpr"));
+        self.expansion.host.range(lines).next().is_some()
+            || is_constexpr
+            || outer.is_some_and(|outer| !own_target && self.host_may_run(outer))
+    }
+
+    /// Whether the node really ends a statement: tree-sitter also ends one after a macro with no `;`.
+    fn is_closed(&self, node: Node) -> bool {
+        matches!(self.bytes_of(node).last(), Some(b';' | b'}' | b'{' | b':')) && !node.is_error()
+    }
+
+    fn gaps_in(&self, list: Node) -> Vec<Site> {
+        let owner = list.parent().map_or("", |parent| parent.kind());
+        let is_case = list.kind() == "case_statement";
+        let mut statements = children(list);
+        statements.retain(|&node| field(list, "value") != Some(node));
+        if !is_case && owner == "switch_statement" {
+            return Vec::new();
+        }
+        let yields_value = matches!(owner, "parenthesized_expression" | "argument_list");
+        let closing = list.child(list.child_count().saturating_sub(1)).filter(|last| last.kind() == "}" && !yields_value);
+        let depth = crate::syntax::ancestors(list).count();
+        let sites = statements.iter().copied().chain(closing).filter_map(|next| {
+            let before = previous(next).filter(|&before| self.is_closed(before) && !next.is_error())?;
+            let jumps = matches!(before.kind(), "return_statement" | "break_statement" | "continue_statement");
+            let own_line = |node: &Node| node.is_named() && self.text.starts_line(node.start_byte());
+            let model = [before, next].into_iter().find(own_line).map(|node| node.start_byte());
+            (!jumps).then_some(Site { offset: before.end_byte(), next: next.start_byte(), model, unbraced: None, depth })
+        });
+        sites.collect()
+    }
+
+    fn gaps_round(&self, body: Node) -> Vec<Site> {
+        let (Some(header), Some(owner)) = (previous(body), body.parent()) else { return Vec::new() };
+        let chained = owner.kind() == "else_clause" && body.kind() == "if_statement";
+        if chained || body.has_error() || !self.is_closed(body) || self.has_conditional(header.end_byte()..body.end_byte()) {
+            return Vec::new();
+        }
+        let unbraced = Unbraced { owner_start: owner.start_byte(), header_end: header.end_byte(), body: body.byte_range() };
+        let depth = crate::syntax::ancestors(body).count();
+        let model = Some(body.start_byte());
+        let site = |offset| Site { offset, next: body.start_byte(), model, unbraced: Some(unbraced.clone()), depth };
+        vec![site(header.end_byte()), site(body.end_byte())]
+    }
+
+    /// Edits that put a statement at each site and keep every line where it is.
+    pub fn marking(&self, statements: &[(&Site, String)]) -> Vec<Edit> {
+        self.placing(statements, true)
+    }
+
+    /// Edits that put a statement at each site, laid out like the code around it.
+    pub fn inserting(&self, statements: &[(&Site, String)]) -> Vec<Edit> {
+        self.placing(statements, false)
+    }
+
+    fn placing(&self, statements: &[(&Site, String)], inline: bool) -> Vec<Edit> {
+        let mut edits: Vec<(usize, Edit)> = Vec::new();
+        for (index, (site, statement)) in statements.iter().enumerate() {
+            let Some(unbraced) = &site.unbraced else {
+                let edit = if inline { None } else { self.own_line(site, statement) };
+                edits.push((site.depth, edit.unwrap_or_else(|| Edit::insert(site.offset, format!(" {statement}")))));
+                continue;
+            };
+            if statements[..index].iter().any(|(other, _)| other.unbraced == site.unbraced) {
+                continue;
+            }
+            let at = |offset| statements.iter().find(|(other, _)| other.unbraced == site.unbraced && other.offset == offset);
+            let [first, last] = [unbraced.header_end, unbraced.body.end].map(|offset| at(offset).map(|(_, text)| text.as_str()));
+            edits.extend(self.bracing(unbraced, first, last, inline).into_iter().map(|edit| (site.depth, edit)));
+        }
+        edits.sort_by_key(|(depth, edit)| (edit.range.start, Reverse(*depth)));
+        edits.into_iter().map(|(_, edit)| edit).collect()
+    }
+
+    /// The statement on a line of its own, outside any `#if` that closes within the gap.
+    fn own_line(&self, site: &Site, statement: &str) -> Option<Edit> {
+        let mut at = self.end_of_trailing_comments(site.offset)?;
+        let gap = self.text.line_of(at) + 1..self.text.line_of(site.next);
+        let (mut depth, mut least) = (0, 0);
+        for (lines, kind) in self.parsed().directives.lines.iter().filter(|(lines, _)| gap.contains(lines.start())) {
+            depth += i32::from(*kind == Kind::If) - i32::from(*kind == Kind::EndIf);
+            if depth < least {
+                (least, at) = (depth, self.text.line_end(*lines.end()));
+            }
+        }
+        let indent = match site.model {
+            Some(model) => self.text.indent_at(model),
+            None => self.text.indent_at(site.next) + &self.indent_unit(site.offset),
+        };
+        Some(Edit::insert(at, format!("{}{indent}{statement}", self.text.newline_at(at))))
+    }
+
+    fn bracing(&self, unbraced: &Unbraced, first: Option<&str>, last: Option<&str>, inline: bool) -> Vec<Edit> {
+        let Unbraced { owner_start, header_end, body } = unbraced;
+        let ends = self.end_of_trailing_comments(*header_end).zip(self.end_of_trailing_comments(body.end));
+        let Some((header_line_end, body_line_end)) = ends.filter(|_| !inline) else {
+            let spaced = |statement: Option<&str>| statement.map(|text| format!(" {text}")).unwrap_or_default();
+            return vec![
+                Edit::insert(*header_end, format!(" {{{}", spaced(first))),
+                Edit::insert(body.end, format!("{} }}", spaced(last))),
+            ];
+        };
+        let newline = self.text.newline_at(*header_end);
+        let (outer, inner) = (self.text.indent_at(*owner_start), self.text.indent_at(body.start));
+        let line = |statement: Option<&str>| statement.map(|text| format!("{newline}{inner}{text}")).unwrap_or_default();
+        let opening = match self.braces_stand_alone(*header_end) {
+            true => Edit::insert(header_line_end, format!("{newline}{outer}{{")),
+            false => Edit::insert(*header_end, " {"),
+        };
+        let closing = Edit::insert(body_line_end, format!("{}{newline}{outer}}}", line(last)));
+        vec![opening, Edit::insert(header_line_end, line(first)), closing]
+    }
+}
