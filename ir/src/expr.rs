@@ -26,7 +26,9 @@ impl Expr {
     pub fn op(op: Pure, args: impl Into<Arc<[Expr]>>) -> Expr {
         let args: Arc<[Expr]> = args.into();
         match (op, &args[..]) {
-            (_, all) if all.iter().all(|arg| arg.constant().is_some()) => Expr::Const(Expr::Op(op, args.clone()).eval(&[])),
+            (_, all) if all.iter().all(|arg| arg.constant().is_some()) => {
+                Expr::Const(Expr::Op(op, args.clone()).eval(&[]))
+            }
             (Pure::Select(_), [Expr::Const(condition), yes, no]) => if *condition != 0 { yes } else { no }.clone(),
             (Pure::Select(_), [_, yes, no]) if yes == no => yes.clone(),
             (Pure::Cast(_, from, to), [value]) if from == to => value.clone(),
@@ -110,7 +112,8 @@ impl Expr {
             Expr::Op(op, args) => (*op, args),
         };
         let bare = |at: usize| args[at].show(op.operand(at), name);
-        let nested = |at: usize| Some(bare(at)).filter(|text| !text.contains(' ')).unwrap_or_else(|| format!("({})", bare(at)));
+        let nested =
+            |at: usize| Some(bare(at)).filter(|text| !text.contains(' ')).unwrap_or_else(|| format!("({})", bare(at)));
         let infix = |symbol: &str| format!("{} {symbol} {}", nested(0), nested(1));
         let call = |function: &str| format!("{function}({})", (0..args.len()).map(bare).collect::<Vec<_>>().join(","));
         match op {

@@ -107,7 +107,9 @@ impl LaunchFacts {
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let args = self.args.iter().flat_map(|arg| match arg {
             ArgFact::Scalar(value) => vec![value],
-            ArgFact::Pointer(pointer) => [&pointer.offset, &pointer.present].into_iter().chain(&pointer.bytes).collect(),
+            ArgFact::Pointer(pointer) => {
+                [&pointer.offset, &pointer.present].into_iter().chain(&pointer.bytes).collect()
+            }
         });
         self.grid.iter().chain(&self.block).chain(&self.shared).chain(args)
     }
@@ -153,7 +155,8 @@ impl LaunchFacts {
     pub fn show(&self, expr: &Expr, ty: Ty) -> String {
         expr.show(ty, &|var| match &self.vars[var.index()] {
             Var { kind: VarKind::OneOf(values), ty, .. } => {
-                let shown: Vec<String> = values.iter().map(|&value| Expr::Const(value).show(*ty, &|_| String::new())).collect();
+                let shown: Vec<String> =
+                    values.iter().map(|&value| Expr::Const(value).show(*ty, &|_| String::new())).collect();
                 format!("{{{}}}", shown.join("|"))
             }
             other => other.name.clone(),

@@ -120,7 +120,9 @@ pub enum Op {
     /// `[predicate]`
     Barrier(BarrierKind),
     /// `id, thread count`; a count of 0 means the whole block.
-    NamedBarrier { waits: bool },
+    NamedBarrier {
+        waits: bool,
+    },
     PhaseBarrier(Phase),
     GridSync,
     /// `mask`

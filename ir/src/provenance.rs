@@ -86,7 +86,9 @@ impl Provenance {
                     space.is_some_and(|&space| (space == Space::Shared) == address::is_shared(value))
                 };
                 let known = match address::split(value) {
-                    (Region::Object(id), offset) if is_object(id) && offset.abs() < 1 << 19 => [Region::Object(id)].into(),
+                    (Region::Object(id), offset) if is_object(id) && offset.abs() < 1 << 19 => {
+                        [Region::Object(id)].into()
+                    }
                     _ => BTreeSet::new(),
                 };
                 Targets { known, anywhere: false }
@@ -137,7 +139,9 @@ impl Provenance {
             Op::Malloc | Op::Atomic(_, Ty::Ptr | Ty::Int(64), ..) => {
                 return Targets { known: BTreeSet::new(), anywhere: true };
             }
-            Op::Pure(Pure::Offset(..) | Pure::Cast(..) | Pure::Bin(BinOp::Sub, _)) | Op::FrameAddress => &inst.args[..1],
+            Op::Pure(Pure::Offset(..) | Pure::Cast(..) | Pure::Bin(BinOp::Sub, _)) | Op::FrameAddress => {
+                &inst.args[..1]
+            }
             Op::Pure(Pure::Select(_)) => &inst.args[1..],
             Op::Pure(Pure::Bin(BinOp::Add | BinOp::And | BinOp::Or | BinOp::Xor, _) | Pure::Exact(BinOp::Add, _)) => {
                 &inst.args[..]

@@ -85,7 +85,8 @@ impl Source {
                 let (first, last) = (self.text.line_of(range.start), self.text.line_of(end));
                 let blank = |line: u32| self.text.line(line).trim_ascii().is_empty();
                 // Two blank lines would otherwise meet, or one would be left before the closing brace.
-                let spare = first > 1 && blank(first - 1) && (blank(last + 1) || self.text.line(last + 1).trim_ascii() == b"}");
+                let spare =
+                    first > 1 && blank(first - 1) && (blank(last + 1) || self.text.line(last + 1).trim_ascii() == b"}");
                 self.text.line_range(first - u32::from(spare)).start..self.text.line_range(last).end
             }
             (true, None) => range.start..bytes.len() - bytes[range.end..].trim_ascii_start().len(),

@@ -35,7 +35,8 @@ impl Source {
         let mut comments = Vec::new();
         for node in descendants(self.root()).filter(|node| node.kind() == "comment") {
             let text = self.str_of(node);
-            let Some(body) = text.trim_end_matches("*/").trim_start_matches(['/', '*']).trim().strip_prefix("cufix:") else {
+            let Some(body) = text.trim_end_matches("*/").trim_start_matches(['/', '*']).trim().strip_prefix("cufix:")
+            else {
                 continue;
             };
             let line = self.text.line_of(node.start_byte());
@@ -57,7 +58,9 @@ fn read(body: &str) -> Result<CommentKind, String> {
             let (rules, _) = rules.ok_or("`ignore` needs a rule in brackets, as in `ignore[data-race]`")?;
             Ok(CommentKind::Ignore(rules.split(',').map(|rule| rule.trim().to_owned()).collect()))
         }
-        "requires" | "ensures" | "invariant" | "protocol" if rest.trim().is_empty() => Err(format!("`{word}` needs a condition")),
+        "requires" | "ensures" | "invariant" | "protocol" if rest.trim().is_empty() => {
+            Err(format!("`{word}` needs a condition"))
+        }
         "requires" => Ok(CommentKind::Requires(rest.trim().to_owned())),
         "ensures" | "invariant" | "protocol" => Ok(CommentKind::Contract),
         _ => Err(format!("`{word}` is not one of ignore, keep, requires, ensures, invariant and protocol")),

@@ -15,7 +15,9 @@ pub enum ConditionError {
 
 /// `lookup` gives the value and type of a name such as `n`, `params.n` or `blockDim.x`.
 pub fn parse_condition(text: &str, lookup: &dyn Fn(&str) -> Option<(Expr, Ty)>) -> Result<Expr, ConditionError> {
-    if let Some((premise, conclusion)) = text.split_once("==>").filter(|(left, _)| left.matches('(').count() == left.matches(')').count()) {
+    if let Some((premise, conclusion)) =
+        text.split_once("==>").filter(|(left, _)| left.matches('(').count() == left.matches(')').count())
+    {
         let premise = parse_condition(premise, lookup)?.negated();
         return Ok(Expr::binary(BinOp::Or, Ty::BOOL, premise, parse_condition(conclusion, lookup)?));
     }

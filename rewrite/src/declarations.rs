@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::syntax::{ancestors, declared_name, declarators, descendants, field, function_of, statement_of};
+use crate::syntax::{ancestors, declarators, declared_name, descendants, field, function_of, statement_of};
 use crate::{Edit, Source};
 
 /// A `__global__` function with a body.
@@ -31,7 +31,8 @@ impl Source {
         let functions = descendants(self.root()).filter(|node| node.kind() == "function_definition");
         let kernels = functions.filter_map(|function| {
             let name = declared_name(field(function, "declarator")?)?;
-            let [first, line, last] = [function.start_byte(), name.start_byte(), function.end_byte()].map(|at| self.text.line_of(at));
+            let [first, line, last] =
+                [function.start_byte(), name.start_byte(), function.end_byte()].map(|at| self.text.line_of(at));
             self.expansion.global.range(first..=line).next()?;
             let is_template = function.parent().is_some_and(|parent| parent.kind() == "template_declaration");
             Some(KernelDefinition { name: self.str_of(name).into_owned(), line, lines: first..=last, is_template })
@@ -41,14 +42,16 @@ impl Source {
 
     /// The lines of the outermost function that holds `offset`.
     pub fn function_lines(&self, offset: usize) -> Option<std::ops::RangeInclusive<u32>> {
-        let function = std::iter::successors(function_of(self.node_at(offset)), |inner| function_of(inner.parent()?)).last()?;
+        let function =
+            std::iter::successors(function_of(self.node_at(offset)), |inner| function_of(inner.parent()?)).last()?;
         Some(self.text.line_of(function.start_byte())..=self.text.line_of(function.end_byte()))
     }
 
     /// The pieces round `offset` that could be left out, smallest first.
     pub fn removables(&self, offset: usize) -> Vec<Removable> {
         let line = self.text.line_of(offset);
-        let whole_line = Removable { range: self.text.line_range(line).start..self.text.line_end(line), is_statement: false };
+        let whole_line =
+            Removable { range: self.text.line_range(line).start..self.text.line_end(line), is_statement: false };
         if self.parsed().directives.hides(line) {
             return vec![whole_line];
         }
@@ -107,7 +110,15 @@ impl Source {
         if let Some(target) = assigned.and_then(|assignment| field(assignment, "left")) {
             return target.byte_range();
         }
-        let kinds = ["subscript_expression", "field_expression", "pointer_expression", "call_expression", "qualified_identifier", "update_expression", "template_function"];
+        let kinds = [
+            "subscript_expression",
+            "field_expression",
+            "pointer_expression",
+            "call_expression",
+            "qualified_identifier",
+            "update_expression",
+            "template_function",
+        ];
         let wider = ancestors(token).skip(1).take_while(|node| kinds.contains(&node.kind()));
         wider.last().unwrap_or(token).byte_range()
     }

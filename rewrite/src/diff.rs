@@ -46,7 +46,8 @@ impl LineMap {
         let [old, new] = [old, new].map(|text| lines(text).into_iter().map(<[u8]>::trim_ascii).collect::<Vec<_>>());
         let ops = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
         let mapped = ops.iter().map(DiffOp::as_tag_tuple).flat_map(|(tag, old_lines, new_lines)| {
-            (0..new_lines.len()).map(move |at| (((old_lines.start + at + 1).min(old_lines.end).max(1)) as u32, tag == DiffTag::Equal))
+            (0..new_lines.len())
+                .map(move |at| (((old_lines.start + at + 1).min(old_lines.end).max(1)) as u32, tag == DiffTag::Equal))
         });
         LineMap(mapped.collect())
     }
@@ -67,7 +68,8 @@ mod tests {
     #[test]
     fn a_diff_keeps_line_ends_and_foreign_bytes() {
         let diff = unified_diff(Path::new("a b.cu"), b"x \xe9\r\ny", b"x \xe9\r\nz\r\ny");
-        let expected = b"--- a/a b.cu\t\n+++ b/a b.cu\t\n@@ -1,2 +1,3 @@\n x \xe9\r\n+z\r\n y\n\\ No newline at end of file\n";
+        let expected =
+            b"--- a/a b.cu\t\n+++ b/a b.cu\t\n@@ -1,2 +1,3 @@\n x \xe9\r\n+z\r\n y\n\\ No newline at end of file\n";
         assert_eq!(diff, expected);
     }
 

@@ -106,7 +106,8 @@ impl Source {
     pub fn inactive(&self) -> Vec<Inactive> {
         let with_code = self.parsed().directives.inactive.iter().map(|lines| {
             let mut in_comment = false;
-            let code: Vec<u8> = lines.clone().flat_map(|line| strip_comments(self.text.line(line), &mut in_comment)).collect();
+            let code: Vec<u8> =
+                lines.clone().flat_map(|line| strip_comments(self.text.line(line), &mut in_comment)).collect();
             Inactive { lines: lines.clone(), code: String::from_utf8_lossy(&code).into_owned() }
         });
         with_code.filter(|inactive| !inactive.code.trim().is_empty()).collect()

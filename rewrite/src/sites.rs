@@ -39,8 +39,11 @@ impl Site {
 impl Source {
     /// The sites of each function that holds one of `offsets` and that only the device runs.
     pub fn sites(&self, offsets: impl IntoIterator<Item = usize>) -> Vec<Site> {
-        let functions: BTreeMap<usize, Node> =
-            offsets.into_iter().filter_map(|at| function_of(self.node_at(at))).map(|node| (node.start_byte(), node)).collect();
+        let functions: BTreeMap<usize, Node> = offsets
+            .into_iter()
+            .filter_map(|at| function_of(self.node_at(at)))
+            .map(|node| (node.start_byte(), node))
+            .collect();
         let mut sites = Vec::new();
         for function in functions.into_values().filter(|&function| !self.host_may_run(function)) {
             for node in descendants(function).filter(|node| node.is_named()) {
@@ -81,14 +84,21 @@ impl Source {
             return Vec::new();
         }
         let yields_value = matches!(owner, "parenthesized_expression" | "argument_list");
-        let closing = list.child(list.child_count().saturating_sub(1)).filter(|last| last.kind() == "}" && !yields_value);
+        let closing =
+            list.child(list.child_count().saturating_sub(1)).filter(|last| last.kind() == "}" && !yields_value);
         let depth = crate::syntax::ancestors(list).count();
         let sites = statements.iter().copied().chain(closing).filter_map(|next| {
             let before = previous(next).filter(|&before| self.is_closed(before) && !next.is_error())?;
             let jumps = matches!(before.kind(), "return_statement" | "break_statement" | "continue_statement");
             let own_line = |node: &Node| node.is_named() && self.text.starts_line(node.start_byte());
             let model = [before, next].into_iter().find(own_line).map(|node| node.start_byte());
-            (!jumps).then_some(Site { offset: before.end_byte(), next: next.start_byte(), model, unbraced: None, depth })
+            (!jumps).then_some(Site {
+                offset: before.end_byte(),
+                next: next.start_byte(),
+                model,
+                unbraced: None,
+                depth,
+            })
         });
         sites.collect()
     }
@@ -96,10 +106,15 @@ impl Source {
     fn gaps_round(&self, body: Node) -> Vec<Site> {
         let (Some(header), Some(owner)) = (previous(body), body.parent()) else { return Vec::new() };
         let chained = owner.kind() == "else_clause" && body.kind() == "if_statement";
-        if chained || body.has_error() || !self.is_closed(body) || self.has_conditional(header.end_byte()..body.end_byte()) {
+        if chained
+            || body.has_error()
+            || !self.is_closed(body)
+            || self.has_conditional(header.end_byte()..body.end_byte())
+        {
             return Vec::new();
         }
-        let unbraced = Unbraced { owner_start: owner.start_byte(), header_end: header.end_byte(), body: body.byte_range() };
+        let unbraced =
+            Unbraced { owner_start: owner.start_byte(), header_end: header.end_byte(), body: body.byte_range() };
         let depth = crate::syntax::ancestors(body).count();
         let model = Some(body.start_byte());
         let site = |offset| Site { offset, next: body.start_byte(), model, unbraced: Some(unbraced.clone()), depth };
@@ -127,8 +142,10 @@ impl Source {
             if statements[..index].iter().any(|(other, _)| other.unbraced == site.unbraced) {
                 continue;
             }
-            let at = |offset| statements.iter().find(|(other, _)| other.unbraced == site.unbraced && other.offset == offset);
-            let [first, last] = [unbraced.header_end, unbraced.body.end].map(|offset| at(offset).map(|(_, text)| text.as_str()));
+            let at =
+                |offset| statements.iter().find(|(other, _)| other.unbraced == site.unbraced && other.offset == offset);
+            let [first, last] =
+                [unbraced.header_end, unbraced.body.end].map(|offset| at(offset).map(|(_, text)| text.as_str()));
             edits.extend(self.bracing(unbraced, first, last, inline).into_iter().map(|edit| (site.depth, edit)));
         }
         edits.sort_by_key(|(depth, edit)| (edit.range.start, Reverse(*depth)));
@@ -165,7 +182,8 @@ impl Source {
         };
         let newline = self.text.newline_at(*header_end);
         let (outer, inner) = (self.text.indent_at(*owner_start), self.text.indent_at(body.start));
-        let line = |statement: Option<&str>| statement.map(|text| format!("{newline}{inner}{text}")).unwrap_or_default();
+        let line =
+            |statement: Option<&str>| statement.map(|text| format!("{newline}{inner}{text}")).unwrap_or_default();
         let opening = match self.braces_stand_alone(*header_end) {
             true => Edit::insert(header_line_end, format!("{newline}{outer}{{")),
             false => Edit::insert(*header_end, " {"),

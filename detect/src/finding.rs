@@ -1,0 +1,70 @@
+//! What the search concludes about a kernel.
+
+use cufix_ir::{InstId, Launch, Place};
+
+use crate::{Divergence, OutOfBounds, Race};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Rule {
+    DataRace,
+    BarrierDivergence,
+    OutOfBounds,
+    InputDependentRace,
+    BenignRace,
+    EarlyExit,
+}
+
+impl Rule {
+    pub fn is_error(self) -> bool {
+        matches!(self, Rule::DataRace | Rule::BarrierDivergence | Rule::OutOfBounds)
+    }
+}
+
+/// A point in the space of launches. It fits every compile of the same kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Input {
+    /// Which of the kernel's launch facts it meets.
+    pub facts: usize,
+    /// One for each of their variables.
+    pub values: Vec<u64>,
+    pub launch: Launch,
+    /// Blocks to run besides the usual sample of a big grid, by linear index.
+    pub blocks: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Evidence {
+    Race(Race),
+    Divergence(Divergence),
+    OutOfBounds(OutOfBounds),
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: Rule,
+    /// In the user's own code. A race has its earlier access first; a divergence has its barrier first.
+    pub places: Vec<Place>,
+    pub evidence: Evidence,
+    pub witness: Input,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Exploration {
+    /// One for each rule and set of places.
+    pub findings: Vec<Finding>,
+    /// The well-formed inputs that added coverage or showed an error.
+    pub inputs: Vec<Input>,
+    /// The shared and global accesses and the barriers that no launch reached.
+    pub uncovered: Vec<InstId>,
+    pub accesses: u64,
+    /// Why the kernel cannot be called tested.
+    pub incomplete: Option<String>,
+    /// What the search had to guess, such as the block's shape.
+    pub guesses: Vec<String>,
+}
+
+impl Exploration {
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.rule.is_error())
+    }
+}

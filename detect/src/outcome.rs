@@ -1,0 +1,135 @@
+//! What one simulated launch showed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_ir::InstId;
+use cufix_ir::address::Region;
+
+/// A thread, by the linear index of its block in the grid and its own in the block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ThreadId {
+    pub block: u64,
+    pub thread: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum AccessKind {
+    Read,
+    Write,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub inst: InstId,
+    pub by: ThreadId,
+    pub kind: AccessKind,
+    /// Which execution of the instruction by its block this was, from 1.
+    pub round: u32,
+}
+
+/// The smallest group that holds both threads of a race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Reach {
+    Warp,
+    Block,
+    Grid,
+}
+
+/// One way in which two threads of a block met.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Separation {
+    /// The `Site` instructions that both threads passed together between the two accesses.
+    pub sites: Vec<InstId>,
+    pub within_warp: bool,
+}
+
+/// All the unordered meetings of two instructions, with the first one as the example.
+#[derive(Clone, Debug)]
+pub struct Race {
+    /// The earlier access in the lockstep run.
+    pub first: Access,
+    pub second: Access,
+    pub region: Region,
+    pub offset: i64,
+    pub bytes: u32,
+    /// The widest over all meetings.
+    pub reach: Reach,
+    /// Every meeting left the value as it was, or was the load that starts a compare-and-swap loop.
+    pub harmless: bool,
+    /// Each needs a barrier at one of its sites.
+    pub separations: BTreeSet<Separation>,
+}
+
+/// Threads that did not come to a barrier that others wait at.
+#[derive(Clone, Debug)]
+pub struct Divergence {
+    pub barrier: InstId,
+    pub waiting: ThreadId,
+    pub absent: ThreadId,
+    pub absence: Absence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// It left the kernel through this `Returning` instruction.
+    Returned(InstId),
+    /// It waits at this other barrier.
+    AtBarrier(InstId),
+    /// It went round by a branch, a `continue` or a shorter loop.
+    WentRound,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutOfBounds {
+    pub access: Access,
+    pub region: Region,
+    pub offset: i64,
+    pub bytes: u32,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// An `assert`, a trap or an assumption turned the input down.
+    Rejected,
+    /// An access through a null or wild pointer.
+    Fault(InstId),
+    OutOfSteps,
+    /// Threads wait for something that no simulated thread does.
+    Stuck,
+    /// An instruction with no model was reached.
+    Unsupported(InstId, String),
+}
+
+/// How the threads went through one `Site` or barrier instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Passes {
+    /// The most in one block.
+    pub count: u64,
+    /// Each time, every thread that had not returned was there.
+    pub together: bool,
+    /// Some thread had returned by then.
+    pub after_return: bool,
+    /// The lanes that were there, if they were the same each time in each warp that had any.
+    pub warp_mask: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub ending: Ending,
+    pub races: Vec<Race>,
+    pub divergences: Vec<Divergence>,
+    pub out_of_bounds: Vec<OutOfBounds>,
+    /// The sites and barriers that were reached.
+    pub passes: BTreeMap<InstId, Passes>,
+    /// Shared and global accesses checked, one for each thread.
+    pub accesses: u64,
+    /// Instructions run, each weighted by the lanes that ran it.
+    pub steps: u64,
+    /// The most times that one simulated block ran each basic block.
+    pub visits: Vec<u32>,
+    /// The loads that read shared memory which nothing had written.
+    pub uninitialised: BTreeSet<InstId>,
+}

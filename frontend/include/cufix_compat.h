@@ -1,0 +1,90 @@
+// What nvcc declares in every translation unit and clang does not, and cufix's own markers.
+#ifndef CUFIX_COMPAT_H
+#define CUFIX_COMPAT_H
+#pragma clang system_header
+
+#include <assert.h>
+#include <math.h>
+#include <new>
+#include <stdio.h>
+#include <time.h>
+#include <type_traits>
+
+#define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
+#define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
+#define __CUDACC_VER_BUILD__ 0
+#define __CUDACC_EXTENDED_LAMBDA__ 1
+#define __CUDACC_RELAXED_CONSTEXPR__ 1
+
+#undef __managed__
+#define __managed__ __device__
+
+// A gap where a barrier could stand, and a statement that did not compile.
+extern "C" __device__ void __cufix_site(unsigned);
+extern "C" __host__ __device__ void __cufix_left_out();
+// The result of a function from an absent library.
+extern "C" int __cufix_unknown();
+
+#define CUFIX_ORDER(result, left, right)                                                                              \
+  inline __host__ result min(left a, right b) { return (result)b < (result)a ? (result)b : (result)a; }                \
+  inline __host__ result max(left a, right b) { return (result)a < (result)b ? (result)b : (result)a; }
+#define CUFIX_INTEGER_ORDER(type)                                                                                      \
+  CUFIX_ORDER(type, type, type)                                                                                        \
+  CUFIX_ORDER(unsigned type, unsigned type, unsigned type)                                                             \
+  CUFIX_ORDER(unsigned type, type, unsigned type)                                                                      \
+  CUFIX_ORDER(unsigned type, unsigned type, type)
+CUFIX_INTEGER_ORDER(int)
+CUFIX_INTEGER_ORDER(long)
+CUFIX_INTEGER_ORDER(long long)
+CUFIX_ORDER(float, float, float)
+CUFIX_ORDER(double, double, double)
+CUFIX_ORDER(double, float, double)
+CUFIX_ORDER(double, double, float)
+#undef CUFIX_INTEGER_ORDER
+#undef CUFIX_ORDER
+
+inline __host__ unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+inline __host__ unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+inline __host__ long long llmin(long long a, long long b) { return min(a, b); }
+inline __host__ long long llmax(long long a, long long b) { return max(a, b); }
+inline __host__ unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+inline __host__ unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
+
+#define CUFIX_HOST_MATH(name)                                                                                          \
+  __host__ double name(double);                                                                                        \
+  __host__ float name##f(float);
+#if !__GLIBC_PREREQ(2, 41)
+CUFIX_HOST_MATH(rsqrt)
+CUFIX_HOST_MATH(sinpi)
+CUFIX_HOST_MATH(cospi)
+#endif
+CUFIX_HOST_MATH(rcbrt)
+CUFIX_HOST_MATH(erfinv)
+CUFIX_HOST_MATH(erfcinv)
+CUFIX_HOST_MATH(erfcx)
+CUFIX_HOST_MATH(normcdf)
+CUFIX_HOST_MATH(normcdfinv)
+#undef CUFIX_HOST_MATH
+
+// Cache hints change nothing that a race depends on. Exact overloads, where headers have them, win.
+template <class T> struct __cufix_same { typedef T type; };
+#define CUFIX_LOAD(name)                                                                                               \
+  template <class T> __device__ inline T name(const T *from) { return *from; }
+#define CUFIX_STORE(name)                                                                                              \
+  template <class T> __device__ inline void name(T *to, typename __cufix_same<T>::type value) { *to = value; }
+CUFIX_LOAD(__ldca)
+CUFIX_LOAD(__ldcg)
+CUFIX_LOAD(__ldcs)
+CUFIX_LOAD(__ldlu)
+CUFIX_LOAD(__ldcv)
+CUFIX_STORE(__stwb)
+CUFIX_STORE(__stcg)
+CUFIX_STORE(__stcs)
+CUFIX_STORE(__stwt)
+#undef CUFIX_LOAD
+#undef CUFIX_STORE
+
+__device__ inline unsigned __isCtaShared(const void *pointer) { return __isShared(pointer); }
+__device__ inline void *__nv_aligned_device_malloc(size_t bytes, size_t) { return malloc(bytes); }
+
+#endif

@@ -1,0 +1,251 @@
+//! The command lines that cufix gives clang.
+
+use std::ffi::OsString;
+use std::fs;
+use std::hash::Hash;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use wait_timeout::ChildExt;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::cache::write_whole;
+use super::{CompileError, Compiler, Overlay};
+use crate::{Flags, Toolchain};
+
+const COMPAT_NAME: &str = "cufix_compat.h";
+const COMPAT: &str = include_str!("../../include/cufix_compat.h");
+const DEFAULT_ARCH: &str = "80";
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+const ALWAYS: [&str; 20] = [
+    "-xcuda",
+    "-nocudalib",
+    "--no-cuda-version-check",
+    "-fgpu-rdc",
+    "-O0",
+    "-w",
+    "-Wno-everything",
+    "-ferror-limit=0",
+    "-fno-caret-diagnostics",
+    "-fno-color-diagnostics",
+    "-fno-spell-checking",
+    "-fno-crash-diagnostics",
+    "-fno-discard-value-names",
+    "-gline-tables-only",
+    "-fdebug-compilation-dir=.",
+    "-fuse-cuid=none",
+    "-Xclang=-disable-O0-optnone",
+    "-Xclang=-disable-llvm-passes",
+    // Without libdevice clang does not tell its front end the version, and falls back on CUDA 8's launches.
+    "-Xclang=-target-sdk-version=12.8",
+    "--cuda-feature=+ptx87",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    Device,
+    Host,
+}
+
+/// What clang wrote, or its diagnostics if it failed.
+pub type Answer = Result<Vec<u8>, String>;
+
+pub fn digest(value: &impl Hash) -> u128 {
+    let mut hasher = Xxh3::new();
+    value.hash(&mut hasher);
+    hasher.digest128()
+}
+
+/// Writes the compatibility header, in a folder of its own for each toolchain.
+pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
+    let identity = (COMPAT, ALWAYS, &toolchain.clang_version, &toolchain.cuda.root);
+    let folder = toolchain.cache.join(format!("support-{:016x}", digest(&identity) as u64));
+    if !folder.join(COMPAT_NAME).exists() {
+        write_whole(&folder.join("prelude.cu"), b"")?;
+        write_whole(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
+    }
+    Ok(folder)
+}
+
+/// One side of one file, ready to be run in several ways.
+pub struct Invocation<'a> {
+    compiler: &'a Compiler,
+    pub path: &'a Arc<Path>,
+    pub flags: &'a Flags,
+    side: Side,
+    scratch: TempDir,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(
+        compiler: &'a Compiler,
+        path: &'a Arc<Path>,
+        flags: &'a Flags,
+        side: Side,
+    ) -> io::Result<Invocation<'a>> {
+        Ok(Invocation { compiler, path, flags, side, scratch: tempfile::tempdir()? })
+    }
+
+    /// Where the files that cufix makes up for this compile lie.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// The flags that shape the precompiled header.
+    fn prelude_flags(&self) -> Vec<OsString> {
+        let standard = match self.flags.standard.as_deref() {
+            // The CUDA headers need C++17 at the least.
+            Some(newer) if newer.contains("++2") => newer,
+            _ => "gnu++17",
+        };
+        let arch = self.flags.arch.as_deref().unwrap_or(DEFAULT_ARCH);
+        let side = if self.side == Side::Device { "--cuda-device-only" } else { "--cuda-host-only" };
+        let mut words: Vec<OsString> = ALWAYS.iter().chain([&side]).map(Into::into).collect();
+        words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch=sm_{arch}")].map(Into::into));
+        let cuda = &self.compiler.toolchain.cuda.root;
+        words.push(joined("--cuda-path=", cuda));
+        // CUDA 13 keeps CUB, Thrust and libcu++ in a folder of their own.
+        words.push(joined("-idirafter", &cuda.join("include/cccl")));
+        words.push(joined("-isystem", &self.compiler.support));
+        words.extend(
+            self.macros().filter(|word| word[2..].starts_with('_') || word[2..].starts_with("CUDA")).map(Into::into),
+        );
+        words.extend(["-include", COMPAT_NAME].map(Into::into));
+        words
+    }
+
+    fn macros(&self) -> impl Iterator<Item = String> {
+        self.flags.macros.iter().map(|(text, defined)| format!("{}{text}", if *defined { "-D" } else { "-U" }))
+    }
+
+    fn command(&self, overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
+        let mut command = Command::new(&self.compiler.toolchain.clang);
+        command.args(self.prelude_flags()).args(self.macros());
+        // A build's own toolkit folder would mix two versions of the headers.
+        let no_toolkit = |folder: &&PathBuf| !folder.join("crt/host_defines.h").exists();
+        command.args(self.flags.includes.iter().filter(no_toolkit).map(|folder| joined("-I", &plain(folder))));
+        command.args(
+            self.flags.system_includes.iter().filter(no_toolkit).map(|folder| joined("-isystem", &plain(folder))),
+        );
+        for file in &self.flags.forced_includes {
+            command.arg(joined("--include=", file));
+        }
+        // Deep enough for an absent header that is named with `..`.
+        let stand_ins = self.scratch().join("absent/1/2/3/4/5/6");
+        for name in absent {
+            let path = stand_ins.join(name);
+            fs::create_dir_all(&stand_ins)?;
+            if name.matches("..").count() <= 6 && Path::new(name).is_relative() {
+                write_whole(&path, b"")?;
+            }
+        }
+        command.arg(joined("-idirafter", &stand_ins));
+        for (index, (path, text)) in overlay.iter().enumerate() {
+            let copy = self.scratch().join(format!("overlay-{index}"));
+            fs::write(&copy, text)?;
+            let mut pair = plain(path).into_os_string();
+            pair.push(joined(";", &copy));
+            command.arg("-Xclang=-remap-file").arg("-Xclang").arg(pair);
+        }
+        Ok(command)
+    }
+
+    /// Runs only the preprocessor, with `-E` or `-M`.
+    pub fn preprocess(&self, mode: &[&str], overlay: &Overlay, absent: &[String]) -> Result<Answer, CompileError> {
+        let mut command = self.command(overlay, absent)?;
+        command.args(mode);
+        self.run(command, &plain(self.path))
+    }
+
+    /// `inputs` identifies the text of all the files that are included; `stubs` is declared before them.
+    pub fn compile(
+        &self,
+        inputs: u128,
+        overlay: &Overlay,
+        absent: &[String],
+        stubs: &str,
+    ) -> Result<Answer, CompileError> {
+        let key = digest(&(inputs, self.prelude_flags(), self.path, overlay, stubs));
+        let cache = self.compiler.cache.as_ref();
+        match cache.and_then(|cache| cache.get(key)).as_deref() {
+            Some([0, bitcode @ ..]) => return Ok(Ok(bitcode.to_vec())),
+            Some([1, diagnostics @ ..]) => return Ok(Err(String::from_utf8_lossy(diagnostics).into_owned())),
+            _ => {}
+        }
+        let stubs_file = self.scratch().join("cufix_stubs.h");
+        fs::write(&stubs_file, format!("#pragma clang system_header\n{stubs}"))?;
+        let attempt = || -> Result<(Answer, PathBuf), CompileError> {
+            let prelude = self.precompiled_prelude()?;
+            let mut command = self.command(overlay, absent)?;
+            command
+                .args(["-c", "-emit-llvm", "-Xclang=-include-pch", "-Xclang"])
+                .arg(&prelude)
+                .arg(joined("--include=", &stubs_file));
+            Ok((self.run(command, &plain(self.path))?, prelude))
+        };
+        let (mut answer, prelude) = attempt()?;
+        if answer.as_ref().is_err_and(|diagnostics| diagnostics.contains(&*prelude.to_string_lossy())) {
+            // The system's headers changed since the prelude was built, or it is damaged.
+            _ = fs::remove_file(prelude);
+            answer = attempt()?.0;
+        }
+        match (cache, &answer) {
+            (Some(cache), Ok(bitcode)) => cache.put(key, &[&[0], &bitcode[..]].concat()),
+            (Some(cache), Err(diagnostics)) if diagnostics.contains(" generated") => {
+                cache.put(key, &[&[1], diagnostics.as_bytes()].concat())
+            }
+            _ => {}
+        }
+        Ok(answer)
+    }
+
+    fn precompiled_prelude(&self) -> Result<PathBuf, CompileError> {
+        let flags = self.prelude_flags();
+        let path = self.compiler.support.join(format!("{:016x}.pch", digest(&flags) as u64));
+        if !path.exists() {
+            let mut command = Command::new(&self.compiler.toolchain.clang);
+            command.args(flags).args(["-S", "-emit-llvm", "-Xclang=-emit-pch"]).current_dir(&self.compiler.support);
+            let built = self.run(command, &self.compiler.support.join("prelude.cu"))?;
+            let first_error = |diagnostics: String| {
+                diagnostics.lines().find(|line| line.contains("error")).unwrap_or_default().to_owned()
+            };
+            let built = built.map_err(|text| {
+                CompileError::Rejected(format!("the CUDA headers do not compile: {}", first_error(text)))
+            })?;
+            write_whole(&path, &built)?;
+        }
+        Ok(path)
+    }
+
+    fn run(&self, mut command: Command, input: &Path) -> Result<Answer, CompileError> {
+        let (output, diagnostics) = (self.scratch().join("output"), self.scratch().join("diagnostics"));
+        command.arg("-o").arg(&output).arg(input).stdin(Stdio::null()).stdout(Stdio::null());
+        let mut child = command.stderr(fs::File::create(&diagnostics)?).spawn()?;
+        let Some(status) = child.wait_timeout(TIME_LIMIT)? else {
+            child.kill()?;
+            child.wait()?;
+            return Err(CompileError::TimedOut(TIME_LIMIT.as_secs()));
+        };
+        Ok(match status.code() {
+            Some(0) => Ok(fs::read(output)?),
+            Some(1) => Err(String::from_utf8_lossy(&fs::read(diagnostics)?).into_owned() + "\nerrors generated"),
+            _ => Err(format!("clang: error: clang stopped with {status}")),
+        })
+    }
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    let mut word = OsString::from(flag);
+    word.push(path);
+    word
+}
+
+/// A spelling that clang cannot take for a flag or a response file.
+fn plain(path: &Path) -> PathBuf {
+    Path::new(".").join(path)
+}

@@ -1,0 +1,208 @@
+//! Keeps a compile error inside the statement that it is in.
+//!
+//! clang gives no code for a file with an error. So names from absent libraries are declared as opaque
+//! host values, and what still fails is replaced by a marker that makes its kernel incomplete. The
+//! launches and instantiations round it stay. Lines never move.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use cufix_ir::{Place, SiteId};
+use cufix_rewrite::{Edit, Site, Source, Text, apply, original_offset};
+use regex::Regex;
+
+use super::clang::{Answer, Invocation};
+use super::diagnostics::{self, Error};
+use super::{CompileError, Compiled, Edits, Preprocessed};
+
+const MAX_ROUNDS: usize = 12;
+
+static UNDECLARED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(unknown type name|use of undeclared identifier) '?(\w+)'?$").expect("a fixed pattern")
+});
+
+/// Something that the analysis had to do without.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LeftOut {
+    Header(String),
+    /// A statement or declaration, with the compiler's message.
+    Code(Place, String),
+}
+
+#[derive(Default)]
+pub struct Recovered {
+    pub bitcode: Vec<u8>,
+    pub edits: Edits,
+    /// The declaration that stands in for each undeclared name.
+    stubs: BTreeMap<String, String>,
+    /// Names whose stand-in did not fit.
+    refused: BTreeSet<String>,
+    pub left_out: Vec<LeftOut>,
+}
+
+pub fn compile(invocation: &Invocation, text: &Preprocessed) -> Result<Recovered, CompileError> {
+    let left_out = text.absent.iter().cloned().map(LeftOut::Header).collect();
+    let mut state = Recovered { edits: instantiations(invocation, text), left_out, ..Recovered::default() };
+    let mut first_error = None;
+    let mut undeclared = BTreeMap::new();
+    for _ in 0..MAX_ROUNDS {
+        let errors = match run(invocation, text, &state.edits, &state)? {
+            Ok(bitcode) => return Ok(Recovered { bitcode, ..state }),
+            Err(diagnostics) => diagnostics::errors(&diagnostics),
+        };
+        first_error = first_error.or_else(|| errors.first().map(ToString::to_string));
+        let located = locate(&errors, text, &state.edits);
+        // Other errors often follow from an undeclared name, so those go first and alone.
+        let declared = !text.absent.is_empty() && state.declare(&located, &mut undeclared);
+        if !declared && !state.leave_out(&located, &undeclared) {
+            break;
+        }
+    }
+    Err(CompileError::Rejected(first_error.unwrap_or_else(|| "clang failed without a message".to_owned())))
+}
+
+/// Compiles with markers, and drops those that do not compile.
+pub fn compile_marked(
+    invocation: &Invocation,
+    unit: &Compiled,
+    sites: &[(Arc<Source>, Site)],
+    markers: impl Fn(&[(Arc<Source>, Site)], &BTreeSet<SiteId>) -> Edits,
+) -> Result<(Vec<u8>, Edits), CompileError> {
+    let mut dropped = BTreeSet::new();
+    loop {
+        let edits = markers(sites, &dropped);
+        let diagnostics = match run(invocation, &unit.text, &edits, &unit.result)? {
+            Ok(bitcode) => return Ok((bitcode, edits)),
+            Err(diagnostics) => diagnostics,
+        };
+        let before = dropped.len();
+        for (_, source, offset) in locate(&diagnostics::errors(&diagnostics), &unit.text, &edits) {
+            let own =
+                (0..).map(SiteId).zip(sites).filter(|(id, (of, _))| of.path == source.path && !dropped.contains(id));
+            dropped.extend(own.min_by_key(|(_, (_, site))| site.offset.abs_diff(offset)).map(|(id, _)| id));
+        }
+        if dropped.len() == before {
+            return Err(CompileError::Rejected(diagnostics::summary(&diagnostics)));
+        }
+    }
+}
+
+fn run(invocation: &Invocation, text: &Preprocessed, edits: &Edits, state: &Recovered) -> Result<Answer, CompileError> {
+    let mut overlay = text.overlay.clone();
+    let changed = edits.iter().filter(|(_, edits)| !edits.is_empty());
+    overlay.extend(changed.map(|(path, edits)| (path.clone(), apply(&text.sources[path].text.bytes, edits))));
+    invocation.compile(text.digest, &overlay, &text.absent, &state.stubs.values().cloned().collect::<String>())
+}
+
+/// Takes the address of each wanted instantiation of a kernel template that this file has.
+fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
+    let wanted = invocation.flags.instantiations.iter().filter(|wanted| {
+        let name = wanted.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or_default().trim();
+        text.sources.values().flat_map(|source| source.kernel_definitions()).any(|kernel| kernel.name == name)
+    });
+    let uses = wanted.enumerate().map(|(index, wanted)| format!("\n\nauto *__cufix_instance_{index} = &{wanted};\n"));
+    let end = text.sources[invocation.path].text.bytes.len();
+    [(invocation.path.clone(), uses.map(|line| Edit::insert(end, line)).collect())].into()
+}
+
+/// Each error with its first place in the user's own code, as an offset in the unedited text.
+fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
+    let mut edited: BTreeMap<&Arc<Path>, _> = BTreeMap::new();
+    let located = errors.iter().filter_map(|error| {
+        let (place, source) = error.places.iter().find_map(|place| Some((place, text.sources.get(&place.path)?)))?;
+        let (lines, back) = edited.entry(&place.path).or_insert_with(|| {
+            let edits = edits.get(&place.path).map_or(&[][..], Vec::as_slice);
+            (Text::new(apply(&source.text.bytes, edits)), original_offset(edits))
+        });
+        Some((error, &**source, back(lines.offset(place.line, place.column))))
+    });
+    located.collect()
+}
+
+impl Recovered {
+    /// Declares the names that an absent header would have. False if there is no new one.
+    fn declare(
+        &mut self,
+        errors: &[(&Error, &Source, usize)],
+        undeclared: &mut BTreeMap<(Arc<Path>, usize), String>,
+    ) -> bool {
+        let before = self.stubs.len();
+        for (error, source, offset) in errors {
+            let Some(parts) = UNDECLARED.captures(&error.message) else { continue };
+            let name = &parts[2];
+            undeclared.insert((source.path.clone(), *offset), error.message.clone());
+            let bytes = &source.text.bytes;
+            // Inside a macro's body the error points at the macro, and says nothing of how the name is used.
+            let after = match bytes[*offset..].strip_prefix(name.as_bytes()) {
+                Some(after) => after.trim_ascii_start(),
+                None => b"",
+            };
+            let is_cast = bytes[..*offset].trim_ascii_end().ends_with(b"(")
+                && (after.starts_with(b"*)") || after.starts_with(b"* )"));
+            let is_called = after.starts_with(b"(") || (after.is_empty() && name.contains(char::is_lowercase));
+            let stub = if after.starts_with(b"::") || after.starts_with(b"<") || self.refused.contains(name) {
+                continue;
+            } else if &parts[1] == "unknown type name" || is_cast || name.ends_with("_t") {
+                format!("typedef long {name};\n")
+            } else if is_called {
+                format!("template <class... A> int {name}(const A &...) {{ return __cufix_unknown(); }}\n")
+            } else {
+                format!("extern int {name};\n")
+            };
+            self.stubs.entry(name.to_owned()).or_insert(stub);
+        }
+        self.stubs.len() > before
+    }
+
+    /// Takes out the smallest piece round each error that is not already out. False if there is none.
+    fn leave_out(
+        &mut self,
+        errors: &[(&Error, &Source, usize)],
+        undeclared: &BTreeMap<(Arc<Path>, usize), String>,
+    ) -> bool {
+        let earlier = self.edits.clone();
+        let stubs = self.stubs.len();
+        for &(error, source, offset) in errors {
+            let clashing = self
+                .stubs
+                .keys()
+                .find(|name| error.message.contains("redefinition") && error.message.contains(&format!("'{name}'")));
+            if let Some(name) = clashing.cloned() {
+                self.stubs.remove(&name);
+                self.refused.insert(name);
+                continue;
+            }
+            let done = earlier.get(&source.path).map_or(&[][..], Vec::as_slice);
+            let edits = self.edits.entry(source.path.clone()).or_default();
+            if offset >= source.text.bytes.len() && done.iter().any(|edit| edit.range.start == offset) {
+                edits.retain(|edit| edit.range.start != offset);
+                self.left_out.push(LeftOut::Code(source.place_at(offset), format!("--instantiate: {}", error.message)));
+                continue;
+            }
+            let constructed = error.message.starts_with("initialization is not supported for __shared__");
+            if let Some(raw) = constructed
+                .then(|| source.sharing_without_constructor(offset))
+                .flatten()
+                .filter(|raw| !done.contains(&raw[0]))
+            {
+                if !edits.contains(&raw[0]) {
+                    edits.extend(raw);
+                }
+                continue;
+            }
+            let pieces = source.removables(offset.min(source.text.bytes.len().saturating_sub(1)));
+            let Some(piece) = pieces.into_iter().find(|piece| done.iter().all(|edit| edit.range != piece.range)) else {
+                continue;
+            };
+            if edits.iter().all(|edit| edit.range != piece.range) {
+                edits
+                    .push(source.leaving_out(piece.range, if piece.is_statement { "__cufix_left_out();" } else { "" }));
+                let message = undeclared.get(&(source.path.clone(), offset)).unwrap_or(&error.message);
+                self.left_out.push(LeftOut::Code(source.place_at(offset), message.clone()));
+            }
+        }
+        self.stubs.len() != stubs
+            || self.edits.iter().any(|(path, edits)| earlier.get(path).map_or(0, Vec::len) != edits.len())
+    }
+}

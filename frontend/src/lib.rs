@@ -1,0 +1,19 @@
+//! From a `.cu` file and its flags to [`cufix_ir`]: headers, clang, lowering, inline PTX and launch sites.
+//!
+//! [`Compiler::compile`] runs clang and gives a [`Unit`]. A unit gives its [`Unit::kernels`], and
+//! [`Hosts::launches`] reads how the host code starts them.
+
+mod compile;
+mod flags;
+mod host;
+mod llvm;
+mod lower;
+mod names;
+mod paths;
+mod toolchain;
+
+pub use compile::{CompileError, Compiler, LeftOut, Marked, Sources, Unit};
+pub use flags::{DatabaseError, Flags, read_database};
+pub use host::Hosts;
+pub use paths::display_path;
+pub use toolchain::{CudaHeaders, Toolchain, ToolchainError, ToolchainOptions, cache_folder, find_clang, find_cuda};
