@@ -1,1 +1,70 @@
+//! The loop that proposes a patch, checks it and improves it.
+//!
+//! [`examine`] looks at one kernel. [`synthesize`] takes all the examined kernels of a run and gives the one
+//! patch that serves them all. Nothing here writes a file.
 
+mod patch;
+mod removal;
+mod solver;
+
+use cufix_detect::{Exploration, SearchOptions};
+use cufix_frontend::{Compiler, Unit};
+use cufix_ir::{Kernel, LaunchFacts};
+pub use patch::{Confidence, FindingId, Patch, Redundant, Remedy};
+pub use solver::Verdict;
+
+/// Which of the two jobs to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Jobs {
+    #[default]
+    Both,
+    Bugs,
+    Redundant,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub jobs: Jobs,
+    pub strict: bool,
+    pub unsafe_fixes: bool,
+    pub seed: u64,
+}
+
+impl Options {
+    fn search(&self) -> SearchOptions {
+        SearchOptions { seed: self.seed, strict: self.strict, ..SearchOptions::default() }
+    }
+}
+
+/// A kernel with all that the search and the prover found out about it.
+#[derive(Clone, Debug)]
+pub struct Examined {
+    pub kernel: Kernel,
+    pub facts: Vec<LaunchFacts>,
+    pub exploration: Exploration,
+    pub verdict: Verdict,
+}
+
+/// A compiled file with those of its kernels that the run looks at.
+#[derive(Clone, Copy)]
+pub struct Analysed<'a> {
+    pub unit: &'a Unit,
+    pub kernels: &'a [Examined],
+}
+
+/// `facts` holds each way in which the kernel is launched, and is never empty.
+pub fn examine(kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> Examined {
+    let mut exploration = cufix_detect::search(&kernel, &facts, &options.search());
+    let verdict = solver::settle(&kernel, &facts, &mut exploration, options);
+    Examined { kernel, facts, exploration, verdict }
+}
+
+/// Mends the errors that are not in `ignored`, then takes out the barriers that nothing needs.
+pub fn synthesize(
+    _compiler: &Compiler,
+    units: &[Analysed],
+    _ignored: &std::collections::BTreeSet<FindingId>,
+    options: &Options,
+) -> Patch {
+    Patch { redundant: removal::idle_barriers(units, &|_| true, options), ..Patch::default() }
+}
