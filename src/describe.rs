@@ -1,0 +1,182 @@
+//! The detector's results in the report's words.
+
+use std::collections::BTreeSet;
+
+use cufix_detect::{
+    Absence, Access, AccessKind, Divergence, Evidence, Exploration, Finding, OutOfBounds, Race, Reach, Rule, ThreadId,
+};
+use cufix_frontend::Unit;
+use cufix_ir::address::Region;
+use cufix_ir::{InstId, Kernel, Launch};
+
+use crate::report::{self, Level, Line, Location, Status, Witness};
+use crate::{arguments, gaps};
+
+/// `has_errors` leaves out those that comments ignore. The status is `tested` at best.
+pub fn kernel(
+    unit: &Unit,
+    kernel: &Kernel,
+    exploration: &Exploration,
+    has_errors: bool,
+    assumptions: Vec<String>,
+) -> report::Kernel {
+    let uncovered: BTreeSet<Line> = exploration.uncovered.iter().map(|&inst| kernel.place_of(inst).into()).collect();
+    let status = match exploration.incomplete {
+        _ if has_errors => Status::Buggy,
+        Some(_) => Status::Incomplete,
+        None => Status::Tested,
+    };
+    report::Kernel {
+        name: kernel.name.clone(),
+        path: kernel.place.path.clone(),
+        line: kernel.place.line,
+        status,
+        reason: exploration.incomplete.clone().map(|why| gaps::compile_error_in(unit, kernel).unwrap_or(why)),
+        assumptions,
+        uncovered: uncovered.into_iter().collect(),
+        accesses: exploration.accesses,
+        complete: exploration.incomplete.is_none(),
+    }
+}
+
+pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::Finding {
+    let scene = Scene { kernel, launch: &finding.witness.launch };
+    let (message, locations) = match &finding.evidence {
+        Evidence::Race(race) => scene.race(race, finding.rule),
+        Evidence::Divergence(divergence) => scene.divergence(divergence),
+        Evidence::OutOfBounds(overrun) => scene.overrun(overrun),
+    };
+    report::Finding {
+        rule: rule_name(finding.rule),
+        level: if finding.rule.is_error() { Level::Error } else { Level::Note },
+        kernel: kernel.name.clone(),
+        message,
+        locations,
+        witness: Some(witness),
+        fix: None,
+        suggestion: None,
+    }
+}
+
+fn rule_name(rule: Rule) -> &'static str {
+    match rule {
+        Rule::DataRace => "data-race",
+        Rule::BarrierDivergence => "barrier-divergence",
+        Rule::OutOfBounds => "out-of-bounds",
+        Rule::InputDependentRace => "input-dependent-race",
+        Rule::BenignRace => "benign-race",
+        Rule::EarlyExit => "early-exit",
+    }
+}
+
+struct Scene<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+}
+
+impl Scene<'_> {
+    fn race(&self, race: &Race, rule: Rule) -> (String, Vec<Location>) {
+        let name = self.variable(race.region);
+        let others = if race.first.by.block == race.second.by.block { "threads" } else { "blocks" };
+        let message = match (rule, race.first.kind, race.second.kind) {
+            (Rule::BenignRace, ..) => format!("{others} race on {name}, but their order does not change the result"),
+            (Rule::InputDependentRace, ..) => format!("{others} race on {name} for inputs that callers normally avoid"),
+            (_, AccessKind::Atomic, AccessKind::Atomic) => format!("the atomics on {name} have too narrow a scope"),
+            (_, AccessKind::Read, _) => format!("{name} is overwritten while other {others} still read it"),
+            (_, _, AccessKind::Read) => format!("{name} is read while other {others} still write it"),
+            _ => format!("{name} is written by several {others} in no fixed order"),
+        };
+        let shows_round = race.first.round.max(race.second.round) > 1;
+        let label = |access: &Access, what: &str| {
+            let who = self.thread(access.by, race.reach == Reach::Grid || access.by.block != 0);
+            let round = if shows_round { format!(" in round {}", access.round) } else { String::new() };
+            format!("{who} {} {what}{round}", verb(access.kind))
+        };
+        let element = self.element(race.region, race.offset);
+        let [first, second] = [&race.first, &race.second].map(|access| self.kernel.place_of(access.inst));
+        // The one that is read first names the element.
+        let (first_what, second_what) = if first <= second { (&*element, "it") } else { ("it", &*element) };
+        let locations = vec![
+            self.location(race.first.inst, label(&race.first, first_what), false),
+            self.location(race.second.inst, label(&race.second, second_what), true),
+        ];
+        (message, locations)
+    }
+
+    fn divergence(&self, divergence: &Divergence) -> (String, Vec<Location>) {
+        let [waiting, absent] = [divergence.waiting, divergence.absent].map(|who| self.thread(who, who.block != 0));
+        let here = |label| self.location(divergence.barrier, label, true);
+        let with = |other, label| vec![here(format!("{waiting} waits here")), self.location(other, label, false)];
+        let (message, locations) = match divergence.absence {
+            Absence::Returned(exit) => {
+                ("some threads return before a barrier that the others reach", with(exit, format!("{absent} returns")))
+            }
+            Absence::AtBarrier(other) => {
+                ("threads that must meet wait at different barriers", with(other, format!("{absent} waits here")))
+            }
+            Absence::WentRound => (
+                "only some threads reach this barrier",
+                vec![here(format!("{waiting} waits here; {absent} goes past"))],
+            ),
+        };
+        (message.to_owned(), locations)
+    }
+
+    fn overrun(&self, OutOfBounds { access, region, offset, size, .. }: &OutOfBounds) -> (String, Vec<Location>) {
+        let message = format!("{} is accessed outside its {size} bytes", self.variable(*region));
+        let who = self.thread(access.by, access.by.block != 0);
+        let label = format!("{who} {} {}", verb(access.kind), self.element(*region, *offset));
+        (message, vec![self.location(access.inst, label, true)])
+    }
+
+    fn location(&self, inst: InstId, label: String, is_primary: bool) -> Location {
+        let callers = self.kernel.spans.user_stack(self.kernel.inst(inst).span).skip(1).map(Line::from).collect();
+        Location { callers, ..Location::new(self.kernel.place_of(inst), label, is_primary) }
+    }
+
+    fn thread(&self, id: ThreadId, with_block: bool) -> String {
+        let thread = format!("thread ({})", self.launch.block.coordinates(id.thread.into()));
+        if with_block { format!("{thread} of block ({})", self.launch.grid.coordinates(id.block)) } else { thread }
+    }
+
+    fn name(&self, region: Region) -> Option<String> {
+        match region {
+            Region::Object(id) => Some(self.kernel.object(id).name.clone()),
+            Region::Buffer(id) if (id.0 as usize) < self.kernel.params.len() => {
+                Some(arguments::name(self.kernel, id.0 as usize))
+            }
+            Region::Buffer(_) | Region::Nowhere => None,
+        }
+    }
+
+    fn variable(&self, region: Region) -> String {
+        self.name(region).map_or_else(|| "a buffer in global memory".to_owned(), |name| format!("`{name}`"))
+    }
+
+    /// `tile[0][1]` for an array. A pointer's element type is not known, so it goes by bytes.
+    fn element(&self, region: Region, offset: i64) -> String {
+        let name = self.name(region).unwrap_or_else(|| "the buffer".to_owned());
+        let Region::Object(id) = region else { return format!("byte {offset} of {name}") };
+        let object = self.kernel.object(id);
+        let size = object.element_bytes.max(1) as i64;
+        let (mut index, inside) = (offset.div_euclid(size), offset.rem_euclid(size));
+        let mut subscripts = String::new();
+        for &extent in object.extents.iter().skip(1).rev() {
+            let extent = extent.max(1) as i64;
+            subscripts.insert_str(0, &format!("[{}]", index.rem_euclid(extent)));
+            index = index.div_euclid(extent);
+        }
+        if !object.extents.is_empty() || object.bytes.is_none() || index != 0 {
+            subscripts.insert_str(0, &format!("[{index}]"));
+        }
+        if inside == 0 { format!("{name}{subscripts}") } else { format!("byte {inside} of {name}{subscripts}") }
+    }
+}
+
+fn verb(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Read => "reads",
+        AccessKind::Write => "writes",
+        AccessKind::Atomic => "atomically accesses",
+    }
+}

@@ -1,0 +1,220 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use cufix_frontend::{Flags, ToolchainOptions};
+use cufix_ir::{Dim3, Launch};
+
+const EXIT_STATUS: &str = "Exit status:
+  0  no error or warning is left (with --write: after the patch)
+  1  some are left
+  2  bad usage or a broken installation
+  3  none are left, but a file or kernel could not be analysed";
+
+/// Finds and repairs synchronization bugs in CUDA source, without a GPU.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUS, arg_required_else_help = true, args_override_self = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub check: Check,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run exactly one launch of a kernel; replays a finding
+    #[command(after_help = EXIT_STATUS, args_override_self = true)]
+    Simulate(Box<Simulate>),
+    /// Show which clang, Z3 and CUDA headers are used, and what is missing
+    Doctor(Headers),
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// CUDA files, or folders to search for them
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Apply the patch. Without it no source file changes
+    #[arg(long)]
+    pub write: bool,
+    /// Print the unified diff alone, ready for `git apply`
+    #[arg(long, conflicts_with = "format")]
+    pub diff: bool,
+    /// Do one of the two jobs; the default is both
+    #[arg(long, value_name = "JOB")]
+    pub only: Option<Job>,
+    /// Only look for bugs: make no patch and try no proof, which is quicker
+    #[arg(long, conflicts_with_all = ["write", "diff", "unsafe_fixes"])]
+    pub no_fix: bool,
+    /// Also put the fixes that are withheld into the patch
+    #[arg(long)]
+    pub unsafe_fixes: bool,
+    /// Only the kernels of this name, in every instantiation
+    #[arg(long, value_name = "NAME", help_heading = "Launch")]
+    pub kernel: Vec<String>,
+    /// Blocks in the grid, in place of what was inferred
+    #[arg(long, value_name = "X,Y,Z", value_parser = grid, help_heading = "Launch")]
+    pub grid: Option<Dim3>,
+    /// Threads in a block, in place of what was inferred
+    #[arg(long, value_name = "X,Y,Z", value_parser = block, help_heading = "Launch")]
+    pub block: Option<Dim3>,
+}
+
+#[derive(Args)]
+pub struct Simulate {
+    /// The CUDA file that holds or includes the kernel
+    pub file: PathBuf,
+    /// The kernel: its plain name, its name with template arguments, or its symbol
+    #[arg(long, value_name = "NAME", help_heading = "Launch")]
+    pub kernel: String,
+    /// Blocks in the grid
+    #[arg(long, value_name = "X,Y,Z", value_parser = grid, help_heading = "Launch")]
+    pub grid: Dim3,
+    /// Threads in a block
+    #[arg(long, value_name = "X,Y,Z", value_parser = block, help_heading = "Launch")]
+    pub block: Dim3,
+    /// What buffers hold: rising, shuffled, spread, zeros, ones, small, random or a whole number
+    #[arg(long, value_name = "[POINTER=]FILL", allow_negative_numbers = true, help_heading = "Launch")]
+    pub fill: Vec<String>,
+    /// The size of the buffer that a pointer points into; without it no access there is out of bounds
+    #[arg(long, value_name = "POINTER=BYTES", help_heading = "Launch")]
+    pub size: Vec<Assignment>,
+    /// Run the last block first, and the last lane of each atomic
+    #[arg(long, help_heading = "Launch")]
+    pub reversed: bool,
+    /// Of a big grid, run only the first and last blocks, their neighbours, and the blocks of these linear indices
+    #[arg(long, value_name = "BLOCK", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    #[arg(help_heading = "Launch")]
+    pub sample: Option<Vec<u64>>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+/// The options of every command that analyses a kernel.
+#[derive(Args)]
+pub struct Common {
+    /// Every input counts: input-dependent races and early exits are errors
+    #[arg(long)]
+    pub strict: bool,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Threads to work with [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The same input and seed give the same report
+    #[arg(long, value_name = "N", default_value_t)]
+    pub seed: u64,
+    /// Bytes of dynamic shared memory
+    #[arg(long, value_name = "BYTES", help_heading = "Launch")]
+    pub shared: Option<u64>,
+    /// An argument: a number, or for a pointer `null` or `POINTER+BYTES`, a place in that pointer's buffer
+    #[arg(long = "arg", value_name = "NAME=VALUE", help_heading = "Launch")]
+    pub args: Vec<Assignment>,
+    #[command(flatten)]
+    pub build: Build,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compiling")]
+pub struct Build {
+    /// Search this folder for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    pub includes: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// The GPU architecture to compile for [default: sm_80]
+    #[arg(long, value_name = "sm_NN", value_parser = arch)]
+    pub arch: Option<String>,
+    /// The folder that holds compile_commands.json [default: the nearest above each file, or in a build/ there]
+    #[arg(short = 'p', value_name = "BUILD_DIR")]
+    pub build_folder: Option<PathBuf>,
+    /// Instantiate a kernel template, as in 'scan<float, 256>'
+    #[arg(long, value_name = "KERNEL<ARGS>", value_parser = instantiation)]
+    pub instantiate: Vec<String>,
+    /// Neither read nor write the cache of compiled files
+    #[arg(long)]
+    pub no_cache: bool,
+    #[command(flatten)]
+    pub headers: Headers,
+    /// nvcc or clang flags, such as `-include FILE`
+    #[arg(last = true, value_name = "COMPILER FLAGS")]
+    pub compiler_flags: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Headers {
+    /// The CUDA toolkit whose headers to use [default: CUDA_HOME, nvcc's, or headers that cufix fetches]
+    #[arg(long, value_name = "DIR")]
+    pub cuda_path: Option<PathBuf>,
+    /// Never fetch the CUDA headers
+    #[arg(long)]
+    pub offline: bool,
+}
+
+impl Headers {
+    pub fn toolchain_options(&self) -> ToolchainOptions {
+        ToolchainOptions { cuda_path: self.cuda_path.clone(), offline: self.offline }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Job {
+    /// Find and mend races and divergent barriers
+    Bugs,
+    /// Delete the barriers that nothing needs, in kernels with no error
+    Redundant,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone)]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+}
+
+impl FromStr for Assignment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Assignment, Self::Err> {
+        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in n=1024")?;
+        Ok(Assignment { name: name.trim().to_owned(), value: value.trim().to_owned() })
+    }
+}
+
+const SINGLE: Dim3 = Dim3([1; 3]);
+
+pub fn grid(text: &str) -> Result<Dim3, String> {
+    let grid = text.parse()?;
+    Launch::new(grid, SINGLE).fault().map_or(Ok(grid), |fault| Err(fault.to_owned()))
+}
+
+pub fn block(text: &str) -> Result<Dim3, String> {
+    let block = text.parse()?;
+    Launch::new(SINGLE, block).fault().map_or(Ok(block), |fault| Err(fault.to_owned()))
+}
+
+/// The number in the architecture's name.
+pub fn arch(text: &str) -> Result<String, String> {
+    Flags::arch_number(text).map(str::to_owned).ok_or_else(|| format!("`{text}` is not an architecture such as sm_80"))
+}
+
+pub fn instantiation(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    let is_template_id = text.contains('<') && text.ends_with('>') && !text.contains([';', '\n', '#']);
+    is_template_id.then(|| text.to_owned()).ok_or_else(|| format!("`{text}` is not of the form scan<float, 256>"))
+}

@@ -1,0 +1,203 @@
+//! The report for people. It is always styled; the stream drops the styles unless it is a terminal.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use annotate_snippets::renderer::{AnsiColor, Style};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
+use cufix_rewrite::Source;
+
+use crate::report::{FileStatus, Finding, Level, Location, REDUNDANT_BARRIER, Report, Status};
+
+const BOLD: Style = Style::new().bold();
+const MAX_LISTED: usize = 5;
+
+pub fn render(report: &Report) -> String {
+    let mut sections: Vec<String> = report.findings.iter().map(|finding| render_finding(report, finding)).collect();
+    sections.extend([patch(&report.patch), limits(report).join("\n"), summary(report)]);
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n\n") + "\n"
+}
+
+pub fn beside_diff(report: &Report) -> String {
+    failures(report).into_iter().chain([summary(report)]).map(|line| line + "\n").collect()
+}
+
+fn render_finding(report: &Report, finding: &Finding) -> String {
+    let level = match finding.level {
+        Level::Error => annotate_snippets::Level::ERROR,
+        Level::Warning => annotate_snippets::Level::WARNING,
+        Level::Note => annotate_snippets::Level::NOTE,
+    };
+    let mut group = Group::with_title(level.primary_title(&finding.message).id(finding.rule));
+    let mut locations: Vec<&Location> = finding.locations.iter().collect();
+    locations.sort_by_key(|location| !location.is_primary);
+    for same_file in locations.chunk_by(|a, b| a.at.path == b.at.path) {
+        let at = &same_file[0].at;
+        let path = at.path.to_string_lossy();
+        group = match report.sources.get(&at.path) {
+            Some(source) => {
+                let marks = same_file.iter().map(|location| annotation(source, location));
+                group.element(Snippet::source(readable(&source.text.bytes)).path(path).annotations(marks))
+            }
+            None => group.element(Origin::path(path).line(at.line as usize)),
+        };
+    }
+    let notes = notes(finding).into_iter();
+    group = group.elements(notes.map(|(name, text)| annotate_snippets::Level::NOTE.with_name(name).message(text)));
+    Renderer::styled().render(&[group])
+}
+
+fn notes(finding: &Finding) -> Vec<(&'static str, String)> {
+    let mut notes = vec![("kernel", finding.kernel.clone())];
+    for location in finding.locations.iter().filter(|location| !location.callers.is_empty()) {
+        let callers: Vec<String> = location.callers.iter().map(ToString::to_string).collect();
+        notes.push(("call", format!("line {} runs from {}", location.at.line, callers.join(", from "))));
+    }
+    notes.dedup();
+    if let Some(witness) = &finding.witness {
+        notes.extend([("launch", witness.launch.clone()), ("replay", witness.replay.clone())]);
+    }
+    notes.extend(finding.fix.iter().map(|fix| {
+        let evidence = match (fix.evidence, finding.rule) {
+            (Status::Proved, REDUNDANT_BARRIER) => "proved idle",
+            (Status::Proved, _) => "proved race-free",
+            _ => "tested",
+        };
+        ("fix", format!("{} ({evidence})", fix.summary))
+    }));
+    notes.extend(finding.suggestion.iter().map(|advice| ("help", advice.clone())));
+    notes
+}
+
+/// Bytes that are not UTF-8 are only shown this way; the patch keeps them.
+fn readable(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).into_owned()
+}
+
+fn annotation<'a>(source: &Source, location: &'a Location) -> Annotation<'a> {
+    let (line, text) = (location.at.line, &source.text);
+    let offset = text.offset(line, location.column);
+    let Range { start, end } = source.access_at(offset);
+    // A mark stays on its line, even when the expression goes on.
+    let (start, end) = (if text.line_of(start) == line { start } else { offset }, end.min(text.line_end(line)));
+    let [start, end] = [start, end.max(start)].map(|at| readable(&text.bytes[..at]).len());
+    let kind = if location.is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+    kind.span(start..end).label(&location.label)
+}
+
+fn patch(patch: &[u8]) -> String {
+    let text = String::from_utf8_lossy(patch);
+    let lines = text.lines().map(|line| {
+        let style = match line.as_bytes() {
+            _ if line.starts_with("--- a/") || line.starts_with("+++ b/") => BOLD,
+            [b'+', ..] => AnsiColor::Green.on_default(),
+            [b'-', ..] => AnsiColor::Red.on_default(),
+            [b'@', ..] => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        format!("{style}{}{style:#}", printable(line))
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Text from a source file must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
+}
+
+fn headed(heading: &str, colour: AnsiColor, text: &str) -> String {
+    let style = colour.on_default().bold();
+    format!("{style}{heading}{style:#}: {}", printable(text))
+}
+
+fn failures(report: &Report) -> Vec<String> {
+    let why = |reason: &Option<String>| reason.clone().unwrap_or_default();
+    let files = report.files.iter().filter(|file| file.status == FileStatus::Failed).map(|file| {
+        let (path, reason) = (format!("{}:", file.path.display()), why(&file.reason));
+        headed("failed", AnsiColor::Red, &if reason.starts_with(&path) { reason } else { format!("{path} {reason}") })
+    });
+    let kernels = report.kernels.iter().filter(|kernel| !kernel.complete).map(|kernel| {
+        let text = format!("`{}` ({}:{}): {}", kernel.name, kernel.path.display(), kernel.line, why(&kernel.reason));
+        headed("incomplete", AnsiColor::Yellow, &text)
+    });
+    files.chain(kernels).collect()
+}
+
+/// All that the analysis did not see.
+fn limits(report: &Report) -> Vec<String> {
+    let analysed = report.files.iter().filter(|file| file.status == FileStatus::Analysed);
+    let left_out: BTreeSet<&String> = analysed.flat_map(|file| &file.left_out).collect();
+    let (headers, code): (Vec<_>, Vec<_>) = left_out.into_iter().cloned().partition(|what| what.starts_with("header"));
+    let inactive = report.inactive.iter().map(|text| {
+        format!("{}-{} holds a {}, and `#if` leaves it out of this build", text.start, text.end_line, text.holds)
+    });
+    let partly = report.kernels.iter().filter(|kernel| kernel.complete && !kernel.uncovered.is_empty());
+    let uncovered = partly.map(|kernel| {
+        let mut lines: Vec<String> = kernel.uncovered.iter().take(MAX_LISTED).map(ToString::to_string).collect();
+        lines.extend((kernel.uncovered.len() > MAX_LISTED).then(|| "...".to_owned()));
+        format!("no simulated launch of `{}` reached {}", kernel.name, lines.join(", "))
+    });
+    let kinds = [
+        ("left out", headers),
+        ("left out", code),
+        ("inactive", inactive.collect()),
+        ("uncovered", uncovered.collect()),
+    ];
+    let mut lines = Vec::new();
+    for (heading, mut items) in kinds {
+        if items.len() > MAX_LISTED + 1 {
+            let rest = items.split_off(MAX_LISTED).len();
+            items.push(format!("and {rest} more; --format json lists them all"));
+        }
+        lines.extend(items.iter().map(|item| headed(heading, AnsiColor::Cyan, item)));
+    }
+    lines.extend(failures(report));
+    lines
+}
+
+fn summary(report: &Report) -> String {
+    let files = counted(report.files.len(), "file");
+    let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed).count();
+    let files = if failed == 0 { files } else { format!("{files} ({failed} failed)") };
+    if report.files.is_empty() {
+        return "No CUDA file was found.".to_owned();
+    } else if report.kernels.is_empty() {
+        return format!("No kernel was found in {files}.");
+    }
+    let statuses = [
+        (Status::Proved, "proved"),
+        (Status::Tested, "tested"),
+        (Status::Buggy, "buggy"),
+        (Status::Incomplete, "incomplete"),
+    ];
+    let statuses = statuses.into_iter().filter_map(|(status, word)| {
+        let count = report.kernels.iter().filter(|kernel| kernel.status == status).count();
+        (count > 0).then(|| format!("{count} {word}"))
+    });
+    let levels = [(Level::Error, "error"), (Level::Warning, "warning"), (Level::Note, "note")];
+    let levels = levels.into_iter().filter_map(|(level, word)| {
+        let count = report.findings.iter().filter(|finding| finding.level == level).count();
+        (count > 0 || level == Level::Error).then(|| counted(count, word))
+    });
+    let ignored = (report.ignored > 0).then(|| format!("{} ignored", report.ignored));
+    let mut text = format!(
+        "{BOLD}{} in {files}: {}. {}.{BOLD:#}",
+        counted(report.kernels.len(), "kernel"),
+        statuses.collect::<Vec<_>>().join(", "),
+        levels.chain(ignored).collect::<Vec<_>>().join(", "),
+    );
+    if !report.patch.is_empty() {
+        let fixes = counted(report.findings.iter().filter(|finding| finding.fix.is_some()).count(), "finding");
+        text += &match (report.written, report.left().count()) {
+            (false, _) => format!("\nThe patch mends {fixes}; --write applies it."),
+            (true, 0) => format!("\nApplied the patch, which mends {fixes}."),
+            (true, left) => format!("\nApplied the patch, which mends {fixes} and leaves {left}."),
+        };
+    }
+    text
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

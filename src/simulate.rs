@@ -1,0 +1,119 @@
+//! `cufix simulate`: exactly one launch, with no search.
+
+use anyhow::{Context, Result, anyhow, bail};
+use cufix_detect::{Blocks, Input, Settings};
+use cufix_ir::{Kernel, Launch, Ty};
+
+use crate::options::Simulate;
+use crate::project::Project;
+use crate::replay::Replay;
+use crate::report::{self, Report, Witness};
+use crate::units::Lowered;
+use crate::{Exit, arguments, describe, gaps, inputs, render, replay, units, work};
+
+pub fn run(options: &Simulate) -> Result<Exit> {
+    inputs::check_file(&options.file)?;
+    let flags = Project::new(&options.common.build)?.flags(&options.file)?;
+    let (compiler, wanted) = (units::compiler(&options.common.build)?, std::slice::from_ref(&options.kernel));
+    let mut report = match units::lower(&compiler, &options.file, &flags, wanted) {
+        Ok(lowered) => simulate_each(&lowered, options)?,
+        Err(reason) => {
+            let file = report::File::failed(cufix_frontend::display_path(&options.file), reason);
+            Report::new(vec![file], Default::default())
+        }
+    };
+    report.settle();
+    render::report(&report, options.common.format)?;
+    Ok(report.exit())
+}
+
+/// A plain name may stand for several instantiations.
+fn simulate_each(lowered: &Lowered, options: &Simulate) -> Result<Report> {
+    let (units, unit) = (std::slice::from_ref(lowered), &lowered.unit);
+    let mut report = Report::new(vec![gaps::file_entry(lowered)], unit.sources().clone());
+    report.kernels = gaps::kernels_without_code(units, std::slice::from_ref(&options.kernel));
+    if lowered.kernels.is_empty() && report.kernels.is_empty() {
+        bail!(units::no_such_kernel(&options.kernel, units));
+    }
+    let replay = Replay { file: &unit.path, names: &lowered.names, options: &options.common };
+    for kernel in &lowered.kernels {
+        let (launch, assumptions) = launch(kernel, options)?;
+        let blocks = options.sample.clone().unwrap_or_default();
+        if let Some(block) = blocks.iter().find(|&&block| block >= launch.grid.volume()) {
+            bail!("--sample: a grid of {} blocks has no block {block}", launch.grid.volume());
+        }
+        let input = Input { facts: 0, values: Vec::new(), launch, blocks };
+        let mut settings = Settings::whole_grid(options.common.strict);
+        settings.blocks = options.sample.clone().map_or(Blocks::All, Blocks::Sample);
+        let exploration = match work::contained(|| cufix_detect::replay(kernel, &input, &settings)) {
+            Ok(exploration) => exploration,
+            Err(reason) => {
+                report.kernels.push(report::Kernel::incomplete(kernel.name.clone(), (&kernel.place).into(), reason));
+                continue;
+            }
+        };
+        let has_errors = exploration.errors().next().is_some();
+        report.kernels.push(describe::kernel(unit, kernel, &exploration, has_errors, assumptions));
+        report.findings.extend(exploration.findings.iter().map(|finding| {
+            let launch = replay::in_words(kernel, &input.launch, None);
+            describe::finding(
+                kernel,
+                finding,
+                Witness { launch, replay: replay.command(kernel, &input, &settings.blocks) },
+            )
+        }));
+    }
+    Ok(report)
+}
+
+/// The launch that the options describe, and what it assumes.
+fn launch(kernel: &Kernel, options: &Simulate) -> Result<(Launch, Vec<String>)> {
+    let common = &options.common;
+    let mut launch = Launch::new(options.grid, options.block);
+    (launch.shared, launch.seed, launch.reversed) = (common.shared, common.seed, options.reversed);
+
+    let mut given = vec![None; kernel.params.len()];
+    for arg in &common.args {
+        let index = arguments::require(kernel, &arg.name)?;
+        given[index] = Some(arguments::parse(kernel, index, &arg.value)?);
+    }
+    let threads = options.grid.volume().saturating_mul(options.block.volume());
+    let mut assumptions = vec![
+        format!("blockDim = {} (the command line)", options.block),
+        format!("gridDim = {} (the command line)", options.grid),
+    ];
+    for (index, is_used) in arguments::used(kernel).into_iter().enumerate() {
+        let ty = kernel.params[index].ty;
+        let value = given[index].unwrap_or_else(|| match ty {
+            Ty::Ptr => arguments::own_buffer(index),
+            Ty::Int(bits) if bits >= 32 => threads.min(i32::MAX as u64),
+            _ => ty.nearest(1.0),
+        });
+        let fact = format!("{} = {}", arguments::name(kernel, index), arguments::show(kernel, index, value));
+        if given[index].is_some() {
+            assumptions.push(format!("{fact} (the command line)"));
+        } else if is_used && ty != Ty::Ptr {
+            crate::tell(format_args!("note: `{}` runs with {fact}; --arg sets another value", kernel.name));
+            assumptions.push(format!("{fact} (a guess)"));
+        }
+        launch.args.push(value);
+    }
+
+    launch.buffer_bytes = vec![None; kernel.params.len()];
+    for size in &options.size {
+        let bytes = size.value.parse().with_context(|| format!("--size: `{}` is not a count of bytes", size.value))?;
+        launch.buffer_bytes[arguments::require(kernel, &size.name)?] = Some(bytes);
+    }
+    let read_fill = |text: &str| text.parse().map_err(|problem| anyhow!("--fill: {problem}"));
+    for text in &options.fill {
+        match text.split_once('=') {
+            None => launch.fill = read_fill(text)?,
+            Some((name, fill)) => {
+                let buffer = arguments::buffer_named(kernel, name)
+                    .ok_or_else(|| anyhow!("--fill: `{}` has no pointer parameter `{name}`", kernel.name))?;
+                launch.fills.insert(buffer, read_fill(fill)?);
+            }
+        }
+    }
+    Ok((launch, assumptions))
+}
