@@ -1,0 +1,135 @@
+//! One test for each `.cu` file under `corpus/`. `corpus/README.md` describes the files.
+
+mod common;
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use common::{Folder, errors, list, places, text};
+use libtest_mimic::{Arguments, Trial};
+use serde_json::Value;
+
+fn main() {
+    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
+    let files =
+        ignore::WalkBuilder::new(&corpus).sort_by_file_path(Path::cmp).build().map(|entry| entry.unwrap().into_path());
+    let trials = files.filter(|path| path.extension() == Some("cu".as_ref())).map(|path| {
+        let name = path.strip_prefix(&corpus).unwrap().with_extension("").display().to_string();
+        Trial::test(name, move || {
+            check(&path);
+            Ok(())
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}
+
+fn check(path: &Path) {
+    let (source, name) = (fs::read_to_string(path).unwrap(), path.file_name().unwrap().to_str().unwrap());
+    let mut folder = Folder::new().with(name, &source);
+    for neighbour in fs::read_dir(path.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path()) {
+        if neighbour.extension().is_some_and(|extension| extension == "h" || extension == "cuh") {
+            folder = folder.with(neighbour.file_name().unwrap(), fs::read(&neighbour).unwrap());
+        }
+    }
+    let flags: Vec<&str> = comments(&source, "// flags:").map(|(_, flags)| flags).collect();
+    let command = format!("{name} {}", flags.join(" "));
+
+    let report = folder.report(&command);
+    check_expectations(&source, name, &report);
+    check_snapshot(&path.with_extension("out"), &snapshot(&report));
+    errors(&report).into_iter().for_each(|error| folder.assert_replays(error));
+    if report["patch"] != "" {
+        folder.git_apply(text(&report["patch"]).as_bytes());
+        check_second_run(&report, &folder.report(&command));
+    }
+}
+
+/// What follows `prefix` on each line that starts with it, with the line's number.
+fn comments<'a>(source: &'a str, prefix: &'a str) -> impl Iterator<Item = (u64, &'a str)> {
+    (1..).zip(source.lines()).filter_map(move |(number, line)| Some((number, line.trim().strip_prefix(prefix)?.trim())))
+}
+
+fn check_expectations(source: &str, name: &str, report: &Value) {
+    assert_eq!(report["files"][0]["status"], "analysed", "{:#}", report["files"]);
+    let expectations: Vec<(u64, &str)> = comments(source, "// expect:").collect();
+    assert!(!expectations.is_empty(), "the file has no `// expect:` comment");
+    let mut faults = Vec::new();
+    for (index, &(start, expected)) in expectations.iter().enumerate() {
+        let end = expectations.get(index + 1).map_or(u64::MAX, |(next, _)| *next);
+        // The first comment also speaks for the kernels in headers.
+        let is_covered = |kernel: &&Value| match kernel["line"].as_u64().unwrap() {
+            line if kernel["path"] == name => line < end && (index == 0 || start <= line),
+            _ => index == 0,
+        };
+        let kernels: Vec<&Value> = list(&report["kernels"]).iter().filter(is_covered).collect();
+        let expected: BTreeSet<&str> = expected.split(',').map(str::trim).collect();
+        let found = outcome(report, &kernels, &expected);
+        if kernels.is_empty() || !found.iter().eq(&expected) {
+            let reasons: Vec<String> = kernels.iter().map(|k| format!("{}: {}", k["name"], k["reason"])).collect();
+            faults.push(format!("{name}:{start}: expected {expected:?}, found {found:?} in {}", reasons.join("; ")));
+        }
+    }
+    assert!(faults.is_empty(), "{}\n\n{}", faults.join("\n"), snapshot(report));
+}
+
+/// In the words of an `expect` comment. Fixes and proofs are told only where it asks about them.
+fn outcome(report: &Value, kernels: &[&Value], expected: &BTreeSet<&str>) -> BTreeSet<String> {
+    let own = list(&report["findings"]).iter().filter(|found| kernels.iter().any(|k| k["name"] == found["kernel"]));
+    let mut words: BTreeSet<String> = own
+        .map(|finding| match text(&finding["rule"]) {
+            rule if expected.contains(rule) => rule.to_owned(),
+            rule => format!("{rule} {}", if finding["fix"].is_null() { "unfixed" } else { "fixed" }),
+        })
+        .collect();
+    words.extend(kernels.iter().any(|kernel| kernel["complete"] == false).then(|| "incomplete".to_owned()));
+    if expected.contains("proved") && kernels.iter().all(|kernel| kernel["status"] == "proved") {
+        words.insert("proved".to_owned());
+    }
+    if words.is_empty() {
+        words.insert("clean".to_owned());
+    }
+    words
+}
+
+/// Witnesses are left out: which one the search meets first is no part of the result, and replays check them.
+fn snapshot(report: &Value) -> String {
+    let mut out = String::new();
+    for finding in list(&report["findings"]) {
+        let [level, rule, message] = ["level", "rule", "message"].map(|key| text(&finding[key]));
+        _ = writeln!(out, "{level}[{rule}]: {message}");
+        _ = writeln!(out, "  in {}, at {}", text(&finding["kernel"]), places(finding).join(" and "));
+        for (name, remedy) in [("fix", &finding["fix"]["summary"]), ("help", &finding["suggestion"])] {
+            out.extend(remedy.as_str().map(|remedy| format!("  {name}: {remedy}\n")));
+        }
+    }
+    for kernel in list(&report["kernels"]).iter().filter(|kernel| kernel["complete"] == false) {
+        _ = writeln!(out, "incomplete: {}: {}", text(&kernel["name"]), text(&kernel["reason"]));
+    }
+    out + text(&report["patch"])
+}
+
+/// An empty snapshot has no file.
+fn check_snapshot(path: &Path, actual: &str) {
+    let stored = fs::read_to_string(path).unwrap_or_default();
+    if stored == actual {
+        return;
+    }
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_none() {
+        let diff = cufix_rewrite::unified_diff(path, stored.as_bytes(), actual.as_bytes());
+        panic!("the snapshot differs; `make snapshots` updates it\n{}", String::from_utf8_lossy(&diff));
+    }
+    if actual.is_empty() { fs::remove_file(path) } else { fs::write(path, actual) }.unwrap();
+}
+
+fn check_second_run(first: &Value, second: &Value) {
+    let left_out = |report: &Value| list(&report["files"][0]["left_out"]).len();
+    let complete = |report: &Value| list(&report["kernels"]).iter().filter(|kernel| kernel["complete"] == true).count();
+    assert_eq!(second["files"][0]["status"], "analysed", "the patch does not compile: {:#}", second["files"]);
+    assert_eq!(left_out(second), left_out(first), "the patch does not compile: {:#}", second["files"]);
+    assert!(complete(second) >= complete(first), "the patch makes a kernel incomplete:\n{}", snapshot(second));
+    assert!(second["patch"] == "", "a second run changes more:\n{}", snapshot(second));
+    let unmended = errors(first).iter().filter(|error| error["fix"].is_null()).count();
+    assert!(errors(second).len() <= unmended, "errors outlive their fix:\n{}", snapshot(second));
+}
