@@ -1,0 +1,31 @@
+# The demo and the tests share the dev profile, which is optimised, so the code is built once.
+
+.PHONY: demo test install lint snapshots setup
+
+DEMO := target/demo
+
+# Repairs a copy of an example, then checks the result.
+demo: setup
+	cargo build --locked
+	rm -rf $(DEMO) && mkdir -p $(DEMO) && cp examples/matmul.cu $(DEMO)
+	cargo run --locked --quiet -- $(DEMO)/matmul.cu --write
+	cargo run --locked --quiet -- $(DEMO)/matmul.cu
+
+test: lint
+	cargo test --locked --no-fail-fast
+
+# Puts a release build in Cargo's bin folder.
+install: setup
+	cargo install --locked --path .
+
+lint:
+	scripts/setup --tests
+	cargo fmt --all --check
+	shellcheck .ci/run scripts/*
+	cargo clippy --locked --all-targets -- -D warnings
+
+snapshots: setup
+	UPDATE_SNAPSHOTS=1 cargo test --locked --test corpus
+
+setup:
+	scripts/setup
