@@ -9,12 +9,12 @@ pub struct Hosts;
 
 impl Hosts {
     pub fn new(_units: &[&Unit]) -> Hosts {
-        todo!()
+        Hosts
     }
 
     /// For each kernel of `unit`, each way in which it is launched. One with no launch in sight gets one
     /// entry, with no `place`, that holds the kernel's own evidence.
-    pub fn launches(&self, _unit: &Unit, _kernels: &[Kernel]) -> Vec<Vec<LaunchFacts>> {
-        todo!()
+    pub fn launches(&self, _unit: &Unit, kernels: &[Kernel]) -> Vec<Vec<LaunchFacts>> {
+        kernels.iter().map(|kernel| vec![LaunchFacts::unknown(kernel)]).collect()
     }
 }
