@@ -44,7 +44,7 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     let mut report = Report::new(files, units.iter().flat_map(|lowered| lowered.unit.sources().clone()).collect());
     report.kernels = gaps::kernels_without_code(&units, &check.kernel);
     report.inactive = gaps::inactive_text(&units);
-    check_names(check, common, &units, &report)?;
+    check_names(check, common, &project, &units, &report)?;
 
     let mut launched = launches::infer(&mut units);
     launches::drop_copies(&mut launched);
@@ -58,7 +58,7 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
 }
 
 /// A name that fits nothing is a slip, and the run must not pass for it.
-fn check_names(check: &Check, common: &Common, units: &[Lowered], report: &Report) -> Result<()> {
+fn check_names(check: &Check, common: &Common, project: &Project, units: &[Lowered], report: &Report) -> Result<()> {
     if report.files.iter().any(|file| file.status == FileStatus::Failed) {
         return Ok(());
     }
@@ -74,6 +74,13 @@ fn check_names(check: &Check, common: &Common, units: &[Lowered], report: &Repor
         let name = wanted.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or_default();
         if !is_defined(name) {
             bail!("--instantiate: no kernel template is named `{name}`");
+        }
+    }
+    // Only a warning: the kernel may be one that this build's macros leave out.
+    for (wanted, launch) in project.settings_within(&check.paths).flat_map(|settings| &settings.launches) {
+        let mut names = units.iter().flat_map(|lowered| &lowered.names);
+        if !names.any(|name| units::is_named(wanted, "", name)) && !is_defined(wanted) {
+            crate::tell(format_args!("warning: {}: {}", launch.origin, units::no_such_kernel(wanted, units)));
         }
     }
     Ok(())
@@ -192,7 +199,7 @@ impl Run<'_> {
         report.patch = changes.iter().flat_map(|change| unified_diff(change.path, change.old, change.new)).collect();
         let applied = if self.check.write { write::apply(&changes) } else { Ok(()) };
         report.written = self.check.write && applied.is_ok() && !report.patch.is_empty();
-        if self.check.diff { render::diff(&report) } else { render::report(&report, self.common.format) }?;
+        if self.check.diff { render::diff(&report) } else { render::report(&report, self.common) }?;
         applied.map(|()| report.exit())
     }
 }

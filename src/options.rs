@@ -106,6 +106,9 @@ pub struct Common {
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
+    /// Also list each kernel, with its status and what was assumed about its launch
+    #[arg(long, short)]
+    pub verbose: bool,
     /// Threads to work with [default: one for each core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,

@@ -53,6 +53,14 @@ impl Project {
         })
     }
 
+    /// The settings that were read, and that lie in or below one of `paths`.
+    pub fn settings_within(&self, paths: &[PathBuf]) -> impl Iterator<Item = &Settings> {
+        let folders: Vec<PathBuf> = paths.iter().filter_map(|path| real(path).ok()).collect();
+        let inside =
+            self.settings.iter().filter(move |(file, _)| folders.iter().any(|folder| file.starts_with(folder)));
+        inside.map(|(_, settings)| settings.as_ref())
+    }
+
     pub fn excludes(&mut self, file: &Path) -> Result<bool> {
         Ok(self.settings(file)?.excludes(&real(file)?, false))
     }

@@ -128,7 +128,7 @@ pub struct Witness {
     pub replay: String,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Fix {
     pub summary: String,
     /// `Proved` or `Tested`.
@@ -189,6 +189,17 @@ impl Report {
     }
 }
 
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Status::Proved => "proved",
+            Status::Tested => "tested",
+            Status::Incomplete => "incomplete",
+            Status::Buggy => "buggy",
+        }
+    }
+}
+
 impl File {
     pub fn failed(path: Arc<Path>, reason: String) -> File {
         File { path, status: FileStatus::Failed, reason: Some(reason), left_out: Vec::new() }
@@ -226,10 +237,15 @@ impl Kernel {
 }
 
 impl Finding {
-    fn identity(&self) -> (Vec<(Line, u32)>, &'static str, String) {
+    /// The lines and columns, in the order of the source.
+    pub fn places(&self) -> Vec<(Line, u32)> {
         let mut places: Vec<_> = self.locations.iter().map(|place| (place.at.clone(), place.column)).collect();
         places.sort();
-        (places, self.rule, self.kernel.clone())
+        places
+    }
+
+    fn identity(&self) -> (Vec<(Line, u32)>, &'static str, String) {
+        (self.places(), self.rule, self.kernel.clone())
     }
 }
 

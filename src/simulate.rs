@@ -23,7 +23,7 @@ pub fn run(options: &Simulate) -> Result<Exit> {
         }
     };
     report.settle();
-    render::report(&report, options.common.format)?;
+    render::report(&report, &options.common)?;
     Ok(report.exit())
 }
 
@@ -102,7 +102,10 @@ fn launch(kernel: &Kernel, options: &Simulate) -> Result<(Launch, Vec<String>)> 
     launch.buffer_bytes = vec![None; kernel.params.len()];
     for size in &options.size {
         let bytes = size.value.parse().with_context(|| format!("--size: `{}` is not a count of bytes", size.value))?;
-        launch.buffer_bytes[arguments::require(kernel, &size.name)?] = Some(bytes);
+        let pointer = arguments::index_of(kernel, &size.name).filter(|&index| kernel.params[index].ty == Ty::Ptr);
+        let index =
+            pointer.ok_or_else(|| anyhow!("--size: `{}` has no pointer parameter `{}`", kernel.name, size.name))?;
+        launch.buffer_bytes[index] = Some(bytes);
     }
     let read_fill = |text: &str| text.parse().map_err(|problem| anyhow!("--fill: {problem}"));
     for text in &options.fill {

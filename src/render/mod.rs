@@ -7,12 +7,12 @@ use std::io::stdout;
 
 use anyhow::Result;
 
-use crate::options::Format;
+use crate::options::{Common, Format};
 use crate::report::Report;
 
-pub fn report(report: &Report, format: Format) -> Result<()> {
-    match format {
-        Format::Text => crate::print(anstream::stdout(), text::render(report).as_bytes()),
+pub fn report(report: &Report, options: &Common) -> Result<()> {
+    match options.format {
+        Format::Text => crate::print(anstream::stdout(), text::render(report, options.verbose).as_bytes()),
         Format::Json => crate::print(stdout(), &json::render(report)?),
     }
 }
@@ -20,5 +20,10 @@ pub fn report(report: &Report, format: Format) -> Result<()> {
 /// The patch, byte for byte. What it cannot tell goes to standard error.
 pub fn diff(report: &Report) -> Result<()> {
     crate::print(stdout(), &report.patch)?;
+    if report.patch.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"--- a/../")) {
+        crate::tell(
+            "note: `git apply` refuses paths outside the working directory; run cufix from a folder above them",
+        );
+    }
     crate::print(anstream::stderr(), text::beside_diff(report).as_bytes())
 }

@@ -7,14 +7,16 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
 use cufix_rewrite::Source;
 
-use crate::report::{FileStatus, Finding, Level, Location, REDUNDANT_BARRIER, Report, Status};
+use crate::report::{FileStatus, Finding, Kernel, Level, Location, REDUNDANT_BARRIER, Report, Status};
 
 const BOLD: Style = Style::new().bold();
 const MAX_LISTED: usize = 5;
 
-pub fn render(report: &Report) -> String {
-    let mut sections: Vec<String> = report.findings.iter().map(|finding| render_finding(report, finding)).collect();
-    sections.extend([patch(&report.patch), limits(report).join("\n"), summary(report)]);
+pub fn render(report: &Report, lists_kernels: bool) -> String {
+    let mut sections: Vec<String> =
+        report.findings.chunk_by(reads_the_same).map(|alike| render_finding(report, alike)).collect();
+    let kernels: Vec<String> = report.kernels.iter().filter(|_| lists_kernels).map(kernel_entry).collect();
+    sections.extend([patch(&report.patch), kernels.join("\n"), limits(report).join("\n"), summary(report)]);
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n") + "\n"
 }
@@ -23,7 +25,18 @@ pub fn beside_diff(report: &Report) -> String {
     failures(report).into_iter().chain([summary(report)]).map(|line| line + "\n").collect()
 }
 
-fn render_finding(report: &Report, finding: &Finding) -> String {
+/// A template or a helper gives one finding for each kernel that uses it, and the reader needs only one of them.
+fn reads_the_same(a: &Finding, b: &Finding) -> bool {
+    (a.rule, a.level, a.places(), &a.fix) == (b.rule, b.level, b.places(), &b.fix)
+}
+
+fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    let first = names.next().cloned().unwrap_or_default();
+    if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
+}
+
+fn render_finding(report: &Report, alike: &[Finding]) -> String {
+    let finding = &alike[0];
     let level = match finding.level {
         Level::Error => annotate_snippets::Level::ERROR,
         Level::Warning => annotate_snippets::Level::WARNING,
@@ -43,13 +56,14 @@ fn render_finding(report: &Report, finding: &Finding) -> String {
             None => group.element(Origin::path(path).line(at.line as usize)),
         };
     }
-    let notes = notes(finding).into_iter();
+    let kernels = ("kernel", kernel_names(alike.iter().map(|finding| &finding.kernel)));
+    let notes = std::iter::once(kernels).chain(notes(finding));
     group = group.elements(notes.map(|(name, text)| annotate_snippets::Level::NOTE.with_name(name).message(text)));
     Renderer::styled().render(&[group])
 }
 
 fn notes(finding: &Finding) -> Vec<(&'static str, String)> {
-    let mut notes = vec![("kernel", finding.kernel.clone())];
+    let mut notes = Vec::new();
     for location in finding.locations.iter().filter(|location| !location.callers.is_empty()) {
         let callers: Vec<String> = location.callers.iter().map(ToString::to_string).collect();
         notes.push(("call", format!("line {} runs from {}", location.at.line, callers.join(", from "))));
@@ -111,14 +125,23 @@ fn headed(heading: &str, colour: AnsiColor, text: &str) -> String {
     format!("{style}{heading}{style:#}: {}", printable(text))
 }
 
+fn kernel_entry(kernel: &Kernel) -> String {
+    let title = format!("{}:{}: {}", kernel.path.display(), kernel.line, kernel.name);
+    let reason = kernel.reason.iter().map(|reason| format!("\n  because {}", printable(reason)));
+    let assumptions = kernel.assumptions.iter().map(|fact| format!("\n  assuming {}", printable(fact)));
+    headed(kernel.status.word(), AnsiColor::Blue, &title) + &reason.chain(assumptions).collect::<String>()
+}
+
 fn failures(report: &Report) -> Vec<String> {
     let why = |reason: &Option<String>| reason.clone().unwrap_or_default();
     let files = report.files.iter().filter(|file| file.status == FileStatus::Failed).map(|file| {
         let (path, reason) = (format!("{}:", file.path.display()), why(&file.reason));
         headed("failed", AnsiColor::Red, &if reason.starts_with(&path) { reason } else { format!("{path} {reason}") })
     });
-    let kernels = report.kernels.iter().filter(|kernel| !kernel.complete).map(|kernel| {
-        let text = format!("`{}` ({}:{}): {}", kernel.name, kernel.path.display(), kernel.line, why(&kernel.reason));
+    let incomplete: Vec<_> = report.kernels.iter().filter(|kernel| !kernel.complete).collect();
+    let kernels = incomplete.chunk_by(|a, b| (&a.path, &a.reason) == (&b.path, &b.reason)).map(|alike| {
+        let (first, names) = (alike[0], kernel_names(alike.iter().map(|kernel| &kernel.name)));
+        let text = format!("{}:{}: {names}: {}", first.path.display(), first.line, why(&first.reason));
         headed("incomplete", AnsiColor::Yellow, &text)
     });
     files.chain(kernels).collect()
@@ -130,7 +153,8 @@ fn limits(report: &Report) -> Vec<String> {
     let left_out: BTreeSet<&String> = analysed.flat_map(|file| &file.left_out).collect();
     let (headers, code): (Vec<_>, Vec<_>) = left_out.into_iter().cloned().partition(|what| what.starts_with("header"));
     let inactive = report.inactive.iter().map(|text| {
-        format!("{}-{} holds a {}, and `#if` leaves it out of this build", text.start, text.end_line, text.holds)
+        let end = if text.end_line > text.start.line { format!("-{}", text.end_line) } else { String::new() };
+        format!("{}{end} holds a {}, and `#if` leaves it out of this build", text.start, text.holds)
     });
     let partly = report.kernels.iter().filter(|kernel| kernel.complete && !kernel.uncovered.is_empty());
     let uncovered = partly.map(|kernel| {
@@ -165,16 +189,11 @@ fn summary(report: &Report) -> String {
     } else if report.kernels.is_empty() {
         return format!("No kernel was found in {files}.");
     }
-    let statuses = [
-        (Status::Proved, "proved"),
-        (Status::Tested, "tested"),
-        (Status::Buggy, "buggy"),
-        (Status::Incomplete, "incomplete"),
-    ];
-    let statuses = statuses.into_iter().filter_map(|(status, word)| {
-        let count = report.kernels.iter().filter(|kernel| kernel.status == status).count();
-        (count > 0).then(|| format!("{count} {word}"))
-    });
+    let statuses =
+        [Status::Proved, Status::Tested, Status::Buggy, Status::Incomplete].into_iter().filter_map(|status| {
+            let count = report.kernels.iter().filter(|kernel| kernel.status == status).count();
+            (count > 0).then(|| format!("{count} {}", status.word()))
+        });
     let levels = [(Level::Error, "error"), (Level::Warning, "warning"), (Level::Note, "note")];
     let levels = levels.into_iter().filter_map(|(level, word)| {
         let count = report.findings.iter().filter(|finding| finding.level == level).count();
