@@ -65,10 +65,13 @@ fn check_expectations(source: &str, name: &str, report: &Value) {
         };
         let kernels: Vec<&Value> = list(&report["kernels"]).iter().filter(is_covered).collect();
         let expected: BTreeSet<&str> = expected.split(',').map(str::trim).collect();
-        let found = outcome(report, &kernels, &expected);
-        if kernels.is_empty() || !found.iter().eq(&expected) {
-            let reasons: Vec<String> = kernels.iter().map(|k| format!("{}: {}", k["name"], k["reason"])).collect();
-            faults.push(format!("{name}:{start}: expected {expected:?}, found {found:?} in {}", reasons.join("; ")));
+        assert!(!kernels.is_empty(), "{name}:{start}: no kernel stands below this `expect`");
+        for instances in kernels.chunk_by(|a, b| (&a["path"], &a["line"]) == (&b["path"], &b["line"])) {
+            let found = outcome(report, instances, &expected);
+            if !found.iter().eq(&expected) {
+                let [kernel, reason] = ["name", "reason"].map(|key| &instances[0][key]);
+                faults.push(format!("{name}:{start}: {kernel} gives {found:?}, not {expected:?} ({reason})"));
+            }
         }
     }
     assert!(faults.is_empty(), "{}\n\n{}", faults.join("\n"), snapshot(report));

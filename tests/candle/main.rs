@@ -1,0 +1,36 @@
+//! Outside code that nobody wrote for cufix: the `.cu` files of the `candle-kernels` crate.
+
+#[path = "../common/mod.rs"]
+#[allow(dead_code)]
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use common::{Folder, Run, list, text};
+
+/// Cargo fetches the crate, and checks it against the lock file beside this test.
+fn sources(folder: &Folder) -> PathBuf {
+    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/candle/Cargo.toml");
+    let mut cargo = folder.command(env!("CARGO"));
+    cargo.args(["metadata", "--locked", "--format-version=1", "--manifest-path", manifest]);
+    let metadata = Run::from(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap()).json();
+    let package = list(&metadata["packages"]).iter().find(|package| package["name"] == "candle-kernels").unwrap();
+    Path::new(text(&package["manifest_path"])).with_file_name("src")
+}
+
+#[test]
+fn every_kernel_is_analysed() {
+    let folder = Folder::new();
+    let sources = sources(&folder);
+    let report = folder.cufix(&[sources.to_str().unwrap(), "--no-fix", "--format=json"]).json();
+
+    let files: Vec<_> = list(&report["files"]).iter().filter(|file| text(&file["path"]).ends_with(".cu")).collect();
+    assert_eq!(files.len(), 11);
+    for file in files {
+        assert!(file["status"] == "analysed" && list(&file["left_out"]).is_empty(), "{file:#}");
+    }
+    let kernels = list(&report["kernels"]);
+    let skipped = kernels.iter().filter(|kernel| kernel["complete"] == false);
+    let skipped: Vec<_> = skipped.map(|kernel| format!("{}: {}", kernel["name"], kernel["reason"])).collect();
+    assert!(skipped.is_empty(), "{skipped:#?}");
+}
