@@ -9,6 +9,7 @@ mod host;
 mod llvm;
 mod lower;
 mod names;
+mod operators;
 mod paths;
 mod toolchain;
 

@@ -183,6 +183,12 @@ impl Value {
         [value as u64, (value >> 64) as u64]
     }
 
+    /// The phi nodes that start a block.
+    pub fn phis(self) -> impl Iterator<Item = Value> {
+        let all = chain(unsafe { LLVMGetFirstInstruction(LLVMValueAsBasicBlock(self.0)) }, LLVMGetNextInstruction);
+        all.map(Value).take_while(|inst| inst.opcode() == Some(Opcode::LLVMPHI))
+    }
+
     pub fn body(self) -> impl Iterator<Item = Value> {
         self.blocks().into_iter().flat_map(Value::instructions)
     }
@@ -293,6 +299,7 @@ impl Location {
 impl Type {
     getters! {
         kind -> LLVMTypeKind = |ty| LLVMGetTypeKind(ty);
+        result -> Type = |ty| Type(LLVMGetReturnType(ty));
         address_space -> u32 = |ty| LLVMGetPointerAddressSpace(ty);
     }
 

@@ -18,6 +18,12 @@ pub fn readable(symbol: &str) -> String {
     demangled.unwrap_or_else(|| symbol.to_owned()).replace("(anonymous namespace)::", "").replace(" >", ">")
 }
 
+/// A variable's own name, without the function or namespace that holds it.
+pub fn variable(symbol: &str) -> String {
+    let name = readable(symbol);
+    name.rsplit("::").next().unwrap_or_default().trim_start_matches("__cufix_raw_").to_owned()
+}
+
 /// The device symbol of the kernel that a host stub launches.
 pub fn kernel_of_stub(symbol: &str) -> Option<String> {
     let (before, after) = base_symbol(symbol).split_once(STUB)?;

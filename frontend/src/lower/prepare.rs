@@ -1,0 +1,81 @@
+//! Has LLVM inline every call that it can, and turn locals into registers.
+
+use inkwell::module::Module;
+use rustc_hash::FxHashMap;
+
+use crate::llvm::{self, Layout, Opcode, Type, Value};
+
+/// Instructions in one kernel, with all calls inlined.
+pub const MAX_INSTRUCTIONS: usize = 600_000;
+
+pub struct Prepared {
+    pub layout: Layout,
+    /// The device functions whose address is taken.
+    pub addressed: Vec<Value>,
+    pub field_names: FxHashMap<(Type, u32), String>,
+}
+
+/// `grid.sync()` is a spin on a counter that the driver supplies, so it is modelled as a whole.
+pub fn is_grid_sync(symbol: &str) -> bool {
+    symbol.contains("cooperative_groups") && symbol.ends_with("10grid_group4syncEv")
+}
+
+pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
+    let layout = Layout::of(module);
+    llvm::globals(module).into_iter().filter(|global| global.name().starts_with("llvm.")).for_each(Value::delete_global);
+    for function in llvm::functions(module).into_iter().filter(|function| !function.is_declaration()) {
+        function.set_exported(kernels.contains(&function));
+    }
+    llvm::run_passes(module, "globaldce");
+    let field_names = field_names(module);
+    for &kernel in kernels {
+        for index in 0..kernel.params().len() {
+            kernel.by_value_type(index).inspect(|&ty| kernel.copy_param(index, ty, layout));
+        }
+    }
+    llvm::run_passes(module, "function(sroa)");
+    let mut sizes = FxHashMap::default();
+    for function in llvm::functions(module).into_iter().filter(|function| !function.is_declaration()) {
+        choose_inlining(function, &mut sizes);
+    }
+    llvm::run_passes(module, "always-inline,globaldce,function(sroa),always-inline,function(sroa)");
+    let is_addressed = |function: &Value| !function.is_declaration() && !function.is_kernel() && function.is_address_taken();
+    Prepared { layout, addressed: llvm::functions(module).into_iter().filter(is_addressed).collect(), field_names }
+}
+
+/// Marks a function for inlining unless it closes a cycle or is too big. Gives what a call of it adds.
+fn choose_inlining(function: Value, sizes: &mut FxHashMap<Value, Option<usize>>) -> usize {
+    match sizes.get(&function) {
+        Some(Some(size)) => return *size,
+        Some(None) => {
+            sizes.insert(function, Some(1));
+            return 1;
+        }
+        None => sizes.insert(function, None),
+    };
+    let callee = |inst: Value| inst.called_function().filter(|callee| !callee.is_declaration());
+    let size: usize = function.body().map(|inst| callee(inst).map_or(1, |callee| choose_inlining(callee, sizes))).sum();
+    let is_recursive = sizes[&function].is_some();
+    let inlined = !is_recursive && size <= MAX_INSTRUCTIONS / 4 && !function.is_kernel() && !is_grid_sync(&function.name());
+    function.set_inlined(inlined);
+    let added = if inlined { size } else { 1 };
+    sizes.insert(function, Some(added));
+    added
+}
+
+/// Line tables hold no types, but clang names each field's address after the field.
+fn field_names(module: &Module) -> FxHashMap<(Type, u32), String> {
+    let mut names: FxHashMap<(Type, u32), String> = FxHashMap::default();
+    let addresses = llvm::functions(module).into_iter().flat_map(Value::body).filter(|inst| inst.opcode() == Some(Opcode::LLVMGetElementPtr));
+    for address in addresses.filter(|address| address.source_element_type().is_struct()) {
+        let (name, [_, _, field]) = (address.name(), &address.operands()[..]) else { continue };
+        if let Some(field) = field.integer().filter(|_| !name.is_empty() && !name.contains('.')) {
+            // A repeated name gets a number, so the shortest is the field's own.
+            let known = names.entry((address.source_element_type(), field as u32)).or_insert_with(|| name.clone());
+            if name.len() < known.len() {
+                *known = name;
+            }
+        }
+    }
+    names
+}
