@@ -19,8 +19,12 @@ pub fn pure(inst: Value, from: Ty, ty: Ty) -> Option<Pure> {
     use Opcode::*;
     let op = match inst.opcode()? {
         LLVMSelect => return Some(Pure::Select(ty)),
-        LLVMSExt | LLVMSIToFP | LLVMFPToSI | LLVMFPExt | LLVMFPTrunc => return Some(Pure::Cast(Cast::Signed, from, ty)),
-        LLVMZExt | LLVMTrunc | LLVMUIToFP | LLVMFPToUI | LLVMPtrToInt | LLVMIntToPtr => return Some(Pure::Cast(Cast::Unsigned, from, ty)),
+        LLVMSExt | LLVMSIToFP | LLVMFPToSI | LLVMFPExt | LLVMFPTrunc => {
+            return Some(Pure::Cast(Cast::Signed, from, ty));
+        }
+        LLVMZExt | LLVMTrunc | LLVMUIToFP | LLVMFPToUI | LLVMPtrToInt | LLVMIntToPtr => {
+            return Some(Pure::Cast(Cast::Unsigned, from, ty));
+        }
         LLVMAdd | LLVMFAdd => BinOp::Add,
         LLVMSub | LLVMFSub => BinOp::Sub,
         LLVMMul | LLVMFMul => BinOp::Mul,
@@ -36,7 +40,8 @@ pub fn pure(inst: Value, from: Ty, ty: Ty) -> Option<Pure> {
         LLVMAShr => BinOp::AShr,
         _ => return None,
     };
-    let may_wrap = matches!(inst.opcode()?, LLVMAdd | LLVMSub | LLVMMul | LLVMShl) && inst.kind() == Kind::LLVMInstructionValueKind;
+    let may_wrap = matches!(inst.opcode()?, LLVMAdd | LLVMSub | LLVMMul | LLVMShl)
+        && inst.kind() == Kind::LLVMInstructionValueKind;
     Some(if may_wrap && inst.no_signed_wrap() { Pure::Exact(op, ty) } else { Pure::Bin(op, ty) })
 }
 

@@ -1,6 +1,8 @@
 //! Appends instructions and blocks.
 
-use cufix_ir::{BinOp, Block, BlockId, Cast, Compare, Edge, Inst, Op, Operand, Pure, Reg, SpanId, Special, Terminator, Ty};
+use cufix_ir::{
+    BinOp, Block, BlockId, Cast, Compare, Edge, Inst, Op, Operand, Pure, Reg, SpanId, Special, Terminator, Ty,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Builder {
@@ -31,7 +33,11 @@ pub fn folded(op: Pure, args: &[Operand]) -> Option<Operand> {
         (Pure::Offset(..), &[base, Const(0)]) => Some(base),
         (Pure::Cast(_, from, to), &[value]) if from == to => Some(value),
         (Pure::Bin(op, ty @ Ty::Int(_)) | Pure::Exact(op, ty @ Ty::Int(_)), &[a, b]) => match (op, a, b) {
-            (BinOp::Add | BinOp::Sub | BinOp::Or | BinOp::Xor | BinOp::Shl | BinOp::LShr | BinOp::AShr, value, Const(0))
+            (
+                BinOp::Add | BinOp::Sub | BinOp::Or | BinOp::Xor | BinOp::Shl | BinOp::LShr | BinOp::AShr,
+                value,
+                Const(0),
+            )
             | (BinOp::Add | BinOp::Or | BinOp::Xor, Const(0), value)
             | (BinOp::Mul | BinOp::UDiv | BinOp::SDiv, value, Const(1))
             | (BinOp::Mul, Const(1), value) => Some(value),
@@ -177,7 +183,8 @@ impl Builder {
             let (mut at, mut result) = (0, Operand::Const(0));
             for &(part, part_ty) in parts {
                 if at < wanted.end && wanted.start < at + part_ty.bits() {
-                    let [down, up] = [wanted.start.saturating_sub(at), at.saturating_sub(wanted.start)].map(|by| Operand::Const(by.into()));
+                    let [down, up] = [wanted.start.saturating_sub(at), at.saturating_sub(wanted.start)]
+                        .map(|by| Operand::Const(by.into()));
                     let lowered = self.binary(BinOp::LShr, Ty::Int(part_ty.bits() as u8), part, down);
                     let resized = self.fit(lowered, whole);
                     let placed = self.binary(BinOp::Shl, whole, resized, up);

@@ -19,7 +19,9 @@ impl Lowering<'_> {
             (Kind::LLVMGlobalAliasValueKind, _) => self.constant(value.operand(0)),
             (Kind::LLVMFunctionValueKind, _) => {
                 let addressed = &self.module.addressed;
-                vec![Some(address::of_function(addressed.iter().position(|&known| known == value).unwrap_or(addressed.len())))]
+                vec![Some(address::of_function(
+                    addressed.iter().position(|&known| known == value).unwrap_or(addressed.len()),
+                ))]
             }
             (Kind::LLVMConstantExprValueKind, _) => {
                 let is_offset = value.opcode() == Some(Opcode::LLVMGetElementPtr);
@@ -28,7 +30,10 @@ impl Lowering<'_> {
                     return self.arithmetic(value).into_iter().map(Operand::constant).collect();
                 }
                 let mask = ty.scalar().map_or(u64::MAX, |ty| ty.mask());
-                self.constant(value.operand(0)).into_iter().map(|leaf| Some(leaf?.wrapping_add_signed(offset) & mask)).collect()
+                self.constant(value.operand(0))
+                    .into_iter()
+                    .map(|leaf| Some(leaf?.wrapping_add_signed(offset) & mask))
+                    .collect()
             }
             (Kind::LLVMConstantFPValueKind, Some(float)) => vec![Some(float.nearest(value.real_value()))],
             (Kind::LLVMConstantIntValueKind, Some(_)) => vec![value.integer()],
@@ -58,7 +63,15 @@ impl Lowering<'_> {
         let symbol = if is_dynamic { DYNAMIC_SHARED.to_owned() } else { names::base_symbol(&global.name()).to_owned() };
         let name = names::variable(&global.name());
         let bytes = bytes.filter(|_| !is_dynamic);
-        let object = Object { name, symbol, space, bytes, extents, element_bytes: self.layout.size(element).max(1), initial: None };
+        let object = Object {
+            name,
+            symbol,
+            space,
+            bytes,
+            extents,
+            element_bytes: self.layout.size(element).max(1),
+            initial: None,
+        };
         let index = self.objects.len();
         let address = if is_dynamic { self.object_once(object) } else { self.add_object(object) };
         self.globals.insert(global, address);

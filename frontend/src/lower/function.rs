@@ -77,10 +77,25 @@ impl Lowering<'_> {
 
         // Nothing calls the kernel again, so its arguments need no registers of their own.
         let in_registers = params.into_iter().map(|regs| regs.into_iter().map(Operand::Reg).collect());
-        let values = function.params().into_iter().zip(if site.is_none() { args } else { in_registers.collect() }).collect();
+        let values =
+            function.params().into_iter().zip(if site.is_none() { args } else { in_registers.collect() }).collect();
         let order = function.blocks();
-        let blocks = order.iter().enumerate().map(|(at, &block)| (block, if at == 0 { entry } else { self.out.new_block() })).collect();
-        self.calls.push(Call { function, site, values, blocks, entry, inputs, exit, results: results.clone(), recursions: Vec::new() });
+        let blocks = order
+            .iter()
+            .enumerate()
+            .map(|(at, &block)| (block, if at == 0 { entry } else { self.out.new_block() }))
+            .collect();
+        self.calls.push(Call {
+            function,
+            site,
+            values,
+            blocks,
+            entry,
+            inputs,
+            exit,
+            results: results.clone(),
+            recursions: Vec::new(),
+        });
         for (at, &block) in order.iter().enumerate() {
             self.block(block, order.get(at + 1).copied());
         }
@@ -108,7 +123,8 @@ impl Lowering<'_> {
         self.out.jump(call.entry, &call.inputs, &args);
         self.out.start(after);
         self.out.effect(Op::PopFrame(0..0), &[]);
-        let copies: Vec<Reg> = call.results.iter().map(|result| self.out.register(self.out.registers[result.index()])).collect();
+        let copies: Vec<Reg> =
+            call.results.iter().map(|result| self.out.register(self.out.registers[result.index()])).collect();
         self.out.pinned.extend(copies.iter().chain(&call.results));
         self.out.jump(onward, &copies, &call.results.iter().copied().map(Operand::Reg).collect::<Vec<_>>());
         self.out.start(onward);

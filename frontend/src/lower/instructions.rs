@@ -74,7 +74,8 @@ impl Lowering<'_> {
             }
             Some(LLVMFreeze | LLVMAddrSpaceCast) => self.leaves(inst.operand(0)),
             Some(LLVMExtractValue | LLVMInsertValue) => {
-                let (mut whole, range) = (self.leaves(inst.operand(0)), self.member_leaves(inst.operand(0).ty(), &inst.indices()));
+                let (mut whole, range) =
+                    (self.leaves(inst.operand(0)), self.member_leaves(inst.operand(0).ty(), &inst.indices()));
                 if inst.opcode() == Some(LLVMExtractValue) {
                     return whole[range].to_vec();
                 }
@@ -121,7 +122,12 @@ impl Lowering<'_> {
     fn member_leaves(&self, mut ty: Type, path: &[u32]) -> std::ops::Range<usize> {
         let mut start = 0;
         for &index in path {
-            start += self.layout.members(ty).take(index as usize).map(|(_, member)| self.layout.leaves(member).len()).sum::<usize>();
+            start += self
+                .layout
+                .members(ty)
+                .take(index as usize)
+                .map(|(_, member)| self.layout.leaves(member).len())
+                .sum::<usize>();
             ty = self.layout.member(ty, index).1;
         }
         start..start + self.layout.leaves(ty).len()
@@ -132,7 +138,11 @@ impl Lowering<'_> {
         let ty = self.leaf_types(inst.ty())[0];
         if inst.opcode() == Some(Opcode::LLVMShuffleVector) {
             let both = [elements, second].concat();
-            return inst.shuffle_mask().into_iter().map(|at| both.get(at as usize).copied().unwrap_or(Operand::Const(0))).collect();
+            return inst
+                .shuffle_mask()
+                .into_iter()
+                .map(|at| both.get(at as usize).copied().unwrap_or(Operand::Const(0)))
+                .collect();
         }
         let inserts = inst.opcode() == Some(Opcode::LLVMInsertElement);
         let index = self.scalar(inst.operand(1 + u32::from(inserts)));
@@ -162,7 +172,9 @@ impl Lowering<'_> {
             let args: Vec<Operand> = args.iter().map(|leaves| leaves[at.min(leaves.len() - 1)]).collect();
             let from = sources[at.min(sources.len() - 1)];
             match (opcode, operators::pure(inst, from, ty)) {
-                (Opcode::LLVMICmp | Opcode::LLVMFCmp, _) => self.comparison(operators::comparison(inst), from, args[0], args[1]),
+                (Opcode::LLVMICmp | Opcode::LLVMFCmp, _) => {
+                    self.comparison(operators::comparison(inst), from, args[0], args[1])
+                }
                 (Opcode::LLVMFNeg, _) => self.out.pure(Pure::Math(Math::Neg, ty), &args),
                 (_, Some(op)) => self.out.pure(op, &args),
                 (_, None) => {
@@ -188,16 +200,24 @@ impl Lowering<'_> {
     }
 
     /// 128-bit integers, as far as the high half of a product needs them. The rest is opaque.
-    fn wide_arithmetic(&mut self, opcode: Opcode, args: &[Vec<Operand>], sources: &[Ty], results: &[Ty]) -> Vec<Operand> {
+    fn wide_arithmetic(
+        &mut self,
+        opcode: Opcode,
+        args: &[Vec<Operand>],
+        sources: &[Ty],
+        results: &[Ty],
+    ) -> Vec<Operand> {
         let zero = Operand::Const(0);
         let args: Vec<&[Operand]> = args.iter().map(Vec::as_slice).collect();
         match (opcode, &args[..]) {
-            (Opcode::LLVMZExt, [&[value]]) => vec![self.out.pure(Pure::Cast(Cast::Unsigned, sources[0], Ty::I64), &[value]), zero],
-            (Opcode::LLVMTrunc, [&[low, _]]) => vec![self.out.fit(low, results[0])],
-            (Opcode::LLVMLShr, [&[_, high], &[Operand::Const(by @ 64..), _]]) => {
+            (Opcode::LLVMZExt, &[&[value]]) => {
+                vec![self.out.pure(Pure::Cast(Cast::Unsigned, sources[0], Ty::I64), &[value]), zero]
+            }
+            (Opcode::LLVMTrunc, &[&[low, _]]) => vec![self.out.fit(low, results[0])],
+            (Opcode::LLVMLShr, &[&[_, high], &[Operand::Const(by @ 64..), _]]) => {
                 vec![self.out.binary(BinOp::LShr, Ty::I64, high, Operand::Const(by - 64)), zero]
             }
-            (Opcode::LLVMMul, [&[a, Operand::Const(0)], &[b, Operand::Const(0)]]) => {
+            (Opcode::LLVMMul, &[&[a, Operand::Const(0)], &[b, Operand::Const(0)]]) => {
                 [BinOp::Mul, BinOp::UMulHigh].map(|op| self.out.binary(op, Ty::I64, a, b)).to_vec()
             }
             _ => self.out.opaque(&format!("{opcode:?}"), &args.concat(), results),

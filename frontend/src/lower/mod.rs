@@ -20,7 +20,9 @@ mod warp;
 use std::collections::BTreeSet;
 
 use cufix_ir::address;
-use cufix_ir::{Frame, Kernel, Object, ObjectId, Op, Operand, Param, Place, Space, SpanId, Spans, Strength, Terminator, Ty};
+use cufix_ir::{
+    Frame, Kernel, Object, ObjectId, Op, Operand, Param, Place, Space, SpanId, Spans, Strength, Terminator, Ty,
+};
 use inkwell::context::Context;
 use rustc_hash::FxHashMap;
 
@@ -32,7 +34,11 @@ use crate::llvm::{self, Kind, Layout, Location, Type, Value};
 use crate::{CompileError, names};
 
 /// The kernels that the user's own files define and that `wanted` accepts by symbol and name.
-pub fn kernels(bitcode: &[u8], map: &SourceMap, wanted: &dyn Fn(&str, &str) -> bool) -> Result<Vec<Kernel>, CompileError> {
+pub fn kernels(
+    bitcode: &[u8],
+    map: &SourceMap,
+    wanted: &dyn Fn(&str, &str) -> bool,
+) -> Result<Vec<Kernel>, CompileError> {
     let context = Context::create();
     let module = llvm::load(&context, bitcode)?;
     let chosen = llvm::functions(&module).into_iter().filter(|function| function.is_kernel()).filter_map(|function| {
@@ -43,7 +49,8 @@ pub fn kernels(bitcode: &[u8], map: &SourceMap, wanted: &dyn Fn(&str, &str) -> b
     });
     let chosen: Vec<(Value, Place)> = chosen.collect();
     let prepared = prepare::prepare(&module, &chosen.iter().map(|(function, _)| *function).collect::<Vec<_>>());
-    let mut kernels: Vec<Kernel> = chosen.into_iter().map(|(function, place)| lower(&prepared, map, function, place)).collect();
+    let mut kernels: Vec<Kernel> =
+        chosen.into_iter().map(|(function, place)| lower(&prepared, map, function, place)).collect();
     kernels.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
     Ok(kernels)
 }
@@ -150,7 +157,9 @@ impl Lowering<'_> {
         if let Some(scalar) = ty.scalar() {
             return fields.push((name, offset, scalar));
         } else if ty.is_wide_integer() {
-            return fields.extend(self.layout.leaves(ty).into_iter().map(|(at, word)| (format!("{name}[{}]", at / 8), offset + at, word)));
+            return fields.extend(
+                self.layout.leaves(ty).into_iter().map(|(at, word)| (format!("{name}[{}]", at / 8), offset + at, word)),
+            );
         }
         let members: Vec<(u64, Type)> = self.layout.members(ty).collect();
         for (index, &(at, member)) in members.iter().enumerate() {
@@ -167,7 +176,15 @@ impl Lowering<'_> {
     /// The address of a new private variable.
     fn local(&mut self, name: String, ty: Type, count: u64) -> u64 {
         let bytes = Some(self.layout.size(ty) * count);
-        let object = Object { symbol: name.clone(), name, space: Space::Local, bytes, extents: Vec::new(), element_bytes: 1, initial: None };
+        let object = Object {
+            symbol: name.clone(),
+            name,
+            space: Space::Local,
+            bytes,
+            extents: Vec::new(),
+            element_bytes: 1,
+            initial: None,
+        };
         self.add_object(object)
     }
 

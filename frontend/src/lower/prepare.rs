@@ -22,7 +22,10 @@ pub fn is_grid_sync(symbol: &str) -> bool {
 
 pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
     let layout = Layout::of(module);
-    llvm::globals(module).into_iter().filter(|global| global.name().starts_with("llvm.")).for_each(Value::delete_global);
+    llvm::globals(module)
+        .into_iter()
+        .filter(|global| global.name().starts_with("llvm."))
+        .for_each(Value::delete_global);
     for function in llvm::functions(module).into_iter().filter(|function| !function.is_declaration()) {
         function.set_exported(kernels.contains(&function));
     }
@@ -39,7 +42,8 @@ pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
         choose_inlining(function, &mut sizes);
     }
     llvm::run_passes(module, "always-inline,globaldce,function(sroa),always-inline,function(sroa)");
-    let is_addressed = |function: &Value| !function.is_declaration() && !function.is_kernel() && function.is_address_taken();
+    let is_addressed =
+        |function: &Value| !function.is_declaration() && !function.is_kernel() && function.is_address_taken();
     Prepared { layout, addressed: llvm::functions(module).into_iter().filter(is_addressed).collect(), field_names }
 }
 
@@ -56,7 +60,8 @@ fn choose_inlining(function: Value, sizes: &mut FxHashMap<Value, Option<usize>>)
     let callee = |inst: Value| inst.called_function().filter(|callee| !callee.is_declaration());
     let size: usize = function.body().map(|inst| callee(inst).map_or(1, |callee| choose_inlining(callee, sizes))).sum();
     let is_recursive = sizes[&function].is_some();
-    let inlined = !is_recursive && size <= MAX_INSTRUCTIONS / 4 && !function.is_kernel() && !is_grid_sync(&function.name());
+    let inlined =
+        !is_recursive && size <= MAX_INSTRUCTIONS / 4 && !function.is_kernel() && !is_grid_sync(&function.name());
     function.set_inlined(inlined);
     let added = if inlined { size } else { 1 };
     sizes.insert(function, Some(added));
@@ -66,7 +71,10 @@ fn choose_inlining(function: Value, sizes: &mut FxHashMap<Value, Option<usize>>)
 /// Line tables hold no types, but clang names each field's address after the field.
 fn field_names(module: &Module) -> FxHashMap<(Type, u32), String> {
     let mut names: FxHashMap<(Type, u32), String> = FxHashMap::default();
-    let addresses = llvm::functions(module).into_iter().flat_map(Value::body).filter(|inst| inst.opcode() == Some(Opcode::LLVMGetElementPtr));
+    let addresses = llvm::functions(module)
+        .into_iter()
+        .flat_map(Value::body)
+        .filter(|inst| inst.opcode() == Some(Opcode::LLVMGetElementPtr));
     for address in addresses.filter(|address| address.source_element_type().is_struct()) {
         let (name, [_, _, field]) = (address.name(), &address.operands()[..]) else { continue };
         if let Some(field) = field.integer().filter(|_| !name.is_empty() && !name.contains('.')) {

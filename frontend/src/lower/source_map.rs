@@ -33,9 +33,16 @@ impl<'a> SourceMap<'a> {
 
     /// The place, and whether it is in the user's own code.
     pub fn place(&self, file: &str, line: u32, column: u32) -> (Place, bool) {
-        let path = self.paths.borrow_mut().entry(file.to_owned()).or_insert_with(|| crate::display_path(Path::new(file))).clone();
+        let path = self
+            .paths
+            .borrow_mut()
+            .entry(file.to_owned())
+            .or_insert_with(|| crate::display_path(Path::new(file)))
+            .clone();
         match (self.text.sources.get(&path), self.edited.get(&*path)) {
-            (Some(source), Some(edited)) => (source.place_at((edited.original_offset)(edited.text.offset(line, column))), true),
+            (Some(source), Some(edited)) => {
+                (source.place_at((edited.original_offset)(edited.text.offset(line, column))), true)
+            }
             (source, _) => (Place { path, line, column: column.max(1) }, source.is_some()),
         }
     }

@@ -1,0 +1,151 @@
+//! Calls that are left after inlining: through pointers, to the device runtime, and to cufix's markers.
+
+use cufix_ir::{BinOp, Compare, Edge, Op, Operand, SiteId, Terminator, Ty, address};
+
+use super::Lowering;
+use super::prepare::is_grid_sync;
+use crate::llvm::{Kind, Value};
+use crate::names;
+
+/// Calls through pointers, nested within each other.
+const MAX_CALL_DEPTH: usize = 12;
+
+/// A call of a function that has no body, with aggregates taken apart.
+pub struct External {
+    pub name: String,
+    pub args: Vec<Operand>,
+    pub types: Vec<Ty>,
+    pub results: Vec<Ty>,
+}
+
+impl External {
+    pub fn result(&self) -> Ty {
+        self.results.first().copied().unwrap_or(Ty::I32)
+    }
+
+    pub fn arg(&self, index: usize) -> Operand {
+        self.args.get(index).copied().unwrap_or(Operand::Const(0))
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn call_instruction(&mut self, inst: Value) -> Vec<Operand> {
+        let function = inst.called_function();
+        let name = function.map(Value::name).unwrap_or_default();
+        if ["llvm.lifetime", "llvm.dbg", "llvm.experimental.noalias", "llvm.invariant"]
+            .iter()
+            .any(|p| name.starts_with(p))
+        {
+            return Vec::new();
+        } else if is_grid_sync(&name) {
+            self.out.effect(Op::GridSync, &[]);
+            return Vec::new();
+        }
+        let args: Vec<Vec<Operand>> = inst.arguments().into_iter().map(|arg| self.leaves(arg)).collect();
+        match function {
+            Some(function) if !function.is_declaration() => return self.expand_call(function, args),
+            None if inst.callee().kind() != Kind::LLVMInlineAsmValueKind => {
+                return self.call_through_pointer(inst, args);
+            }
+            _ => {}
+        }
+        let types = inst.arguments().into_iter().flat_map(|arg| self.leaf_types(arg.ty())).collect();
+        let call = External { name, args: args.concat(), types, results: self.leaf_types(inst.ty()) };
+        if function.is_none() {
+            return self.assembly(&inst.callee().assembly(), &inst.callee().constraints(), &call);
+        }
+        let modelled = if call.name.starts_with("llvm.") { self.intrinsic(&call) } else { self.runtime(&call) };
+        modelled.unwrap_or_else(|| {
+            self.out.unsupported(format!("a call of `{}`, which has no definition here", names::readable(&call.name)));
+            Vec::new()
+        })
+    }
+
+    /// The callee of a struct that is passed by value gets a copy of its own.
+    fn expand_call(&mut self, function: Value, mut args: Vec<Vec<Operand>>) -> Vec<Operand> {
+        for (index, arg) in args.iter_mut().enumerate().take(function.params().len()) {
+            if let Some(ty) = function.by_value_type(index) {
+                let copy = Operand::Const(self.local(String::new(), ty, 1));
+                let copy = self.out.value(Op::FrameAddress, Ty::Ptr, &[copy]);
+                self.out.effect(Op::Copy(Ty::I32), &[copy, arg[0], Operand::Const(self.layout.size(ty))]);
+                *arg = vec![copy];
+            }
+        }
+        self.expand(function, args, Some(self.out.span))
+    }
+
+    /// Tries each function of the right type whose address is taken. A pointer that came from the host
+    /// names none of them, so it picks one by its value.
+    fn call_through_pointer(&mut self, inst: Value, args: Vec<Vec<Operand>>) -> Vec<Operand> {
+        let fits = |(_, function): &(usize, Value)| function.value_type() == inst.called_type();
+        let candidates: Vec<(usize, Value)> = self.module.addressed.iter().copied().enumerate().filter(fits).collect();
+        let target = self.scalar(inst.callee());
+        if let Some(&(_, known)) = candidates.iter().find(|(at, _)| target == Operand::Const(address::of_function(*at)))
+        {
+            return self.expand_call(known, args);
+        } else if candidates.is_empty() || self.calls.len() > MAX_CALL_DEPTH {
+            self.out.unsupported("a call through a pointer to a function that is not defined here".to_owned());
+            return Vec::new();
+        }
+        let hash = self.out.opaque("callee", &[target], &[Ty::I32])[0];
+        let mut choice = self.out.word(BinOp::URem, hash, candidates.len() as u64);
+        for (number, (at, _)) in (0..).zip(&candidates) {
+            let named = self.out.compare(Compare::Eq, Ty::I64, target, Operand::Const(address::of_function(*at)));
+            choice = self.out.select(Ty::I32, named, Operand::Const(number), choice);
+        }
+        let (results, join, span) = (self.registers_for(inst.ty()), self.out.new_block(), self.out.span);
+        for (number, &(_, function)) in (0..).zip(&candidates) {
+            let next = self.out.new_block();
+            if number + 1 < candidates.len() as u64 {
+                let is_other = self.out.compare(Compare::Ne, Ty::I32, choice, Operand::Const(number));
+                self.out.leave_if(is_other, Edge::to(next));
+            }
+            let values = self.expand_call(function, args.clone());
+            self.out.span = span;
+            self.out.jump(join, &results, &values);
+            self.out.start(next);
+        }
+        self.out.start(join);
+        results.into_iter().map(Operand::Reg).collect()
+    }
+
+    fn runtime(&mut self, call: &External) -> Option<Vec<Operand>> {
+        match call.name.as_str() {
+            "__cufix_site" => self.out.effect(Op::Site(SiteId(call.arg(0).constant()? as u32)), &[]),
+            "__cufix_left_out" => self.out.unsupported("a statement that did not compile".to_owned()),
+            "__assertfail" | "__cxa_pure_virtual" | "abort" | "exit" => self.out.end(Terminator::Trap),
+            "malloc" | "_Znwm" | "_Znam" => return Some(vec![self.out.value(Op::Malloc, Ty::Ptr, &call.args[..1])]),
+            "cudaGetParameterBuffer" | "cudaGetParameterBufferV2" | "__cudaCDP2GetParameterBuffer" => {
+                return Some(vec![self.out.value(Op::Malloc, Ty::Ptr, &[Operand::Const(4096)])]);
+            }
+            "vprintf" | "printf" | "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" | "__nvvm_reflect" => {}
+            "memcpy" | "memmove" => return Some(self.copy(call)),
+            "memset" => return Some(self.set(call)),
+            "__nv_cvta_generic_to_shared_impl"
+            | "__nv_cvta_shared_to_generic_impl"
+            | "__nv_cvta_generic_to_global_impl"
+            | "__nv_cvta_global_to_generic_impl"
+            | "__nvvm_get_smem_pointer"
+            | "__nv_associate_access_property_impl" => {
+                return Some(vec![self.out.fit(call.arg(0), call.result())]);
+            }
+            name if name.starts_with("__nv_") => return Some(self.library(call)),
+            // A child grid is another launch, and is analysed as one.
+            name if name.trim_start_matches('_').starts_with("cuda") => {}
+            _ => return None,
+        }
+        Some(Vec::new())
+    }
+
+    pub(super) fn copy(&mut self, call: &External) -> Vec<Operand> {
+        let bytes = self.out.fit(call.arg(2), Ty::I64);
+        self.out.effect(Op::Copy(Ty::I32), &[call.arg(0), call.arg(1), bytes]);
+        vec![call.arg(0)]
+    }
+
+    pub(super) fn set(&mut self, call: &External) -> Vec<Operand> {
+        let bytes = self.out.fit(call.arg(2), Ty::I64);
+        self.out.effect(Op::Set, &[call.arg(0), call.arg(1), bytes]);
+        vec![call.arg(0)]
+    }
+}

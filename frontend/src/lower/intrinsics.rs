@@ -1,0 +1,193 @@
+//! LLVM's and NVVM's intrinsics.
+
+use cufix_ir::{AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty};
+
+use super::Lowering;
+use super::builder::Builder;
+use super::calls::External;
+use super::warp::WHOEVER;
+
+/// Families whose result depends on nothing that a thread can write.
+const OPAQUE_NVVM: &[&str] = &[
+    "tex", "tld4", "txq", "suld", "suq", "texsurf", "ex2", "lg2", "sin", "cos", "sad", "idp4a", "idp2a", "ff2", "f2",
+    "d2", "e4m3x2", "e5m2x2", "lohi",
+];
+
+pub fn atomic_named(name: &str, signed: bool) -> Option<AtomicOp> {
+    Some(match name {
+        "exch" => AtomicOp::Exchange,
+        "cas" => AtomicOp::CompareSwap,
+        "inc" => AtomicOp::Increment,
+        "dec" => AtomicOp::Decrement,
+        _ => AtomicOp::Apply(reduction_named(name, signed)?),
+    })
+}
+
+pub fn reduction_named(name: &str, signed: bool) -> Option<BinOp> {
+    Some(match name {
+        "add" => BinOp::Add,
+        "and" => BinOp::And,
+        "or" => BinOp::Or,
+        "xor" => BinOp::Xor,
+        "min" if signed => BinOp::SMin,
+        "max" if signed => BinOp::SMax,
+        "min" | "umin" => BinOp::UMin,
+        "max" | "umax" => BinOp::UMax,
+        _ => return None,
+    })
+}
+
+impl Builder {
+    pub fn is_in_space(&mut self, space: &str, pointer: Operand) -> Operand {
+        let window = self.binary(BinOp::LShr, Ty::I64, pointer, Operand::Const(30));
+        match space {
+            "shared" => self.compare(Compare::Eq, Ty::I64, window, Operand::Const(1)),
+            "global" => self.compare(Compare::Ne, Ty::I64, window, Operand::Const(1)),
+            _ => Operand::Const(0),
+        }
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn intrinsic(&mut self, call: &External) -> Option<Vec<Operand>> {
+        let words: Vec<&str> = call.name.split('.').skip(1).collect();
+        let (ty, value) = (call.result(), call.arg(0));
+        Some(match words[..] {
+            ["nvvm", ..] => return self.nvvm(&words[1..], call),
+            ["memcpy" | "memmove", ..] => self.copy(call),
+            ["memset", ..] => self.set(call),
+            ["trap" | "debugtrap" | "ubsantrap"] => {
+                self.out.end(Terminator::Trap);
+                Vec::new()
+            }
+            ["assume"] => {
+                self.out.effect(Op::Assume, &[value]);
+                Vec::new()
+            }
+            ["expect" | "ptr" | "annotation" | "launder" | "strip" | "canonicalize" | "threadlocal", ..] => vec![value],
+            ["stacksave" | "stackrestore" | "prefetch" | "donothing" | "sideeffect" | "var", ..]
+            | ["is", "constant", ..] => Vec::new(),
+            ["objectsize", ..] => vec![Operand::Const(ty.mask())],
+            ["ptrmask", ..] => vec![self.out.binary(BinOp::And, Ty::I64, value, call.arg(1))],
+            [name @ ("fshl" | "fshr"), ..] => {
+                let by = self.out.binary(BinOp::URem, ty, call.arg(2), Operand::Const(ty.bits().into()));
+                vec![self.out.funnel_shift(name == "fshl", ty, value, call.arg(1), by)]
+            }
+            ["uadd", "with", "overflow", ..] => {
+                let sum = self.out.binary(BinOp::Add, ty, value, call.arg(1));
+                vec![sum, self.out.compare(Compare::ULt, ty, sum, value)]
+            }
+            ["umul", "with", "overflow", ..] => {
+                let [low, high] = [BinOp::Mul, BinOp::UMulHigh].map(|op| self.out.binary(op, ty, value, call.arg(1)));
+                vec![low, self.out.compare(Compare::Ne, ty, high, Operand::Const(0))]
+            }
+            ["readcyclecounter" | "readsteadycounter"] => vec![self.out.special_register("clock64")?],
+            _ if call.types.contains(&Ty::Ptr) || call.results.is_empty() => return None,
+            _ => self.computed(words[0], call),
+        })
+    }
+
+    fn computed(&mut self, name: &str, call: &External) -> Vec<Operand> {
+        let known = (call.results.len() == 1).then(|| self.named_function(name, call)).flatten();
+        known.map_or_else(|| self.out.opaque(&call.name, &call.args, &call.results), |value| vec![value])
+    }
+
+    fn nvvm(&mut self, words: &[&str], call: &External) -> Option<Vec<Operand>> {
+        let has = |word| words.contains(&word);
+        let (ty, first) = (call.result(), call.arg(0));
+        let out = &mut self.out;
+        // Forms with no `sync` in their name have no mask operand.
+        let masked = |index: usize| {
+            if has("sync") { call.arg(index) } else { index.checked_sub(1).map_or(WHOEVER, |at| call.arg(at)) }
+        };
+        let value = match *words {
+            ["read", "ptx", "sreg", ..] => out.special_register(&words[3..].join("."))?,
+            ["barrier", "cta", "red", mode, ..] if has("all") && first == Operand::Const(0) => {
+                out.voting_barrier(mode, call.arg(1))?
+            }
+            ["barrier", "cta", how @ ("sync" | "arrive"), ..] => {
+                out.numbered_barrier(how == "sync", first, call.args.get(1).copied());
+                return Some(Vec::new());
+            }
+            ["shfl", "sync", mode, ..] | ["shfl", mode, ..] => return out.shuffle(mode, ty, [0, 1, 2, 3].map(masked)),
+            ["vote", mode, ..] => out.vote(mode, masked(0), masked(1))?,
+            ["activemask"] => out.ballot(WHOEVER, Operand::Const(1)),
+            ["match", mode, ..] => return Some(out.match_lanes(mode == "all", first, call.arg(1))),
+            ["redux", "sync", op, ..] => out.reduce(reduction_named(op, true)?, ty, call.arg(1), first),
+            ["atomic", op, "gen", _, scope, ..] => {
+                let scope = if scope == "cta" { Scope::Block } else { Scope::Device };
+                out.value(Op::Atomic(atomic_named(op, true)?, ty, scope, Order::default()), ty, &call.args)
+            }
+            ["ldg" | "ldu", ..] => {
+                let size = u64::from(ty.bytes());
+                let loads = (0..call.results.len() as u64).map(|index| {
+                    let address = out.offset(first, index * size);
+                    out.value(Op::Load(ty, Strength::Plain), ty, &[address])
+                });
+                return Some(loads.collect());
+            }
+            ["isspacep", space, ..] => out.is_in_space(space, first),
+            ["ptr", ..] | ["move", ..] | ["bitcast", ..] => first,
+            ["wmma", ..] => return out.wmma(words, call),
+            ["mma", ..] => return Some(out.matrix_product(&call.args, &call.results)),
+            ["ldmatrix", ..] => return Some(out.load_matrices(first, call.results.len())),
+            ["mbarrier", "arrive", ..] => {
+                let phase = if has("drop") { Phase::ArriveAndDrop } else { Phase::Arrive };
+                out.value(
+                    Op::PhaseBarrier(phase),
+                    Ty::I64,
+                    &[first, call.args.get(1).copied().unwrap_or(Operand::Const(1))],
+                )
+            }
+            ["mbarrier", "test", ..] => out.value(Op::PhaseBarrier(Phase::Test), Ty::BOOL, &call.args),
+            ["i2f" | "i2d" | "ll2f" | "ll2d", ..] => out.pure(Pure::Cast(Cast::Signed, call.types[0], ty), &[first]),
+            _ if call.results.is_empty() => return self.nvvm_effect(words, call).map(|()| Vec::new()),
+            [name, ..] if OPAQUE_NVVM.iter().any(|family| name.starts_with(family)) => {
+                return Some(self.computed(name, call));
+            }
+            [name, ..]
+                if cufix_ir::Math::named(name).is_some()
+                    || ["prmt", "fns", "fmin", "fmax", "add", "mul", "div"].contains(&name) =>
+            {
+                return Some(self.computed(name, call));
+            }
+            _ => return None,
+        };
+        Some(vec![self.out.fit(value, ty)])
+    }
+
+    fn nvvm_effect(&mut self, words: &[&str], call: &External) -> Option<()> {
+        let (out, first) = (&mut self.out, call.arg(0));
+        match *words {
+            ["bar", "warp", "sync"] => out.effect(Op::WarpSync, &[first]),
+            ["membar", scope] => out.effect(Op::Fence(if scope == "cta" { Scope::Block } else { Scope::Device }), &[]),
+            ["exit"] => out.end(Terminator::Exit),
+            ["mbarrier", "init", ..] => out.effect(Op::PhaseBarrier(Phase::Init), &call.args),
+            ["cp", "async", "mbarrier", ..] => out.await_copies(first, words.contains(&"noinc")),
+            ["cp", "async", "commit", "group"] => out.effect(Op::AsyncCommit, &[]),
+            ["cp", "async", "wait", "group"] => out.effect(Op::AsyncWait, &[first]),
+            ["cp", "async", "wait", "all"] => out.await_all_copies(),
+            ["cp", "async", "ca" | "cg", "shared", "global", bytes, ..] => {
+                let bytes = Operand::Const(bytes.parse().ok()?);
+                out.effect(Op::AsyncCopy, &[first, call.arg(1), bytes, call.args.get(2).copied().unwrap_or(bytes)]);
+            }
+            ["nanosleep" | "sust" | "prefetch" | "pm", ..] | ["mbarrier", "inval", ..] => {}
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+impl Builder {
+    pub fn await_all_copies(&mut self) {
+        self.effect(Op::AsyncCommit, &[]);
+        self.effect(Op::AsyncWait, &[Operand::Const(0)]);
+    }
+
+    pub fn await_copies(&mut self, barrier: Operand, arrives: bool) {
+        self.effect(Op::PhaseBarrier(Phase::AwaitCopies), &[barrier]);
+        if arrives {
+            self.effect(Op::PhaseBarrier(Phase::Arrive), &[barrier, Operand::Const(1)]);
+        }
+    }
+}

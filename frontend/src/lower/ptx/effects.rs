@@ -1,0 +1,206 @@
+//! The PTX instructions that touch memory, order it, or involve other lanes.
+
+use cufix_ir::{AtomicOp, Cast, Op, Operand, Order, Phase, Pure, Scope, Strength, Ty};
+
+use super::Reader;
+use super::parse::{Instruction, members};
+use crate::lower::intrinsics::{atomic_named, reduction_named};
+use crate::lower::warp::WHOEVER;
+
+fn scope(inst: &Instruction) -> Scope {
+    if inst.has("cta") { Scope::Block } else { Scope::Device }
+}
+
+fn order(inst: &Instruction) -> Order {
+    Order { acquire: inst.has("acquire") || inst.has("acq_rel"), release: inst.has("release") || inst.has("acq_rel") }
+}
+
+fn strength(inst: &Instruction) -> Strength {
+    match inst.one_of(&["volatile", "relaxed", "acquire", "release"]) {
+        None => Strength::Plain,
+        Some("volatile") => Strength::Volatile,
+        Some(_) => Strength::Atomic(scope(inst), order(inst)),
+    }
+}
+
+impl Reader<'_> {
+    /// `[base]` or `[base+offset]`.
+    fn address(&mut self, inst: &Instruction, index: usize) -> Option<Operand> {
+        let inside = inst.operand(index)?.strip_prefix('[')?.strip_suffix(']')?;
+        let mut terms = inside.split('+');
+        let base = self.read(terms.next()?, Ty::Ptr)?;
+        terms.try_fold(base, |sum, term| {
+            let (ty, offset) = (self.type_of(term).unwrap_or(Ty::I64), self.read(term, Ty::I64)?);
+            Some(self.out.pure(Pure::Offset(ty, 1), &[sum, offset]))
+        })
+    }
+
+    pub(super) fn effect(&mut self, inst: &Instruction) -> Option<()> {
+        let first = inst.modifiers.first().map_or("", String::as_str);
+        match inst.opcode.as_str() {
+            _ if inst.one_of(&["cluster", "bulk", "param"]).is_some() => return None,
+            "ld" | "ldu" => return self.load(inst),
+            "st" if !inst.has("async") => return self.store(inst),
+            "atom" | "red" => return self.atomic(inst),
+            "bar" | "barrier" => return self.barrier(inst),
+            "mbarrier" => return self.phase_barrier(inst),
+            "cp" => return self.async_copy(inst),
+            "fence" if first == "proxy" => {}
+            "fence" | "membar" => self.out.effect(Op::Fence(scope(inst)), &[]),
+            "nanosleep" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "sust" | "pmevent"
+            | "griddepcontrol" | "setmaxnreg" => {}
+            "stmatrix" => {
+                let values: Option<Vec<Operand>> =
+                    members(inst.operand(1)?).iter().map(|name| self.read(name, Ty::I32)).collect();
+                let row = self.address(inst, 0)?;
+                self.out.store_matrices(row, &values?);
+            }
+            _ => {
+                let values = self.exchange(inst)?;
+                return self.output(inst, &values);
+            }
+        }
+        Some(())
+    }
+
+    fn exchange(&mut self, inst: &Instruction) -> Option<Vec<Operand>> {
+        let mode = inst.modifiers.iter().find(|modifier| *modifier != "sync").map_or("", String::as_str);
+        let ty = inst.types().last().map_or(Ty::I32, |ty| ty.whole());
+        let mask = |reader: &mut Self| {
+            if inst.has("sync") { reader.read(inst.operands.last()?, Ty::I32) } else { Some(WHOEVER) }
+        };
+        Some(match inst.opcode.as_str() {
+            "shfl" => {
+                let args = [
+                    mask(self)?,
+                    self.input(inst, 1, ty)?,
+                    self.input(inst, 2, Ty::I32)?,
+                    self.input(inst, 3, Ty::I32)?,
+                ];
+                self.out.shuffle(mode, ty, args)?
+            }
+            "vote" => {
+                let (mask, predicate) = (mask(self)?, self.input(inst, 1, Ty::BOOL)?);
+                vec![self.out.vote(mode, mask, predicate)?]
+            }
+            "match" | "redux" => {
+                let (mask, value) = (mask(self)?, self.input(inst, 1, ty)?);
+                match reduction_named(mode, inst.types().last()?.signed) {
+                    Some(op) => vec![self.out.reduce(op, ty, mask, value)],
+                    None => self.out.match_lanes(mode == "all", mask, value),
+                }
+            }
+            "activemask" => vec![self.out.ballot(WHOEVER, Operand::Const(1))],
+            "ldmatrix" => {
+                let row = self.address(inst, 1)?;
+                self.out.load_matrices(row, self.output_types(inst)?.len())
+            }
+            "mma" | "movmatrix" => self.out.matrix_product(&self.all_inputs(inst), &self.output_types(inst)?),
+            _ => return None,
+        })
+    }
+
+    fn load(&mut self, inst: &Instruction) -> Option<()> {
+        let (element, base) = (*inst.types().last()?, self.address(inst, 1)?);
+        let values = (0..).zip(self.output_types(inst)?).map(|(index, held)| {
+            let ty = if held == Ty::Ptr && element.whole().bits() == 64 { held } else { element.whole() };
+            let address = self.out.offset(base, index * u64::from(ty.bytes()));
+            let value = self.out.value(Op::Load(ty, strength(inst)), ty, &[address]);
+            if element.signed && !ty.is_float() {
+                self.out.pure(Pure::Cast(Cast::Signed, ty, Ty::Int(held.bits() as u8)), &[value])
+            } else {
+                value
+            }
+        });
+        let values: Vec<Operand> = values.collect();
+        self.output(inst, &values)
+    }
+
+    fn store(&mut self, inst: &Instruction) -> Option<()> {
+        let (ty, base) = (inst.types().last()?.whole(), self.address(inst, 0)?);
+        for (index, name) in (0..).zip(members(inst.operand(1)?)) {
+            let (address, value) = (self.out.offset(base, index * u64::from(ty.bytes())), self.read(name, ty)?);
+            self.out.effect(Op::Store(ty, strength(inst)), &[address, value]);
+        }
+        Some(())
+    }
+
+    fn atomic(&mut self, inst: &Instruction) -> Option<()> {
+        let (element, at) = (*inst.types().last()?, usize::from(inst.opcode == "atom"));
+        let op = inst.modifiers.iter().find_map(|modifier| atomic_named(modifier, element.signed))?;
+        let op = if element.paired { AtomicOp::AddPair(element.element) } else { op };
+        let (ty, base) = (element.whole(), self.address(inst, at)?);
+        let mut old = Vec::new();
+        for (index, name) in (0..).zip(members(inst.operand(at + 1)?)) {
+            let mut args = vec![self.out.offset(base, index * u64::from(ty.bytes())), self.read(name, ty)?];
+            if op == AtomicOp::CompareSwap {
+                args.push(self.input(inst, at + 2, ty)?);
+            }
+            old.push(self.out.value(Op::Atomic(op, ty, scope(inst), order(inst)), ty, &args));
+        }
+        if at == 1 { self.output(inst, &old) } else { Some(()) }
+    }
+
+    fn barrier(&mut self, inst: &Instruction) -> Option<()> {
+        if inst.has("red") {
+            self.input(inst, 1, Ty::I32).filter(|&id| id == Operand::Const(0) && inst.operands.len() == 3)?;
+            let predicate = self.input(inst, 2, Ty::BOOL)?;
+            let result = self.out.voting_barrier(inst.one_of(&["popc", "and", "or"])?, predicate)?;
+            return self.output(inst, &[result]);
+        }
+        let (first, count) = (self.input(inst, 0, Ty::I32)?, self.input(inst, 1, Ty::I32));
+        if inst.has("warp") {
+            self.out.effect(Op::WarpSync, &[first]);
+        } else {
+            self.out.numbered_barrier(!inst.has("arrive"), first, count);
+        }
+        Some(())
+    }
+
+    fn phase_barrier(&mut self, inst: &Instruction) -> Option<()> {
+        let (phase, ty) = match inst.modifiers.first()?.as_str() {
+            _ if inst.has("expect_tx") => return None,
+            "inval" => return Some(()),
+            "init" => {
+                let args = [self.address(inst, 0)?, self.input(inst, 1, Ty::I32)?];
+                self.out.effect(Op::PhaseBarrier(Phase::Init), &args);
+                return Some(());
+            }
+            "arrive" => (Phase::Arrive, Ty::I64),
+            "arrive_drop" => (Phase::ArriveAndDrop, Ty::I64),
+            "test_wait" | "try_wait" => (if inst.has("parity") { Phase::TestParity } else { Phase::Test }, Ty::BOOL),
+            _ => return None,
+        };
+        let args = [self.address(inst, 1)?, self.input(inst, 2, Ty::I64).unwrap_or(Operand::Const(1))];
+        let result = self.out.value(Op::PhaseBarrier(phase), ty, &args);
+        self.output(inst, &[result])
+    }
+
+    fn async_copy(&mut self, inst: &Instruction) -> Option<()> {
+        match inst.modifiers.get(1)?.as_str() {
+            "commit_group" => self.out.effect(Op::AsyncCommit, &[]),
+            "wait_all" => self.out.await_all_copies(),
+            "wait_group" => {
+                let groups = self.input(inst, 0, Ty::I32)?;
+                self.out.effect(Op::AsyncWait, &[groups]);
+            }
+            "mbarrier" => {
+                let barrier = self.address(inst, 0)?;
+                self.out.await_copies(barrier, inst.has("noinc"));
+            }
+            "ca" | "cg" => {
+                let (to, from, bytes) = (self.address(inst, 0)?, self.address(inst, 1)?, self.input(inst, 2, Ty::I32)?);
+                let read = match inst.operand(3).map(|name| (name, self.type_of(name))) {
+                    Some((ignored, Some(Ty::BOOL))) => self
+                        .read(ignored, Ty::BOOL)
+                        .map(|ignored| self.out.select(Ty::I32, ignored, Operand::Const(0), bytes))?,
+                    Some((size, None | Some(Ty::I32))) => self.read(size, Ty::I32)?,
+                    _ => bytes,
+                };
+                self.out.effect(Op::AsyncCopy, &[to, from, bytes, read]);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
