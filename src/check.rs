@@ -38,13 +38,18 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     let mut project = Project::new(&common.build)?;
     let inputs = Inputs::find(&check.paths, &mut project)?;
     let compiler = units::compiler(&common.build)?;
-    let (mut units, files) = units::lower_all(&compiler, inputs, &mut project, &check.kernel)?;
+    let (mut units, files) = units::lower_all(&compiler, &inputs, &mut project, &check.kernel)?;
     let annotations = units.iter().map(|lowered| Annotations::read(&lowered.unit)).collect::<Result<Vec<_>>>()?;
 
     let mut report = Report::new(files, units.iter().flat_map(|lowered| lowered.unit.sources().clone()).collect());
     report.kernels = gaps::kernels_without_code(&units, &check.kernel);
     report.inactive = gaps::inactive_text(&units);
     check_names(check, common, &project, &units, &report)?;
+
+    let excluded = inputs.excluded(report.sources.keys(), &mut project)?;
+    units.iter_mut().for_each(|lowered| lowered.kernels.retain(|kernel| !excluded.contains(&kernel.place.path)));
+    report.kernels.retain(|kernel| !excluded.contains(&kernel.path));
+    report.inactive.retain(|text| !excluded.contains(&text.start.path));
 
     let mut launched = launches::infer(&mut units);
     launches::drop_copies(&mut launched);
@@ -166,7 +171,8 @@ impl Run<'_> {
         let analysed: Vec<Analysed> =
             units.map(|(lowered, results)| Analysed { unit: &lowered.unit, kernels: &results.examined }).collect();
         let options = self.options();
-        work::contained(|| cufix_synthesize::synthesize(compiler, &analysed, ignored, &options)).unwrap_or_else(|why| {
+        let synthesize = || cufix_synthesize::synthesize(compiler, &analysed, ignored, &options);
+        work::with_spinner("patching", || work::contained(synthesize)).unwrap_or_else(|why| {
             for file in self.report.files.iter_mut().filter(|file| file.status == FileStatus::Analysed) {
                 (file.status, file.reason) = (FileStatus::Failed, Some(format!("no patch could be made: {why}")));
             }

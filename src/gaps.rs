@@ -9,6 +9,7 @@ use cufix_ir::{Kernel, Place, Space};
 use cufix_rewrite::{KernelDefinition, Source};
 use regex::Regex;
 
+use crate::inputs::Inputs;
 use crate::report::{self, FileStatus, Inactive, Line};
 use crate::units::{self, Lowered};
 
@@ -34,9 +35,12 @@ pub fn has_compile_error(lowered: &Lowered) -> bool {
     errors(&lowered.unit).next().is_some()
 }
 
-pub fn file_entry(lowered: &Lowered) -> report::File {
+pub fn file_entry(lowered: &Lowered, inputs: &Inputs) -> report::File {
     let unit = &lowered.unit;
-    let headers = absent_headers(unit).map(|name| format!("header `{name}` was not found"));
+    let headers = absent_headers(unit).map(|name| {
+        let hint = inputs.folder_with(name.as_ref()).map(|folder| format!("; -I {} supplies one", folder.display()));
+        format!("header `{name}` was not found{}", hint.unwrap_or_default())
+    });
     let code = errors(unit).map(|(place, message)| format!("{place}: {message}"));
     let host = unit.host_failure.iter().map(|why| format!("all the host code, and so its launches: {why}"));
     let reason = hidden_kernels(lowered);

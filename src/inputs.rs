@@ -17,6 +17,8 @@ pub struct Inputs {
     pub headers: BTreeSet<Arc<Path>>,
     /// The folders that could not be searched, each with why.
     pub unreadable: Vec<(Arc<Path>, String)>,
+    /// Every file in the folders that were searched.
+    seen: Vec<PathBuf>,
 }
 
 impl Inputs {
@@ -54,8 +56,32 @@ impl Inputs {
             if is_cuda && !project.excludes(&path)? {
                 self.add(&path);
             }
+            self.seen.push(path);
         }
         Ok(())
+    }
+
+    /// The include folder that would supply a header, if the searched folders hold exactly one of that name.
+    pub fn folder_with(&self, header: &Path) -> Option<Arc<Path>> {
+        let found: Vec<&PathBuf> = self.seen.iter().filter(|path| path.ends_with(header)).collect();
+        let [only] = found[..] else { return None };
+        let folder = display_path(only.ancestors().nth(header.components().count())?);
+        Some(if folder.as_os_str().is_empty() { Path::new(".").into() } else { folder })
+    }
+
+    /// `excludes` also covers a header that is only included, but never a file that was named.
+    pub fn excluded<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a Arc<Path>>,
+        project: &mut Project,
+    ) -> Result<BTreeSet<Arc<Path>>> {
+        let mut excluded = BTreeSet::new();
+        for path in paths.filter(|&path| !self.sources.contains(path) && !self.headers.contains(path)) {
+            if project.excludes(path)? {
+                excluded.insert(path.clone());
+            }
+        }
+        Ok(excluded)
     }
 
     fn add(&mut self, path: &Path) {

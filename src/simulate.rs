@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use cufix_detect::{Blocks, Input, Settings};
 use cufix_ir::{Kernel, Launch, Ty};
 
+use crate::inputs::Inputs;
 use crate::options::Simulate;
 use crate::project::Project;
 use crate::replay::Replay;
@@ -30,7 +31,7 @@ pub fn run(options: &Simulate) -> Result<Exit> {
 /// A plain name may stand for several instantiations.
 fn simulate_each(lowered: &Lowered, options: &Simulate) -> Result<Report> {
     let (units, unit) = (std::slice::from_ref(lowered), &lowered.unit);
-    let mut report = Report::new(vec![gaps::file_entry(lowered)], unit.sources().clone());
+    let mut report = Report::new(vec![gaps::file_entry(lowered, &Inputs::default())], unit.sources().clone());
     report.kernels = gaps::kernels_without_code(units, std::slice::from_ref(&options.kernel));
     if lowered.kernels.is_empty() && report.kernels.is_empty() {
         bail!(units::no_such_kernel(&options.kernel, units));

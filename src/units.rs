@@ -63,7 +63,7 @@ pub fn lower(compiler: &Compiler, path: &Path, flags: &Flags, wanted: &[String])
 /// The files that compiled, and the report's entry for every file.
 pub fn lower_all(
     compiler: &Compiler,
-    inputs: Inputs,
+    inputs: &Inputs,
     project: &mut Project,
     wanted: &[String],
 ) -> Result<(Vec<Lowered>, Vec<report::File>)> {
@@ -71,12 +71,12 @@ pub fn lower_all(
         let jobs = paths.into_iter().map(|path| Ok((project.flags(&path)?, path))).collect::<Result<_>>()?;
         Ok(work::each("compiling", jobs, |(flags, path)| (lower(compiler, &path, &flags, wanted), path)))
     };
-    let mut results = lower_each(inputs.sources.into_iter().collect())?;
+    let mut results = lower_each(inputs.sources.iter().cloned().collect())?;
     let included = |results: &[(Result<Lowered, String>, Arc<Path>)], path: &Arc<Path>| {
         let mut units = results.iter().filter_map(|(lowered, _)| lowered.as_ref().ok());
         units.any(|Lowered { unit, .. }| unit.path != *path && unit.sources().contains_key(path))
     };
-    let (mut covered, lone): (Vec<_>, _) = inputs.headers.into_iter().partition(|path| included(&results, path));
+    let (mut covered, lone): (Vec<_>, _) = inputs.headers.iter().cloned().partition(|path| included(&results, path));
     results.extend(lower_each(lone)?);
 
     // A file that is only meant to be included need not compile alone.
@@ -90,14 +90,15 @@ pub fn lower_all(
     };
     fragments = results.iter().zip(&fragments).map(|((_, path), is)| *is && whole(path, &fragments)).collect();
 
-    let mut files: Vec<_> = inputs.unreadable.into_iter().map(|(path, why)| report::File::failed(path, why)).collect();
+    let mut files: Vec<_> =
+        inputs.unreadable.iter().cloned().map(|(path, why)| report::File::failed(path, why)).collect();
     let mut units = Vec::new();
     for ((lowered, path), is_fragment) in results.into_iter().zip(fragments) {
         match lowered {
             _ if is_fragment => covered.push(path),
             Err(reason) => files.push(report::File::failed(path, reason)),
             Ok(lowered) => {
-                files.push(gaps::file_entry(&lowered));
+                files.push(gaps::file_entry(&lowered, inputs));
                 units.push(lowered);
             }
         }

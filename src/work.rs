@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -34,6 +35,14 @@ pub fn each<T: Send, R: Send>(doing: &'static str, items: Vec<T>, work: impl Fn(
     let results = items.into_par_iter().with_max_len(1).map(work).inspect(|_| progress.inc(1)).collect();
     progress.finish_and_clear();
     results
+}
+
+pub fn with_spinner<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
+    let spinner = ProgressBar::new_spinner().with_message(doing);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    let result = work();
+    spinner.finish_and_clear();
+    result
 }
 
 #[cfg(test)]

@@ -151,7 +151,10 @@ fn failures(report: &Report) -> Vec<String> {
 fn limits(report: &Report) -> Vec<String> {
     let analysed = report.files.iter().filter(|file| file.status == FileStatus::Analysed);
     let left_out: BTreeSet<&String> = analysed.flat_map(|file| &file.left_out).collect();
-    let (headers, code): (Vec<_>, Vec<_>) = left_out.into_iter().cloned().partition(|what| what.starts_with("header"));
+    let (mut headers, code): (Vec<_>, Vec<_>) =
+        left_out.into_iter().cloned().partition(|what| what.starts_with("header"));
+    // The list may be cut short, so the headers with a remedy go first.
+    headers.sort_by_key(|what| !what.contains("; -I "));
     let inactive = report.inactive.iter().map(|text| {
         let end = if text.end_line > text.start.line { format!("-{}", text.end_line) } else { String::new() };
         format!("{}{end} holds a {}, and `#if` leaves it out of this build", text.start, text.holds)

@@ -57,6 +57,13 @@ fn flags_are_taken_in_each_spelling() {
 }
 
 #[test]
+fn an_absent_header_that_the_project_holds_is_pointed_out() {
+    let run = configured().run(".");
+    let hint = "header `size.h` was not found; -I my include supplies one";
+    assert!(run.exit == 3 && run.out().contains(hint), "{}", run.out());
+}
+
+#[test]
 fn the_build_gives_each_file_its_flags() {
     let command = "nvcc -ccbin g++ --options-file flags.rsp -Xcompiler=-fPIC,-fsanitize=address -o k.o -MF k.d \
                    --generate-code=arch=compute_86,code=[compute_86,sm_86] -x cu -c ../src/k.cu";

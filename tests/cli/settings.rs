@@ -12,9 +12,14 @@ fn the_nearest_settings_give_the_flags() {
 }
 
 #[test]
-fn excludes_hide_files_from_a_search_only() {
-    let folder = racy().with("vendor/k.cu", RACY).with("cufix.toml", "excludes = ['vendor/']\n");
-    assert_eq!(column(&folder.report(". --no-fix"), "files", "path"), ["k.cu"]);
+fn excludes_hide_all_but_the_files_that_are_named() {
+    let folder = Folder::new()
+        .with("k.cu", format!("#include \"vendor/k.cuh\"\n{RACY}"))
+        .with("vendor/k.cuh", format!("{WRAPS}template <int> __global__ void unused() {{}}\n"))
+        .with("vendor/k.cu", RACY)
+        .with("cufix.toml", "excludes = ['vendor/']\n");
+    let report = folder.report(". --no-fix");
+    assert_eq!([column(&report, "files", "path"), column(&report, "kernels", "path")], [["k.cu"]; 2]);
     assert_eq!(column(&folder.report("vendor/k.cu --no-fix"), "files", "path"), ["vendor/k.cu"]);
 }
 
