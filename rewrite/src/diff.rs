@@ -4,6 +4,8 @@ use std::path::Path;
 
 use similar::{Algorithm, DiffOp, DiffTag};
 
+use crate::Edit;
+
 /// Only `\n` ends a line, as in git.
 fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').collect()
@@ -35,6 +37,15 @@ pub fn unified_diff(path: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
         }
     }
     diff
+}
+
+/// Edits of whole lines that turn one text into the other.
+pub fn edits_between(old: &[u8], new: &[u8]) -> Vec<Edit> {
+    let (old, new) = (lines(old), lines(new));
+    let offset = |line: usize| old[..line].iter().map(|line| line.len()).sum::<usize>();
+    let ops = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
+    let changes = ops.iter().map(DiffOp::as_tag_tuple).filter(|(tag, ..)| *tag != DiffTag::Equal);
+    changes.map(|(_, from, to)| Edit::replace(offset(from.start)..offset(from.end), new[to].concat())).collect()
 }
 
 /// For each line of a changed text, the line of the original that it is or stands in for.

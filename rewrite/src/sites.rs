@@ -21,6 +21,8 @@ pub struct Site {
     /// The body to put braces round, when it has none.
     unbraced: Option<Unbraced>,
     depth: usize,
+    /// The block that holds the gap, or the body without braces that it adjoins.
+    pub(crate) list: Range<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,12 +33,48 @@ struct Unbraced {
 }
 
 impl Site {
-    pub fn needs_braces(&self) -> bool {
-        self.unbraced.is_some()
+    /// Whether the offset lies in the same block as the gap, or in one nested there.
+    pub fn is_near(&self, offset: usize) -> bool {
+        self.list.contains(&offset)
     }
 }
 
 impl Source {
+    /// How odd a barrier would look at the site, from 0 where a comment asks for one.
+    pub fn oddness(&self, site: &Site) -> u64 {
+        let Some(line_end) = self.end_of_trailing_comments(site.offset) else { return 6 };
+        let gap = self.text.line_of(line_end) + 1..self.text.line_of(site.next);
+        let ends_paragraph = !gap.is_empty() || self.text.bytes[site.next] == b'}';
+        match site.unbraced {
+            Some(_) => 5,
+            None if self.invitation(site).is_some() => 0,
+            None if site.offset == site.list.start + 1 => 3,
+            None if ends_paragraph => 2,
+            None => 3,
+        }
+    }
+
+    /// The last line of a comment in the gap that speaks of a barrier and has no statement right below it.
+    fn invitation(&self, site: &Site) -> Option<u32> {
+        let (first, next) = (self.text.line_of(site.offset) + 1, self.text.line_of(site.next));
+        let is_comment = |line: &u32| self.text.line(*line).trim_ascii().starts_with(b"//");
+        let asks = |line: &u32| {
+            let comment = String::from_utf8_lossy(self.text.line(*line)).to_lowercase();
+            is_comment(line) && !comment.contains("async") && ["sync", "barrier"].iter().any(|word| comment.contains(word))
+        };
+        let last = ((first..next).find(asks)?..next).take_while(is_comment).last()?;
+        let is_free = last + 1 < next || matches!(self.text.bytes[site.next], b'}' | b';');
+        (is_free && !(first..=last).any(|line| self.parsed().directives.hides(line))).then_some(last)
+    }
+
+    /// The site as a reader would name it: the line of the statement that follows it, or else of the one before.
+    pub fn landmark(&self, site: &Site) -> (&'static str, u32) {
+        match site.offset <= site.next && self.text.bytes[site.next] != b'}' {
+            true => ("before", self.text.line_of(site.next)),
+            false => ("after", self.text.line_of(site.offset)),
+        }
+    }
+
     /// The sites of each function that holds one of `offsets` and that only the device runs.
     pub fn sites(&self, offsets: impl IntoIterator<Item = usize>) -> Vec<Site> {
         let functions: BTreeMap<usize, Node> = offsets
@@ -57,7 +95,7 @@ impl Source {
         sites
     }
 
-    fn host_may_run(&self, function: Node) -> bool {
+    pub(crate) fn host_may_run(&self, function: Node) -> bool {
         let Some(body) = field(function, "body") else { return true };
         let header = function.start_byte()..body.start_byte();
         let lines = self.text.line_of(header.start)..=self.text.line_of(header.end);
@@ -98,6 +136,7 @@ impl Source {
                 model,
                 unbraced: None,
                 depth,
+                list: list.byte_range(),
             })
         });
         sites.collect()
@@ -117,7 +156,7 @@ impl Source {
             Unbraced { owner_start: owner.start_byte(), header_end: header.end_byte(), body: body.byte_range() };
         let depth = crate::syntax::ancestors(body).count();
         let model = Some(body.start_byte());
-        let site = |offset| Site { offset, next: body.start_byte(), model, unbraced: Some(unbraced.clone()), depth };
+        let site = |offset| Site { offset, next: body.start_byte(), model, unbraced: Some(unbraced.clone()), depth, list: body.byte_range() };
         vec![site(header.end_byte()), site(body.end_byte())]
     }
 
@@ -155,6 +194,7 @@ impl Source {
     /// The statement on a line of its own, outside any `#if` that closes within the gap.
     fn own_line(&self, site: &Site, statement: &str) -> Option<Edit> {
         let mut at = self.end_of_trailing_comments(site.offset)?;
+        at = self.invitation(site).map_or(at, |line| self.text.line_end(line));
         let gap = self.text.line_of(at) + 1..self.text.line_of(site.next);
         let (mut depth, mut least) = (0, 0);
         for (lines, kind) in self.parsed().directives.lines.iter().filter(|(lines, _)| gap.contains(lines.start())) {
