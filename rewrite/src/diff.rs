@@ -1,10 +1,9 @@
 //! Unified diffs, and the map from the lines of a changed text back to the original's.
 
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
 use similar::{Algorithm, DiffOp, DiffTag};
-
-use crate::Edit;
 
 /// Only `\n` ends a line, as in git.
 fn lines(text: &[u8]) -> Vec<&[u8]> {
@@ -39,37 +38,46 @@ pub fn unified_diff(path: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
     diff
 }
 
-/// Edits of whole lines that turn one text into the other.
-pub fn edits_between(old: &[u8], new: &[u8]) -> Vec<Edit> {
-    let (old, new) = (lines(old), lines(new));
-    let offset = |line: usize| old[..line].iter().map(|line| line.len()).sum::<usize>();
-    let ops = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
-    let changes = ops.iter().map(DiffOp::as_tag_tuple).filter(|(tag, ..)| *tag != DiffTag::Equal);
-    changes.map(|(_, from, to)| Edit::replace(offset(from.start)..offset(from.end), new[to].concat())).collect()
-}
-
-/// For each line of a changed text, the line of the original that it is or stands in for.
-pub struct LineMap(Vec<(u32, bool)>);
+/// Relates the lines of a changed text to those of the original.
+pub struct LineMap(Vec<(DiffTag, Range<usize>, Range<usize>)>);
 
 impl LineMap {
     /// Lines that differ only in indentation count as the same.
     pub fn new(old: &[u8], new: &[u8]) -> LineMap {
         let [old, new] = [old, new].map(|text| lines(text).into_iter().map(<[u8]>::trim_ascii).collect::<Vec<_>>());
         let ops = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
-        let mapped = ops.iter().map(DiffOp::as_tag_tuple).flat_map(|(tag, old_lines, new_lines)| {
-            (0..new_lines.len())
-                .map(move |at| (((old_lines.start + at + 1).min(old_lines.end).max(1)) as u32, tag == DiffTag::Equal))
-        });
-        LineMap(mapped.collect())
+        LineMap(ops.iter().map(DiffOp::as_tag_tuple).collect())
     }
 
+    fn hunk(&self, line: u32) -> Option<&(DiffTag, Range<usize>, Range<usize>)> {
+        self.0.iter().find(|(_, _, new)| new.contains(&(line.max(1) as usize - 1)))
+    }
+
+    /// The line of the original that this one is or stands in for.
     pub fn original(&self, line: u32) -> u32 {
-        self.0.get(line.max(1) as usize - 1).map_or(line, |(original, _)| *original)
+        self.hunk(line).map_or(line, |(_, old, new)| (old.start + line as usize - new.start).min(old.end).max(1) as u32)
+    }
+
+    /// The lines of the original that a new line may have been made from.
+    pub fn sources(&self, line: u32) -> RangeInclusive<u32> {
+        self.hunk(line).map_or(line..=line, |(_, old, _)| span(old))
     }
 
     pub fn is_unchanged(&self, line: u32) -> bool {
-        self.0.get(line.max(1) as usize - 1).is_some_and(|(_, same)| *same)
+        self.hunk(line).is_some_and(|(tag, ..)| *tag == DiffTag::Equal)
     }
+
+    /// Whether any of these lines of the original was changed, or got a new line beside it.
+    pub fn touches(&self, lines: &RangeInclusive<u32>) -> bool {
+        let mut changes = self.0.iter().filter(|(tag, ..)| *tag != DiffTag::Equal).map(|(_, old, _)| span(old));
+        changes.any(|change| change.start() <= lines.end() && lines.start() <= change.end())
+    }
+}
+
+/// Counted from 1. An empty range stands for the lines on both sides of it.
+fn span(lines: &Range<usize>) -> RangeInclusive<u32> {
+    let (start, end) = (lines.start as u32, lines.end as u32);
+    if lines.is_empty() { start..=start + 1 } else { start + 1..=end }
 }
 
 #[cfg(test)]

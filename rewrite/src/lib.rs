@@ -18,7 +18,7 @@ pub use barrier::Barrier;
 pub use comments::{BadComment, Comment, CommentKind};
 pub use condition::{ConditionError, parse_condition};
 pub use declarations::{KernelDefinition, Removable};
-pub use diff::{LineMap, edits_between, unified_diff};
+pub use diff::{LineMap, unified_diff};
 pub use directives::Inactive;
 pub use edit::{Edit, apply, original_offset};
 pub use restructure::{Change, Obstacle, Restructurer, Step, Stop};

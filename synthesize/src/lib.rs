@@ -3,9 +3,14 @@
 //! [`examine`] looks at one kernel. [`synthesize`] takes all the examined kernels of a run and gives the one
 //! patch that serves them all. Nothing here writes a file.
 
+mod draft;
 mod patch;
+mod prune;
 mod removal;
+mod repair;
 mod solver;
+
+use std::collections::BTreeSet;
 
 use cufix_detect::{Exploration, SearchOptions};
 use cufix_frontend::{Compiler, Unit};
@@ -60,11 +65,10 @@ pub fn examine(kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> Ex
 }
 
 /// Mends the errors that are not in `ignored`, then takes out the barriers that nothing needs.
-pub fn synthesize(
-    _compiler: &Compiler,
-    units: &[Analysed],
-    _ignored: &std::collections::BTreeSet<FindingId>,
-    options: &Options,
-) -> Patch {
-    Patch { redundant: removal::idle_barriers(units, &|_| true, options), ..Patch::default() }
+pub fn synthesize(compiler: &Compiler, units: &[Analysed], ignored: &BTreeSet<FindingId>, options: &Options) -> Patch {
+    let repair = match options.jobs {
+        Jobs::Redundant => repair::Repair::default(),
+        Jobs::Both | Jobs::Bugs => repair::repair(compiler, units, ignored, options),
+    };
+    prune::prune(compiler, units, repair, options)
 }

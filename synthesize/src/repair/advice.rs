@@ -1,0 +1,53 @@
+//! What to tell the user when no barrier helps.
+
+use cufix_detect::{AccessKind, Race, Reach};
+use cufix_ir::{Kernel, Op, Scope, Strength};
+
+pub const OUT_OF_BOUNDS: &str = "no barrier helps: check the index against the size, or allocate more";
+
+pub const LOST_UPDATE: &str = "no barrier helps, because several threads update this place from one statement: \
+                               use an atomic such as atomicAdd, or let one thread do it";
+
+/// Advice if no barrier can mend the race.
+pub fn for_race(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<String> {
+    let accesses = [race.first, race.second];
+    let is_narrow = |op: &Op| matches!(op.strength(), Strength::Atomic(Scope::Block, _));
+    let one_statement = kernel.place_of(race.first.inst).line == kernel.place_of(race.second.inst).line;
+    let one_write = race.first.inst == race.second.inst;
+    let one_moment = race.separations.iter().any(|separation| separation.sites.is_empty());
+    let advice = if race.reach == Reach::Grid && accesses.iter().any(|access| is_narrow(&kernel.inst(access.inst).op)) {
+        "no barrier helps, because the threads are in different blocks: use an atomic of device scope, without `_block`"
+    } else if one_write && (one_moment || race.reach == Reach::Grid) {
+        return Some(for_one_write(kernel, race).to_owned());
+    } else if race.reach != Reach::Grid || is_cooperative {
+        return None;
+    } else if one_statement && accesses.iter().any(|access| access.kind == AccessKind::Read) {
+        "no block barrier helps, because the threads are in different blocks: \
+         use an atomic such as atomicAdd, or write to a second buffer"
+    } else if kernel.any_op(|op| matches!(op, Op::Atomic(..)) || op.strength() != Strength::Plain) {
+        "no block barrier helps, because the threads are in different blocks: if an atomic or a flag hands this data \
+         over, put __threadfence() between the write and the signal; otherwise move the later access to a second kernel"
+    } else {
+        "no block barrier helps, because the threads are in different blocks: move the later access to a second kernel"
+    };
+    Some(advice.to_owned())
+}
+
+fn for_one_write(kernel: &Kernel, race: &Race) -> &'static str {
+    let write = race.first.inst;
+    let address = kernel.inst(write).args.first();
+    let earlier = &kernel.block(write.block).insts[..write.index as usize];
+    if earlier.iter().any(|inst| matches!(inst.op, Op::Load(..)) && inst.args.first() == address) {
+        LOST_UPDATE
+    } else if race.reach == Reach::Grid {
+        "no barrier helps, because threads of different blocks write this place from one statement: \
+         make the index depend on blockIdx, let one thread write, or use an atomic"
+    } else {
+        "no barrier helps, because several threads write this place from one statement: \
+         give each its own element, guard it as in `if (threadIdx.x == 0)`, or use an atomic"
+    }
+}
+
+pub fn for_obstacle(obstacle: impl std::fmt::Display) -> String {
+    format!("a barrier that all the threads reach is needed here, but none could be placed: {obstacle}")
+}

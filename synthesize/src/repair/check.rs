@@ -1,0 +1,91 @@
+//! The final check: the patched text is compiled afresh, searched, and compared with the original's lockstep run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_detect::{Finding, Rule, SearchOptions, same_results, search};
+use cufix_frontend::{CompileError, Compiler, Unit};
+use cufix_ir::Kernel;
+use rayon::prelude::*;
+
+use super::stage::{recompile, same_kernels};
+use super::subject::Subject;
+use crate::draft::Draft;
+use crate::{Analysed, Examined, Options, Verdict, solver};
+
+/// How many inputs the results are compared on. Those that showed errors come first.
+const COMPARED_INPUTS: usize = 12;
+
+#[derive(Default)]
+pub struct Checked {
+    pub units: BTreeMap<usize, Unit>,
+    /// By subject, for those whose code the patch changes.
+    pub kernels: BTreeMap<usize, Examined>,
+    pub faults: Vec<Fault>,
+}
+
+pub struct Fault {
+    pub subject: usize,
+    pub origins: BTreeSet<usize>,
+    pub why: String,
+}
+
+pub fn check(
+    compiler: &Compiler,
+    units: &[Analysed],
+    subjects: &[Subject],
+    draft: &Draft,
+    options: &Options,
+) -> Result<Checked, CompileError> {
+    let changed: Vec<usize> = (0..subjects.len()).filter(|&id| subjects[id].is_changed_by(draft)).collect();
+    let mut checked = Checked::default();
+    let mut patched: Vec<(usize, Kernel)> = Vec::new();
+    for index in changed.iter().map(|&id| subjects[id].unit).collect::<BTreeSet<_>>() {
+        let unit = recompile(compiler, units[index].unit, draft)?;
+        let own = || changed.iter().copied().filter(|&id| subjects[id].unit == index && subjects[id].index.is_some());
+        patched.extend(own().zip(same_kernels(&unit, &own().map(|id| &subjects[id].examined.kernel).collect::<Vec<_>>())?));
+        checked.units.insert(index, unit);
+    }
+    let judge = |(id, kernel)| (id, judge(id, &subjects[id], kernel, draft, options));
+    for (id, (examined, faults)) in patched.into_par_iter().map(judge).collect::<Vec<_>>() {
+        checked.kernels.insert(id, examined);
+        checked.faults.extend(faults);
+    }
+    Ok(checked)
+}
+
+fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &Options) -> (Examined, Vec<Fault>) {
+    let (old, is_bystander) = (&*subject.examined, subject.targets.is_empty());
+    let settings = SearchOptions { inputs: subject.inputs.clone(), only_given: is_bystander, ..options.search() };
+    let mut exploration = search(&kernel, &old.facts, &settings);
+    let verdict = match is_bystander {
+        true => Verdict::Unproved("the prover did not run on the patched kernel".to_owned()),
+        false => solver::settle(&kernel, &old.facts, &mut exploration, options),
+    };
+
+    let fault = |origins, why| Fault { subject: id, origins, why };
+    let is_excused = |index: &usize| subject.findings()[*index].rule.is_error() && !subject.targets.contains(index);
+    let remaining = |finding: &Finding| {
+        let origins = subject.origins(draft, finding.rule == Rule::DataRace, &finding.places);
+        let excused = match finding.rule {
+            Rule::OutOfBounds => subject.findings().iter().any(|old| old.rule == Rule::OutOfBounds),
+            _ => origins.iter().any(is_excused),
+        };
+        let line = finding.places.first().map_or(0, |place| draft.original_line(&place.path, place.line));
+        (!excused).then(|| fault(origins, format!("`{}` would still have an error near line {line}", kernel.name)))
+    };
+    let mut faults: Vec<Fault> = exploration.errors().filter_map(remaining).collect();
+    if faults.is_empty() {
+        let grew = exploration.errors().count() > (0..subject.findings().len()).filter(is_excused).count();
+        let differs = || {
+            let inputs = subject.inputs.par_iter().take(COMPARED_INPUTS);
+            inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err())
+        };
+        let why = match &exploration.incomplete {
+            Some(why) if old.exploration.incomplete.is_none() => Some(format!("the patched kernel could not be run: {why}")),
+            _ if grew => Some(format!("`{}` would have a new error", kernel.name)),
+            _ => differs().map(|how| format!("the results of `{}` would change: {how}", kernel.name)),
+        };
+        faults.extend(why.map(|why| fault(BTreeSet::new(), why)));
+    }
+    (Examined { kernel, facts: old.facts.clone(), exploration, verdict }, faults)
+}

@@ -1,0 +1,224 @@
+//! Chooses the restructurings for what no plain insertion mends. Each round makes one step for each problem.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use cufix_detect::{Absence, Divergence, Reach};
+use cufix_frontend::Sources;
+use cufix_ir::uniformity::Exits;
+use cufix_ir::{BlockId, Frame, InstId, Kernel, Op, SiteId, SpanId};
+use cufix_rewrite::{Barrier, Change, Restructurer, Source, Stop};
+
+use super::admission::Baseline;
+use super::placement::{Placer, cheapest};
+use super::survey::Demand;
+use super::{Refusal, advice};
+
+const OUTSIDE: &str = "only some threads call the function that would hold it; make the call from uniform code";
+const NO_SOURCE: &str = "the code is in a system header";
+
+/// What each branch that has to be cut adds to the cost of a site.
+const CUT_COST: u64 = 1 << 24;
+
+/// A change, and the findings of each subject that it serves.
+pub struct Reshaping {
+    pub source: Arc<Source>,
+    pub change: Change,
+    pub serves: BTreeSet<(usize, usize)>,
+}
+
+pub struct Reshaper<'a> {
+    placer: &'a Placer<'a>,
+    sources: &'a Sources,
+    files: BTreeMap<&'a Path, Restructurer<'a>>,
+    pub changes: Vec<Reshaping>,
+    pub refusals: Vec<Refusal>,
+    /// The subjects in which a `return` could not be made a guard.
+    pub keep_exits: BTreeSet<usize>,
+}
+
+impl<'a> Reshaper<'a> {
+    pub fn new(placer: &'a Placer<'a>, sources: &'a Sources) -> Reshaper<'a> {
+        let files = sources.iter().map(|(path, source)| (&**path, Restructurer::new(source))).collect();
+        Reshaper { placer, sources, files, changes: Vec::new(), refusals: Vec::new(), keep_exits: BTreeSet::new() }
+    }
+
+    pub fn lift(&mut self, baseline: &Baseline, origins: &BTreeSet<usize>, divergence: &Divergence) {
+        let (subject, kernel) = (baseline.trial.id, baseline.trial.kernel);
+        let exits = if matches!(divergence.absence, Absence::Returned(_)) { Exits::Diverge } else { Exits::Ignored };
+        let deciders = baseline.dataflow(exits).deciders(divergence.barrier.block);
+        let lifted = (|| {
+            let mut frames = user_frames(kernel, kernel.inst(divergence.barrier).span);
+            let (frame, deciders) = frames.find_map(|frame| Some((frame, self.offsets(kernel, deciders, frame)?))).ok_or(OUTSIDE)?;
+            if !only_waits(kernel, divergence.barrier, frame) {
+                return Err(OUTSIDE.to_owned());
+            }
+            let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_)));
+            let others = barriers.filter_map(|(id, inst)| {
+                let own = frame_beside(kernel, inst.span, frame).filter(|own| only_waits(kernel, id, own))?;
+                Some(Stop::Barrier(self.offset(own)?))
+            });
+            let others: Vec<Stop> = others.collect();
+            let stop = Stop::Barrier(self.offset(frame).ok_or(NO_SOURCE)?);
+            self.attempt(frame, |file| file.hoisting(stop, &deciders, &others))
+        })();
+        self.record(subject, origins, lifted);
+    }
+
+    pub fn open_gaps(&mut self, stuck: &[Demand]) {
+        let (gapless, guarded): (Vec<&Demand>, Vec<&Demand>) = stuck.iter().partition(|demand| demand.sites.is_empty());
+        let mut parted: BTreeSet<[&cufix_ir::Place; 2]> = BTreeSet::new();
+        for demand in &gapless {
+            let kernel = self.baseline(demand).trial.kernel;
+            let places = demand.spans.map(|span| kernel.spans.place(span));
+            let known = self.changes.iter().position(|it| it.source.path == places[0].path && {
+                places.iter().all(|place| place.path == it.source.path && it.change.edit.range.contains(&it.source.offset_of(place)))
+            });
+            if let Some(known) = known {
+                self.changes[known].serves.extend(demand.origins.iter().map(|&origin| (demand.subject, origin)));
+            } else if parted.insert(places) {
+                let change = self.part(demand);
+                self.record(demand.subject, &demand.origins, change);
+            }
+        }
+        // A split opens gaps, and so may change where a branch is best cut.
+        let waits = |demand: &&Demand| gapless.iter().any(|other| other.subject == demand.subject);
+        self.hoist(guarded.into_iter().filter(|demand| !waits(demand)).collect());
+    }
+
+    fn baseline(&self, demand: &Demand) -> &'a Baseline<'a> {
+        &self.placer.admission.baselines[demand.subject]
+    }
+
+    /// Tries the innermost function that holds both accesses, then its callers.
+    fn part(&mut self, demand: &Demand) -> Result<(Arc<Source>, Change), String> {
+        let kernel = self.baseline(demand).trial.kernel;
+        let mut obstacle = None;
+        for first in user_frames(kernel, demand.spans[0]) {
+            let second = frame_beside(kernel, demand.spans[1], first);
+            let Some((from, to)) = self.offset(first).zip(second.and_then(|second| self.offset(second))) else { continue };
+            match self.attempt(first, |file| file.parting(from, to, demand.reads_first)) {
+                Ok(change) => return Ok(change),
+                Err(why) => obstacle = obstacle.or(Some(why)),
+            }
+        }
+        Err(obstacle.unwrap_or(NO_SOURCE.to_owned()))
+    }
+
+    /// Brings the cheapest sites that would meet the demands one step nearer to uniform code.
+    fn hoist(&mut self, mut demands: Vec<&Demand>) {
+        let mut barred: BTreeMap<SiteId, String> = BTreeMap::new();
+        while !demands.is_empty() {
+            let open = |demand: &Demand| -> Vec<SiteId> {
+                demand.sites.iter().copied().filter(|site| !barred.contains_key(site)).collect()
+            };
+            for demand in demands.extract_if(.., |demand| open(demand).is_empty()) {
+                let baseline = self.baseline(demand);
+                let is_behind_exit = |&site: &SiteId| self.deciders(baseline, site, Exits::Ignored).is_none();
+                if !baseline.trial.strict && !baseline.trial.subject.tolerates_exits && demand.sites.iter().any(is_behind_exit) {
+                    self.keep_exits.insert(demand.subject);
+                } else {
+                    let why = demand.sites.iter().min_by_key(|&&site| self.cost(site)).map(|site| barred[site].as_str());
+                    self.refusals.push(Refusal::of(demand, advice::for_obstacle(why.unwrap_or_default())));
+                }
+            }
+            let chosen = cheapest(&demands.iter().map(|demand| open(demand)).collect::<Vec<_>>(), |&site| self.cost(site));
+            for &site in &chosen {
+                let served: Vec<&Demand> = demands.iter().copied().filter(|demand| demand.sites.contains(&site)).collect();
+                if served.is_empty() {
+                    continue;
+                }
+                match self.hoisting(site, &chosen, served.iter().all(|demand| demand.reach == Reach::Warp)) {
+                    Ok(change) => {
+                        served.iter().for_each(|demand| self.record(demand.subject, &demand.origins, Ok(change.clone())));
+                        demands.retain(|demand| !demand.sites.contains(&site));
+                    }
+                    Err(why) => _ = barred.insert(site, why),
+                }
+            }
+        }
+    }
+
+    fn cost(&self, site: SiteId) -> u64 {
+        let baselines = self.placer.admission.baselines.iter();
+        let cuts = baselines.filter_map(|it| self.deciders(it, site, Exits::Diverge)).map(|(_, all)| all.len()).max();
+        self.placer.cost(site, Barrier::Block) + CUT_COST * cuts.unwrap_or(0) as u64
+    }
+
+    /// The instance of the site that the most branches stand before, with those branches.
+    fn deciders(&self, baseline: &'a Baseline, site: SiteId, exits: Exits) -> Option<(InstId, &'a [BlockId])> {
+        let all = baseline.instances.get(&site)?.iter().map(|&inst| (inst, baseline.dataflow(exits).deciders(inst.block)));
+        all.filter(|(_, deciders)| !deciders.is_empty()).max_by_key(|(_, deciders)| deciders.len())
+    }
+
+    /// For a warp barrier it is enough to leave the innermost branch.
+    fn hoisting(&mut self, site: SiteId, chosen: &BTreeSet<SiteId>, for_warp: bool) -> Result<(Arc<Source>, Change), String> {
+        let (baselines, sites) = (&self.placer.admission.baselines, self.placer.sites);
+        let find = |exits| baselines.iter().find_map(|it| Some((it.trial.kernel, self.deciders(it, site, exits)?)));
+        let (kernel, (inst, deciders)) = find(Exits::Ignored).or_else(|| find(Exits::Diverge)).ok_or("the threads drift apart there")?;
+        let innermost = deciders.iter().max().filter(|_| for_warp).map(std::slice::from_ref);
+        let frame = kernel.spans.frame(kernel.inst(inst).span);
+        let deciders = self.offsets(kernel, innermost.unwrap_or(deciders), frame).ok_or(OUTSIDE)?;
+        let same_file = chosen.iter().map(|other| &sites[other.0 as usize]).filter(|(source, _)| source.path == frame.place.path);
+        let others: Vec<Stop> = same_file.map(|(_, gap)| Stop::Gap(gap)).collect();
+        let (source, gap) = &sites[site.0 as usize];
+        let covering = self.changes.iter().find(|it| it.source.path == source.path && it.change.edit.range.contains(&gap.offset));
+        match covering {
+            Some(known) => Ok((known.source.clone(), known.change.clone())),
+            None => self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &deciders, &others)),
+        }
+    }
+
+    fn offset(&self, frame: &Frame) -> Option<usize> {
+        Some(self.sources.get(&frame.place.path)?.offset_of(&frame.place))
+    }
+
+    /// Where the branches that end these blocks are, if they all lie in the call that `frame` is in.
+    fn offsets(&self, kernel: &Kernel, blocks: &[BlockId], frame: &Frame) -> Option<Vec<usize>> {
+        blocks.iter().map(|&block| self.offset(frame_beside(kernel, kernel.block(block).end_span, frame)?)).collect()
+    }
+
+    fn attempt(
+        &mut self,
+        frame: &Frame,
+        make: impl FnOnce(&mut Restructurer<'a>) -> Result<Change, cufix_rewrite::Obstacle>,
+    ) -> Result<(Arc<Source>, Change), String> {
+        let file = self.files.get_mut(&*frame.place.path).ok_or(NO_SOURCE)?;
+        Ok((self.sources[&frame.place.path].clone(), make(file).map_err(|obstacle| obstacle.to_string())?))
+    }
+
+    /// A change that overlaps an earlier one waits for the next round.
+    fn record(&mut self, subject: usize, origins: &BTreeSet<usize>, made: Result<(Arc<Source>, Change), String>) {
+        let serves = origins.iter().map(|&origin| (subject, origin));
+        match made {
+            Err(why) => self.refusals.push(Refusal { subject, origins: origins.clone(), advice: advice::for_obstacle(why) }),
+            Ok((source, change)) => {
+                let range = &change.edit.range;
+                let overlaps = |it: &&mut Reshaping| {
+                    it.source.path == source.path && it.change.edit.range.start < range.end && range.start < it.change.edit.range.end
+                };
+                match self.changes.iter_mut().find(overlaps) {
+                    Some(earlier) => earlier.serves.extend(serves),
+                    None => self.changes.push(Reshaping { source, change, serves: serves.collect() }),
+                }
+            }
+        }
+    }
+}
+
+/// Innermost first.
+fn user_frames(kernel: &Kernel, span: SpanId) -> impl Iterator<Item = &Frame> {
+    kernel.spans.stack(span).filter(|frame| frame.is_user)
+}
+
+/// The level of the span's stack that lies in the same call as `frame`.
+fn frame_beside<'k>(kernel: &'k Kernel, span: SpanId, frame: &Frame) -> Option<&'k Frame> {
+    kernel.spans.stack(span).find(|own| own.caller == frame.caller && own.place.path == frame.place.path)
+}
+
+/// Whether the call at `frame`, which leads to `barrier`, does nothing but wait.
+fn only_waits(kernel: &Kernel, barrier: InstId, frame: &Frame) -> bool {
+    let mut inside = kernel.insts().filter(|(_, inst)| kernel.spans.stack(inst.span).skip(1).any(|own| own == frame));
+    inside.all(|(id, inst)| id == barrier || inst.op.is_removable() || matches!(inst.op, Op::Site(_) | Op::Returning))
+}
