@@ -60,7 +60,9 @@ impl Source {
         let is_comment = |line: &u32| self.text.line(*line).trim_ascii().starts_with(b"//");
         let asks = |line: &u32| {
             let comment = String::from_utf8_lossy(self.text.line(*line)).to_lowercase();
-            is_comment(line) && !comment.contains("async") && ["sync", "barrier"].iter().any(|word| comment.contains(word))
+            is_comment(line)
+                && !comment.contains("async")
+                && ["sync", "barrier"].iter().any(|word| comment.contains(word))
         };
         let last = ((first..next).find(asks)?..next).take_while(is_comment).last()?;
         let is_free = last + 1 < next || matches!(self.text.bytes[site.next], b'}' | b';');
@@ -156,7 +158,14 @@ impl Source {
             Unbraced { owner_start: owner.start_byte(), header_end: header.end_byte(), body: body.byte_range() };
         let depth = crate::syntax::ancestors(body).count();
         let model = Some(body.start_byte());
-        let site = |offset| Site { offset, next: body.start_byte(), model, unbraced: Some(unbraced.clone()), depth, list: body.byte_range() };
+        let site = |offset| Site {
+            offset,
+            next: body.start_byte(),
+            model,
+            unbraced: Some(unbraced.clone()),
+            depth,
+            list: body.byte_range(),
+        };
         vec![site(header.end_byte()), site(body.end_byte())]
     }
 

@@ -79,7 +79,8 @@ impl Draft {
         match self.original(place) {
             Some(known) => known == *original,
             None => {
-                place.path == original.path && self.files[&place.path].lines.sources(place.line).contains(&original.line)
+                place.path == original.path
+                    && self.files[&place.path].lines.sources(place.line).contains(&original.line)
             }
         }
     }

@@ -18,9 +18,10 @@ pub fn prune(compiler: &Compiler, units: &[Analysed], mut repair: Repair, option
     let wanted = options.jobs != Jobs::Bugs || !repair.kernels.is_empty();
     // Without every caller in its mended form, no barrier can be shown idle.
     if let Some(Ok(mended)) = wanted.then(|| mended_units(compiler, units, &mut repair)) {
-        let current = units.iter().enumerate().map(|(index, &old)| {
-            mended.get(&index).map_or(old, |(unit, kernels)| Analysed { unit, kernels })
-        });
+        let current = units
+            .iter()
+            .enumerate()
+            .map(|(index, &old)| mended.get(&index).map_or(old, |(unit, kernels)| Analysed { unit, kernels }));
         redundant = take_out(compiler, units, &current.collect::<Vec<_>>(), &mut repair, options);
     }
     Patch { texts: repair.draft.texts(), remedies: repair.remedies, redundant }
@@ -39,8 +40,9 @@ fn mended_units(
             None => recompile(compiler, old.unit, &repair.draft)?,
         };
         let kernels = same_kernels(&unit, &old.kernels.iter().map(|examined| &examined.kernel).collect::<Vec<_>>())?;
-        let examined = kernels.into_iter().enumerate().map(|(at, kernel)| {
-            Examined { kernel, ..repair.kernels.get(&(index, at)).unwrap_or(&old.kernels[at]).clone() }
+        let examined = kernels.into_iter().enumerate().map(|(at, kernel)| Examined {
+            kernel,
+            ..repair.kernels.get(&(index, at)).unwrap_or(&old.kernels[at]).clone()
         });
         mended.insert(index, (unit, examined.collect()));
     }
@@ -57,21 +59,24 @@ fn take_out(
     let draft = repair.draft.clone();
     let source_of = |place: &Place| current.iter().find_map(|it| it.unit.sources().get(&place.path));
     let fixes_at = |place: &Place| -> Vec<FindingId> {
-        let fixes = repair.remedies.iter().filter(|(_, remedy)| matches!(remedy, Remedy::Fix { .. })).map(|(&id, _)| id);
+        let fixes =
+            repair.remedies.iter().filter(|(_, remedy)| matches!(remedy, Remedy::Fix { .. })).map(|(&id, _)| id);
         fixes.filter(|id| !barriers_at(&current[id.unit].kernels[id.kernel].kernel, place).is_empty()).collect()
     };
     let was_needed = |place: &Place, id: &FindingId| {
         let Examined { kernel, facts, .. } = &original[id.unit].kernels[id.kernel];
         let pointers = if options.unsafe_fixes { Pointers::Distinct } else { Pointers::MayOverlap };
-        draft.original(place).is_none_or(|old| !cufix_prove::idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
+        draft
+            .original(place)
+            .is_none_or(|old| !cufix_prove::idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
     };
 
     let candidate = |place: &Place| options.jobs != Jobs::Bugs || !fixes_at(place).is_empty();
     let (mut reported, mut moved, mut edits) = (Vec::new(), Vec::new(), Vec::new());
     for idle in removal::idle_barriers(current, &candidate, options) {
-        let edit = source_of(&idle.place).filter(|_| matches!(idle.remedy, Remedy::Fix { .. })).and_then(|source| {
-            Some((&**source, source.removing_barrier(source.offset_of(&idle.place))?))
-        });
+        let edit = source_of(&idle.place)
+            .filter(|_| matches!(idle.remedy, Remedy::Fix { .. }))
+            .and_then(|source| Some((&**source, source.removing_barrier(source.offset_of(&idle.place))?)));
         let fixes = fixes_at(&idle.place);
         if fixes.first().is_some_and(|id| was_needed(&idle.place, id)) {
             let line = draft.original_line(&idle.place.path, idle.place.line);

@@ -113,7 +113,8 @@ impl Restructurer<'_> {
     /// The text with those of `edits` that lie within it.
     pub(super) fn edited(&self, range: Range<usize>, edits: &[Edit]) -> String {
         let inside = edits.iter().filter(|edit| range.start <= edit.range.start && edit.range.end <= range.end);
-        let moved = |edit: &Edit| Edit::replace(edit.range.start - range.start..edit.range.end - range.start, &edit.text[..]);
+        let moved =
+            |edit: &Edit| Edit::replace(edit.range.start - range.start..edit.range.end - range.start, &edit.text[..]);
         let edits: Vec<Edit> = inside.map(moved).collect();
         decode(&apply(&self.source.text.bytes[range], &edits))
     }
@@ -221,12 +222,15 @@ impl Restructurer<'_> {
         let text = &self.source.text;
         let header = previous(statement).filter(|_| is_body(statement));
         let pragmas = (1..text.line_of(statement.start_byte())).rev().take_while(|&line| {
-            text.starts_line(statement.start_byte()) && self.source.parsed().directives.hides(line) && is_pragma(text.line(line))
+            text.starts_line(statement.start_byte())
+                && self.source.parsed().directives.hides(line)
+                && is_pragma(text.line(line))
         });
         let lead = pragmas.last().map_or(statement.start_byte(), |line| text.line_range(line).start - 1);
         let start = header.map_or(lead, |header| header.end_byte());
         let above = self.code(start..statement.start_byte(), statement.start_byte(), &[]).trimmed();
-        let (trailing, above): (Vec<Line>, Vec<Line>) = above.0.into_iter().partition(|line| matches!(line, Line::Trailing(_)));
+        let (trailing, above): (Vec<Line>, Vec<Line>) =
+            above.0.into_iter().partition(|line| matches!(line, Line::Trailing(_)));
         let mut code = Code(trailing).then(before).then(Code(above)).then(code);
 
         let kept = code.render("", "\n");

@@ -39,7 +39,12 @@ struct Test {
 
 impl<'a> Restructurer<'a> {
     /// One step that brings `position` nearer to the outside of `branch`.
-    pub(super) fn cutting_towards(&mut self, branch: Node<'a>, position: Position, others: &[Position]) -> Attempt<Change> {
+    pub(super) fn cutting_towards(
+        &mut self,
+        branch: Node<'a>,
+        position: Position,
+        others: &[Position],
+    ) -> Attempt<Change> {
         match branch.kind() {
             "if_statement" => {}
             "switch_statement" => return Err(Obstacle("a `switch` cannot be cut in two")),
@@ -91,7 +96,8 @@ impl<'a> Restructurer<'a> {
 
     fn naming(&mut self, condition: Node, branch: Node) -> (Code, String) {
         let name = self.fresh_name(&FLAG_NAMES, branch);
-        let value = if condition.kind() == "comma_expression" { self.operand(condition) } else { self.text_of(condition) };
+        let value =
+            if condition.kind() == "comma_expression" { self.operand(condition) } else { self.text_of(condition) };
         (Code::line(format!("const bool {name} = {value};")), name)
     }
 
@@ -100,12 +106,16 @@ impl<'a> Restructurer<'a> {
         match inner.kind() {
             "compound_statement" => true,
             "for_statement" => self.counter(inner).is_some_and(|counter| {
-                counter.inputs().all(|input| self.is_steady(input) && self.is_known_outside(input, branch, counter.name))
+                counter
+                    .inputs()
+                    .all(|input| self.is_steady(input) && self.is_known_outside(input, branch, counter.name))
             }),
             "if_statement" => {
                 field(inner, "alternative").is_none()
                     && condition_of(inner).is_ok_and(|condition| {
-                        self.is_steady(condition) && !self.varies(condition) && self.is_known_outside(condition, branch, branch)
+                        self.is_steady(condition)
+                            && !self.varies(condition)
+                            && self.is_known_outside(condition, branch, branch)
                     })
             }
             _ => false,
@@ -135,7 +145,8 @@ impl<'a> Restructurer<'a> {
         let in_piece = |piece| (0..2).filter_map(move |arm| segment_in(piece, arm)).flat_map(|(_, nodes)| nodes);
         let enters = cuts.iter().flatten().any(|&(_, cut)| cut == Cut::Enter);
         let last_test = (0..pieces).rfind(|&piece| in_piece(piece).next().is_some()).unwrap_or(0);
-        let before_last_test: Vec<Node> = if enters { arms.clone() } else { (0..last_test).flat_map(in_piece).collect() };
+        let before_last_test: Vec<Node> =
+            if enters { arms.clone() } else { (0..last_test).flat_map(in_piece).collect() };
         let test = self.test(branch, &before_last_test, last_test > 0 || enters)?;
 
         let mut code = Code::default();
@@ -158,7 +169,9 @@ impl<'a> Restructurer<'a> {
             });
             match (0..arms.len()).find_map(|arm| Some((arm, cut_after(piece, arm)?))) {
                 Some((arm, (index, Cut::Barrier))) => code.push(self.run(arms[arm], index, Some(index + 1), &[])),
-                Some((arm, (index, Cut::Enter))) => code.push(self.entering(arms[arm], index, &test.of_arm[arm], &lifted.edits)),
+                Some((arm, (index, Cut::Enter))) => {
+                    code.push(self.entering(arms[arm], index, &test.of_arm[arm], &lifted.edits))
+                }
                 _ => {}
             }
         }
@@ -172,7 +185,11 @@ impl<'a> Restructurer<'a> {
         let is_short = condition.byte_range().len() <= SHORT_CONDITION || between.is_empty();
         if !is_deferred || (is_short && self.survives(condition, between)) {
             let header = self.header_of(branch, arms(branch)[0], &[]);
-            return Ok(Test { naming: Code::default(), header, of_arm: [self.text_of(condition), self.negation(condition)] });
+            return Ok(Test {
+                naming: Code::default(),
+                header,
+                of_arm: [self.text_of(condition), self.negation(condition)],
+            });
         }
         let (naming, name) = self.naming(condition, branch);
         Ok(Test { naming, header: self.header("if", &name, branch), of_arm: [name.clone(), format!("!{name}")] })

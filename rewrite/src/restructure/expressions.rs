@@ -6,7 +6,8 @@ use super::{Restructurer, words};
 use crate::syntax::{ancestors, children, declarators, declared_name, descendants, field, function_of};
 
 const BUILT_IN: [&str; 5] = ["threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"];
-const PURE_CALLS: [&str; 9] = ["min", "max", "abs", "__mul24", "__umul24", "thread_rank", "size", "static_cast", "reinterpret_cast"];
+const PURE_CALLS: [&str; 9] =
+    ["min", "max", "abs", "__mul24", "__umul24", "thread_rank", "size", "static_cast", "reinterpret_cast"];
 const INTEGERS: [&str; 9] = ["int", "unsigned", "long", "short", "char", "bool", "uint", "size_t", "ptrdiff_t"];
 /// How far variables are followed to their initial values.
 const DEPTH: u32 = 6;
@@ -46,15 +47,23 @@ impl<'a> Restructurer<'a> {
     /// The local or parameter that an identifier names: its declaration and its declarator.
     pub(super) fn local(&self, identifier: Node) -> Option<(Node<'a>, Node<'a>)> {
         let name = Some(self.text_of(identifier));
-        self.source.in_scope(identifier.start_byte()).into_iter().find(|&(_, declarator)| self.name_of(declarator) == name)
+        self.source
+            .in_scope(identifier.start_byte())
+            .into_iter()
+            .find(|&(_, declarator)| self.name_of(declarator) == name)
     }
 
     fn variable(&self, identifier: Node) -> Option<(Node<'a>, Node<'a>)> {
         let name = Some(self.text_of(identifier));
         let scopes = ancestors(self.source.node_at(identifier.start_byte()));
-        let scopes = scopes.filter(|scope| matches!(scope.kind(), "translation_unit" | "declaration_list" | "field_declaration_list"));
-        let mut outer = scopes.flat_map(children).flat_map(|it| declarators(it).into_iter().map(move |declarator| (it, declarator)));
-        self.local(identifier).or_else(|| outer.find(|&(it, declarator)| it.kind().ends_with("declaration") && self.name_of(declarator) == name))
+        let scopes = scopes
+            .filter(|scope| matches!(scope.kind(), "translation_unit" | "declaration_list" | "field_declaration_list"));
+        let mut outer = scopes
+            .flat_map(children)
+            .flat_map(|it| declarators(it).into_iter().map(move |declarator| (it, declarator)));
+        self.local(identifier).or_else(|| {
+            outer.find(|&(it, declarator)| it.kind().ends_with("declaration") && self.name_of(declarator) == name)
+        })
     }
 
     /// The words of a declaration ahead of its first declarator.
@@ -65,7 +74,8 @@ impl<'a> Restructurer<'a> {
 
     fn is_constant(&self, declaration: Node, declarator: Node) -> bool {
         let is_pointer = layers(declarator).any(|layer| layer.kind() == "pointer_declarator");
-        !is_pointer && self.specifiers(declaration).iter().any(|word| word.starts_with("const") || word == "__constant__")
+        !is_pointer
+            && self.specifiers(declaration).iter().any(|word| word.starts_with("const") || word == "__constant__")
     }
 
     fn is_pure_call(&self, call: Node) -> bool {
@@ -104,13 +114,17 @@ impl<'a> Restructurer<'a> {
     /// Whether this use of a variable may change it, now or through an alias.
     fn may_write(&self, usage: Node) -> bool {
         let whole = ancestors(usage).take_while(|&node| {
-            node == usage || node.kind() == "parenthesized_expression" || (node.kind() == "field_expression" && operator(node) == ".")
+            node == usage
+                || node.kind() == "parenthesized_expression"
+                || (node.kind() == "field_expression" && operator(node) == ".")
         });
         let whole = whole.last().unwrap_or(usage);
         whole.parent().is_some_and(|parent| match parent.kind() {
             "assignment_expression" => field(parent, "left") == Some(whole),
             "update_expression" | "gnu_asm_output_operand" => true,
-            "argument_list" => parent.parent().is_none_or(|call| !self.is_pure_call(call) && self.may_take_reference(call)),
+            "argument_list" => {
+                parent.parent().is_none_or(|call| !self.is_pure_call(call) && self.may_take_reference(call))
+            }
             "call_expression" => whole != usage && !self.is_pure_call(parent),
             _ => is_aliased(whole),
         })
@@ -131,7 +145,8 @@ impl<'a> Restructurer<'a> {
     pub(super) fn changes(&self, within: &[Node], identifier: Node) -> bool {
         let name = self.text_of(identifier);
         let is_constant = self.variable(identifier).is_some_and(|(it, declarator)| self.is_constant(it, declarator));
-        let is_macro = !name.contains(|letter: char| letter.is_ascii_lowercase()) && self.variable(identifier).is_none();
+        let is_macro =
+            !name.contains(|letter: char| letter.is_ascii_lowercase()) && self.variable(identifier).is_none();
         if is_constant || is_macro || BUILT_IN.contains(&name.as_str()) {
             return false;
         }
@@ -160,7 +175,8 @@ impl<'a> Restructurer<'a> {
                         && field(node, "left").is_some_and(|left| self.text_of(left) == self.text_of(variable))
                         && field(node, "left").and_then(|left| self.local(left)) == self.local(variable)
                 });
-                let values: Vec<Node> = initial.into_iter().chain(assignments).filter(|value| !all.contains(value)).collect();
+                let values: Vec<Node> =
+                    initial.into_iter().chain(assignments).filter(|value| !all.contains(value)).collect();
                 all.extend(values);
             }
         }
@@ -171,7 +187,9 @@ impl<'a> Restructurer<'a> {
     pub(super) fn varies(&self, expression: Node<'a>) -> bool {
         let per_thread = |word: &String| {
             let word = word.to_ascii_lowercase();
-            ["threadidx", "thread_rank", "tid", "lane"].contains(&word.as_str()) || word.starts_with("lane") || word.starts_with("threadid")
+            ["threadidx", "thread_rank", "tid", "lane"].contains(&word.as_str())
+                || word.starts_with("lane")
+                || word.starts_with("threadid")
         };
         self.origins(expression).into_iter().any(|node| words(&self.text_of(node)).iter().any(per_thread))
     }
@@ -184,7 +202,11 @@ impl<'a> Restructurer<'a> {
 
     /// The same for an operand of `&&`.
     pub(super) fn conjunct(&self, node: Node) -> String {
-        if node.kind() == "binary_expression" && operator(node) != "||" { self.text_of(node) } else { self.operand(node) }
+        if node.kind() == "binary_expression" && operator(node) != "||" {
+            self.text_of(node)
+        } else {
+            self.operand(node)
+        }
     }
 
     /// The opposite condition, which can stand beside `&&` as it is.
@@ -192,9 +214,16 @@ impl<'a> Restructurer<'a> {
         let condition = unwrapped(condition);
         let (left, right) = (field(condition, "left"), field(condition, "right"));
         let opposite = match (condition.kind(), operator(condition)) {
-            ("unary_expression", "!") => return field(condition, "argument").map(|it| self.conjunct(unwrapped(it))).unwrap_or_default(),
+            ("unary_expression", "!") => {
+                return field(condition, "argument").map(|it| self.conjunct(unwrapped(it))).unwrap_or_default();
+            }
             ("binary_expression", "||") => {
-                return [left, right].into_iter().flatten().map(|side| self.negation(side)).collect::<Vec<_>>().join(" && ");
+                return [left, right]
+                    .into_iter()
+                    .flatten()
+                    .map(|side| self.negation(side))
+                    .collect::<Vec<_>>()
+                    .join(" && ");
             }
             ("binary_expression", "==") => "!=",
             ("binary_expression", "!=") => "==",
@@ -208,7 +237,9 @@ impl<'a> Restructurer<'a> {
         };
         match field(condition, "operator").filter(|_| !opposite.is_empty()) {
             Some(sign) => {
-                self.text(condition.start_byte()..sign.start_byte()) + opposite + &self.text(sign.end_byte()..condition.end_byte())
+                self.text(condition.start_byte()..sign.start_byte())
+                    + opposite
+                    + &self.text(sign.end_byte()..condition.end_byte())
             }
             None => format!("!{}", self.operand(condition)),
         }
@@ -233,7 +264,8 @@ impl<'a> Restructurer<'a> {
             (node, levels) = (unwrapped(field(node, "argument")?), levels + 1);
         }
         let (declaration, declarator) = self.variable(Some(node).filter(|node| node.kind() == "identifier")?)?;
-        let indirect = layers(declarator).filter(|layer| matches!(layer.kind(), "pointer_declarator" | "array_declarator"));
+        let indirect =
+            layers(declarator).filter(|layer| matches!(layer.kind(), "pointer_declarator" | "array_declarator"));
         let ty = self.text_of(field(declaration, "type")?);
         // An attribute macro ahead of the type makes tree-sitter take the macro for it.
         (indirect.count() == levels && ty != "auto" && !declaration.has_error()).then_some(ty)

@@ -15,7 +15,9 @@ pub fn target(jump: Node) -> Option<Node> {
     match jump.kind() {
         "return_statement" => function_of(jump),
         "continue_statement" => ancestors(jump).find(|&node| is_loop(node)),
-        "break_statement" => ancestors(jump).find(|&node| is_loop(node) || node.kind() == "switch_statement").filter(|&it| is_loop(it)),
+        "break_statement" => {
+            ancestors(jump).find(|&node| is_loop(node) || node.kind() == "switch_statement").filter(|&it| is_loop(it))
+        }
         _ => None,
     }
 }
@@ -57,7 +59,8 @@ impl<'a> Restructurer<'a> {
                 _ => ("break", self.guarding_breaks(owner, body)?),
             },
             kind => {
-                let in_reach = |branch: &Node| !is_body(*branch) && branch.parent().is_some_and(|list| is_last_in(list, body));
+                let in_reach =
+                    |branch: &Node| !is_body(*branch) && branch.parent().is_some_and(|list| is_last_in(list, body));
                 let edit = match exit_branch(jump).filter(in_reach) {
                     Some(branch) => self.guarding_rest(branch, jump)?,
                     None => self.flagging(jump, owner, body)?,
@@ -103,7 +106,8 @@ impl<'a> Restructurer<'a> {
         let mut edits = Vec::new();
         for jump in leaving(owner).into_iter().filter(|&other| holds(holder, other) && other.kind() == jump.kind()) {
             let inner_loop = ancestors(jump).take_while(|&node| node != owner).find(|&node| is_loop(node));
-            let in_switch = ancestors(jump).take_while(|&node| node != owner).any(|node| node.kind() == "switch_statement");
+            let in_switch =
+                ancestors(jump).take_while(|&node| node != owner).any(|node| node.kind() == "switch_statement");
             if in_switch || !is_last_in(inner_loop.unwrap_or(jump), holder) {
                 return Err(TOO_DEEP);
             }
@@ -139,7 +143,11 @@ impl<'a> Restructurer<'a> {
         let starts = std::iter::once(0).chain(ends.iter().copied());
         for (from, to) in starts.zip(ends.iter().map(|&end| Some(end)).chain([None])) {
             let steps = to.is_none() && !keeps_header && field(repeat, "update").is_some();
-            let work = self.run(body, from, to, &lifted.edits).then(if steps { self.stepping(repeat) } else { Code::default() });
+            let work = self.run(body, from, to, &lifted.edits).then(if steps {
+                self.stepping(repeat)
+            } else {
+                Code::default()
+            });
             if from < all.len() || steps {
                 code.push(self.guarded(&flag, work, repeat));
             }

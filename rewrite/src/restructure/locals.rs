@@ -40,7 +40,13 @@ fn has_layer(declaration: Node, kind: &str) -> bool {
 
 impl<'a> Restructurer<'a> {
     /// `starts` are the indices of the statements of `arm` that will start a scope of their own.
-    pub(super) fn lift_locals(&mut self, branch: Node<'a>, arm: Node<'a>, starts: &[usize], lifted: &mut Lifted<'a>) -> Attempt<()> {
+    pub(super) fn lift_locals(
+        &mut self,
+        branch: Node<'a>,
+        arm: Node<'a>,
+        starts: &[usize],
+        lifted: &mut Lifted<'a>,
+    ) -> Attempt<()> {
         let all = statements(arm);
         let mut chosen: Vec<usize> = Vec::new();
         let mut pointer_crosses = false;
@@ -82,7 +88,9 @@ impl<'a> Restructurer<'a> {
     fn uses_of(&self, declaration: Node, users: &[Node<'a>]) -> Vec<Node<'a>> {
         let names: Vec<String> = declared_names(declaration).into_iter().map(|name| self.text_of(name)).collect();
         let named = users.iter().flat_map(|&user| mentions(user)).filter(|&usage| names.contains(&self.text_of(usage)));
-        named.filter(|&usage| self.local(usage).is_none_or(|(own, _)| own.start_byte() <= declaration.start_byte())).collect()
+        named
+            .filter(|&usage| self.local(usage).is_none_or(|(own, _)| own.start_byte() <= declaration.start_byte()))
+            .collect()
     }
 
     /// Whether the expression, but for the variable `own`, has its value already ahead of `branch`.
@@ -114,10 +122,12 @@ impl<'a> Restructurer<'a> {
             let (value, name) = (field(declarator, "value"), declared_name(declarator).ok_or(unliftable)?);
             let shape = field(declarator, "declarator").filter(|_| value.is_some()).unwrap_or(declarator);
             let stars = layers(shape).filter(|layer| layer.kind() == "pointer_declarator").count();
-            let qualifiers = self.specifiers(declaration).into_iter().filter(|word| word == "const" || word == "volatile");
+            let qualifiers =
+                self.specifiers(declaration).into_iter().filter(|word| word == "const" || word == "volatile");
             let qualifiers: String = qualifiers.filter(|_| stars > 0).map(|word| word + " ").collect();
             let Some(value) = value else {
-                variables.push(Code::line(format!("{qualifiers}{written} {};", self.edited(shape.byte_range(), renames))));
+                variables
+                    .push(Code::line(format!("{qualifiers}{written} {};", self.edited(shape.byte_range(), renames))));
                 continue;
             };
             if layers(shape).count() != stars + 1 || matches!(value.kind(), "argument_list" | "lambda_expression") {
@@ -140,7 +150,10 @@ impl<'a> Restructurer<'a> {
             assignments.push(format!("{name} = {text};"));
         }
         let at = declaration.start_byte();
-        Ok((variables, assignments.join(&(self.source.text.newline_at(at).to_owned() + &self.source.text.indent_at(at)))))
+        Ok((
+            variables,
+            assignments.join(&(self.source.text.newline_at(at).to_owned() + &self.source.text.indent_at(at))),
+        ))
     }
 
     /// Gives a local another name if its own would clash or hide something once it stands ahead of `branch`.
@@ -151,7 +164,10 @@ impl<'a> Restructurer<'a> {
         let mut elsewhere = mentions(around).filter(|&usage| self.text_of(usage) == old && !is_own(usage));
         // What an inner block declares for itself is not affected.
         let is_inner = |usage: Node| {
-            let declaration = self.local(usage).map(|(it, _)| it).or_else(|| crate::syntax::statement_of(usage).filter(|&it| declared_names(it).contains(&usage)));
+            let declaration = self
+                .local(usage)
+                .map(|(it, _)| it)
+                .or_else(|| crate::syntax::statement_of(usage).filter(|&it| declared_names(it).contains(&usage)));
             declaration.is_some_and(|it| holds(around, it) && it.parent() != Some(around))
         };
         let visible = self.source.in_scope(branch.start_byte());
@@ -161,7 +177,8 @@ impl<'a> Restructurer<'a> {
             return Vec::new();
         }
         let new = self.fresh_name(&[&old], branch);
-        let uses = own_scope.iter().flat_map(|&statement| mentions(statement)).filter(|&usage| self.text_of(usage) == old);
+        let uses =
+            own_scope.iter().flat_map(|&statement| mentions(statement)).filter(|&usage| self.text_of(usage) == old);
         uses.map(|usage| Edit::replace(usage.byte_range(), encode(&new))).collect()
     }
 }

@@ -38,14 +38,15 @@ impl<'a> Restructurer<'a> {
         let (tested, stepped) = (field(condition, "left")?, field(update, "left").or(field(update, "argument"))?);
         let is_counter = |node| self.text_of(node) == self.text_of(name);
         let compares = matches!(operator(condition), "<" | "<=" | ">" | ">=");
-        (compares && is_counter(tested) && is_counter(stepped) && !self.changes(&[field(repeat, "body")?], tested)).then_some(Counter {
-            name,
-            ty: field(declaration, "type")?,
-            start: field(declarator, "value")?,
-            condition,
-            bound: field(condition, "right")?,
-            update,
-        })
+        (compares && is_counter(tested) && is_counter(stepped) && !self.changes(&[field(repeat, "body")?], tested))
+            .then_some(Counter {
+                name,
+                ty: field(declaration, "type")?,
+                start: field(declarator, "value")?,
+                condition,
+                bound: field(condition, "right")?,
+                update,
+            })
     }
 
     /// Whether the header alone would take every thread round equally often.
@@ -83,11 +84,15 @@ impl<'a> Restructurer<'a> {
     /// `for (int i = t; i < n; i += 64)` counts `base` from 0, and sets `i = base + t`.
     fn rebasing(&mut self, repeat: Node<'a>, body: Node, counter: &Counter<'a>) -> Option<Code> {
         let rises = matches!(operator(counter.update), "+=" | "++") && operator(counter.condition).starts_with('<');
-        let (own, common): (Vec<Node>, Vec<Node>) = terms(counter.start).into_iter().partition(|&term| self.varies(term));
+        let (own, common): (Vec<Node>, Vec<Node>) =
+            terms(counter.start).into_iter().partition(|&term| self.varies(term));
         let fits = rises
             && !own.is_empty()
             && counter.inputs().skip(1).all(|input| self.is_common(input, repeat))
-            && counter.inputs().flat_map(variables).all(|variable| self.text_of(variable) != self.text_of(counter.name))
+            && counter
+                .inputs()
+                .flat_map(variables)
+                .all(|variable| self.text_of(variable) != self.text_of(counter.name))
             && self.survives(counter.start, &[body])
             && own.iter().all(|&term| self.is_offset(term));
         if !fits {
@@ -95,11 +100,14 @@ impl<'a> Restructurer<'a> {
         }
         let (name, base) = (self.text_of(counter.name), self.fresh_name(&["base", "first", "start"], repeat));
         let sum = |terms: &[Node]| {
-            let text = |&term: &Node| if matches!(operator(term), "*" | "/" | "%") { self.text_of(term) } else { self.operand(term) };
+            let text = |&term: &Node| {
+                if matches!(operator(term), "*" | "/" | "%") { self.text_of(term) } else { self.operand(term) }
+            };
             terms.iter().map(text).collect::<Vec<_>>().join(" + ")
         };
         let start = if common.is_empty() { "0".to_owned() } else { sum(&common) };
-        let uses = variables(repeat).filter(|&usage| usage.end_byte() <= body.start_byte() && self.text_of(usage) == name);
+        let uses =
+            variables(repeat).filter(|&usage| usage.end_byte() <= body.start_byte() && self.text_of(usage) == name);
         let mut edits: Vec<Edit> = uses.map(|usage| Edit::replace(usage.byte_range(), encode(&base))).collect();
         edits.push(Edit::replace(counter.start.byte_range(), encode(&start)));
         let index = Code::line(format!("const {} {name} = {base} + {};", self.text_of(counter.ty), sum(&own)));
@@ -113,7 +121,8 @@ impl<'a> Restructurer<'a> {
             "binary_expression" => matches!(operator(node), "+" | "*" | "/" | "%" | "<<" | ">>" | "&"),
             "number_literal" => !self.text_of(node).starts_with('-'),
             "identifier" => self.local(node).is_none_or(|(declaration, declarator)| {
-                let is_unsigned = self.specifiers(declaration).iter().any(|word| word.starts_with('u') || word == "size_t");
+                let is_unsigned =
+                    self.specifiers(declaration).iter().any(|word| word.starts_with('u') || word == "size_t");
                 field(declarator, "value").is_some() || is_unsigned || self.varies(node)
             }),
             "call_expression" => self.is_pure(node),
@@ -157,7 +166,9 @@ impl<'a> Restructurer<'a> {
     fn voting(&self, repeat: Node, vote: &str, body: Code) -> Code {
         let any = format!("__syncthreads_or({vote})");
         match (repeat.kind(), field(repeat, "initializer")) {
-            ("do_statement", _) => self.followed_by(self.block(Code::line("do"), body, repeat), &format!("while ({any});"), repeat),
+            ("do_statement", _) => {
+                self.followed_by(self.block(Code::line("do"), body, repeat), &format!("while ({any});"), repeat)
+            }
             (_, Some(start)) => {
                 let inside = format!("{}; {any};", self.text_of(start).trim_end_matches(';'));
                 self.block(self.header("for", &inside, repeat), body, repeat)
@@ -171,7 +182,9 @@ impl<'a> Restructurer<'a> {
 fn terms(sum: Node) -> Vec<Node> {
     let sum = unwrapped(sum);
     match (sum.kind(), operator(sum)) {
-        ("binary_expression", "+") => ["left", "right"].into_iter().filter_map(|side| field(sum, side)).flat_map(terms).collect(),
+        ("binary_expression", "+") => {
+            ["left", "right"].into_iter().filter_map(|side| field(sum, side)).flat_map(terms).collect()
+        }
         _ => vec![sum],
     }
 }

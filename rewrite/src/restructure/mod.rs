@@ -91,7 +91,8 @@ impl<'a> Restructurer<'a> {
         let outermost = ancestors(position.list).filter(|&node| encloses(node) && controls.contains(&node)).last();
 
         let jumps = controls.iter().filter(|&&control| !encloses(control)).flat_map(|&control| descendants(control));
-        let skipping = jumps.filter_map(|jump| Some((jump, jumps::target(jump).filter(|&to| holds(to, position.list))?)));
+        let skipping =
+            jumps.filter_map(|jump| Some((jump, jumps::target(jump).filter(|&to| holds(to, position.list))?)));
         // A jump out of something that is itself divergent has to wait until that has been dealt with.
         let skipping = skipping.filter(|&(_, to)| outermost.is_none_or(|outer| holds(to, outer)));
         match (skipping.max_by_key(|(jump, to)| (to.byte_range().len(), jump.start_byte())), outermost) {
@@ -111,17 +112,24 @@ impl<'a> Restructurer<'a> {
             return Err(Obstacle("the function also runs on the host"));
         }
         let common = ancestors(earlier).find(|&node| holds(node, later));
-        let common = common.and_then(|node| if node.kind() == "compound_statement" { Some(node) } else { statement_of(node) });
+        let common =
+            common.and_then(|node| if node.kind() == "compound_statement" { Some(node) } else { statement_of(node) });
         let common = common.ok_or(UNREADABLE)?;
         let within = |name, node| field(common, name).is_some_and(|part| holds(part, node));
         match common.kind() {
             "expression_statement" if may_split => self.splitting(common, earlier),
-            "if_statement" if within("condition", earlier) && !within("condition", later) => self.naming_condition(common),
-            "if_statement" if within("consequence", earlier) && within("alternative", later) => self.parting_arms(common),
+            "if_statement" if within("condition", earlier) && !within("condition", later) => {
+                self.naming_condition(common)
+            }
+            "if_statement" if within("consequence", earlier) && within("alternative", later) => {
+                self.parting_arms(common)
+            }
             "compound_statement" => {
                 let between = descendants(common).filter(|node| (first..second).contains(&node.start_byte()));
                 let jump = between.filter(|&jump| jumps::target(jump).is_some_and(|to| holds(to, later))).last();
-                self.guarding_jump(jump.ok_or(Obstacle("the two threads take paths that do not meet between the accesses"))?)
+                self.guarding_jump(
+                    jump.ok_or(Obstacle("the two threads take paths that do not meet between the accesses"))?,
+                )
             }
             _ => Err(Obstacle("both accesses are part of one statement that cannot be split")),
         }

@@ -35,7 +35,11 @@ impl Restructurer<'_> {
         };
         let end = self.end_of(statement);
         let second = self.code(statement.start_byte()..end, statement.start_byte(), &edits);
-        self.change(Step::SplitStatement, statement, self.replacing(statement, end, Code::default(), first.then(second)))
+        self.change(
+            Step::SplitStatement,
+            statement,
+            self.replacing(statement, end, Code::default(), first.then(second)),
+        )
     }
 
     /// The statement that reads, and the edits that leave the original with the write alone.
@@ -85,21 +89,31 @@ impl Restructurer<'_> {
         if !arguments.iter().all(|&other| other == argument || self.is_pure(other)) {
             return Err(Obstacle("the other arguments of the call have side effects"));
         }
-        let (first, name) = self.temporary(statement, self.value_type(argument), &["value", "operand"], &self.text_of(argument));
+        let (first, name) =
+            self.temporary(statement, self.value_type(argument), &["value", "operand"], &self.text_of(argument));
         Ok((first, vec![Edit::replace(argument.byte_range(), encode(&name))]))
     }
 
     /// The statement that gives a temporary its value, and the temporary's name.
-    fn temporary(&mut self, statement: Node, ty: Option<String>, wishes: &[&'static str], value: &str) -> (Code, String) {
+    fn temporary(
+        &mut self,
+        statement: Node,
+        ty: Option<String>,
+        wishes: &[&'static str],
+        value: &str,
+    ) -> (Code, String) {
         let reusable = self.temporaries.iter().find(|earlier| {
-            earlier.scope.contains(&statement.start_byte()) && Some(&earlier.ty) == ty.as_ref() && earlier.wish == wishes[0]
+            earlier.scope.contains(&statement.start_byte())
+                && Some(&earlier.ty) == ty.as_ref()
+                && earlier.wish == wishes[0]
         });
         if let Some(Temporary { name, .. }) = reusable {
             return (Code::line(format!("{name} = {value};")), name.clone());
         }
         let name = self.fresh_name(wishes, statement);
         let declaration = Code::line(format!("{} {name} = {value};", ty.as_deref().unwrap_or("auto")));
-        let in_block = statement.parent().is_some_and(|parent| parent.kind() == "compound_statement") && !is_body(statement);
+        let in_block =
+            statement.parent().is_some_and(|parent| parent.kind() == "compound_statement") && !is_body(statement);
         if let Some(ty) = ty.filter(|_| in_block) {
             let scope = statement.end_byte()..scope_of(statement).end;
             self.temporaries.push(Temporary { scope, ty, wish: wishes[0], name: name.clone() });

@@ -87,7 +87,8 @@ impl<'a> Baseline<'a> {
             Barrier::Warp(mask) => (Group::Lanes(mask), Exits::Ignored),
             _ => (Group::Block, if self.trial.strict { Exits::Diverge } else { Exits::Ignored }),
         };
-        let verdict = cufix_prove::is_uniform(self.trial.kernel, &self.trial.subject.examined.facts, inst, group, exits);
+        let verdict =
+            cufix_prove::is_uniform(self.trial.kernel, &self.trial.subject.examined.facts, inst, group, exits);
         if verdict.is_proved() { Standing::AmongRemaining } else { Standing::Unproved }
     }
 }
@@ -158,7 +159,8 @@ fn blocks_as_threads(kernel: &Kernel) -> Kernel {
     for inst in kernel.blocks.iter_mut().flat_map(|block| &mut block.insts) {
         let reads_shared = matches!(inst.op, Op::Load(..))
             && (0..).zip(&shared).any(|(id, &is_shared)| {
-                is_shared && provenance.of(inst.args[0]).may_reach(cufix_ir::address::Region::Object(cufix_ir::ObjectId(id)))
+                is_shared
+                    && provenance.of(inst.args[0]).may_reach(cufix_ir::address::Region::Object(cufix_ir::ObjectId(id)))
             });
         if reads_shared || matches!(inst.op, Op::Special(Special::BlockIdx(_))) {
             inst.op = Op::Special(Special::ThreadIdx(0));

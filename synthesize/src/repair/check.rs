@@ -42,7 +42,9 @@ pub fn check(
     for index in changed.iter().map(|&id| subjects[id].unit).collect::<BTreeSet<_>>() {
         let unit = recompile(compiler, units[index].unit, draft)?;
         let own = || changed.iter().copied().filter(|&id| subjects[id].unit == index && subjects[id].index.is_some());
-        patched.extend(own().zip(same_kernels(&unit, &own().map(|id| &subjects[id].examined.kernel).collect::<Vec<_>>())?));
+        patched.extend(
+            own().zip(same_kernels(&unit, &own().map(|id| &subjects[id].examined.kernel).collect::<Vec<_>>())?),
+        );
         checked.units.insert(index, unit);
     }
     let judge = |(id, kernel)| (id, judge(id, &subjects[id], kernel, draft, options));
@@ -81,7 +83,9 @@ fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &
             inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err())
         };
         let why = match &exploration.incomplete {
-            Some(why) if old.exploration.incomplete.is_none() => Some(format!("the patched kernel could not be run: {why}")),
+            Some(why) if old.exploration.incomplete.is_none() => {
+                Some(format!("the patched kernel could not be run: {why}"))
+            }
             _ if grew => Some(format!("`{}` would have a new error", kernel.name)),
             _ => differs().map(|how| format!("the results of `{}` would change: {how}", kernel.name)),
         };

@@ -115,7 +115,8 @@ impl Mender<'_> {
     /// Every turn of the loop restructures, learns an input or gives an error up, and each of those is bounded.
     fn mend(&mut self) -> Option<Repair> {
         let first = self.has_targets().then(|| self.stage(Draft::default(), Vec::new()))?;
-        let first = Rc::new(first.map_err(|error| self.give_up_all(&format!("the sites did not compile: {error}"))).ok()?);
+        let first =
+            Rc::new(first.map_err(|error| self.give_up_all(&format!("the sites did not compile: {error}"))).ok()?);
         let (mut stage, mut steps, mut lessons) = (first.clone(), 0, 0);
         while self.has_targets() {
             let refusals = match self.decide(&stage) {
@@ -125,7 +126,9 @@ impl Mender<'_> {
                     (stage, steps) = (first.clone(), 0);
                     continue;
                 }
-                Move::Reshape(changes) if steps == MAX_STEPS => self.blame(&changes, "it takes too many restructurings"),
+                Move::Reshape(changes) if steps == MAX_STEPS => {
+                    self.blame(&changes, "it takes too many restructurings")
+                }
                 Move::Reshape(changes) => match self.reshaped(&stage, &changes) {
                     Ok(next) => {
                         (stage, steps) = (Rc::new(next), steps + 1);
@@ -150,7 +153,8 @@ impl Mender<'_> {
                 }
             };
             self.give_up(&refusals);
-            let is_wanted = |deed: &Deed| deed.serves.iter().any(|(id, finding)| self.subjects[*id].targets.contains(finding));
+            let is_wanted =
+                |deed: &Deed| deed.serves.iter().any(|(id, finding)| self.subjects[*id].targets.contains(finding));
             if !stage.deeds.iter().all(is_wanted) {
                 (stage, steps) = (first.clone(), 0);
             }
@@ -165,7 +169,8 @@ impl Mender<'_> {
     fn decide(&self, stage: &Stage) -> Move {
         let (draft, strict) = (&stage.draft, self.options.strict);
         let trials = self.subjects.iter().zip(&stage.kernels).enumerate();
-        let trials: Vec<Trial> = trials.map(|(id, (subject, kernel))| Trial { id, subject, kernel, draft, strict }).collect();
+        let trials: Vec<Trial> =
+            trials.map(|(id, (subject, kernel))| Trial { id, subject, kernel, draft, strict }).collect();
         let surveys: Vec<Survey> = trials.par_iter().map(|trial| trial.survey(&Choice::new())).collect();
         let hopeless = surveys.iter().enumerate().flat_map(|(id, survey)| Refusal::all(id, survey.hopeless.clone()));
         let hopeless: Vec<Refusal> = hopeless.collect();
@@ -173,7 +178,8 @@ impl Mender<'_> {
             return Move::Refuse(hopeless);
         }
 
-        let admission = Admission::new(trials.into_iter().zip(surveys).map(|(trial, it)| Baseline::new(trial, it)).collect());
+        let admission =
+            Admission::new(trials.into_iter().zip(surveys).map(|(trial, it)| Baseline::new(trial, it)).collect());
         let worst = if self.options.unsafe_fixes { Standing::Unproved } else { Standing::AmongRemaining };
         let placer = Placer { admission: &admission, sites: &stage.sites, worst };
         let mut reshaper = Reshaper::new(&placer, &stage.sources);
@@ -211,7 +217,13 @@ impl Mender<'_> {
 
     fn blame(&self, changes: &[Reshaping], why: &str) -> Vec<Refusal> {
         let served = changes.iter().flat_map(|change| &change.serves);
-        served.map(|&(subject, finding)| Refusal { subject, origins: [finding].into(), advice: advice::for_obstacle(why) }).collect()
+        served
+            .map(|&(subject, finding)| Refusal {
+                subject,
+                origins: [finding].into(),
+                advice: advice::for_obstacle(why),
+            })
+            .collect()
     }
 
     fn learn(&mut self, checked: &Checked) -> bool {
@@ -226,7 +238,11 @@ impl Mender<'_> {
             let (advice, faulty) = (format!("a patch was found and failed its check: {why}"), &self.subjects[subject]);
             if faulty.targets.is_empty() {
                 let near = (0..self.subjects.len()).filter(|&id| self.subjects[id].shares_code_with(faulty));
-                refusals.extend(near.map(|subject| Refusal { subject, origins: BTreeSet::new(), advice: advice.clone() }));
+                refusals.extend(near.map(|subject| Refusal {
+                    subject,
+                    origins: BTreeSet::new(),
+                    advice: advice.clone(),
+                }));
             } else {
                 refusals.push(Refusal { subject, origins, advice });
             }
@@ -259,7 +275,8 @@ impl Mender<'_> {
             let evidence = if examined.verdict == Verdict::Proved { Confidence::Proved } else { Confidence::Tested };
             for finding in std::mem::take(&mut subject.targets) {
                 let serving = |test: &dyn Fn(&(usize, usize)) -> bool| {
-                    Some(deeds.iter().filter(|deed| deed.serves.iter().any(test)).collect::<Vec<_>>()).filter(|own| !own.is_empty())
+                    Some(deeds.iter().filter(|deed| deed.serves.iter().any(test)).collect::<Vec<_>>())
+                        .filter(|own| !own.is_empty())
                 };
                 let own = serving(&|&served| served == (id, finding)).or_else(|| serving(&|served| served.0 == id));
                 let home = &subject.findings()[finding].places.first().unwrap_or(&examined.kernel.place).path;

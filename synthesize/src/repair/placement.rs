@@ -99,7 +99,8 @@ impl Placer<'_> {
     fn candidates(&self, demand: &Demand) -> Vec<Candidate> {
         let within = |limit: Standing| {
             let admitted = |&(site, barrier): &Candidate| self.admission.hope(site, barrier) <= limit;
-            let mut found: Vec<Candidate> = demand.sites.iter().map(|&site| (site, Barrier::Block)).filter(admitted).collect();
+            let mut found: Vec<Candidate> =
+                demand.sites.iter().map(|&site| (site, Barrier::Block)).filter(admitted).collect();
             if demand.reach == Reach::Warp && (demand.stays_in_warp || found.is_empty()) {
                 let warps = demand.sites.iter().filter_map(|&site| Some((site, self.admission.warp_barrier(site)?)));
                 found.extend(warps.filter(admitted));
@@ -120,28 +121,36 @@ impl Placer<'_> {
         let (source, gap) = &self.sites[site.0 as usize];
         let behind_return = self.admission.hope(site, barrier) > Standing::Uniform;
         let users = baselines.iter().filter(|baseline| baseline.instances.contains_key(&site)).count().max(1);
-        means.sum::<u64>() / users as u64 + line + ODDNESS * source.oddness(gap) + BEHIND_RETURN * u64::from(behind_return)
+        means.sum::<u64>() / users as u64
+            + line
+            + ODDNESS * source.oddness(gap)
+            + BEHIND_RETURN * u64::from(behind_return)
     }
 
     /// Blocks run one after another, so no run says which sites part two of them. Each is tried in turn.
     fn part_blocks(&self, demand: &Demand, choice: &mut Choice) -> bool {
         let baseline = &self.admission.baselines[demand.subject];
         let is_met = |choice: &Choice| {
-            let same = |left: &Demand| left.reach == Reach::Grid && left.spans.iter().all(|span| demand.spans.contains(span));
+            let same =
+                |left: &Demand| left.reach == Reach::Grid && left.spans.iter().all(|span| demand.spans.contains(span));
             !baseline.trial.survey(choice).demands.iter().any(same)
         };
         if is_met(choice) {
             return true;
         }
-        let [from, to] = if demand.blocks[0] <= demand.blocks[1] { demand.blocks } else { [demand.blocks[1], demand.blocks[0]] };
+        let [from, to] =
+            if demand.blocks[0] <= demand.blocks[1] { demand.blocks } else { [demand.blocks[1], demand.blocks[0]] };
         let shared_loop = baseline.trial.kernel.loops.iter().find(|it| it.contains(from) && it.contains(to));
         let between = shared_loop.map_or(from..=to, |it| it.header..=it.latch);
-        let near = baseline.instances.iter().filter(|(_, insts)| insts.iter().any(|inst| between.contains(&inst.block)));
-        let mut sites: Vec<SiteId> = near.map(|(&site, _)| site).filter(|&site| self.admission.suits_grid(site)).collect();
+        let near =
+            baseline.instances.iter().filter(|(_, insts)| insts.iter().any(|inst| between.contains(&inst.block)));
+        let mut sites: Vec<SiteId> =
+            near.map(|(&site, _)| site).filter(|&site| self.admission.suits_grid(site)).collect();
         sites.sort_by_key(|&site| (!choice.contains_key(&site), self.cost(site, Barrier::Grid)));
-        let trials = sites.into_iter().take(MAX_GRID_TRIALS).map(|site| {
-            choice.clone().into_iter().chain([(site, Barrier::Grid)]).collect::<Choice>()
-        });
+        let trials = sites
+            .into_iter()
+            .take(MAX_GRID_TRIALS)
+            .map(|site| choice.clone().into_iter().chain([(site, Barrier::Grid)]).collect::<Choice>());
         let found = { trials }.find(is_met);
         found.map(|found| *choice = found).is_some()
     }
@@ -152,7 +161,8 @@ pub fn cheapest<T: Copy + Ord>(clauses: &[Vec<T>], cost: impl Fn(&T) -> u64) -> 
     let items: Vec<T> = clauses.iter().flatten().copied().collect::<BTreeSet<_>>().into_iter().collect();
     let index: BTreeMap<T, usize> = items.iter().copied().zip(0..).collect();
     let weights: Vec<u64> = items.iter().map(cost).collect();
-    let clauses: Vec<Vec<usize>> = clauses.iter().map(|clause| clause.iter().map(|item| index[item]).collect()).collect();
+    let clauses: Vec<Vec<usize>> =
+        clauses.iter().map(|clause| clause.iter().map(|item| index[item]).collect()).collect();
     let chosen = cufix_prove::cheapest_cover(&weights, &clauses).unwrap_or_else(|| {
         // The solver ran out of budget: any cover is better than none.
         clauses.iter().fold(Vec::new(), |mut chosen, clause| {

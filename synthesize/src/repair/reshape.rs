@@ -50,7 +50,8 @@ impl<'a> Reshaper<'a> {
         let deciders = baseline.dataflow(exits).deciders(divergence.barrier.block);
         let lifted = (|| {
             let mut frames = user_frames(kernel, kernel.inst(divergence.barrier).span);
-            let (frame, deciders) = frames.find_map(|frame| Some((frame, self.offsets(kernel, deciders, frame)?))).ok_or(OUTSIDE)?;
+            let (frame, deciders) =
+                frames.find_map(|frame| Some((frame, self.offsets(kernel, deciders, frame)?))).ok_or(OUTSIDE)?;
             if !only_waits(kernel, divergence.barrier, frame) {
                 return Err(OUTSIDE.to_owned());
             }
@@ -72,8 +73,12 @@ impl<'a> Reshaper<'a> {
         for demand in &gapless {
             let kernel = self.baseline(demand).trial.kernel;
             let places = demand.spans.map(|span| kernel.spans.place(span));
-            let known = self.changes.iter().position(|it| it.source.path == places[0].path && {
-                places.iter().all(|place| place.path == it.source.path && it.change.edit.range.contains(&it.source.offset_of(place)))
+            let known = self.changes.iter().position(|it| {
+                it.source.path == places[0].path && {
+                    places.iter().all(|place| {
+                        place.path == it.source.path && it.change.edit.range.contains(&it.source.offset_of(place))
+                    })
+                }
             });
             if let Some(known) = known {
                 self.changes[known].serves.extend(demand.origins.iter().map(|&origin| (demand.subject, origin)));
@@ -97,7 +102,9 @@ impl<'a> Reshaper<'a> {
         let mut obstacle = None;
         for first in user_frames(kernel, demand.spans[0]) {
             let second = frame_beside(kernel, demand.spans[1], first);
-            let Some((from, to)) = self.offset(first).zip(second.and_then(|second| self.offset(second))) else { continue };
+            let Some((from, to)) = self.offset(first).zip(second.and_then(|second| self.offset(second))) else {
+                continue;
+            };
             match self.attempt(first, |file| file.parting(from, to, demand.reads_first)) {
                 Ok(change) => return Ok(change),
                 Err(why) => obstacle = obstacle.or(Some(why)),
@@ -116,22 +123,30 @@ impl<'a> Reshaper<'a> {
             for demand in demands.extract_if(.., |demand| open(demand).is_empty()) {
                 let baseline = self.baseline(demand);
                 let is_behind_exit = |&site: &SiteId| self.deciders(baseline, site, Exits::Ignored).is_none();
-                if !baseline.trial.strict && !baseline.trial.subject.tolerates_exits && demand.sites.iter().any(is_behind_exit) {
+                if !baseline.trial.strict
+                    && !baseline.trial.subject.tolerates_exits
+                    && demand.sites.iter().any(is_behind_exit)
+                {
                     self.keep_exits.insert(demand.subject);
                 } else {
-                    let why = demand.sites.iter().min_by_key(|&&site| self.cost(site)).map(|site| barred[site].as_str());
+                    let why =
+                        demand.sites.iter().min_by_key(|&&site| self.cost(site)).map(|site| barred[site].as_str());
                     self.refusals.push(Refusal::of(demand, advice::for_obstacle(why.unwrap_or_default())));
                 }
             }
-            let chosen = cheapest(&demands.iter().map(|demand| open(demand)).collect::<Vec<_>>(), |&site| self.cost(site));
+            let chosen =
+                cheapest(&demands.iter().map(|demand| open(demand)).collect::<Vec<_>>(), |&site| self.cost(site));
             for &site in &chosen {
-                let served: Vec<&Demand> = demands.iter().copied().filter(|demand| demand.sites.contains(&site)).collect();
+                let served: Vec<&Demand> =
+                    demands.iter().copied().filter(|demand| demand.sites.contains(&site)).collect();
                 if served.is_empty() {
                     continue;
                 }
                 match self.hoisting(site, &chosen, served.iter().all(|demand| demand.reach == Reach::Warp)) {
                     Ok(change) => {
-                        served.iter().for_each(|demand| self.record(demand.subject, &demand.origins, Ok(change.clone())));
+                        served
+                            .iter()
+                            .for_each(|demand| self.record(demand.subject, &demand.origins, Ok(change.clone())));
                         demands.retain(|demand| !demand.sites.contains(&site));
                     }
                     Err(why) => _ = barred.insert(site, why),
@@ -148,22 +163,31 @@ impl<'a> Reshaper<'a> {
 
     /// The instance of the site that the most branches stand before, with those branches.
     fn deciders(&self, baseline: &'a Baseline, site: SiteId, exits: Exits) -> Option<(InstId, &'a [BlockId])> {
-        let all = baseline.instances.get(&site)?.iter().map(|&inst| (inst, baseline.dataflow(exits).deciders(inst.block)));
+        let all =
+            baseline.instances.get(&site)?.iter().map(|&inst| (inst, baseline.dataflow(exits).deciders(inst.block)));
         all.filter(|(_, deciders)| !deciders.is_empty()).max_by_key(|(_, deciders)| deciders.len())
     }
 
     /// For a warp barrier it is enough to leave the innermost branch.
-    fn hoisting(&mut self, site: SiteId, chosen: &BTreeSet<SiteId>, for_warp: bool) -> Result<(Arc<Source>, Change), String> {
+    fn hoisting(
+        &mut self,
+        site: SiteId,
+        chosen: &BTreeSet<SiteId>,
+        for_warp: bool,
+    ) -> Result<(Arc<Source>, Change), String> {
         let (baselines, sites) = (&self.placer.admission.baselines, self.placer.sites);
         let find = |exits| baselines.iter().find_map(|it| Some((it.trial.kernel, self.deciders(it, site, exits)?)));
-        let (kernel, (inst, deciders)) = find(Exits::Ignored).or_else(|| find(Exits::Diverge)).ok_or("the threads drift apart there")?;
+        let (kernel, (inst, deciders)) =
+            find(Exits::Ignored).or_else(|| find(Exits::Diverge)).ok_or("the threads drift apart there")?;
         let innermost = deciders.iter().max().filter(|_| for_warp).map(std::slice::from_ref);
         let frame = kernel.spans.frame(kernel.inst(inst).span);
         let deciders = self.offsets(kernel, innermost.unwrap_or(deciders), frame).ok_or(OUTSIDE)?;
-        let same_file = chosen.iter().map(|other| &sites[other.0 as usize]).filter(|(source, _)| source.path == frame.place.path);
+        let same_file =
+            chosen.iter().map(|other| &sites[other.0 as usize]).filter(|(source, _)| source.path == frame.place.path);
         let others: Vec<Stop> = same_file.map(|(_, gap)| Stop::Gap(gap)).collect();
         let (source, gap) = &sites[site.0 as usize];
-        let covering = self.changes.iter().find(|it| it.source.path == source.path && it.change.edit.range.contains(&gap.offset));
+        let covering =
+            self.changes.iter().find(|it| it.source.path == source.path && it.change.edit.range.contains(&gap.offset));
         match covering {
             Some(known) => Ok((known.source.clone(), known.change.clone())),
             None => self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &deciders, &others)),
@@ -192,11 +216,15 @@ impl<'a> Reshaper<'a> {
     fn record(&mut self, subject: usize, origins: &BTreeSet<usize>, made: Result<(Arc<Source>, Change), String>) {
         let serves = origins.iter().map(|&origin| (subject, origin));
         match made {
-            Err(why) => self.refusals.push(Refusal { subject, origins: origins.clone(), advice: advice::for_obstacle(why) }),
+            Err(why) => {
+                self.refusals.push(Refusal { subject, origins: origins.clone(), advice: advice::for_obstacle(why) })
+            }
             Ok((source, change)) => {
                 let range = &change.edit.range;
                 let overlaps = |it: &&mut Reshaping| {
-                    it.source.path == source.path && it.change.edit.range.start < range.end && range.start < it.change.edit.range.end
+                    it.source.path == source.path
+                        && it.change.edit.range.start < range.end
+                        && range.start < it.change.edit.range.end
                 };
                 match self.changes.iter_mut().find(overlaps) {
                     Some(earlier) => earlier.serves.extend(serves),

@@ -33,7 +33,8 @@ impl Stage {
         deeds: Vec<Deed>,
     ) -> Result<Stage, CompileError> {
         let mark = |index: usize| {
-            let own: Vec<&Kernel> = subjects.iter().filter(|it| it.unit == index).map(|it| &it.examined.kernel).collect();
+            let own: Vec<&Kernel> =
+                subjects.iter().filter(|it| it.unit == index).map(|it| &it.examined.kernel).collect();
             let unit = units[index].unit;
             if !draft.outdates(unit) {
                 return Ok((index, compiler.mark(unit, &own)?, unit.sources().clone()));

@@ -113,8 +113,8 @@ impl<'a> Subject<'a> {
                 _ => None,
             };
             if let Some(advice) = advice {
-self.give_up(&[target].into(), &advice);
-}
+                self.give_up(&[target].into(), &advice);
+            }
         }
     }
 
@@ -139,9 +139,11 @@ fn functions(unit: &Unit, kernel: &Kernel) -> BTreeSet<Function> {
     let places = kernel.spans.frames().iter().filter(|frame| frame.is_user).map(|frame| &frame.place);
     let mut found: BTreeSet<Function> = BTreeSet::new();
     for place in places.collect::<BTreeSet<_>>() {
-        let known = found.iter().any(|(path, first, last)| *path == place.path && (*first..=*last).contains(&place.line));
+        let known =
+            found.iter().any(|(path, first, last)| *path == place.path && (*first..=*last).contains(&place.line));
         if let Some(source) = unit.sources().get(&place.path).filter(|_| !known) {
-            let lines: RangeInclusive<u32> = source.function_lines(source.offset_of(place)).unwrap_or(place.line..=place.line);
+            let lines: RangeInclusive<u32> =
+                source.function_lines(source.offset_of(place)).unwrap_or(place.line..=place.line);
             found.insert((place.path.clone(), *lines.start(), *lines.end()));
         }
     }
@@ -170,12 +172,15 @@ pub fn groups<'a>(units: &[Analysed<'a>], ignored: &BTreeSet<FindingId>) -> Vec<
         groups.push(met.into_iter().flatten().chain([subject]).collect());
     }
     for group in &mut groups {
-        let reads = |unit: usize| group.iter().flat_map(Subject::paths).any(|path| units[unit].unit.sources().contains_key(path));
+        let reads = |unit: usize| {
+            group.iter().flat_map(Subject::paths).any(|path| units[unit].unit.sources().contains_key(path))
+        };
         let near: Vec<usize> = (0..units.len()).filter(|&unit| reads(unit)).collect();
         let has_helpers = group.iter().any(|subject| subject.functions.len() > 1);
         let unseen = near.iter().filter(|_| has_helpers).flat_map(|&unit| unexamined(units, unit));
         let others = sound.iter().copied().filter(|(unit, _)| near.contains(unit)).map(subject).chain(unseen);
-        let bystanders: Vec<Subject> = others.filter(|other| group.iter().any(|own| own.shares_code_with(other))).collect();
+        let bystanders: Vec<Subject> =
+            others.filter(|other| group.iter().any(|own| own.shares_code_with(other))).collect();
         group.extend(bystanders);
     }
     groups
@@ -186,7 +191,12 @@ fn unexamined<'a>(units: &[Analysed], unit: usize) -> Vec<Subject<'a>> {
     let is_unseen = |symbol: &str, _: &str| units[unit].kernels.iter().all(|seen| seen.kernel.symbol != symbol);
     let subject = |kernel: Kernel| {
         let (facts, verdict) = (vec![LaunchFacts::unknown(&kernel)], Verdict::Unproved(String::new()));
-        Subject::new(units, unit, None, Cow::Owned(Examined { kernel, facts, exploration: Exploration::default(), verdict }))
+        Subject::new(
+            units,
+            unit,
+            None,
+            Cow::Owned(Examined { kernel, facts, exploration: Exploration::default(), verdict }),
+        )
     };
     units[unit].unit.kernels(&is_unseen).unwrap_or_default().into_iter().map(subject).collect()
 }

@@ -36,7 +36,13 @@ impl Deed {
         Deed { action, path: source.path.clone(), line, serves: serves.clone() }
     }
 
-    pub fn insertion(draft: &Draft, source: &Source, site: &Site, statement: &str, serves: BTreeSet<(usize, usize)>) -> Deed {
+    pub fn insertion(
+        draft: &Draft,
+        source: &Source,
+        site: &Site,
+        statement: &str,
+        serves: BTreeSet<(usize, usize)>,
+    ) -> Deed {
         let (side, line) = source.landmark(site);
         let is_old = draft.original(&source.place_at(source.text.line_range(line).start)).is_some();
         let action = format!("insert {} {}", statement.trim_end_matches(';'), if is_old { side } else { "at" });
