@@ -101,6 +101,8 @@ impl Value {
         is_kernel -> bool = |v| LLVMGetFunctionCallConv(v) == PTX_KERNEL;
         is_constant_global -> bool = |v| LLVMIsGlobalConstant(v) != 0;
         is_exported -> bool = |v| !matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage);
+        // Other modules can use it without a copy of their own.
+        is_visible -> bool = |v| matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMExternalLinkage | LLVMLinkage::LLVMWeakODRLinkage | LLVMLinkage::LLVMWeakAnyLinkage);
         initializer -> Option<Value> = |v| Value::real(LLVMGetInitializer(v));
         value_type -> Type = |v| Type(LLVMGlobalGetValueType(v));
         params -> Vec<Value> = |v| chain(LLVMGetFirstParam(v), LLVMGetNextParam).map(Value).collect();
@@ -111,6 +113,7 @@ impl Value {
         // Instructions.
         block -> Value = |v| Value(LLVMBasicBlockAsValue(LLVMGetInstructionParent(v)));
         function -> Value = |v| Value(LLVMGetBasicBlockParent(LLVMGetInstructionParent(v)));
+        next_instruction -> Option<Value> = |v| Value::real(LLVMGetNextInstruction(v));
         successors -> Vec<Value> = |v| (0..LLVMGetNumSuccessors(v)).map(|at| Value(LLVMBasicBlockAsValue(LLVMGetSuccessor(v, at)))).collect();
         condition -> Option<Value> = |v| (LLVMIsConditional(v) != 0).then(|| Value(LLVMGetCondition(v)));
         case_values -> Vec<u64> = |v| (1..LLVMGetNumSuccessors(v)).map(|at| Value(LLVMGetSwitchCaseValue(v, at)).integer().unwrap_or(0)).collect();
@@ -191,6 +194,20 @@ impl Value {
 
     pub fn body(self) -> impl Iterator<Item = Value> {
         self.blocks().into_iter().flat_map(Value::instructions)
+    }
+
+    /// The calls of a function, through its aliases too.
+    pub fn calls(self) -> Vec<Value> {
+        let users = self.users().into_iter();
+        let through = users.flat_map(|user| if user.kind() == Kind::LLVMGlobalAliasValueKind { user.users() } else { vec![user] });
+        let mut calls: Vec<Value> = through.filter(|user| user.called_function() == Some(self)).collect();
+        calls.dedup();
+        calls
+    }
+
+    /// Whether a call hands over a copy of what this argument points at.
+    pub fn passes_by_value(self, index: usize) -> bool {
+        !unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("byval")) }.is_null()
     }
 
     /// Whether the function is used other than by being called.

@@ -2,7 +2,7 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
-const STUB: &str = "__device_stub__";
+pub const STUB: &str = "__device_stub__";
 
 /// A symbol without the suffix that clang gives to internal names under `-fgpu-rdc`, or LLVM to copies.
 pub fn base_symbol(symbol: &str) -> &str {

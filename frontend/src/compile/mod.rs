@@ -150,6 +150,14 @@ impl Unit {
         sides.flat_map(|side| &side.result.left_out).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// Whether the kernel is started from device code, or from host code that had to be left out.
+    pub(crate) fn hides_launch_of(&self, kernel: &Kernel) -> bool {
+        let name = regex::bytes::Regex::new(&format!(r"\b{}\b", regex::escape(kernel.plain_name()))).expect("escaped");
+        let sides = std::iter::once(&self.device).chain(self.host.as_deref());
+        let mut edits = sides.flat_map(|side| side.result.edits.iter().map(|(path, edits)| (&side.text.sources[path], edits)));
+        edits.any(|(source, edits)| edits.iter().any(|edit| name.is_match(&source.text.bytes[edit.range.clone()])))
+    }
+
     /// The kernels that the user's own files define and that `wanted` accepts by symbol and name.
     pub fn kernels(&self, wanted: &dyn Fn(&str, &str) -> bool) -> Result<Vec<Kernel>, CompileError> {
         lower::kernels(

@@ -1,0 +1,63 @@
+//! Takes addresses apart: what they point into, where, and whether they are null.
+
+use cufix_ir::{BinOp, Compare, Expr, Pure, Ty, VarId};
+
+use super::algebra::{self, FALSE, TRUE, binary, select};
+use super::slicer::{Origin, Slicer};
+use crate::llvm::Value;
+
+/// An address as the part that varies and a constant.
+pub fn split_constant(address: &Expr) -> (&Expr, i64) {
+    match algebra::as_binary(address) {
+        Some((BinOp::Add, rest, Expr::Const(offset))) => (rest, *offset as i64),
+        _ => (address, 0),
+    }
+}
+
+impl Slicer<'_> {
+    /// The one object that an address points into unless it is null, and its offset there.
+    pub fn object_of(&self, address: &Expr) -> Option<(VarId, Expr)> {
+        match (address, algebra::as_binary(address)) {
+            (Expr::Var(var), _) if *self.origin(*var) != Origin::Number => Some((*var, FALSE)),
+            (_, Some((op @ (BinOp::Add | BinOp::Sub), base, by))) => {
+                self.object_of(base).map(|(object, offset)| (object, binary(op, Ty::I64, offset, by.clone())))
+            }
+            (Expr::Op(Pure::Select(_), args), _) => match &args[1..] {
+                [Expr::Const(0), other] | [other, Expr::Const(0)] => self.object_of(other),
+                arms => {
+                    let ((object, yes), (other, no)) = (self.object_of(&arms[0])?, self.object_of(&arms[1])?);
+                    (object == other).then(|| (object, select(Ty::I64, args[0].clone(), yes, no)))
+                }
+            },
+            _ => None,
+        }
+    }
+
+    /// Whether an address is not null. For one from out of sight, that is left as `address != 0`.
+    pub fn presence(&self, address: &Expr) -> Expr {
+        match (address, algebra::as_binary(address)) {
+            (Expr::Var(var), _) if matches!(self.origin(*var), Origin::Symbol(_) | Origin::Allocation { .. }) => TRUE,
+            (_, Some((BinOp::Add | BinOp::Sub, base, _))) if self.object_of(base).is_some() => self.presence(base),
+            (Expr::Op(Pure::Select(_), args), _) => {
+                select(Ty::BOOL, args[0].clone(), self.presence(&args[1]), self.presence(&args[2]))
+            }
+            _ => algebra::compare(Compare::Ne, Ty::I64, address.clone(), FALSE),
+        }
+    }
+
+    /// The condition on which a function pointer is `function`; `None` if it could be anything.
+    pub fn is_function(&self, pointer: &Expr, function: Value) -> Option<Expr> {
+        match pointer {
+            Expr::Const(_) => Some(FALSE),
+            Expr::Var(var) => match self.origin(*var) {
+                Origin::Symbol((_, symbol)) => Some(Expr::Const((*symbol == function).into())),
+                _ => None,
+            },
+            Expr::Op(Pure::Select(_), args) => {
+                let [yes, no] = [1, 2].map(|arm| self.is_function(&args[arm], function));
+                Some(select(Ty::BOOL, args[0].clone(), yes?, no?))
+            }
+            Expr::Op(..) => None,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Makes host code easy to read: locals go to registers, and small helpers are inlined.
+
+use inkwell::module::Module;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::library;
+use crate::llvm::{self, Value};
+
+/// The most instructions of a function that is inlined, its own inlined callees included.
+const SMALL: usize = 150;
+/// The same for a function that leads to a launch and has one caller, as a dispatch macro's lambda has.
+const LARGE: usize = 20_000;
+
+pub fn prepare(module: &Module) {
+    llvm::run_passes(module, "function(sroa)");
+    let defined: Vec<Value> = llvm::functions(module).into_iter().filter(|f| !f.is_declaration()).collect();
+    let launching = with_callers(llvm::functions(module).into_iter().filter(|f| library::starts_launch(&f.name())));
+    let mut sizes = FxHashMap::default();
+    for &function in &defined {
+        inlined_size(function, &launching, &mut sizes, 0);
+    }
+    defined.iter().for_each(|function| function.set_inlined(sizes[function].is_some()));
+    llvm::run_passes(module, "always-inline,function(sroa,sroa),globaldce");
+}
+
+/// These functions, and all that call them through any chain.
+pub fn with_callers(functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
+    let (mut all, mut work) = (FxHashSet::default(), Vec::from_iter(functions));
+    while let Some(function) = work.pop() {
+        if all.insert(function) {
+            work.extend(function.calls().into_iter().map(Value::function));
+        }
+    }
+    all
+}
+
+/// `None` for a function that stays a call.
+fn inlined_size(
+    function: Value,
+    launching: &FxHashSet<Value>,
+    sizes: &mut FxHashMap<Value, Option<usize>>,
+    depth: usize,
+) -> Option<usize> {
+    if let Some(&known) = sizes.get(&function) {
+        return known;
+    }
+    sizes.insert(function, None);
+    let name = function.name();
+    // A launch stays in a function that other files can call, so that it is read once and with its callers.
+    let is_entry = launching.contains(&function) && function.is_visible();
+    if function.is_declaration() || depth > 64 || library::is_modelled(&name) || is_entry {
+        return None;
+    }
+    let mut size = 0;
+    for inst in function.body() {
+        size += match inst.called_function() {
+            Some(callee) if callee == function => return None,
+            Some(callee) => inlined_size(callee, launching, sizes, depth + 1).unwrap_or(1),
+            None => 1,
+        };
+    }
+    let limit = if launching.contains(&function) && function.users().len() == 1 { LARGE } else { SMALL };
+    let size = Some(size).filter(|&size| size <= limit);
+    sizes.insert(function, size);
+    size
+}

@@ -1,0 +1,126 @@
+//! The host modules that are read together: who calls a function, and who can change a variable.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use inkwell::module::Module;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::graph::Graph;
+use super::{library, prepare};
+use crate::llvm::{self, Kind, Layout, Opcode, Value};
+
+pub struct Program {
+    pub layout: Layout,
+    /// Every defined function.
+    pub functions: Vec<Value>,
+    /// Whether `main` and every caller in the run were read, so that no others are expected.
+    pub is_whole: bool,
+    /// By name, in every module.
+    namesakes: FxHashMap<String, Vec<Value>>,
+    graphs: RefCell<FxHashMap<Value, Rc<Graph>>>,
+    uses: RefCell<FxHashMap<Value, Rc<Uses>>>,
+}
+
+/// What is done with the address of a local or global variable.
+#[derive(Default)]
+pub struct Uses {
+    /// The instructions that may write through it.
+    pub writers: Vec<Value>,
+    /// The functions that hold a writer or lead to one.
+    pub writing: FxHashSet<Value>,
+    /// It is kept in memory or merged with others, so `writers` is not the whole list.
+    pub escapes: bool,
+}
+
+impl Program {
+    /// The first module is the one whose kernels are asked about.
+    pub fn new(modules: &[Module], has_every_caller: bool) -> Program {
+        let all: Vec<Value> = modules.iter().flat_map(llvm::functions).collect();
+        let mut namesakes: FxHashMap<String, Vec<Value>> = FxHashMap::default();
+        for value in all.iter().copied().chain(modules.iter().flat_map(llvm::globals)).filter(|v| v.is_exported()) {
+            namesakes.entry(value.name()).or_default().push(value);
+        }
+        let functions: Vec<Value> = all.into_iter().filter(|function| !function.is_declaration()).collect();
+        let is_whole = has_every_caller && functions.iter().any(|function| function.name() == "main");
+        let (graphs, uses) = Default::default();
+        Program { layout: Layout::of(&modules[0]), functions, is_whole, namesakes, graphs, uses }
+    }
+
+    pub fn graph(&self, function: Value) -> Rc<Graph> {
+        self.graphs.borrow_mut().entry(function).or_insert_with(|| Rc::new(Graph::new(function))).clone()
+    }
+
+    /// The definition of a function or variable that another module only declares.
+    pub fn resolve(&self, value: Value) -> Value {
+        let namesakes = value.is_declaration().then(|| self.namesakes.get(&value.name())).flatten();
+        namesakes.and_then(|all| all.iter().copied().find(|other| !other.is_declaration())).unwrap_or(value)
+    }
+
+    /// A definition and its declarations in other modules.
+    fn spellings(&self, value: Value) -> Vec<Value> {
+        let others = self.namesakes.get(&value.name()).into_iter().flatten().copied();
+        others.filter(|&other| other != value && self.resolve(other) == value).chain([value]).collect()
+    }
+
+    pub fn callee(&self, call: Value) -> Option<Value> {
+        call.called_function().map(|function| self.resolve(function))
+    }
+
+    pub fn callers(&self, function: Value) -> Vec<Value> {
+        let calls = self.spellings(function).into_iter().flat_map(|spelling| spelling.calls().into_iter().rev());
+        calls.filter(|call| self.graph(call.function()).number(call.block()).is_some()).collect()
+    }
+
+    /// Whether the function may have callers besides [`Program::callers`].
+    pub fn is_open(&self, function: Value) -> bool {
+        (function.is_visible() && !self.is_whole) || self.is_address_taken(function)
+    }
+
+    /// Whether the function's address goes anywhere but to a query of the CUDA runtime.
+    pub fn is_address_taken(&self, function: Value) -> bool {
+        let takes = |spelling: Value, user: Value| match user.called_function() {
+            _ if user.kind() == Kind::LLVMGlobalAliasValueKind => user.is_address_taken(),
+            Some(callee) => user.arguments().contains(&spelling) && !library::only_names_kernel(&callee.name()),
+            None => true,
+        };
+        self.spellings(function).into_iter().any(|spelling| spelling.users().iter().any(|&user| takes(spelling, user)))
+    }
+
+    pub fn uses(&self, variable: Value) -> Rc<Uses> {
+        if let Some(known) = self.uses.borrow().get(&variable) {
+            return known.clone();
+        }
+        let is_global = variable.kind() == Kind::LLVMGlobalVariableValueKind;
+        let mut work = if is_global { self.spellings(variable) } else { vec![variable] };
+        let (mut uses, mut seen) = (Uses::default(), FxHashSet::default());
+        while let Some(address) = work.pop() {
+            for user in seen.insert(address).then(|| address.users()).into_iter().flatten() {
+                match user.opcode() {
+                    Some(Opcode::LLVMLoad | Opcode::LLVMICmp) => {}
+                    Some(Opcode::LLVMGetElementPtr) => work.push(user),
+                    Some(Opcode::LLVMStore) if user.operand(0) != address => uses.writers.push(user),
+                    Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => {
+                        let callee = self.callee(user);
+                        let name = callee.map(Value::name).unwrap_or_default();
+                        for (index, _) in user.arguments().iter().enumerate().filter(|(_, arg)| **arg == address) {
+                            if library::may_write(&name, index) && !user.passes_by_value(index) {
+                                uses.writers.push(user);
+                                let body = callee.filter(|f| !f.is_declaration() && !library::is_modelled(&name));
+                                work.extend(body.and_then(|callee| callee.params().get(index).copied()));
+                            }
+                        }
+                    }
+                    _ => uses.escapes = true,
+                }
+            }
+        }
+        if is_global {
+            let direct = prepare::with_callers(uses.writers.iter().map(|writer| writer.function()));
+            uses.writing = prepare::with_callers(direct.into_iter().flat_map(|function| self.spellings(function)));
+        }
+        let uses = Rc::new(uses);
+        self.uses.borrow_mut().insert(variable, uses.clone());
+        uses
+    }
+}

@@ -1,0 +1,151 @@
+//! The calls that start kernels, and what each passes on one chain of callers.
+
+use cufix_ir::{Expr, Kernel, Ty};
+
+use super::algebra::{self, displace};
+use super::library;
+use super::program::Program;
+use super::slicer::{At, Slicer};
+use crate::llvm::{Type, Value};
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub call: Value,
+    form: Form,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    /// `kernel<<<...>>>(...)`, with the call that takes the configuration.
+    Chevrons(Value),
+    /// `cudaLaunchKernel` and its cooperative twin.
+    Runtime,
+    /// `cudaLaunchKernelEx`
+    Extended,
+    /// A graph's kernel node, whose parameters are the last argument.
+    Node,
+}
+
+/// A launch in terms of the slicer's unknowns.
+pub struct Passed {
+    pub grid: [Expr; 3],
+    pub block: [Expr; 3],
+    pub shared: Expr,
+    /// One for each of the kernel's parameters.
+    pub args: Vec<Expr>,
+    pub cooperative: bool,
+}
+
+pub fn sites(program: &Program) -> Vec<Site> {
+    let mut sites = Vec::new();
+    for &function in program.functions.iter().filter(|function| !library::is_stub(&function.name())) {
+        for call in function.body().filter(|inst| inst.is_call()) {
+            let name = call.called_function().map(Value::name);
+            let form = match name.as_deref() {
+                Some(name) if library::is_launch(name) => Some(Form::Runtime),
+                Some(name) if library::is_extended_launch(name) => Some(Form::Extended),
+                Some(name) if library::is_graph_node(name) => Some(Form::Node),
+                Some(name) if !library::is_stub(name) => None,
+                _ => configuration(program, call).map(Form::Chevrons),
+            };
+            let is_reached = |_: &Form| program.graph(function).number(call.block()).is_some();
+            sites.extend(form.filter(is_reached).map(|form| Site { call, form }));
+        }
+    }
+    sites
+}
+
+/// The call that pushed the configuration, if `call` stands where clang puts a launch.
+fn configuration(program: &Program, call: Value) -> Option<Value> {
+    let graph = program.graph(call.function());
+    let is_push = |inst: &Value| inst.called_function().is_some_and(|f| f.name() == library::PUSH_CONFIGURATION);
+    let above = graph.dominators(graph.number(call.block())?);
+    let mut within = above.take_while(|&block| !graph.blocks[block].name().starts_with("kcall.end"));
+    let opening = within.find(|&block| graph.blocks[block].name().starts_with("kcall.configok"))?;
+    graph.dominators(opening).skip(1).find_map(|block| graph.insts[block].iter().copied().rfind(is_push))
+}
+
+impl Site {
+    /// Whether the kernel of this stub could be the one that is started here.
+    pub fn may_start(&self, program: &Program, stub: Value, is_address_taken: bool) -> bool {
+        let named = match self.form {
+            Form::Chevrons(_) if self.call.called_type() != stub.value_type() => return false,
+            Form::Chevrons(_) => Some(self.call.callee()),
+            Form::Runtime => self.call.arguments().first().copied(),
+            Form::Extended => self.call.arguments().get(1).copied(),
+            Form::Node => None,
+        };
+        named.filter(|named| named.is_function()).map_or(is_address_taken, |named| program.resolve(named) == stub)
+    }
+
+    /// Whether the compiler checked that the arguments fit the kernel.
+    pub fn is_typed(&self) -> bool {
+        matches!(self.form, Form::Chevrons(_))
+    }
+}
+
+impl Slicer<'_> {
+    /// The address of the kernel that is started.
+    pub fn started(&mut self, site: Site, at: At) -> Option<Expr> {
+        let arguments = site.call.arguments();
+        Some(match site.form {
+            Form::Chevrons(_) => self.value(at.0, site.call.callee()),
+            Form::Runtime => self.value(at.0, *arguments.first()?),
+            Form::Extended => self.value(at.0, *arguments.get(1)?),
+            Form::Node => {
+                let node = self.value(at.0, *arguments.last()?);
+                self.load(at, &node, Ty::Ptr, "kernel")
+            }
+        })
+    }
+
+    pub fn passed(&mut self, site: Site, at: At, stub: Value, kernel: &Kernel) -> Option<Passed> {
+        let (frame, arguments) = (at.0, site.call.arguments());
+        let (([grid, block], shared), reader, list) = match site.form {
+            Form::Chevrons(push) => {
+                // The stub lays the arguments out in memory, as the kernel sees them.
+                let inner = self.enter(at, stub)?;
+                let launch = stub.body().find(|inst| inst.called_function().is_some_and(|f| library::is_launch(&f.name())))?;
+                let list = self.value(inner, *launch.arguments().get(5)?);
+                (self.in_registers(at, &push.arguments(), 4)?, (inner, launch), list)
+            }
+            Form::Runtime => (self.in_registers(at, arguments.get(1..)?, 5)?, at, self.value(frame, *arguments.get(5)?)),
+            Form::Extended => {
+                let configuration = self.value(frame, *arguments.first()?);
+                (self.in_memory(at, &configuration, Ty::I64), at, self.value(frame, *arguments.get(2)?))
+            }
+            Form::Node => {
+                let node = self.value(frame, *arguments.last()?);
+                let list = self.load(at, &displace(node.clone(), 40), Ty::Ptr, "");
+                (self.in_memory(at, &displace(node, 8), Ty::I32), at, list)
+            }
+        };
+        let args = kernel.params.iter().map(|param| {
+            let (index, byte) = param.position;
+            let holder = self.load(reader, &displace(list.clone(), 8 * index as i64), Ty::Ptr, "");
+            self.load(reader, &displace(holder, byte as i64), param.ty, &param.name)
+        });
+        let cooperative = site.call.called_function().is_some_and(|callee| callee.name().contains("Cooperative"));
+        Some(Passed { args: args.collect(), grid, block, shared, cooperative })
+    }
+
+    /// Two `dim3`s, each passed as a word for x and y and another for z, and the shared bytes.
+    fn in_registers(&mut self, at: At, words: &[Value], shared: usize) -> Option<([[Expr; 3]; 2], Expr)> {
+        let types: Vec<Option<Ty>> = words.get(..=shared)?.iter().map(|word| word.ty()).map(Type::scalar).collect();
+        let shared = (types[0] == Some(Ty::I64) && types[shared] == Some(Ty::I64)).then(|| self.value(at.0, words[shared]))?;
+        let dims = [0, 2].map(|first| {
+            let pair = self.value(at.0, words[first]);
+            let [x, y] = [0, 32].map(|shift| algebra::slice(&pair, Ty::I64, shift, Ty::I32));
+            let z = self.value(at.0, words[first + 1]);
+            [x, y, algebra::resize(z, types[first + 1].unwrap_or(Ty::I32), Ty::I32)]
+        });
+        Some((dims, shared))
+    }
+
+    /// Two `dim3`s and the shared bytes, as fields of a struct.
+    fn in_memory(&mut self, at: At, start: &Expr, shared: Ty) -> ([[Expr; 3]; 2], Expr) {
+        let mut field = |offset: i64, ty: Ty| self.load(at, &displace(start.clone(), offset), ty, "");
+        let dims = [0, 12].map(|dim| [0, 4, 8].map(|axis| field(dim + axis, Ty::I32)));
+        (dims, algebra::resize(field(24, shared), shared, Ty::I64))
+    }
+}

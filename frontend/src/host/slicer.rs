@@ -1,0 +1,284 @@
+//! Evaluates host values backwards, on demand, as expressions over unknowns.
+//!
+//! An unknown stands for the latest value of one instruction in one call. Whatever cannot be followed
+//! becomes a new unknown, so giving up is always sound.
+
+use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty, Var, VarId, VarKind};
+use rustc_hash::FxHashMap;
+
+use super::algebra::{self, binary, build, compare};
+use super::library;
+use super::program::Program;
+use super::writes::Source;
+use crate::llvm::{Kind, Opcode, Value};
+use crate::names;
+use crate::operators::{self, Comparison};
+
+pub const MAX_SIZE: usize = 400;
+pub const MAX_NESTING: usize = 120;
+const MAX_CALLS: usize = 14;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FrameId(usize);
+
+/// One call of a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Frame {
+    pub function: Value,
+    /// `None` for the outermost call that is followed.
+    pub caller: Option<At>,
+}
+
+/// A value or an instruction, in one call of its function.
+pub type At = (FrameId, Value);
+
+/// What an unknown stands for.
+#[derive(Clone, PartialEq)]
+pub enum Origin {
+    Number,
+    /// An address that came from out of sight, and may be null.
+    Pointer,
+    /// The address of a local variable, a global one, or a function.
+    Symbol(At),
+    Allocation { bytes: Option<Expr> },
+}
+
+pub struct Unknown {
+    pub var: Var,
+    pub origin: Origin,
+    /// The callers of the outermost function could tell more about it.
+    pub is_input: bool,
+}
+
+pub struct Slicer<'p> {
+    pub program: &'p Program,
+    pub unknowns: Vec<Unknown>,
+    /// Conditions that hold by the way an unknown came to be, each with its instruction.
+    pub axioms: Vec<(Expr, Value)>,
+    frames: Vec<Frame>,
+    children: FxHashMap<At, FrameId>,
+    /// `None` while a value is being worked out.
+    pub(super) values: FxHashMap<At, Option<Expr>>,
+    symbols: FxHashMap<At, Expr>,
+    pub(super) contents: FxHashMap<(Expr, u32, Vec<Source>), Expr>,
+    pub(super) rounds: Vec<(At, Expr)>,
+    pub(super) nesting: usize,
+    /// How many more instructions may be looked at in search of stores.
+    pub(super) fuel: usize,
+}
+
+/// The type in which a value is held.
+pub fn word(ty: Ty) -> Ty {
+    if ty == Ty::Ptr { Ty::I64 } else { ty }
+}
+
+impl<'p> Slicer<'p> {
+    pub const ROOT: FrameId = FrameId(0);
+
+    pub fn new(program: &'p Program, root: Value) -> Slicer<'p> {
+        let (unknowns, axioms, children, values, symbols, contents, rounds) = Default::default();
+        let frames = vec![Frame { function: root, caller: None }];
+        let fuel = 400_000;
+        Slicer { program, unknowns, axioms, frames, children, values, symbols, contents, rounds, nesting: 0, fuel }
+    }
+
+    pub fn frame(&self, id: FrameId) -> Frame {
+        self.frames[id.0]
+    }
+
+    /// The frame of a call of `function`, unless that is recursive or too deep.
+    pub fn enter(&mut self, call: At, function: Value) -> Option<FrameId> {
+        let frame = Frame { function, caller: Some(call) };
+        if let Some(&known) = self.children.get(&call).filter(|&&known| self.frame(known) == frame) {
+            return Some(known);
+        }
+        let stack = std::iter::successors(Some(call.0), |&id| Some(self.frame(id).caller?.0));
+        if function.is_declaration() || stack.enumerate().any(|(n, id)| n > MAX_CALLS || self.frame(id).function == function) {
+            return None;
+        }
+        self.frames.push(frame);
+        self.children.insert(call, FrameId(self.frames.len() - 1));
+        Some(FrameId(self.frames.len() - 1))
+    }
+
+    pub fn declare(&mut self, name: &str, ty: Ty, kind: VarKind, origin: Origin) -> Expr {
+        let var = Var { name: name.to_owned(), ty: word(ty), kind, hint: None };
+        self.unknowns.push(Unknown { var, origin, is_input: false });
+        Expr::Var(VarId(self.unknowns.len() as u32 - 1))
+    }
+
+    pub fn fresh(&mut self, name: &str, ty: Ty) -> Expr {
+        // LLVM numbers its copies of a name after a dot.
+        let name = name.split('.').next().unwrap_or_default();
+        match ty {
+            Ty::Ptr => self.declare(name, ty, VarKind::Free, Origin::Pointer),
+            Ty::BOOL => self.declare(name, ty, VarKind::Choice(2), Origin::Number),
+            _ => self.declare(name, ty, VarKind::Free, Origin::Number),
+        }
+    }
+
+    /// The unknown that was declared last.
+    pub fn newest(&mut self) -> &mut Unknown {
+        self.unknowns.last_mut().expect("one was just declared")
+    }
+
+    pub fn origin(&self, var: VarId) -> &Origin {
+        &self.unknowns[var.index()].origin
+    }
+
+    pub fn is_input(&self, expr: &Expr) -> bool {
+        expr.vars().iter().any(|var| self.unknowns[var.index()].is_input)
+    }
+
+    fn symbol(&mut self, at: At) -> Expr {
+        if !self.symbols.contains_key(&at) {
+            let address = self.declare(&names::variable(&at.1.name()), Ty::Ptr, VarKind::Free, Origin::Symbol(at));
+            self.symbols.insert(at, address);
+        }
+        self.symbols[&at].clone()
+    }
+
+    /// The address of the buffer that a call allocates.
+    pub(super) fn allocation(&mut self, call: At, name: &str, bytes: Option<Expr>) -> Expr {
+        if !self.symbols.contains_key(&call) {
+            let address = self.declare(name, Ty::Ptr, VarKind::Free, Origin::Allocation { bytes });
+            self.symbols.insert(call, address);
+        }
+        self.symbols[&call].clone()
+    }
+
+    pub fn value(&mut self, frame: FrameId, value: Value) -> Expr {
+        let ty = value.ty().scalar().unwrap_or(Ty::I64);
+        match value.kind() {
+            Kind::LLVMConstantIntValueKind if value.integer().is_some() => return Expr::Const(value.integer().unwrap_or(0)),
+            Kind::LLVMConstantFPValueKind if ty.is_float() => return Expr::Const(ty.nearest(value.real_value())),
+            Kind::LLVMConstantPointerNullValueKind => return Expr::Const(0),
+            Kind::LLVMFunctionValueKind | Kind::LLVMGlobalVariableValueKind => {
+                return self.symbol((Slicer::ROOT, self.program.resolve(value)));
+            }
+            Kind::LLVMUndefValueValueKind | Kind::LLVMPoisonValueKind => return self.fresh("", ty),
+            _ => {}
+        }
+        match self.values.get(&(frame, value)) {
+            Some(Some(known)) => return known.clone(),
+            None if self.nesting < MAX_NESTING => {}
+            _ => return self.fresh(&value.name(), ty),
+        }
+        self.values.insert((frame, value), None);
+        self.nesting += 1;
+        let found = value.ty().scalar().and_then(|ty| self.compute(frame, value, ty));
+        self.nesting -= 1;
+        let found = found.filter(|expr| expr.size() <= MAX_SIZE).unwrap_or_else(|| {
+            let name = value.called_function().map_or_else(|| value.name(), |callee| names::variable(&callee.name()));
+            self.fresh(&name, ty)
+        });
+        self.values.insert((frame, value), Some(found.clone()));
+        found
+    }
+
+    fn compute(&mut self, frame: FrameId, value: Value, ty: Ty) -> Option<Expr> {
+        let Some(opcode) = value.opcode() else {
+            let Frame { function, caller } = self.frame(frame);
+            let index = function.params().iter().position(|&param| param == value)?;
+            let Some((outer, call)) = caller else {
+                let input = self.fresh(&value.name(), ty);
+                self.newest().is_input = true;
+                return Some(input);
+            };
+            return Some(self.value(outer, *call.arguments().get(index)?));
+        };
+        match opcode {
+            Opcode::LLVMAlloca => Some(self.symbol((frame, value))),
+            Opcode::LLVMPHI => self.phi(frame, value, ty),
+            Opcode::LLVMCall | Opcode::LLVMInvoke => self.call(frame, value, ty),
+            Opcode::LLVMICmp | Opcode::LLVMFCmp => self.comparison(frame, value),
+            Opcode::LLVMExtractValue => self.member(frame, value.operand(0), *value.indices().first()?, ty),
+            Opcode::LLVMBitCast | Opcode::LLVMFreeze => {
+                value.operand(0).ty().scalar().map(|_| self.value(frame, value.operand(0)))
+            }
+            Opcode::LLVMLoad => {
+                let address = self.value(frame, value.operand(0));
+                Some(self.load((frame, value), &address, ty, &value.operand(0).name()))
+            }
+            Opcode::LLVMGetElementPtr => {
+                let (fixed, varying) = self.program.layout.offsets(value);
+                let mut address = self.value(frame, value.operand(0));
+                for (index, scale) in varying {
+                    let widen = Pure::Cast(cufix_ir::Cast::Signed, index.ty().scalar()?, Ty::I64);
+                    let index = build(widen, vec![self.value(frame, index)]);
+                    let bytes = binary(BinOp::Mul, Ty::I64, index, Expr::Const(scale as u64));
+                    address = binary(BinOp::Add, Ty::I64, address, bytes);
+                }
+                Some(algebra::displace(address, fixed))
+            }
+            _ => {
+                let operands = value.operands();
+                let op = operators::pure(value, word(operands.first()?.ty().scalar()?), word(ty))?;
+                Some(build(op, operands.into_iter().map(|operand| self.value(frame, operand)).collect()))
+            }
+        }
+    }
+
+    fn comparison(&mut self, frame: FrameId, inst: Value) -> Option<Expr> {
+        let ty = inst.operand(0).ty().scalar()?;
+        let [a, b] = [0, 1].map(|at| self.value(frame, inst.operand(at)));
+        Some(match operators::comparison(inst) {
+            Comparison::Forward(how @ (Compare::Eq | Compare::Ne)) if ty == Ty::Ptr && b == Expr::Const(0) => {
+                compare(how, Ty::BOOL, self.presence(&a), b)
+            }
+            Comparison::Forward(how) => compare(how, word(ty), a, b),
+            Comparison::Backward(how) => compare(how, word(ty), b, a),
+            Comparison::BothWays(..) => return None,
+            Comparison::Always(answer) => Expr::Const(answer.into()),
+        })
+    }
+
+    /// One field of a struct that is held in a register.
+    fn member(&mut self, frame: FrameId, whole: Value, index: u32, ty: Ty) -> Option<Expr> {
+        match whole.opcode()? {
+            Opcode::LLVMInsertValue if whole.indices() == [index] => Some(self.value(frame, whole.operand(1))),
+            Opcode::LLVMInsertValue => self.member(frame, whole.operand(0), index, ty),
+            Opcode::LLVMLoad => {
+                let offset = self.program.layout.member(whole.ty(), index).0;
+                let address = algebra::displace(self.value(frame, whole.operand(0)), offset as i64);
+                Some(self.load((frame, whole), &address, ty, ""))
+            }
+            Opcode::LLVMCall | Opcode::LLVMInvoke => {
+                let (inner, result) = self.returned(frame, whole)?;
+                self.member(inner, result, index, ty)
+            }
+            _ => None,
+        }
+    }
+
+    /// The operand of the callee's one `ret`.
+    fn returned(&mut self, frame: FrameId, call: Value) -> Option<At> {
+        let callee = self.program.callee(call)?;
+        let inner = self.enter((frame, call), callee)?;
+        let graph = self.program.graph(callee);
+        let [only] = graph.returns().collect::<Vec<_>>()[..] else { return None };
+        Some((inner, *graph.blocks[only].terminator().operands().first()?))
+    }
+
+    fn call(&mut self, frame: FrameId, call: Value, ty: Ty) -> Option<Expr> {
+        let (symbol, arguments) = (call.called_function()?.name(), call.arguments());
+        let mut args = |count: usize| -> Option<Vec<Expr>> {
+            Some(arguments.get(..count)?.iter().map(|&arg| self.value(frame, arg)).collect())
+        };
+        let name = symbol.strip_prefix("llvm.").and_then(|rest| rest.split('.').next()).unwrap_or(&symbol);
+        let math = Math::named(name).or_else(|| Math::named(name.strip_suffix('f')?));
+        let op = match name {
+            "expect" | "__builtin_expect" => return args(1)?.pop(),
+            "minnum" | "fmin" | "fminf" => Pure::Bin(BinOp::SMin, ty),
+            "maxnum" | "fmax" | "fmaxf" => Pure::Bin(BinOp::SMax, ty),
+            "ctlz" => return Some(build(Pure::Math(Math::LeadingZeros, ty), args(1)?)),
+            "cttz" => return Some(build(Pure::Math(Math::TrailingZeros, ty), args(1)?)),
+            "ctpop" => Pure::Math(Math::PopCount, ty),
+            _ if library::is_host_allocator(name) => return Some(self.allocation((frame, call), &call.name(), None)),
+            _ if math.is_some() && ty.is_float() && arguments.iter().all(|arg| arg.ty() == call.ty()) => Pure::Math(math?, ty),
+            _ if library::plain(name).starts_with("cuda") => return None,
+            _ => return self.returned(frame, call).map(|(inner, result)| self.value(inner, result)),
+        };
+        Some(build(op, args(arguments.len())?))
+    }
+}
