@@ -84,7 +84,6 @@ CUFIX_STORE(__stwt)
 #undef CUFIX_LOAD
 #undef CUFIX_STORE
 
-__device__ inline unsigned __isCtaShared(const void *pointer) { return __isShared(pointer); }
 __device__ inline void *__nv_aligned_device_malloc(size_t bytes, size_t) { return malloc(bytes); }
 
 #endif

@@ -199,7 +199,8 @@ impl Value {
     /// The calls of a function, through its aliases too.
     pub fn calls(self) -> Vec<Value> {
         let users = self.users().into_iter();
-        let through = users.flat_map(|user| if user.kind() == Kind::LLVMGlobalAliasValueKind { user.users() } else { vec![user] });
+        let through = users
+            .flat_map(|user| if user.kind() == Kind::LLVMGlobalAliasValueKind { user.users() } else { vec![user] });
         let mut calls: Vec<Value> = through.filter(|user| user.called_function() == Some(self)).collect();
         calls.dedup();
         calls

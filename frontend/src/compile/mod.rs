@@ -154,7 +154,8 @@ impl Unit {
     pub(crate) fn hides_launch_of(&self, kernel: &Kernel) -> bool {
         let name = regex::bytes::Regex::new(&format!(r"\b{}\b", regex::escape(kernel.plain_name()))).expect("escaped");
         let sides = std::iter::once(&self.device).chain(self.host.as_deref());
-        let mut edits = sides.flat_map(|side| side.result.edits.iter().map(|(path, edits)| (&side.text.sources[path], edits)));
+        let mut edits =
+            sides.flat_map(|side| side.result.edits.iter().map(|(path, edits)| (&side.text.sources[path], edits)));
         edits.any(|(source, edits)| edits.iter().any(|edit| name.is_match(&source.text.bytes[edit.range.clone()])))
     }
 

@@ -26,7 +26,10 @@ enum Reading {
     Other,
     /// The conditions on the way cannot all hold.
     Dead(LaunchFacts),
-    Live { facts: LaunchFacts, has_inputs: bool },
+    Live {
+        facts: LaunchFacts,
+        has_inputs: bool,
+    },
 }
 
 #[derive(Default)]
@@ -62,8 +65,10 @@ impl Contexts<'_> {
             Reading::Live { facts, has_inputs } => (facts, has_inputs),
         };
         let outermost = chain.last().unwrap_or(&site.call).function();
-        let callers = if has_inputs && chain.len() < MAX_CALLERS { self.program.callers(outermost) } else { Vec::new() };
-        let is_recursive = |call: &Value| chain.iter().chain([&site.call]).any(|inner| inner.function() == call.function());
+        let callers =
+            if has_inputs && chain.len() < MAX_CALLERS { self.program.callers(outermost) } else { Vec::new() };
+        let is_recursive =
+            |call: &Value| chain.iter().chain([&site.call]).any(|inner| inner.function() == call.function());
         let general = Ways { live: vec![facts], dead: Vec::new() };
         if callers.is_empty() || callers.len() > *readings || callers.iter().any(is_recursive) {
             return general;
@@ -98,7 +103,8 @@ impl Contexts<'_> {
             let facts = LaunchFacts { place: place.clone(), ..evidence::alone(self.kernel) };
             Reading::Live { facts, has_inputs }
         };
-        let frame = calls.windows(2).try_fold(Slicer::ROOT, |frame, pair| slicer.enter((frame, pair[0]), pair[1].function()));
+        let frame =
+            calls.windows(2).try_fold(Slicer::ROOT, |frame, pair| slicer.enter((frame, pair[0]), pair[1].function()));
         let Some(at) = frame.map(|frame| (frame, site.call)) else { return unknown(false) };
         let Some(started) = slicer.started(site, at) else { return unknown(false) };
         let is_started = match slicer.is_function(&started, self.stub) {

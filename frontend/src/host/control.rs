@@ -24,8 +24,11 @@ impl Slicer<'_> {
             return self.counter(frame, &graph, phi, &incoming, ty);
         }
         let is_set = |value: &Value| !matches!(value.kind(), Kind::LLVMUndefValueValueKind | Kind::LLVMPoisonValueKind);
-        let arriving: Vec<(usize, Expr)> =
-            incoming.iter().filter(|(value, _)| is_set(value)).map(|&(value, from)| (from, self.value(frame, value))).collect();
+        let arriving: Vec<(usize, Expr)> = incoming
+            .iter()
+            .filter(|(value, _)| is_set(value))
+            .map(|&(value, from)| (from, self.value(frame, value)))
+            .collect();
         let by_edge = arriving.iter().cloned().collect();
         self.decide(frame, &graph, block, word(ty), &by_edge, None)
             .or_else(|| self.choose(&phi.name(), ty, arriving.into_iter().map(|(_, value)| value).collect()))
@@ -63,7 +66,8 @@ impl Slicer<'_> {
             arms.iter_mut().filter(|arm| arm.is_none()).for_each(|arm| arm.clone_from(&missed));
             let end = graph.blocks[block].terminator();
             // A switch's default comes first, and a branch's `else` last.
-            let mut live: Vec<(usize, Expr)> = arms.into_iter().enumerate().filter_map(|(at, arm)| Some((at, arm?))).collect();
+            let mut live: Vec<(usize, Expr)> =
+                arms.into_iter().enumerate().filter_map(|(at, arm)| Some((at, arm?))).collect();
             let is_switch = end.opcode() == Some(Opcode::LLVMSwitch);
             let (_, mut value) = live.remove(if is_switch { 0 } else { live.len() - 1 });
             let otherwise = value.clone();
@@ -100,7 +104,14 @@ impl Slicer<'_> {
     }
 
     /// A variable that each round adds to, doubles or halves, in closed form.
-    fn counter(&mut self, frame: FrameId, graph: &Graph, phi: Value, incoming: &[(Value, usize)], ty: Ty) -> Option<Expr> {
+    fn counter(
+        &mut self,
+        frame: FrameId,
+        graph: &Graph,
+        phi: Value,
+        incoming: &[(Value, usize)],
+        ty: Ty,
+    ) -> Option<Expr> {
         let header = graph.number(phi.block())?;
         let only = |backward: bool| {
             let mut values = incoming.iter().filter(|(_, from)| (*from >= header) == backward).map(|(value, _)| *value);
@@ -118,18 +129,32 @@ impl Slicer<'_> {
         }))
     }
 
-    fn closed_form(&mut self, frame: FrameId, graph: &Graph, phi: Value, (start, next): (&Expr, Value), ty: Ty) -> Option<Expr> {
+    fn closed_form(
+        &mut self,
+        frame: FrameId,
+        graph: &Graph,
+        phi: Value,
+        (start, next): (&Expr, Value),
+        ty: Ty,
+    ) -> Option<Expr> {
         use Opcode::*;
         let (opcode, Ty::Int(2..)) = (next.opcode()?, ty) else { return None };
         let step = match (opcode, &next.operands()[..]) {
-            (LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMUDiv | LLVMSDiv, &[a, b]) if a == phi => b,
+            (LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMUDiv | LLVMSDiv, &[a, b])
+                if a == phi =>
+            {
+                b
+            }
             (LLVMAdd | LLVMMul, &[a, b]) if b == phi => a,
             _ => return None,
         };
         let inside = graph.loop_of(graph.number(phi.block())?);
-        self.is_steady(frame, step, &|block| graph.number(block).is_some_and(|at| inside.contains(&at)), None).then_some(())?;
+        self.is_steady(frame, step, &|block| graph.number(block).is_some_and(|at| inside.contains(&at)), None)
+            .then_some(())?;
         let step = self.value(frame, step);
-        let bits = || step.constant().filter(|factor| factor.is_power_of_two()).map(|factor| Expr::Const(factor.ilog2().into()));
+        let bits = || {
+            step.constant().filter(|factor| factor.is_power_of_two()).map(|factor| Expr::Const(factor.ilog2().into()))
+        };
         let (op, each) = match opcode {
             LLVMAdd => (BinOp::Add, step),
             LLVMSub => (BinOp::Sub, step),
@@ -161,7 +186,13 @@ impl Slicer<'_> {
     }
 
     /// Whether a value is the same in every round, apart from what it takes from the phis of `header`.
-    fn is_steady(&mut self, frame: FrameId, value: Value, in_loop: &impl Fn(Value) -> bool, header: Option<Value>) -> bool {
+    fn is_steady(
+        &mut self,
+        frame: FrameId,
+        value: Value,
+        in_loop: &impl Fn(Value) -> bool,
+        header: Option<Value>,
+    ) -> bool {
         use Opcode::*;
         if value.kind() != Kind::LLVMInstructionValueKind || !in_loop(value.block()) {
             return true;

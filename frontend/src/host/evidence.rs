@@ -1,7 +1,8 @@
 //! What a kernel's own code demands of a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
 
 use cufix_ir::{
-    ArgFact, BinOp, BlockId, Compare, Edge, Expr, InstId, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special, Terminator, Ty, cfg,
+    ArgFact, BinOp, BlockId, Compare, Edge, Expr, InstId, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
+    Terminator, Ty, cfg,
 };
 use rustc_hash::FxHashMap;
 
@@ -17,10 +18,21 @@ pub fn alone(kernel: &Kernel) -> LaunchFacts {
 
 /// A launch that the host code spells out keeps its values, even if the kernel would refuse them.
 pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
-    let mut demands = Reader { kernel, facts, definitions: kernel.definitions(), dominators: cfg::dominators(kernel), values: FxHashMap::default() }.demands();
+    let mut demands = Reader {
+        kernel,
+        facts,
+        definitions: kernel.definitions(),
+        dominators: cfg::dominators(kernel),
+        values: FxHashMap::default(),
+    }
+    .demands();
     if let Some(most) = kernel.max_threads.map(u64::from) {
-        let threads = facts.block.iter().cloned().fold(TRUE, |all, axis| algebra::binary(BinOp::Mul, Ty::I32, all, axis));
-        demands.push((algebra::compare(Compare::ULe, Ty::I32, threads, Expr::Const(most)), format!("__launch_bounds__ at {}", kernel.place)));
+        let threads =
+            facts.block.iter().cloned().fold(TRUE, |all, axis| algebra::binary(BinOp::Mul, Ty::I32, all, axis));
+        demands.push((
+            algebra::compare(Compare::ULe, Ty::I32, threads, Expr::Const(most)),
+            format!("__launch_bounds__ at {}", kernel.place),
+        ));
         if let Expr::Var(width) = facts.block[0] {
             facts.vars[width.index()].hint.get_or_insert(most);
         }
@@ -78,7 +90,8 @@ impl Reader<'_> {
     fn merged(&mut self, reg: Reg, depth: usize) -> Option<Expr> {
         let kernel = self.kernel;
         let set_by = |edge: &Edge| edge.moves.iter().find(|(target, _)| *target == reg).map(|(_, value)| *value);
-        let mut setters = kernel.block_ids().filter(|&id| kernel.block(id).end.edges().iter().any(|edge| set_by(edge).is_some()));
+        let mut setters =
+            kernel.block_ids().filter(|&id| kernel.block(id).end.edges().iter().any(|edge| set_by(edge).is_some()));
         let first = setters.next()?;
         let join = kernel.block(first).end.edges().iter().find(|edge| set_by(edge).is_some())?.to;
         let start = self.dominators[join.index()];
@@ -86,7 +99,9 @@ impl Reader<'_> {
         let mut from: FxHashMap<BlockId, Expr> = FxHashMap::default();
         for id in (start.0..join.0).rev().map(BlockId) {
             let end = &kernel.block(id).end;
-            let mut arm = |edge: &Edge| set_by(edge).map_or_else(|| from.get(&edge.to).cloned(), |value| self.value(value, depth));
+            let mut arm = |edge: &Edge| {
+                set_by(edge).map_or_else(|| from.get(&edge.to).cloned(), |value| self.value(value, depth))
+            };
             let mut arms = end.edges().iter().map(&mut arm).collect::<Option<Vec<Expr>>>()?;
             let value = match (arms.pop()?, arms.pop()) {
                 (no, Some(yes)) => algebra::select(Ty::BOOL, self.value(end.condition()?, depth)?, yes, no),
@@ -116,13 +131,16 @@ impl Reader<'_> {
         if let Some(known) = self.values.get(&reg) {
             return known.clone();
         }
-        let found = (depth < 40).then(|| self.compute(reg, depth + 1)).flatten().filter(|value| value.size() <= MAX_SIZE);
+        let found =
+            (depth < 40).then(|| self.compute(reg, depth + 1)).flatten().filter(|value| value.size() <= MAX_SIZE);
         self.values.insert(reg, found.clone());
         found
     }
 
     fn compute(&mut self, reg: Reg, depth: usize) -> Option<Expr> {
-        let Some(inst) = self.definitions[reg.index()].map(|id| self.kernel.inst(id)) else { return self.merged(reg, depth) };
+        let Some(inst) = self.definitions[reg.index()].map(|id| self.kernel.inst(id)) else {
+            return self.merged(reg, depth);
+        };
         match (&inst.op, &inst.args[..]) {
             (Op::Special(Special::BlockDim(axis)), _) => Some(self.facts.block[*axis].clone()),
             (Op::Special(Special::GridDim(axis)), _) => Some(self.facts.grid[*axis].clone()),
@@ -130,7 +148,10 @@ impl Reader<'_> {
                 ArgFact::Scalar(value) => Some(value.clone()),
                 ArgFact::Pointer(_) => None,
             },
-            (Op::Pure(Pure::Cmp(how @ (Compare::Eq | Compare::Ne), Ty::Ptr)), &[Operand::Reg(pointer), Operand::Const(0)]) => {
+            (
+                Op::Pure(Pure::Cmp(how @ (Compare::Eq | Compare::Ne), Ty::Ptr)),
+                &[Operand::Reg(pointer), Operand::Const(0)],
+            ) => {
                 let Op::Param(index) = self.kernel.inst(self.definitions[pointer.index()]?).op else { return None };
                 let ArgFact::Pointer(pointer) = &self.facts.args[index] else { return None };
                 Some(algebra::compare(*how, Ty::BOOL, pointer.present.clone(), FALSE))

@@ -16,7 +16,9 @@ impl Slicer<'_> {
         let mut facts =
             LaunchFacts { place, vars, grid, block, shared: None, args: Vec::new(), guards, cooperative, block_source };
         let mut presences = FxHashMap::default();
-        for (id, unknown) in (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| unknown.origin == Origin::Pointer) {
+        for (id, unknown) in
+            (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| unknown.origin == Origin::Pointer)
+        {
             presences.insert(Expr::Var(id), facts.fresh(unknown.var.name.clone(), Ty::BOOL, VarKind::Presence));
         }
         let without_tests = |expr: &Expr| {
@@ -33,15 +35,21 @@ impl Slicer<'_> {
         let number = |expr: &Expr| Some(without_tests(expr)).filter(is_number);
 
         for axis in 0..3 {
-            facts.grid[axis] = number(&facts.grid[axis]).unwrap_or_else(|| facts.fresh(String::new(), Ty::I32, VarKind::Free));
-            facts.block[axis] = number(&facts.block[axis]).unwrap_or_else(|| facts.fresh(String::new(), Ty::I32, VarKind::Free));
+            facts.grid[axis] =
+                number(&facts.grid[axis]).unwrap_or_else(|| facts.fresh(String::new(), Ty::I32, VarKind::Free));
+            facts.block[axis] =
+                number(&facts.block[axis]).unwrap_or_else(|| facts.fresh(String::new(), Ty::I32, VarKind::Free));
         }
         facts.shared = number(&shared);
         facts.guards.iter_mut().for_each(|(guard, _)| *guard = algebra::weaken(&without_tests(guard), &is_number));
         let mut buffers = FxHashMap::default();
         for (index, (param, value)) in kernel.params.iter().zip(&args).enumerate() {
             let arg = if param.ty == Ty::Ptr {
-                self.pointer(value, *buffers.entry(self.buffer_key(value, index)).or_insert(BufferId(index as u32)), &number)
+                self.pointer(
+                    value,
+                    *buffers.entry(self.buffer_key(value, index)).or_insert(BufferId(index as u32)),
+                    &number,
+                )
             } else {
                 let fits = |value: &Expr| match value {
                     Expr::Const(_) => true,

@@ -51,7 +51,12 @@ pub fn only_names_kernel(symbol: &str) -> bool {
 /// Stores the address of a new buffer through its first argument. Gives the argument with the size, if one has it.
 pub fn device_allocator(symbol: &str) -> Option<Option<usize>> {
     match plain(symbol) {
-        "cudaMalloc" | "cudaMallocManaged" | "cudaMallocHost" | "cudaHostAlloc" | "cudaMallocAsync" | "cuMemAlloc"
+        "cudaMalloc"
+        | "cudaMallocManaged"
+        | "cudaMallocHost"
+        | "cudaHostAlloc"
+        | "cudaMallocAsync"
+        | "cuMemAlloc"
         | "cudaMallocFromPoolAsync" => Some(Some(1)),
         "cudaMallocPitch" => Some(None),
         _ => None,
@@ -71,7 +76,10 @@ pub fn may_write(symbol: &str, index: usize) -> bool {
     }
     let readers = ["llvm.lifetime", "cudaLaunch", "cudaFree", "cudaMemPrefetch", "cudaMemAdvise", "_ZdlPv", "_ZdaPv"];
     let is_const_method = index == 0 && name.starts_with("_ZNK");
-    !(begins(&readers) || (is_graph_node(name) && index > 0) || is_const_method || matches!(name, "printf" | "fprintf" | "puts" | "fwrite" | "free" | "strlen"))
+    !(begins(&readers)
+        || (is_graph_node(name) && index > 0)
+        || is_const_method
+        || matches!(name, "printf" | "fprintf" | "puts" | "fwrite" | "free" | "strlen"))
 }
 
 /// A library's function does not know the program's own global variables.

@@ -36,7 +36,8 @@ fn symbols(host: &Compiled) -> (Vec<String>, Vec<String>) {
 
 impl Links {
     pub fn new(units: &[&Unit]) -> Links {
-        let file = |unit: &&Unit| Some(File { path: unit.path.clone(), host: unit.host.clone()?, uses: BTreeSet::new() });
+        let file =
+            |unit: &&Unit| Some(File { path: unit.path.clone(), host: unit.host.clone()?, uses: BTreeSet::new() });
         let mut files: Vec<File> = units.iter().filter_map(file).collect();
         if files.len() < 2 {
             return Links(files);
@@ -48,7 +49,8 @@ impl Links {
         }
         for (index, (_, needed)) in symbols.iter().enumerate() {
             // A repository of many programs defines one name many times: the nearest files are meant.
-            let nearness = |&other: &usize| files[index].path.iter().zip(&*files[other].path).take_while(|(a, b)| a == b).count();
+            let nearness =
+                |&other: &usize| files[index].path.iter().zip(&*files[other].path).take_while(|(a, b)| a == b).count();
             let nearest = needed.iter().filter_map(|name| definers.get(name.as_str())).flat_map(|all| {
                 let best = all.iter().map(nearness).max();
                 all.iter().copied().filter(move |other| Some(nearness(other)) == best)
@@ -67,7 +69,8 @@ impl Links {
         };
         let (mut chosen, mut next) = (vec![start], 0);
         while let Some(&used) = chosen.get(next).filter(|_| chosen.len() <= MAX_FILES) {
-            let callers: Vec<usize> = (0..self.0.len()).filter(|at| self.0[*at].uses.contains(&used) && !chosen.contains(at)).collect();
+            let callers: Vec<usize> =
+                (0..self.0.len()).filter(|at| self.0[*at].uses.contains(&used) && !chosen.contains(at)).collect();
             chosen.extend(callers);
             next += 1;
         }

@@ -44,11 +44,14 @@ impl Slicer<'_> {
             return Some(element);
         }
         let is_unwritten = !is_exposed && uses.is_some_and(|uses| uses.writers.is_empty());
-        let is_fixed = |global: &Value| global.is_constant_global() || (is_unwritten && (self.program.is_whole || !global.is_visible()));
+        let is_fixed = |global: &Value| {
+            global.is_constant_global() || (is_unwritten && (self.program.is_whole || !global.is_visible()))
+        };
         if let Some(value) = cell.global().filter(is_fixed).and_then(|_| self.initial(&cell)) {
             return Some(value);
         }
-        let name = &if name.is_empty() { self.unknowns[object.index()].var.name.clone() } else { names::variable(name) };
+        let name =
+            &if name.is_empty() { self.unknowns[object.index()].var.name.clone() } else { names::variable(name) };
         let sources = self.sources(at, &cell)?;
         // A write in a loop that is not the only one may be from any earlier round.
         let is_stale = |source: &Source| sources.len() > 1 && matches!(*source, Source::Write(at) if self.repeats(at));
@@ -110,22 +113,28 @@ impl Slicer<'_> {
         while constant.ty().scalar().is_none() && !constant.is_null() {
             let index = match constant.ty().sequence() {
                 Some((element, _)) => offset.checked_div(layout.size(element))?,
-                None => layout.members(constant.ty()).take_while(|&(start, _)| start <= offset).count().checked_sub(1)? as u64,
+                None => {
+                    layout.members(constant.ty()).take_while(|&(start, _)| start <= offset).count().checked_sub(1)?
+                        as u64
+                }
             };
             let index = u32::try_from(index).ok()?;
             (constant, offset) = (constant.element(index)?, offset - layout.member(constant.ty(), index).0);
         }
         match constant.ty().scalar() {
             _ if constant.kind() == Kind::LLVMUndefValueValueKind => None,
-            _ if constant.is_null() && offset + u64::from(cell.ty.bytes()) <= layout.size(constant.ty()) => Some(Expr::Const(0)),
-            stored => self.part_of((Slicer::ROOT, constant), stored?, offset as i64, cell.ty).or_else(|| {
-                self.halves(cell, |slicer, half| slicer.initial(half))
-            }),
+            _ if constant.is_null() && offset + u64::from(cell.ty.bytes()) <= layout.size(constant.ty()) => {
+                Some(Expr::Const(0))
+            }
+            stored => self
+                .part_of((Slicer::ROOT, constant), stored?, offset as i64, cell.ty)
+                .or_else(|| self.halves(cell, |slicer, half| slicer.initial(half))),
         }
     }
 
     fn part_of(&mut self, (frame, value): At, stored: Ty, offset: i64, ty: Ty) -> Option<Expr> {
-        let shift = u32::try_from(offset).ok().filter(|offset| offset.saturating_add(ty.bytes()) <= stored.bytes())? * 8;
+        let shift =
+            u32::try_from(offset).ok().filter(|offset| offset.saturating_add(ty.bytes()) <= stored.bytes())? * 8;
         Some(algebra::slice(&self.value(frame, value), word(stored), shift, word(ty)))
     }
 
@@ -147,13 +156,18 @@ impl Slicer<'_> {
         let within = (written == read).then(|| offset.wrapping_sub(start));
         let callee = inst.called_function().map(Value::name).unwrap_or_default();
         let is_covered = |within: &i64| {
-            operands.get(2).and_then(|bytes| bytes.integer()).is_some_and(|bytes| (0..=bytes as i64 - i64::from(cell.ty.bytes())).contains(within))
+            operands
+                .get(2)
+                .and_then(|bytes| bytes.integer())
+                .is_some_and(|bytes| (0..=bytes as i64 - i64::from(cell.ty.bytes())).contains(within))
         };
         match library::plain(&callee) {
-            _ if is_store => self.part_of((frame, operands[0]), operands[0].ty().scalar()?, within?, cell.ty).or_else(|| {
-                let after = (frame, inst.next_instruction()?);
-                self.halves(cell, |slicer, half| Some(slicer.load(after, &half.address, half.ty, name)))
-            }),
+            _ if is_store => {
+                self.part_of((frame, operands[0]), operands[0].ty().scalar()?, within?, cell.ty).or_else(|| {
+                    let after = (frame, inst.next_instruction()?);
+                    self.halves(cell, |slicer, half| Some(slicer.load(after, &half.address, half.ty, name)))
+                })
+            }
             call if call.starts_with("llvm.memcpy") || call.starts_with("llvm.memmove") => {
                 let from = displace(self.value(frame, operands[1]), within.filter(is_covered)?);
                 Some(self.load((frame, inst), &from, cell.ty, name))
@@ -190,12 +204,14 @@ impl Slicer<'_> {
     fn on_entry(&mut self, cell: &Cell, name: &str) -> Option<Expr> {
         let global = cell.global().filter(|_| !cell.is_exposed)?;
         let uses = self.program.uses(global);
-        let runs_first = |function: &Value| function.name().contains("global_var_init") || function.name().starts_with("_GLOBAL__");
+        let runs_first =
+            |function: &Value| function.name().contains("global_var_init") || function.name().starts_with("_GLOBAL__");
         if self.frame(Slicer::ROOT).function.name() == "main" && !uses.writing.iter().any(runs_first) {
             return self.initial(cell);
         }
         // One function often allocates the buffers that others use.
-        let allocates = |writer: &Value| writer.called_function().is_some_and(|f| library::device_allocator(&f.name()).is_some());
+        let allocates =
+            |writer: &Value| writer.called_function().is_some_and(|f| library::device_allocator(&f.name()).is_some());
         let is_own = (self.program.is_whole || !global.is_visible()) && global.value_type().scalar() == Some(Ty::Ptr);
         (is_own && !uses.writers.is_empty() && uses.writers.iter().all(allocates))
             .then(|| self.allocation((Slicer::ROOT, uses.writers[0]), name, None))

@@ -58,7 +58,8 @@ impl Hosts {
     fn read(&self, unit: &Unit, kernels: &[Kernel]) -> Option<Vec<Vec<LaunchFacts>>> {
         let (sides, has_every_caller) = self.0.related(unit).filter(|_| !kernels.is_empty())?;
         let context = Context::create();
-        let modules = sides.iter().map(|side| llvm::load(&context, &side.result.bitcode).ok()).collect::<Option<Vec<_>>>()?;
+        let modules =
+            sides.iter().map(|side| llvm::load(&context, &side.result.bitcode).ok()).collect::<Option<Vec<_>>>()?;
         modules.iter().for_each(prepare::prepare);
         let program = Program::new(&modules, has_every_caller);
         let maps: Vec<SourceMap> = sides.iter().map(|side| SourceMap::new(&side.text, &side.result.edits)).collect();
@@ -70,7 +71,8 @@ impl Hosts {
             })
         };
         let own = llvm::functions(&modules[0]).into_iter().filter(|function| !function.is_declaration());
-        let stubs: FxHashMap<String, Value> = own.filter_map(|stub| Some((names::kernel_of_stub(&stub.name())?, stub))).collect();
+        let stubs: FxHashMap<String, Value> =
+            own.filter_map(|stub| Some((names::kernel_of_stub(&stub.name())?, stub))).collect();
         let sites = sites::sites(&program);
 
         let of_kernel = |kernel: &Kernel| {

@@ -105,11 +105,14 @@ impl Slicer<'_> {
             Form::Chevrons(push) => {
                 // The stub lays the arguments out in memory, as the kernel sees them.
                 let inner = self.enter(at, stub)?;
-                let launch = stub.body().find(|inst| inst.called_function().is_some_and(|f| library::is_launch(&f.name())))?;
+                let launch =
+                    stub.body().find(|inst| inst.called_function().is_some_and(|f| library::is_launch(&f.name())))?;
                 let list = self.value(inner, *launch.arguments().get(5)?);
                 (self.in_registers(at, &push.arguments(), 4)?, (inner, launch), list)
             }
-            Form::Runtime => (self.in_registers(at, arguments.get(1..)?, 5)?, at, self.value(frame, *arguments.get(5)?)),
+            Form::Runtime => {
+                (self.in_registers(at, arguments.get(1..)?, 5)?, at, self.value(frame, *arguments.get(5)?))
+            }
             Form::Extended => {
                 let configuration = self.value(frame, *arguments.first()?);
                 (self.in_memory(at, &configuration, Ty::I64), at, self.value(frame, *arguments.get(2)?))
@@ -132,7 +135,8 @@ impl Slicer<'_> {
     /// Two `dim3`s, each passed as a word for x and y and another for z, and the shared bytes.
     fn in_registers(&mut self, at: At, words: &[Value], shared: usize) -> Option<([[Expr; 3]; 2], Expr)> {
         let types: Vec<Option<Ty>> = words.get(..=shared)?.iter().map(|word| word.ty()).map(Type::scalar).collect();
-        let shared = (types[0] == Some(Ty::I64) && types[shared] == Some(Ty::I64)).then(|| self.value(at.0, words[shared]))?;
+        let shared =
+            (types[0] == Some(Ty::I64) && types[shared] == Some(Ty::I64)).then(|| self.value(at.0, words[shared]))?;
         let dims = [0, 2].map(|first| {
             let pair = self.value(at.0, words[first]);
             let [x, y] = [0, 32].map(|shift| algebra::slice(&pair, Ty::I64, shift, Ty::I32));

@@ -40,7 +40,9 @@ pub enum Origin {
     Pointer,
     /// The address of a local variable, a global one, or a function.
     Symbol(At),
-    Allocation { bytes: Option<Expr> },
+    Allocation {
+        bytes: Option<Expr>,
+    },
 }
 
 pub struct Unknown {
@@ -93,7 +95,9 @@ impl<'p> Slicer<'p> {
             return Some(known);
         }
         let stack = std::iter::successors(Some(call.0), |&id| Some(self.frame(id).caller?.0));
-        if function.is_declaration() || stack.enumerate().any(|(n, id)| n > MAX_CALLS || self.frame(id).function == function) {
+        if function.is_declaration()
+            || stack.enumerate().any(|(n, id)| n > MAX_CALLS || self.frame(id).function == function)
+        {
             return None;
         }
         self.frames.push(frame);
@@ -150,7 +154,9 @@ impl<'p> Slicer<'p> {
     pub fn value(&mut self, frame: FrameId, value: Value) -> Expr {
         let ty = value.ty().scalar().unwrap_or(Ty::I64);
         match value.kind() {
-            Kind::LLVMConstantIntValueKind if value.integer().is_some() => return Expr::Const(value.integer().unwrap_or(0)),
+            Kind::LLVMConstantIntValueKind if value.integer().is_some() => {
+                return Expr::Const(value.integer().unwrap_or(0));
+            }
             Kind::LLVMConstantFPValueKind if ty.is_float() => return Expr::Const(ty.nearest(value.real_value())),
             Kind::LLVMConstantPointerNullValueKind => return Expr::Const(0),
             Kind::LLVMFunctionValueKind | Kind::LLVMGlobalVariableValueKind => {
@@ -275,7 +281,9 @@ impl<'p> Slicer<'p> {
             "cttz" => return Some(build(Pure::Math(Math::TrailingZeros, ty), args(1)?)),
             "ctpop" => Pure::Math(Math::PopCount, ty),
             _ if library::is_host_allocator(name) => return Some(self.allocation((frame, call), &call.name(), None)),
-            _ if math.is_some() && ty.is_float() && arguments.iter().all(|arg| arg.ty() == call.ty()) => Pure::Math(math?, ty),
+            _ if math.is_some() && ty.is_float() && arguments.iter().all(|arg| arg.ty() == call.ty()) => {
+                Pure::Math(math?, ty)
+            }
             _ if library::plain(name).starts_with("cuda") => return None,
             _ => return self.returned(frame, call).map(|(inner, result)| self.value(inner, result)),
         };

@@ -36,7 +36,9 @@ pub fn are_alike(a: &LaunchFacts, b: &LaunchFacts) -> bool {
 fn values_mut(facts: &mut LaunchFacts) -> impl Iterator<Item = &mut Expr> {
     let args = facts.args.iter_mut().flat_map(|arg| match arg {
         ArgFact::Scalar(value) => vec![value],
-        ArgFact::Pointer(pointer) => [&mut pointer.offset, &mut pointer.present].into_iter().chain(&mut pointer.bytes).collect(),
+        ArgFact::Pointer(pointer) => {
+            [&mut pointer.offset, &mut pointer.present].into_iter().chain(&mut pointer.bytes).collect()
+        }
     });
     facts.grid.iter_mut().chain(&mut facts.block).chain(&mut facts.shared).chain(args)
 }
@@ -91,10 +93,13 @@ fn narrow(facts: &mut LaunchFacts, is_possible: &mut bool) -> bool {
         false
     });
     let used: BTreeSet<VarId> = all(facts).flat_map(Expr::vars).collect();
-    let only = |id: VarId| listed(&facts.vars[id.index()]).filter(|values| values.len() == 1).map(|values| (id, values[0]));
+    let only =
+        |id: VarId| listed(&facts.vars[id.index()]).filter(|values| values.len() == 1).map(|values| (id, values[0]));
     let settled: BTreeMap<VarId, u64> = used.into_iter().filter_map(only).collect();
     change_all(facts, |expr| {
-        algebra::rewrite(expr, &|part| if let Expr::Var(id) = part { settled.get(id).copied().map(Expr::Const) } else { None })
+        algebra::rewrite(expr, &|part| {
+            if let Expr::Var(id) = part { settled.get(id).copied().map(Expr::Const) } else { None }
+        })
     });
     !(narrowed.is_empty() && settled.is_empty())
 }
@@ -139,8 +144,10 @@ fn keep_what_matters(facts: &mut LaunchFacts) {
     let main: BTreeSet<VarId> =
         facts.grid.iter().chain(&facts.block).chain(&facts.shared).chain(scalars).flat_map(Expr::vars).collect();
     let is_kept = |expr: &Expr| expr.vars().is_subset(&main);
-    let pointers = || facts.args.iter().filter_map(|arg| if let ArgFact::Pointer(pointer) = arg { Some(pointer) } else { None });
-    let loose: BTreeSet<BufferId> = pointers().filter(|pointer| !is_kept(&pointer.offset)).map(|pointer| pointer.buffer).collect();
+    let pointers =
+        || facts.args.iter().filter_map(|arg| if let ArgFact::Pointer(pointer) = arg { Some(pointer) } else { None });
+    let loose: BTreeSet<BufferId> =
+        pointers().filter(|pointer| !is_kept(&pointer.offset)).map(|pointer| pointer.buffer).collect();
     // A size means something only beside the unknowns that it was worked out from.
     let sized: BTreeSet<VarId> = pointers().filter_map(|pointer| pointer.bytes.as_ref()).flat_map(Expr::vars).collect();
     let is_wild = |id: &VarId| facts.vars[id.index()].kind == VarKind::Free && !facts.vars[id.index()].ty.is_float();
@@ -185,17 +192,26 @@ fn absorb(facts: &mut LaunchFacts) {
                 let results = values.into_iter().map(|value| eval_with(&part, value));
                 (vec![part.clone()], VarKind::OneOf(results.filter(|&value| seen.insert(value)).collect()))
             }
-            _ if source.ty == Ty::I64 && source.kind == VarKind::Free && halves.contains(&part) => (halves.to_vec(), VarKind::Free),
+            _ if source.ty == Ty::I64 && source.kind == VarKind::Free && halves.contains(&part) => {
+                (halves.to_vec(), VarKind::Free)
+            }
             _ => continue,
         };
         let next = facts.vars.len();
         let replaced = |expr: &Expr| {
-            algebra::rewrite(expr, &|inner| parts.iter().position(|old| old == inner).map(|at| Expr::Var(VarId((next + at) as u32))))
+            algebra::rewrite(expr, &|inner| {
+                parts.iter().position(|old| old == inner).map(|at| Expr::Var(VarId((next + at) as u32)))
+            })
         };
         let is_present = all(facts).any(|expr| !expr.vars().is_disjoint(&own));
         if is_present && all(facts).all(|expr| replaced(expr).vars().is_disjoint(&own)) {
             change_all(facts, replaced);
-            facts.vars.extend(parts.iter().map(|_| Var { name: source.name.clone(), ty: op.result(), kind: kind.clone(), hint: None }));
+            facts.vars.extend(parts.iter().map(|_| Var {
+                name: source.name.clone(),
+                ty: op.result(),
+                kind: kind.clone(),
+                hint: None,
+            }));
         }
     }
     narrow(facts, &mut true);
@@ -209,7 +225,9 @@ fn renumber(facts: &mut LaunchFacts, kernel: &Kernel) {
             order.push(id);
         }
     }
-    change_all(facts, |expr| expr.substitute(&|id| Expr::Var(VarId(order.iter().position(|&old| old == id).unwrap_or(0) as u32))));
+    change_all(facts, |expr| {
+        expr.substitute(&|id| Expr::Var(VarId(order.iter().position(|&old| old == id).unwrap_or(0) as u32)))
+    });
     facts.vars = order.iter().map(|id| facts.vars[id.index()].clone()).collect();
 
     let args = facts.args.iter().zip(&kernel.params).map(|(arg, param)| match arg {
@@ -223,7 +241,8 @@ fn renumber(facts: &mut LaunchFacts, kernel: &Kernel) {
     let mut taken: BTreeSet<String> = kernel.params.iter().map(|param| param.name.clone()).collect();
     for (id, var) in (0..).map(VarId).zip(&mut facts.vars) {
         let host_name = if var.name.starts_with(char::is_alphabetic) { var.name.as_str() } else { "unknown" };
-        let mut numbered = (1..).map(|copy| if copy == 1 { host_name.to_owned() } else { format!("{host_name}_{copy}") });
+        let mut numbered =
+            (1..).map(|copy| if copy == 1 { host_name.to_owned() } else { format!("{host_name}_{copy}") });
         let role = roles.iter().find(|(value, _)| **value == Expr::Var(id)).map(|(_, name)| name.clone());
         var.name = role.or_else(|| numbered.find(|name| taken.insert(name.clone()))).unwrap_or_default();
     }

@@ -58,7 +58,8 @@ impl Slicer<'_> {
     /// `None` if the search was too long.
     pub(super) fn sources(&mut self, at: At, cell: &Cell) -> Option<Vec<Source>> {
         let program = self.program;
-        let before = |(frame, inst): At| program.graph(inst.function()).position(inst).map(|(block, end)| (frame, block, end));
+        let before =
+            |(frame, inst): At| program.graph(inst.function()).position(inst).map(|(block, end)| (frame, block, end));
         let (mut work, mut seen, mut sources) = (vec![before(at)?], FxHashSet::default(), Vec::new());
         let floor = self.fuel.saturating_sub(MAX_STEPS);
         'walks: while let Some((frame, block, end)) = work.pop() {
@@ -80,7 +81,9 @@ impl Slicer<'_> {
                 continue 'walks;
             }
             match self.frame(frame).caller {
-                _ if block != 0 => work.extend(graph.predecessors[block].iter().map(|&from| (frame, from, graph.insts[from].len()))),
+                _ if block != 0 => {
+                    work.extend(graph.predecessors[block].iter().map(|&from| (frame, from, graph.insts[from].len())))
+                }
                 Some(call) => work.push(before(call)?),
                 None => sources.push(Source::Entry),
             }
@@ -97,7 +100,9 @@ impl Slicer<'_> {
                 let ty = inst.operand(0).ty();
                 self.overlaps((frame, inst.operand(1)), Some(self.program.layout.size(ty)), ty.scalar(), cell)
             }
-            Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => self.overlaps((frame, inst.operand(0)), Some(8), None, cell),
+            Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
+                self.overlaps((frame, inst.operand(0)), Some(8), None, cell)
+            }
             Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => return self.call_effect((frame, inst), cell),
             _ => false,
         };
@@ -112,7 +117,9 @@ impl Slicer<'_> {
         }
         let body = callee.filter(|callee| !callee.is_declaration() && !library::is_modelled(&name));
         let bytes = match library::plain(&name) {
-            name if name.starts_with("llvm.mem") || name == "cudaMemcpy" => arguments.get(2).and_then(|bytes| bytes.integer()),
+            name if name.starts_with("llvm.mem") || name == "cudaMemcpy" => {
+                arguments.get(2).and_then(|bytes| bytes.integer())
+            }
             name if name.starts_with("cudaOccupancy") || name == "cudaDeviceGetAttribute" => Some(4),
             name if name.starts_with("cudaEventCreate") || name.starts_with("cudaStreamCreate") => Some(8),
             name => library::device_allocator(name).map(|_| 8),
@@ -143,11 +150,14 @@ impl Slicer<'_> {
         if is_loaded && !cell.is_exposed {
             return false;
         }
-        let is_other = |slicer: &Self, object: VarId| object != cell.object && *slicer.origin(object) != Origin::Pointer;
+        let is_other =
+            |slicer: &Self, object: VarId| object != cell.object && *slicer.origin(object) != Origin::Pointer;
         let base = self.value(frame, base);
         let object = self.object_of(&base).map(|(object, _)| object);
         let may_be_same = |slicer: &Self| match object {
-            Some(object) if is_other(slicer, object) => *slicer.origin(cell.object) == Origin::Pointer && !slicer.is_input(&cell.address),
+            Some(object) if is_other(slicer, object) => {
+                *slicer.origin(cell.object) == Origin::Pointer && !slicer.is_input(&cell.address)
+            }
             _ => cell.is_exposed && !(slicer.is_input(&base) && cell.variable.is_some() && cell.global().is_none()),
         };
         let is_same = object.map_or_else(|| base.vars().contains(&cell.object), |object| object == cell.object);
