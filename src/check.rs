@@ -153,7 +153,10 @@ impl Run<'_> {
                 match verdict {
                     _ if entry.status != Status::Tested => {}
                     _ if exploration.errors().next().is_some() => entry.reason = Some("its errors are ignored".into()),
-                    Verdict::Proved => entry.status = Status::Proved,
+                    Verdict::Proved(assumptions) => {
+                        entry.status = Status::Proved;
+                        entry.assumptions.extend(assumptions.iter().cloned());
+                    }
                     Verdict::Unproved(why) => entry.reason = Some(why.clone()),
                 }
                 self.report.kernels.push(entry);

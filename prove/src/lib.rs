@@ -49,7 +49,7 @@ pub enum Group {
 }
 
 /// What a removal may assume of pointer parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pointers {
     /// At any offset, unless `__restrict__` or the host's allocations rule it out.
     MayOverlap,

@@ -272,7 +272,8 @@ impl Mender<'_> {
         let mut repair = Repair { draft, units: checked.units, ..Repair::default() };
         for (id, examined) in checked.kernels {
             let subject = &mut self.subjects[id];
-            let evidence = if examined.verdict == Verdict::Proved { Confidence::Proved } else { Confidence::Tested };
+            let evidence =
+                if matches!(examined.verdict, Verdict::Proved(_)) { Confidence::Proved } else { Confidence::Tested };
             for finding in std::mem::take(&mut subject.targets) {
                 let serving = |test: &dyn Fn(&(usize, usize)) -> bool| {
                     Some(deeds.iter().filter(|deed| deed.serves.iter().any(test)).collect::<Vec<_>>())

@@ -1,0 +1,139 @@
+//! The barriers of a run that could go, each with the kernels that run it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
+use cufix_detect::Settings;
+use cufix_frontend::Unit;
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{BarrierKind, InstId, Kernel, LaunchFacts, Op, Place, Ty, VarKind, cfg};
+use cufix_rewrite::{CommentKind, Source};
+
+use crate::{Analysed, Examined};
+
+/// How many of a kernel's inputs are run to count a barrier's executions.
+const COUNTED_INPUTS: usize = 4;
+
+pub struct Run<'a> {
+    pub units: &'a [Analysed<'a>],
+    pub kernels: Vec<Caller<'a>>,
+    pub barriers: Vec<Barrier>,
+}
+
+pub struct Caller<'a> {
+    pub unit: &'a Unit,
+    pub examined: &'a Examined,
+    /// The launch facts without their guesses.
+    pub premises: Vec<LaunchFacts>,
+    executions: OnceLock<BTreeMap<InstId, u64>>,
+}
+
+pub struct Barrier {
+    pub place: Place,
+    /// Never empty.
+    pub uses: Vec<Use>,
+}
+
+/// The copies of a barrier in one kernel.
+pub struct Use {
+    pub kernel: usize,
+    pub insts: Vec<InstId>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(units: &'a [Analysed<'a>], candidate: &dyn Fn(&Place) -> bool) -> Run<'a> {
+        let (mut kernels, mut uses) = (Vec::new(), BTreeMap::<Place, Vec<Use>>::new());
+        let mut pinned = BTreeSet::new();
+        for (unit, examined) in units.iter().flat_map(|it| it.kernels.iter().map(|examined| (it.unit, examined))) {
+            let Examined { kernel, exploration, facts, .. } = examined;
+            let is_sound = exploration.errors().next().is_none() && exploration.incomplete.is_none();
+            let mut own = BTreeMap::<&Place, Vec<InstId>>::new();
+            for (id, inst) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))) {
+                own.entry(kernel.place_of(id)).or_default().push(id);
+                let may_go = |place: &Place| unit.sources().get(&place.path).is_some_and(|it| may_go(it, place));
+                let is_kept = |place: &Place| unit.sources().get(&place.path).is_some_and(|it| is_kept(it, place));
+                if !is_sound
+                    || inst.op != Op::Barrier(BarrierKind::Plain)
+                    || !may_go(kernel.place_of(id))
+                    || kernel.spans.user_stack(inst.span).any(is_kept)
+                {
+                    pinned.insert(kernel.place_of(id));
+                }
+            }
+            // One `sync()` of a group that is only known at run time is also a warp's or the grid's barrier.
+            let others = kernel.insts().filter(|(_, inst)| {
+                matches!(inst.op, Op::WarpSync | Op::GridSync | Op::NamedBarrier { .. } | Op::Fence(_))
+            });
+            pinned.extend(others.map(|(id, _)| kernel.place_of(id)));
+            for (place, insts) in own {
+                uses.entry(place.clone()).or_default().push(Use { kernel: kernels.len(), insts });
+            }
+            kernels.push(Caller {
+                unit,
+                examined,
+                premises: facts.iter().map(without_guesses).collect(),
+                executions: OnceLock::new(),
+            });
+        }
+        let barriers = uses.into_iter().filter(|(place, _)| !pinned.contains(place) && candidate(place));
+        Run { units, kernels, barriers: barriers.map(|(place, uses)| Barrier { place, uses }).collect() }
+    }
+
+    /// The most times that one simulated block ran the barrier.
+    pub fn executions(&self, barrier: &Barrier) -> u64 {
+        let in_kernel = |used: &Use| {
+            let caller = &self.kernels[used.kernel];
+            let counts = caller.executions.get_or_init(|| count_executions(caller.examined));
+            used.insts.iter().filter_map(|inst| counts.get(inst)).sum()
+        };
+        barrier.uses.iter().map(in_kernel).max().unwrap_or(0)
+    }
+}
+
+fn count_executions(examined: &Examined) -> BTreeMap<InstId, u64> {
+    let mut most = BTreeMap::new();
+    for input in examined.exploration.inputs.iter().take(COUNTED_INPUTS) {
+        for (inst, passes) in
+            cufix_detect::simulate(&examined.kernel, &input.launch, &Settings::for_input(input, false)).passes
+        {
+            most.entry(inst).and_modify(|count| *count = passes.count.max(*count)).or_insert(passes.count);
+        }
+    }
+    most
+}
+
+fn may_go(source: &Source, place: &Place) -> bool {
+    source.is_barrier_statement(source.offset_of(place))
+}
+
+fn is_kept(source: &Source, place: &Place) -> bool {
+    let keeps = |kind: &CommentKind| match kind {
+        CommentKind::Ignore(rules) => rules.iter().any(|rule| rule == "redundant-barrier"),
+        kind => *kind == CommentKind::Keep,
+    };
+    // A comment that cannot be read may have been a `keep`.
+    source.comments().map_or(true, |all| all.iter().any(|it| it.applies_to == place.line && keeps(&it.kind)))
+}
+
+/// With no launch in sight, the axes that a kernel reads only suggest its shape.
+fn without_guesses(facts: &LaunchFacts) -> LaunchFacts {
+    let mut facts = facts.clone();
+    if facts.place.is_none() && facts.block_source.is_none() {
+        for axis in 0..3 {
+            if facts.block[axis].constant().is_some() {
+                facts.block[axis] = facts.fresh("blockDim".to_owned(), Ty::I32, VarKind::Free);
+            }
+            if facts.grid[axis].constant().is_some() {
+                facts.grid[axis] = facts.fresh("gridDim".to_owned(), Ty::I32, VarKind::Free);
+            }
+        }
+    }
+    facts
+}
+
+pub fn nothing_follows(kernel: &Kernel, barrier: InstId) -> bool {
+    let (provenance, onward) = (Provenance::new(kernel), cfg::reached(kernel, barrier.block, |_, _| true));
+    let mut later =
+        kernel.insts().filter(|(id, _)| onward[id.block.index()] || (id.block == barrier.block && *id > barrier));
+    !later.any(|(_, inst)| provenance.is_visible_access(kernel, inst))
+}

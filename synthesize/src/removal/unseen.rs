@@ -1,0 +1,108 @@
+//! Code that the proof of a removal did not see: other callers, and text that this build leaves out.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use cufix_frontend::Unit;
+use cufix_ir::{Kernel, Op, Place};
+use cufix_rewrite::{Inactive, Source};
+
+use super::barrier::{Barrier, Run};
+
+/// What the user must check before a barrier that is idle in this run can go.
+pub fn caveat(run: &Run, barrier: &Barrier) -> Option<String> {
+    let callers = || barrier.uses.iter().map(|it| (&run.kernels[it.kernel], it));
+    let in_helper = callers().any(|(caller, used)| {
+        let kernel = &caller.examined.kernel;
+        used.insts.iter().any(|&inst| kernel.spans.user_stack(kernel.inst(inst).span).count() > 1)
+    });
+    let is_main_file = |unit: &Unit| unit.path == barrier.place.path && unit.path.extension() == Some("cu".as_ref());
+    if in_helper && !callers().all(|(caller, _)| is_main_file(caller.unit)) {
+        return Some("remove it if no other caller of this header's function needs it".to_owned());
+    }
+    let mut readers = run.units.iter().filter(|it| it.unit.sources().contains_key(&barrier.place.path));
+    if let Some(kernel) = readers.find_map(|it| unexamined_caller(it, &barrier.place, in_helper)) {
+        return Some(format!("remove it if `{kernel}`, which was not analysed, does not need it"));
+    }
+    let inactive =
+        callers().find_map(|(caller, _)| inactive_text(caller.unit, &caller.examined.kernel, barrier, in_helper))?;
+    Some(format!("remove it if no build needs it with the inactive text at {inactive}"))
+}
+
+fn unexamined_caller(analysed: &crate::Analysed, place: &Place, in_helper: bool) -> Option<String> {
+    let (unit, examined) = (analysed.unit, analysed.kernels);
+    let is_other = |symbol: &str, _: &str| examined.iter().all(|it| it.kernel.symbol != symbol);
+    let Ok(others) = unit.kernels(&is_other) else { return Some(unit.path.display().to_string()) };
+    let runs_it = |kernel: &&Kernel| {
+        kernel.insts().any(|(id, inst)| matches!(inst.op, Op::Barrier(_)) && kernel.place_of(id) == place)
+    };
+    if let Some(kernel) = others.iter().find(runs_it) {
+        return Some(kernel.name.clone());
+    }
+    // A kernel that was never instantiated, or that did not compile, has only its text to go by.
+    let source = unit.sources().get(&place.path).filter(|_| in_helper)?;
+    let name = function_name(source, place)?;
+    let compiled: BTreeSet<&str> =
+        examined.iter().map(|it| &it.kernel).chain(&others).map(Kernel::plain_name).collect();
+    let mut definitions = source.kernel_definitions().into_iter().filter(|it| !compiled.contains(it.name.as_str()));
+    definitions.find(|it| words(&text_of(source, it.lines.clone())).any(|word| word == name)).map(|it| it.name)
+}
+
+/// Inactive text within a function that the kernel runs, or that defines a name which such a function uses, or that
+/// calls the barrier's own function.
+fn inactive_text(unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_helper: bool) -> Option<Place> {
+    let frames = kernel.spans.frames().iter().filter(|frame| frame.is_user);
+    let lines: BTreeSet<_> = frames.map(|frame| (&frame.place.path, frame.place.line, frame.place.column)).collect();
+    let mut functions: Vec<(&Source, RangeInclusive<u32>)> = Vec::new();
+    for (path, line, column) in lines {
+        if let Some(source) = unit.sources().get(path)
+            && !functions.iter().any(|(known, lines)| known.path == *path && lines.contains(&line))
+        {
+            let place = Place { path: path.clone(), line, column };
+            functions.extend(source.function_lines(source.offset_of(&place)).map(|lines| (&**source, lines)));
+        }
+    }
+    let text: String = functions.iter().map(|(source, lines)| text_of(source, lines.clone())).collect();
+    let used: BTreeSet<&str> = words(&text).collect();
+    let helper =
+        unit.sources().get(&barrier.place.path).filter(|_| in_helper).and_then(|it| function_name(it, &barrier.place));
+    unit.sources().values().find_map(|source| {
+        let matters = |Inactive { lines, code }: &Inactive| {
+            let is_inside =
+                functions.iter().any(|(own, around)| own.path == source.path && around.contains(&lines.start));
+            let has_code = code.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with("#pragma"));
+            (is_inside && has_code)
+                || defined_names(code).any(|name| used.contains(name))
+                || words(code).any(|word| Some(word) == helper.as_deref())
+        };
+        let found = source.inactive().into_iter().find(matters)?;
+        Some(Place { path: source.path.clone(), line: found.lines.start, column: 1 })
+    })
+}
+
+/// The macros, constants and device functions.
+fn defined_names(code: &str) -> impl Iterator<Item = &str> {
+    let after = |keyword: &'static str| code.split(keyword).skip(1);
+    let macros = after("define ").filter_map(|rest| words(rest).next());
+    let functions = after("__device__").filter_map(name_before_parenthesis);
+    let constants = after("const")
+        .filter_map(|rest| words(rest.split_once('=').filter(|(head, _)| !head.contains(['(', ')', ';']))?.0).last());
+    macros.chain(functions).chain(constants)
+}
+
+fn function_name(source: &Source, place: &Place) -> Option<String> {
+    let text = text_of(source, source.function_lines(source.offset_of(place))?);
+    name_before_parenthesis(&text).map(str::to_owned)
+}
+
+fn name_before_parenthesis(text: &str) -> Option<&str> {
+    text.split('(').filter_map(|head| words(head).last()).find(|name| !name.starts_with("__"))
+}
+
+fn text_of(source: &Source, lines: RangeInclusive<u32>) -> String {
+    lines.map(|line| String::from_utf8_lossy(source.text.line(line))).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
