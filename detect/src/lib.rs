@@ -4,13 +4,19 @@
 //! A barrier is tried at a site by changing that `Site` instruction in a copy of the kernel.
 
 mod finding;
+mod flow;
+mod machine;
 mod outcome;
+mod search;
 
-use cufix_ir::{Kernel, Launch, LaunchFacts};
+use cufix_ir::address::Region;
+use cufix_ir::{Kernel, Launch};
 pub use finding::{Evidence, Exploration, Finding, Input, Rule};
+use machine::{Machine, Program};
 pub use outcome::{
     Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Reach, Separation, ThreadId,
 };
+pub use search::search;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Blocks {
@@ -28,29 +34,56 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The most that the search spends on one input.
+    const SEARCH_STEPS: u64 = 600_000_000;
+
     /// As the search ran this input.
-    pub fn for_input(_input: &Input, _strict: bool) -> Settings {
-        todo!()
+    pub fn for_input(input: &Input, strict: bool) -> Settings {
+        Settings { blocks: Blocks::Sample(input.blocks.clone()), max_steps: Settings::SEARCH_STEPS, strict }
     }
 
     /// Every block, with a budget that only an endless kernel spends.
-    pub fn whole_grid(_strict: bool) -> Settings {
-        todo!()
+    pub fn whole_grid(strict: bool) -> Settings {
+        Settings { blocks: Blocks::All, max_steps: 50_000_000_000, strict }
     }
 }
 
-pub fn simulate(_kernel: &Kernel, _launch: &Launch, _settings: &Settings) -> Outcome {
-    todo!()
+pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcome {
+    Machine::new(&Program::new(kernel), launch, settings, false).run()
 }
 
 /// The findings of exactly one launch, with no search and no judgement of whether its input is well-formed.
-pub fn replay(_kernel: &Kernel, _input: &Input, _settings: &Settings) -> Exploration {
-    todo!()
+pub fn replay(kernel: &Kernel, input: &Input, settings: &Settings) -> Exploration {
+    search::findings_of(kernel, input, &simulate(kernel, &input.launch, settings), settings.strict)
 }
 
 /// Whether `patched` leaves global memory as the lockstep run of `original` does. The error says where not.
-pub fn same_results(_original: &Kernel, _patched: &Kernel, _input: &Input) -> Result<(), String> {
-    todo!()
+pub fn same_results(original: &Kernel, patched: &Kernel, input: &Input) -> Result<(), String> {
+    let (settings, programs) = (Settings::for_input(input, false), [original, patched].map(Program::new));
+    let run = |program, perturbed| {
+        let mut machine = Machine::new(program, &input.launch, &settings, perturbed);
+        (machine.run().ending, machine)
+    };
+    let ((ending, before), (new_ending, after)) = (run(&programs[0], false), run(&programs[1], false));
+    if ending != Ending::Finished || new_ending == Ending::OutOfSteps {
+        return Ok(());
+    } else if new_ending != Ending::Finished {
+        return Err("the kernel no longer runs to its end".to_owned());
+    } else if machine::difference(&before, &before, &after).is_none() {
+        return Ok(());
+    }
+    let Some((region, offset)) = machine::difference(&before, &run(&programs[0], true).1, &after) else {
+        return Ok(());
+    };
+    let name = match region {
+        Region::Object(id) => Some(&original.object(id).name),
+        Region::Buffer(id) => original.params.get(id.0 as usize).map(|param| &param.name),
+        Region::Nowhere => None,
+    };
+    Err(format!(
+        "byte {offset} of {} ends with another value",
+        name.map_or("a buffer".to_owned(), |name| format!("`{name}`"))
+    ))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,9 +94,4 @@ pub struct SearchOptions {
     pub inputs: Vec<Input>,
     /// Try `inputs` and nothing else, but for what it takes to tell an error from a note.
     pub only_given: bool,
-}
-
-/// `facts` holds each way in which the kernel is launched, and is never empty.
-pub fn search(_kernel: &Kernel, _facts: &[LaunchFacts], _options: &SearchOptions) -> Exploration {
-    todo!()
 }

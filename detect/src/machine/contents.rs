@@ -1,0 +1,76 @@
+//! What memory holds before the kernel writes it.
+//!
+//! A buffer has no type, so each element takes its value from the load that first touches it.
+
+use cufix_ir::address::{self, BufferId, Region};
+use cufix_ir::{Fill, Kernel, Launch, Ty, mix};
+
+const SHUFFLED_RUN: u64 = 64;
+const SPREAD: u64 = 37;
+
+/// Buffers that pointers in memory lead to, named by where the pointer lies so that a run repeats.
+const LOADED_BUFFERS: std::ops::Range<u64> = 0x1_0000..0x30_0000;
+pub const FIRST_MALLOC: u32 = 0x30_0000;
+pub const MALLOCS: u32 = 0x10_0000;
+
+/// Object numbers differ between two compiles of a kernel, and symbols do not.
+pub fn identity(kernel: &Kernel, region: Region) -> u64 {
+    match region {
+        Region::Object(id) => kernel.object(id).symbol.bytes().fold(0, |hash, byte| mix(hash ^ u64::from(byte))),
+        Region::Buffer(id) => id.0.into(),
+        Region::Nowhere => 0,
+    }
+}
+
+/// `counted` is true for the first touch by an atomic or a poll: counters and flags start at zero.
+pub fn initial(kernel: &Kernel, launch: &Launch, address: u64, ty: Ty, counted: bool) -> u64 {
+    let (region, offset) = address::split(address);
+    let mut fill = if counted { Fill::Zeros } else { launch.fill };
+    match region {
+        Region::Object(id) => {
+            if let Some(image) = &kernel.object(id).initial {
+                let bytes = image.iter().skip(offset as usize).take(ty.bytes() as usize);
+                return bytes.rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+            }
+            // A lone variable is a size or a factor, for which zero would cut the run short.
+            if kernel.object(id).extents.is_empty() && !counted {
+                fill = match fill {
+                    Fill::Rising | Fill::Shuffled => Fill::Value(64),
+                    Fill::Spread => Fill::Value(1024),
+                    other => other,
+                };
+            }
+        }
+        Region::Buffer(id) => fill = launch.fills.get(&id).copied().unwrap_or(fill),
+        Region::Nowhere => {}
+    }
+    let (index, salt) = ((offset / i64::from(ty.bytes())) as u64, identity(kernel, region));
+    let seed = mix(launch.seed ^ mix(salt));
+    if ty == Ty::Ptr {
+        let hash = mix(mix(salt).wrapping_add(index));
+        return address::of_buffer(BufferId(
+            (LOADED_BUFFERS.start + hash % (LOADED_BUFFERS.end - LOADED_BUFFERS.start)) as u32,
+        ));
+    }
+    element(fill, ty, index, seed) & ty.mask()
+}
+
+fn element(fill: Fill, ty: Ty, index: u64, seed: u64) -> u64 {
+    let random = || mix(seed.wrapping_add(index));
+    let number = match fill {
+        Fill::Rising => index,
+        Fill::Shuffled => index - index % SHUFFLED_RUN + index.wrapping_mul(37).wrapping_add(seed) % SHUFFLED_RUN,
+        Fill::Spread => index.wrapping_mul(SPREAD),
+        Fill::Zeros => 0,
+        Fill::Ones => 1,
+        Fill::Small => random() % 4,
+        Fill::Random if ty.is_float() => return ty.nearest((random() % 2048) as f64 / 1024.0 - 1.0),
+        Fill::Random => random() % 1000,
+        Fill::Value(value) => value as u64,
+    };
+    match ty {
+        Ty::F16 if matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread) => ty.nearest((number % 2048) as f64),
+        _ if ty.is_float() => ty.nearest(number as i64 as f64),
+        _ => number,
+    }
+}

@@ -1,0 +1,246 @@
+//! Runs one group until it splits, waits, or has caught up with another.
+
+use cufix_ir::address::{self, BufferId, Region};
+use cufix_ir::{Op, Special, Terminator};
+
+use super::contents::{FIRST_MALLOC, MALLOCS};
+use super::lanes::Lanes;
+use super::order::Time;
+use super::program::{Jump, Pc, Slot, Step};
+use super::schedule::{Group, Run, Wait};
+use super::shadow::Event;
+use crate::Ending;
+
+/// What decoding an instruction costs, in units of one thread's arithmetic.
+const DECODING: usize = 12;
+const MAX_RECURSION: usize = 512;
+const MAX_EVENTS: usize = 40_000_000;
+
+impl Run<'_, '_> {
+    pub fn execute(&mut self, mut group: Group) -> Result<(), Ending> {
+        let program = self.machine.program;
+        let others = self.block.groups.iter().map(|other| if other.wait == Wait::Ready { other.pc } else { 0 });
+        let others_at = others.min().unwrap_or(Pc::MAX);
+        self.block.active.set(group.lanes, self.block.live);
+        loop {
+            let step = &program.steps[group.pc];
+            match (step.op, step.result) {
+                (Some(&Op::Pure(op)), Some(result)) => {
+                    self.machine.steps +=
+                        (DECODING + self.block.registers.compute(op, result, &step.args, &self.block.active)) as u64;
+                }
+                (Some(op), _) => {
+                    if let Some(wait) = self.perform(op, step, group)? {
+                        self.block.add(Group { wait, ..group });
+                        return Ok(());
+                    } else if matches!(op, Op::NamedBarrier { .. }) {
+                        return Ok(());
+                    }
+                }
+                (None, _) => {
+                    self.machine.spend(DECODING + self.block.active.count / 2)?;
+                    match self.leave_block(step, group)? {
+                        Some(next) if next.wait == Wait::Ready && next.pc < others_at => group = next,
+                        next => return Ok(next.into_iter().for_each(|next| self.block.add(next))),
+                    }
+                    continue;
+                }
+            }
+            group.pc += 1;
+        }
+    }
+
+    /// Gives the group if it stays whole.
+    fn leave_block(&mut self, step: &Step, mut group: Group) -> Result<Option<Group>, Ending> {
+        let program = self.machine.program;
+        match &step.jumps[..] {
+            [] if matches!(program.kernel.block(step.id.block).end, Terminator::Trap) => Err(Ending::Rejected),
+            [only] => {
+                let is_idle = program.spins[step.id.block.index()]
+                    && std::mem::replace(&mut group.seen, self.machine.version) == self.machine.version;
+                self.block.scattered |= is_idle;
+                Ok(self.jump(only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
+            }
+            [yes, no] => {
+                let taken = self.block.registers.holding(step.args[0], &self.block.active);
+                if taken == group.lanes || taken.is_empty() {
+                    return Ok(self.jump(if taken.is_empty() { no } else { yes }, group));
+                }
+                for (jump, lanes) in [(yes, taken), (no, group.lanes - taken)] {
+                    // Both edges may read the same temporaries, so neither part counts as alone.
+                    self.block.active.set(lanes, self.block.all);
+                    self.jump(jump, Group { lanes, ..group }).inspect(|&part| self.block.add(part));
+                }
+                Ok(None)
+            }
+            _ => {
+                self.block.live = self.block.live - group.lanes;
+                Ok(None)
+            }
+        }
+    }
+
+    fn jump(&mut self, jump: &Jump, group: Group) -> Option<Group> {
+        self.block.visits[jump.to.index()] += 1;
+        if self.machine.program.is_bare_exit(jump.to) {
+            self.block.live = self.block.live - group.lanes;
+            return None;
+        }
+        jump.moves.iter().for_each(|&(to, from)| self.block.registers.copy(to, from, &self.block.active));
+        self.machine.steps += (jump.moves.len() * (4 + self.block.active.count / 4)) as u64;
+        Some(Group { pc: self.machine.program.starts[jump.to.index()], ..group })
+    }
+
+    /// Moves time on for a step that touches memory.
+    pub fn tick(&mut self, pc: Pc) -> Result<Time, Ending> {
+        let round = self.block.visits[self.machine.program.steps[pc].id.block.index()];
+        self.machine.history.events.push(Event { pc: pc as u32, block: self.block.clocks.slot, round });
+        if self.machine.history.events.len() > MAX_EVENTS {
+            Err(Ending::OutOfSteps)
+        } else {
+            Ok(self.machine.history.now())
+        }
+    }
+
+    pub fn give(&mut self, step: &Step, value: u64) {
+        step.result.inspect(|&result| self.block.registers.set(result, &self.block.active, value));
+    }
+
+    /// Works out a value for each active thread, in the order in which their atomics land.
+    pub fn give_each(
+        &mut self,
+        step: &Step,
+        mut value: impl FnMut(&mut Self, usize) -> Result<u64, Ending>,
+    ) -> Result<(), Ending> {
+        let mut threads: Vec<usize> = self.block.active.threads().collect();
+        if self.machine.launch.reversed != self.machine.perturbed {
+            threads.reverse();
+        }
+        let mut values = vec![0; self.block.threads];
+        for thread in threads {
+            values[thread] = value(self, thread)?;
+        }
+        step.result
+            .inspect(|&result| self.block.registers.set_each(result, &self.block.active, |thread| values[thread]));
+        self.machine.spend(40 + 4 * self.block.active.count)
+    }
+
+    pub fn arg(&self, step: &Step, index: usize, thread: usize) -> u64 {
+        self.block.registers.get(step.args[index], thread)
+    }
+
+    /// Gives what the group has to wait for, if anything. A named barrier places the group itself.
+    fn perform(&mut self, op: &Op, step: &Step, group: Group) -> Result<Option<Wait>, Ending> {
+        self.machine.steps += DECODING as u64;
+        match *op {
+            Op::Pure(_) => {}
+            Op::Special(special) => self.special(special, step),
+            Op::Param(index) => self.give(step, self.machine.launch.args.get(index).copied().unwrap_or(0)),
+            Op::Undefined(ty) => self.give(step, ty.nearest(f64::from(u8::from(self.machine.perturbed)))),
+            Op::Load(ty, strength) => self.load(step, group.pc, ty, strength)?,
+            Op::Store(ty, strength) => self.store(step, group.pc, ty, strength)?,
+            Op::Atomic(op, ty, scope, order) => self.atomic(step, group.pc, op, ty, scope, order)?,
+            Op::Copy(_) | Op::Set | Op::AsyncCopy => self.transfer(op, step, group.pc)?,
+            Op::AsyncCommit => {
+                group.lanes.iter().for_each(|thread| self.block.flights.entry(thread).or_default().commit())
+            }
+            Op::AsyncWait => self.land(group.lanes, Some(step.args[0]))?,
+            Op::Malloc => self.give_each(step, |run, thread| {
+                run.machine.mallocs.push(run.arg(step, 0, thread));
+                let number = run.machine.mallocs.len() as u32 - 1;
+                Ok(if number < MALLOCS { address::of_buffer(BufferId(FIRST_MALLOC + number)) } else { 0 })
+            })?,
+            Op::Barrier(_) => return Ok(Some(Wait::Barrier)),
+            Op::GridSync => return Ok(Some(Wait::Grid)),
+            Op::NamedBarrier { waits } => self.named_barrier(step, group, waits),
+            Op::PhaseBarrier(phase) => self.phase_barrier(phase, step, group.pc)?,
+            Op::WarpSync | Op::Collective(_) if !(self.named_lanes(group) - group.lanes).is_empty() => {
+                return Ok(Some(Wait::Warp));
+            }
+            Op::WarpSync => self.warp_sync(&[group]),
+            Op::Collective(collective) => self.exchange(collective, step),
+            Op::Fence(scope) => {
+                let now = self.machine.history.now();
+                let copied: usize = group.lanes.iter().map(|thread| self.block.clocks.fence(thread, scope, now)).sum();
+                self.machine.spend(100 * copied)?;
+            }
+            Op::Site(_) => {
+                self.block.sites.pass(group.pc, self.machine.history.now(), group.lanes);
+                self.count_pass(group);
+            }
+            Op::Returning => self.returning(step, group.lanes),
+            Op::Assume if self.block.registers.holding(step.args[0], &self.block.active) != group.lanes => {
+                return Err(Ending::Rejected);
+            }
+            Op::Assume => {}
+            Op::PushFrame(ref saved) | Op::PopFrame(ref saved) => {
+                let slots =
+                    self.machine.program.lasting[saved.start as usize..saved.end as usize].iter().flatten().copied();
+                self.change_frame(&slots.collect::<Vec<Slot>>(), matches!(op, Op::PushFrame(_)), group.lanes)?;
+            }
+            Op::FrameAddress => self.give_each(step, |run, thread| {
+                let (start, depth) = (run.arg(step, 0, thread), run.block.frames.get(thread).map_or(0, Vec::len));
+                let Region::Object(id) = address::split(start).0 else { return Ok(start) };
+                Ok(start + depth as u64 * run.machine.program.kernel.object(id).bytes.unwrap_or(0))
+            })?,
+            Op::Unsupported(ref what) => return Err(Ending::Unsupported(step.id, what.clone())),
+        }
+        Ok(None)
+    }
+
+    pub fn count_pass(&mut self, group: Group) {
+        let (block, visited) = (&*self.block, self.machine.program.steps[group.pc].id.block);
+        self.machine.tally.count(
+            group.pc,
+            block.visits[visited.index()],
+            group.lanes,
+            block.all - block.returned,
+            block.all,
+        );
+    }
+
+    fn special(&mut self, special: Special, step: &Step) {
+        let launch = self.machine.launch;
+        let value = match (special, step.result) {
+            (Special::ThreadIdx(axis), Some(result)) if launch.block.0[axis] > 1 => {
+                let (inner, extent) = (launch.block.0[..axis].iter().product::<u32>(), launch.block.0[axis]);
+                return self
+                    .block
+                    .registers
+                    .set_each(result, &self.block.active, |thread| (thread as u32 / inner % extent).into());
+            }
+            (Special::ThreadIdx(_), _) => 0,
+            (Special::BlockIdx(axis), _) => launch.grid.coordinates(self.block.index).0[axis].into(),
+            (Special::BlockDim(axis), _) => launch.block.0[axis].into(),
+            (Special::GridDim(axis), _) => launch.grid.0[axis].into(),
+            (Special::DynamicSharedBytes, _) => launch.shared.unwrap_or(48 << 10),
+            // It speeds up, so that loops which wait for a time come to an end.
+            (Special::Clock, _) => {
+                self.machine.clock_reads += 1 + u64::from(self.machine.perturbed);
+                self.machine.clock_reads.wrapping_pow(2).wrapping_mul(997)
+            }
+        };
+        self.give(step, value);
+    }
+
+    fn change_frame(&mut self, slots: &[Slot], pushes: bool, lanes: Lanes) -> Result<(), Ending> {
+        let block = &mut *self.block;
+        block.frames.resize(block.threads, Vec::new());
+        if pushes {
+            lanes.iter().for_each(|thread| {
+                block.frames[thread].push(slots.iter().map(|&slot| block.registers.get(slot, thread)).collect())
+            });
+        } else {
+            for (at, &slot) in slots.iter().enumerate() {
+                block
+                    .registers
+                    .set_each(slot, &block.active, |thread| block.frames[thread].last().map_or(0, |frame| frame[at]));
+            }
+            lanes.iter().for_each(|thread| _ = block.frames[thread].pop());
+        }
+        if lanes.iter().any(|thread| block.frames[thread].len() > MAX_RECURSION) {
+            return Err(Ending::OutOfSteps);
+        }
+        self.machine.spend((20 + 4 * slots.len()) * lanes.count())
+    }
+}

@@ -1,0 +1,77 @@
+//! Recognises the two idioms that change what an access means: polling, and starting a compare-and-swap loop.
+
+use std::collections::BTreeSet;
+
+use cufix_ir::{AtomicOp, BlockId, InstId, Loop, Op, Operand, Phase, Pure, Strength};
+
+use crate::flow::Flow;
+
+#[derive(Default)]
+pub struct Idioms {
+    /// The reads that decide whether a loop goes on, at an address that stays the same.
+    pub polls: BTreeSet<InstId>,
+    /// The latches of those loops.
+    pub spins: BTreeSet<BlockId>,
+    /// The loads that give a compare-and-swap its first guess.
+    pub guesses: BTreeSet<InstId>,
+}
+
+impl Idioms {
+    pub fn new(flow: &Flow) -> Idioms {
+        let (kernel, mut idioms) = (flow.kernel, Idioms::default());
+        let is_strong = |op: &Op| {
+            op.strength() != Strength::Plain || matches!(op, Op::PhaseBarrier(Phase::Test | Phase::TestParity))
+        };
+        if !kernel.any_op(is_strong) {
+            return idioms;
+        }
+        for found in &kernel.loops {
+            let mut polls = Vec::new();
+            flow.walk(deciding(flow, found), |id, inst| {
+                let inside = found.contains(id.block);
+                if inside && is_strong(&inst.op) && stays(flow, found, inst.args[0]) {
+                    polls.push(id);
+                }
+                inside
+            });
+            idioms.spins.extend((!polls.is_empty()).then_some(found.latch));
+            idioms.polls.extend(polls);
+        }
+        for (_, swap) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Atomic(AtomicOp::CompareSwap, ..))) {
+            flow.walk([swap.args[1]], |id, inst| {
+                idioms.guesses.extend(matches!(inst.op, Op::Load(..)).then_some(id));
+                matches!(inst.op, Op::Pure(_))
+            });
+        }
+        idioms
+    }
+}
+
+/// The conditions that lead out of the loop, and those that pick the constants which these test.
+fn deciding(flow: &Flow, found: &Loop) -> Vec<Operand> {
+    let blocks = &flow.kernel.blocks[found.header.index()..=found.latch.index()];
+    let leaving = blocks.iter().filter(|block| block.end.edges().iter().any(|edge| !found.contains(edge.to)));
+    let exits: Vec<Operand> = leaving.filter_map(|block| block.end.condition()).collect();
+    let tested =
+        flow.walk(exits.iter().copied(), |id, inst| found.contains(id.block) && matches!(inst.op, Op::Pure(_)));
+    let mut moves = blocks.iter().flat_map(|block| block.end.edges()).flat_map(|edge| &edge.moves);
+    match moves.any(|(to, from)| {
+        tested.contains(to) && from.constant().is_some() && flow.kernel.registers[to.index()].bits() <= 32
+    }) {
+        true => blocks.iter().filter_map(|block| block.end.condition()).collect(),
+        false => exits,
+    }
+}
+
+/// Whether the address is the same in every round, as far as the loop's own registers go.
+fn stays(flow: &Flow, found: &Loop, address: Operand) -> bool {
+    let sources =
+        flow.walk([address], |id, inst| found.contains(id.block) && !matches!(inst.op, Op::Pure(Pure::Opaque(..))));
+    let blocks = &flow.kernel.blocks[found.header.index()..=found.latch.index()];
+    let mut again = blocks
+        .iter()
+        .flat_map(|block| block.end.edges())
+        .filter(|edge| edge.to == found.latch)
+        .flat_map(|edge| &edge.moves);
+    !again.any(|(to, _)| sources.contains(to))
+}

@@ -1,0 +1,191 @@
+//! The simulator. It runs a block's threads together, one instruction for all that have come to it.
+//!
+//! Blocks run one after another, and take turns only when one waits for another. Races follow from
+//! happens-before ([`order`]) and not from the order that happened to run.
+
+mod access;
+mod barriers;
+mod contents;
+mod execute;
+mod idioms;
+mod lanes;
+mod order;
+mod pages;
+mod phases;
+mod program;
+mod registers;
+mod results;
+mod schedule;
+mod shadow;
+mod sites;
+mod warp;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_ir::{Dim3, InstId, Launch};
+use rustc_hash::FxHashMap;
+
+use self::order::Released;
+use self::pages::Pages;
+pub use self::program::Program;
+pub use self::results::difference;
+use self::schedule::{Block, Run};
+use self::shadow::History;
+use self::sites::Tally;
+use crate::{Blocks, Divergence, Ending, OutOfBounds, Outcome, Settings};
+
+/// A grid of at most this many blocks is run whole when its blocks may wait for each other.
+const INTERACTING_BLOCKS: u64 = 24;
+const MAX_RESIDENT_BLOCKS: usize = 1024;
+/// Rounds that loops may poll with nothing changing, in case they give up by themselves.
+const PATIENCE: u32 = 300;
+
+/// What all the blocks of a launch share.
+pub struct Machine<'a> {
+    program: &'a Program<'a>,
+    launch: &'a Launch,
+    settings: &'a Settings,
+    /// Gives other values to whatever the kernel has no right to depend on.
+    perturbed: bool,
+    global: Pages,
+    paid_pages: usize,
+    history: History,
+    released: FxHashMap<u64, Released>,
+    /// Counts the changes that a polling loop could see.
+    version: u64,
+    mallocs: Vec<u64>,
+    clock_reads: u64,
+    steps: u64,
+    step_limit: u64,
+    accesses: u64,
+    visits: Vec<u32>,
+    tally: Tally,
+    divergences: BTreeMap<(InstId, bool), Divergence>,
+    out_of_bounds: BTreeMap<InstId, OutOfBounds>,
+    uninitialised: BTreeSet<InstId>,
+}
+
+/// The first block, its neighbours on each axis, the last, and `extra`.
+fn sample(grid: Dim3, extra: &[u64]) -> BTreeSet<u64> {
+    let [x, y, _] = grid.0.map(u64::from);
+    let blocks = [0, 1, x, x * y, grid.volume() - 1].into_iter().chain(extra.iter().copied());
+    blocks.filter(|&block| block < grid.volume()).collect()
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(program: &'a Program<'a>, launch: &'a Launch, settings: &'a Settings, perturbed: bool) -> Machine<'a> {
+        Machine {
+            program,
+            launch,
+            settings,
+            perturbed,
+            global: Pages::default(),
+            paid_pages: 0,
+            history: History::new(),
+            released: FxHashMap::default(),
+            version: 1,
+            mallocs: Vec::new(),
+            clock_reads: 0,
+            steps: 0,
+            step_limit: settings.max_steps,
+            accesses: 0,
+            visits: vec![0; program.starts.len()],
+            tally: Tally::default(),
+            divergences: BTreeMap::new(),
+            out_of_bounds: BTreeMap::new(),
+            uninitialised: BTreeSet::new(),
+        }
+    }
+
+    pub fn run(&mut self) -> Outcome {
+        let grid = self.launch.grid;
+        let blocks: Box<dyn DoubleEndedIterator<Item = u64>> = match &self.settings.blocks {
+            _ if self.launch.fault().is_some() => return self.outcome(Ending::Rejected),
+            Blocks::Sample(extra) if !self.program.blocks_interact => return self.run_apart(sample(grid, extra)),
+            Blocks::Sample(extra) if grid.volume() > INTERACTING_BLOCKS => Box::new(sample(grid, extra).into_iter()),
+            _ => Box::new(0..grid.volume()),
+        };
+        let ended = if self.launch.reversed != self.perturbed {
+            self.run_blocks(blocks.rev())
+        } else {
+            self.run_blocks(blocks)
+        };
+        self.outcome(ended.err().unwrap_or(Ending::Finished))
+    }
+
+    /// Each block gets a share of the budget, so that a long one does not keep the others from running.
+    fn run_apart(&mut self, blocks: BTreeSet<u64>) -> Outcome {
+        let (mut blocks, mut ending) = (Vec::from_iter(blocks), Ending::Finished);
+        if self.launch.reversed != self.perturbed {
+            blocks.reverse();
+        }
+        for (done, &block) in blocks.iter().enumerate() {
+            self.step_limit =
+                self.steps + self.settings.max_steps.saturating_sub(self.steps) / (blocks.len() - done) as u64;
+            match self.run_blocks(std::iter::once(block)) {
+                Ok(()) => {}
+                Err(Ending::OutOfSteps) => ending = Ending::OutOfSteps,
+                Err(other) => return self.outcome(other),
+            }
+        }
+        self.outcome(ending)
+    }
+
+    fn run_blocks(&mut self, mut indices: impl Iterator<Item = u64>) -> Result<(), Ending> {
+        let (mut waiting, mut idle_rounds) = (Vec::new(), 0);
+        loop {
+            while waiting.len() < MAX_RESIDENT_BLOCKS
+                && let Some(index) = indices.next()
+            {
+                let block = Block::new(self, index);
+                waiting.extend(self.resume(block)?);
+            }
+            if waiting.is_empty() {
+                return Ok(());
+            }
+            let version = self.version;
+            if waiting.iter().all(Block::awaits_grid) {
+                if indices.next().is_some() {
+                    return Err(Ending::Stuck);
+                }
+                self.history.grid_barrier = self.history.now();
+                waiting.iter_mut().for_each(Block::pass_grid_barrier);
+                idle_rounds = 0;
+            }
+            for block in std::mem::take(&mut waiting) {
+                waiting.extend(self.resume(block)?);
+            }
+            idle_rounds = if self.version == version { idle_rounds + 1 } else { 0 };
+            if idle_rounds > PATIENCE {
+                return Err(Ending::Stuck);
+            }
+        }
+    }
+
+    /// Gives the block back if it has to wait for another.
+    fn resume(&mut self, mut block: Block) -> Result<Option<Block>, Ending> {
+        self.history.resumed = self.history.now();
+        let ran = Run { machine: self, block: &mut block }.until_blocked();
+        self.visits.iter_mut().zip(&block.visits).for_each(|(most, &own)| *most = own.max(*most));
+        ran.map(|()| Some(block).filter(|block| !block.live.is_empty()))
+    }
+
+    fn spend(&mut self, steps: usize) -> Result<(), Ending> {
+        self.steps += steps as u64;
+        if self.steps > self.step_limit { Err(Ending::OutOfSteps) } else { Ok(()) }
+    }
+
+    fn outcome(&mut self, ending: Ending) -> Outcome {
+        Outcome {
+            ending,
+            races: self.history.races(),
+            divergences: self.divergences.values().cloned().collect(),
+            out_of_bounds: self.out_of_bounds.values().cloned().collect(),
+            passes: self.tally.0.iter().map(|(&pc, &passes)| (self.program.steps[pc].id, passes)).collect(),
+            accesses: self.accesses,
+            steps: self.steps,
+            visits: std::mem::take(&mut self.visits),
+            uninitialised: std::mem::take(&mut self.uninitialised),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Happens-before.
+//!
+//! Time counts the steps of the whole run that touch memory or synchronize. An earlier access is
+//! ordered before a thread's next one if a barrier of their block or their warp came between, which one
+//! comparison shows. Only kernels that use fences, named barriers or `mbarrier`s carry [`Knowledge`].
+//!
+//! Blind spot: a read that observes a release acquires it with no fence of its own, as the usual
+//! last-block reduction expects.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use cufix_ir::{Scope, WARP};
+
+use super::lanes::{Lanes, bits};
+
+pub type Time = u32;
+
+/// A block, numbered in the order in which the run started them.
+pub type BlockSlot = u32;
+
+type Row = [Time; WARP];
+
+const WHOLE_BLOCK: usize = 32;
+
+/// For each warp of each block, the time up to which each lane's accesses are ordered before the holder.
+#[derive(Clone, Default)]
+pub struct Knowledge(Option<Rc<BTreeMap<(BlockSlot, usize), Row>>>);
+
+fn raise(row: &mut Row, other: &Row) {
+    row.iter_mut().zip(other).for_each(|(time, &other)| *time = (*time).max(other));
+}
+
+impl Knowledge {
+    pub fn size(&self) -> usize {
+        self.0.as_ref().map_or(0, |rows| rows.len())
+    }
+
+    #[inline]
+    pub fn covers(&self, block: BlockSlot, thread: usize, time: Time) -> bool {
+        let reaches =
+            |rows: &BTreeMap<_, Row>, warp| rows.get(&(block, warp)).is_some_and(|row| time <= row[thread % WARP]);
+        self.0.as_deref().is_some_and(|rows| reaches(rows, WHOLE_BLOCK) || reaches(rows, thread / WARP))
+    }
+
+    fn add(&mut self, key: (BlockSlot, usize), row: &Row) {
+        let known = self.0.as_ref().and_then(|rows| rows.get(&key));
+        if known.is_none_or(|known| known.iter().zip(row).any(|(known, new)| known < new)) {
+            raise(Rc::make_mut(self.0.get_or_insert_default()).entry(key).or_default(), row);
+        }
+    }
+
+    pub fn join(&mut self, other: &Knowledge) {
+        match (&self.0, &other.0) {
+            (_, None) => {}
+            (None, _) => *self = other.clone(),
+            (Some(own), Some(rows)) if Rc::ptr_eq(own, rows) => {}
+            (_, Some(rows)) => rows.iter().for_each(|(&key, row)| self.add(key, row)),
+        }
+    }
+}
+
+/// What a fence, or an atomic location after it, makes visible.
+#[derive(Clone, Default)]
+pub struct Released {
+    to_device: Knowledge,
+    to_block: BTreeMap<BlockSlot, Knowledge>,
+}
+
+impl Released {
+    pub fn size(&self) -> usize {
+        self.to_device.size() + self.to_block.len()
+    }
+
+    pub fn join(&mut self, other: &Released) {
+        self.to_device.join(&other.to_device);
+        other.to_block.iter().for_each(|(&block, known)| self.to_block.entry(block).or_default().join(known));
+    }
+
+    fn add(&mut self, scope: Scope, block: BlockSlot, known: &Knowledge) {
+        if scope == Scope::Device { &mut self.to_device } else { self.to_block.entry(block).or_default() }.join(known);
+    }
+}
+
+pub struct Clocks {
+    pub slot: BlockSlot,
+    /// The time of the block's last barrier.
+    pub barrier: Time,
+    /// The time of each warp's last barrier of all its lanes.
+    warps: Row,
+    /// For each thread, once part of a warp has met.
+    pairs: Vec<Row>,
+    block_knows: Knowledge,
+    /// For each thread, once one has acquired anything.
+    knows: Vec<Knowledge>,
+    block_fenced: Released,
+    fenced: BTreeMap<usize, Released>,
+    threads: usize,
+}
+
+impl Clocks {
+    pub fn new(slot: BlockSlot, threads: usize) -> Clocks {
+        let (block_knows, block_fenced, fenced) = Default::default();
+        Clocks {
+            slot,
+            barrier: 0,
+            warps: [0; WARP],
+            pairs: Vec::new(),
+            block_knows,
+            knows: Vec::new(),
+            block_fenced,
+            fenced,
+            threads,
+        }
+    }
+
+    /// Whether what `earlier` of this block did at `time` is ordered before what `thread` does now.
+    #[inline]
+    pub fn orders_own(&self, earlier: usize, time: Time, thread: usize) -> bool {
+        let met = || {
+            time <= self.warps[thread / WARP] || self.pairs.get(thread).is_some_and(|row| time <= row[earlier % WARP])
+        };
+        earlier == thread
+            || time <= self.barrier
+            || earlier / WARP == thread / WARP && met()
+            || self.has_learnt(self.slot, earlier, time, thread)
+    }
+
+    #[inline]
+    pub fn has_learnt(&self, block: BlockSlot, earlier: usize, time: Time, thread: usize) -> bool {
+        self.block_knows.covers(block, earlier, time)
+            || self.knows.get(thread).is_some_and(|known| known.covers(block, earlier, time))
+    }
+
+    pub fn block_barrier(&mut self, now: Time) {
+        self.barrier = now;
+        std::mem::take(&mut self.knows).iter().for_each(|known| self.block_knows.join(known));
+        std::mem::take(&mut self.fenced).values().for_each(|fenced| self.block_fenced.join(fenced));
+    }
+
+    /// `is_whole` when these are all the lanes that the warp has.
+    pub fn warp_barrier(&mut self, warp: usize, lanes: u32, is_whole: bool, now: Time) {
+        let threads = || bits(lanes).map(|lane| warp * WARP + lane);
+        if is_whole {
+            self.warps[warp] = now;
+        } else {
+            self.pairs.resize(self.threads, [0; WARP]);
+            let mut joined = [0; WARP];
+            threads().for_each(|thread| raise(&mut joined, &self.pairs[thread]));
+            bits(lanes).for_each(|lane| joined[lane] = now);
+            threads().for_each(|thread| self.pairs[thread] = joined);
+        }
+        if !self.knows.is_empty() {
+            let mut known = Knowledge::default();
+            threads().for_each(|thread| known.join(&self.knows[thread]));
+            threads().for_each(|thread| self.knows[thread] = known.clone());
+        }
+        let mut fenced = Released::default();
+        self.fenced
+            .range(warp * WARP..(warp + 1) * WARP)
+            .filter(|(thread, _)| lanes >> (*thread % WARP) & 1 == 1)
+            .for_each(|(_, own)| fenced.join(own));
+        if fenced.size() > 0 {
+            threads().for_each(|thread| _ = self.fenced.insert(thread, fenced.clone()));
+        }
+    }
+
+    /// All that is ordered before one of these threads now.
+    pub fn snapshot(&self, lanes: Lanes, now: Time) -> Knowledge {
+        let mut known = self.block_knows.clone();
+        known.add((self.slot, WHOLE_BLOCK), &[self.barrier; WARP]);
+        for (warp, word) in lanes.warps() {
+            let mut row = [self.warps[warp]; WARP];
+            for lane in bits(word) {
+                self.pairs.get(warp * WARP + lane).inspect(|pairs| raise(&mut row, pairs));
+                self.knows.get(warp * WARP + lane).inspect(|own| known.join(own));
+                row[lane] = now;
+            }
+            known.add((self.slot, warp), &row);
+        }
+        known
+    }
+
+    pub fn learn(&mut self, thread: usize, known: &Knowledge) {
+        if known.size() > 0 {
+            self.knows.resize(self.threads, Knowledge::default());
+            self.knows[thread].join(known);
+        }
+    }
+
+    /// Gives the size of what it had to copy.
+    pub fn fence(&mut self, thread: usize, scope: Scope, now: Time) -> usize {
+        let known = self.snapshot(Lanes::only(thread), now);
+        self.fenced.entry(thread).or_default().add(scope, self.slot, &known);
+        known.size()
+    }
+
+    /// Adds what the fences before a strong write by this thread make visible.
+    pub fn release(&self, thread: usize, into: &mut Released) {
+        into.join(&self.block_fenced);
+        self.fenced.get(&thread).inspect(|own| into.join(own));
+    }
+
+    pub fn has_fenced(&self, thread: usize) -> bool {
+        self.block_fenced.size() > 0 || self.fenced.contains_key(&thread)
+    }
+
+    pub fn acquire(&mut self, thread: usize, from: &Released) {
+        self.learn(thread, &from.to_device);
+        from.to_block.get(&self.slot).inspect(|known| self.learn(thread, known));
+    }
+}

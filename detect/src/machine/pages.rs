@@ -1,0 +1,171 @@
+//! Memory that appears a page at a time, with a shadow cell for each of its smallest accessed parts.
+
+use rustc_hash::FxHashMap;
+
+use super::order::Time;
+
+pub const PAGE: usize = 256;
+
+/// One access, as the shadow remembers it. Time 0 marks an empty place.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C, packed(2))]
+pub struct Mark {
+    pub time: Time,
+    who: u16,
+}
+
+impl Mark {
+    const IN_FLIGHT: u16 = 1 << 15;
+
+    #[inline]
+    pub fn new(time: Time, thread: usize) -> Mark {
+        Mark { time, who: thread as u16 }
+    }
+
+    /// An asynchronous copy that its thread has not waited for, and that no barrier orders.
+    pub fn flying(self) -> Mark {
+        Mark { who: self.who | Mark::IN_FLIGHT, ..self }
+    }
+
+    #[inline]
+    pub fn thread(self) -> usize {
+        usize::from(self.who & !Mark::IN_FLIGHT)
+    }
+
+    #[inline]
+    pub fn is_flying(self) -> bool {
+        self.who & Mark::IN_FLIGHT != 0
+    }
+}
+
+/// Of each kind, the latest access and one earlier that it is not ordered with.
+#[derive(Clone, Copy, Default)]
+pub struct Cell {
+    pub writes: [Mark; 2],
+    pub reads: [Mark; 2],
+}
+
+pub struct Page {
+    /// With room after the end to read a whole word at any byte.
+    bytes: [u8; PAGE + 8],
+    known: [u8; PAGE / 8 + 2],
+    /// A cell covers `1 << grain` bytes.
+    grain: u32,
+    cells: Vec<Cell>,
+}
+
+#[inline]
+fn low_bytes(width: usize) -> u64 {
+    u64::MAX >> (64 - 8 * width)
+}
+
+impl Page {
+    #[inline]
+    fn word(&self, at: usize) -> u64 {
+        u64::from_le_bytes(*self.bytes[at..].first_chunk().expect("pages are padded"))
+    }
+
+    #[inline]
+    fn known_bits(&self, at: usize) -> u16 {
+        u16::from_le_bytes([self.known[at / 8], self.known[at / 8 + 1]])
+    }
+
+    /// Whether all of these bytes have a value yet.
+    #[inline]
+    pub fn knows(&self, at: usize, width: usize) -> bool {
+        !(self.known_bits(at) >> (at % 8)) & ((1 << width) - 1) == 0
+    }
+
+    #[inline]
+    pub fn read(&self, at: usize, width: usize) -> u64 {
+        self.word(at) & low_bytes(width)
+    }
+
+    #[inline]
+    pub fn write(&mut self, at: usize, width: usize, value: u64) {
+        let word = self.word(at) & !low_bytes(width) | value & low_bytes(width);
+        self.bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        let known = self.known_bits(at) | ((1 << width) - 1) << (at % 8);
+        self.known[at / 8..at / 8 + 2].copy_from_slice(&known.to_le_bytes());
+    }
+
+    /// Sets only the bytes that have no value yet.
+    pub fn complete(&mut self, at: usize, width: usize, value: u64) {
+        if (self.known_bits(at) >> (at % 8)) & ((1 << width) - 1) == 0 {
+            return self.write(at, width, value);
+        }
+        for byte in 0..width {
+            if !self.knows(at + byte, 1) {
+                self.write(at + byte, 1, value >> (8 * byte));
+            }
+        }
+    }
+
+    /// The cells of exactly these bytes, which are split if need be.
+    #[inline]
+    pub fn cells(&mut self, at: usize, width: usize) -> &mut [Cell] {
+        let grain = (at | width).trailing_zeros();
+        if grain < self.grain {
+            self.refine(grain);
+        }
+        &mut self.cells[at >> self.grain..(at + width) >> self.grain]
+    }
+
+    #[cold]
+    fn refine(&mut self, grain: u32) {
+        self.cells = (0..PAGE >> grain).map(|cell| self.cells[cell >> (self.grain - grain)]).collect();
+        self.grain = grain;
+    }
+
+    pub fn last_write(&self, at: usize) -> Mark {
+        self.cells[at >> self.grain].writes[0]
+    }
+}
+
+const RECENT: usize = 1024;
+
+pub struct Pages {
+    pages: Vec<Page>,
+    numbers: FxHashMap<u64, u32>,
+    recent: Box<[(u64, u32); RECENT]>,
+}
+
+impl Default for Pages {
+    fn default() -> Pages {
+        Pages { pages: Vec::new(), numbers: FxHashMap::default(), recent: Box::new([(u64::MAX, 0); RECENT]) }
+    }
+}
+
+impl Pages {
+    pub fn len(&self) -> usize {
+        self.pages.len()
+    }
+
+    #[inline]
+    pub fn page(&mut self, address: u64) -> &mut Page {
+        let number = address / PAGE as u64;
+        let slot = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize;
+        if self.recent[slot].0 != number {
+            self.recent[slot] = (number, self.find(number));
+        }
+        &mut self.pages[self.recent[slot].1 as usize]
+    }
+
+    #[inline(never)]
+    fn find(&mut self, number: u64) -> u32 {
+        *self.numbers.entry(number).or_insert_with(|| {
+            let cells = vec![Cell::default()];
+            self.pages.push(Page { bytes: [0; PAGE + 8], known: [0; PAGE / 8 + 2], grain: PAGE.ilog2(), cells });
+            self.pages.len() as u32 - 1
+        })
+    }
+
+    /// Each page with its first address, in no particular order.
+    pub fn all(&self) -> impl Iterator<Item = (u64, &Page)> {
+        self.numbers.iter().map(|(&number, &index)| (number * PAGE as u64, &self.pages[index as usize]))
+    }
+
+    pub fn peek(&self, address: u64) -> Option<&Page> {
+        self.numbers.get(&(address / PAGE as u64)).map(|&index| &self.pages[index as usize])
+    }
+}

@@ -1,0 +1,228 @@
+//! A kernel made ready to run: one list of steps, with registers packed into slots.
+
+use std::sync::OnceLock;
+
+use cufix_ir::{BlockId, Edge, InstId, Kernel, Op, Operand, Reg, Terminator, cfg};
+use rustc_hash::FxHashMap;
+
+use super::idioms::Idioms;
+use crate::flow::Flow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(u32);
+
+impl Slot {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An index into [`Program::steps`].
+pub type Pc = usize;
+
+pub struct Jump {
+    pub to: BlockId,
+    /// In an order that lets them run one by one.
+    pub moves: Vec<(Slot, Slot)>,
+}
+
+pub struct Step<'k> {
+    pub id: InstId,
+    /// `None` for the end of a block.
+    pub op: Option<&'k Op>,
+    pub result: Option<Slot>,
+    pub args: Vec<Slot>,
+    pub jumps: Vec<Jump>,
+    pub polls: bool,
+    pub guesses: bool,
+    pub is_used: bool,
+}
+
+pub struct Program<'k> {
+    pub kernel: &'k Kernel,
+    pub steps: Vec<Step<'k>>,
+    pub starts: Vec<Pc>,
+    pub spins: Vec<bool>,
+    pub constants: Vec<(Slot, u64)>,
+    pub first_temporary: usize,
+    pub slot_count: usize,
+    /// The slots of the registers that outlive a stretch of code in which no thread waits.
+    pub lasting: Vec<Option<Slot>>,
+    /// Blocks may wait for each other, so a sample of them may not finish.
+    pub blocks_interact: bool,
+    joins: Vec<OnceLock<Vec<bool>>>,
+}
+
+fn may_wait(op: &Op) -> bool {
+    matches!(op, Op::Barrier(_) | Op::NamedBarrier { .. } | Op::GridSync | Op::WarpSync | Op::Collective(_))
+}
+
+/// For each register, its last use if all its uses are in the stretch that defines it.
+fn last_uses(kernel: &Kernel) -> Vec<Option<InstId>> {
+    let (mut defined_in, mut last) = (vec![0; kernel.registers.len()], vec![None; kernel.registers.len()]);
+    let (mut lasts, mut stretch) = (vec![false; kernel.registers.len()], 0);
+    for block in kernel.block_ids() {
+        let (insts, end) = (&kernel.block(block).insts, &kernel.block(block).end);
+        let ending: Vec<Operand> =
+            end.edges().iter().flat_map(|edge| &edge.moves).map(|&(_, from)| from).chain(end.condition()).collect();
+        stretch += 1;
+        for index in 0..=insts.len() {
+            let (inst, id) = (insts.get(index), InstId { block, index: index as u32 });
+            let waits = usize::from(inst.is_some_and(|inst| may_wait(&inst.op)));
+            stretch += waits;
+            for reg in inst.map_or(&ending, |inst| &inst.args).iter().filter_map(|arg| arg.reg()) {
+                lasts[reg.index()] |= defined_in[reg.index()] != stretch;
+                last[reg.index()] = Some(id);
+            }
+            if let Some(result) = inst.and_then(|inst| inst.result) {
+                (defined_in[result.index()], last[result.index()]) = (stretch, Some(id));
+            }
+            stretch += waits;
+        }
+    }
+    kernel.moves().for_each(|(to, _)| lasts[to.index()] = true);
+    lasts.into_iter().zip(last).map(|(lasts, last)| last.filter(|_| !lasts)).collect()
+}
+
+struct Slots {
+    of: Vec<Option<Slot>>,
+    constants: FxHashMap<u64, Slot>,
+    free: Vec<Slot>,
+    count: u32,
+}
+
+impl Slots {
+    fn fresh(&mut self) -> Slot {
+        self.count += 1;
+        Slot(self.count - 1)
+    }
+
+    fn temporary(&mut self) -> Slot {
+        self.free.pop().unwrap_or_else(|| self.fresh())
+    }
+
+    fn register(&mut self, reg: Reg) -> Slot {
+        let slot = self.of[reg.index()].unwrap_or_else(|| self.temporary());
+        *self.of[reg.index()].insert(slot)
+    }
+
+    fn operand(&mut self, operand: Operand) -> Slot {
+        match operand {
+            Operand::Reg(reg) => self.register(reg),
+            Operand::Const(value) => {
+                let slot = self.constants.get(&value).copied().unwrap_or_else(|| self.fresh());
+                *self.constants.entry(value).or_insert(slot)
+            }
+        }
+    }
+
+    fn jump(&mut self, edge: &Edge) -> Jump {
+        let mut moves: Vec<(Slot, Slot)> =
+            edge.moves.iter().map(|&(to, from)| (self.register(to), self.operand(from))).collect();
+        moves.retain(|(to, from)| to != from);
+        let mut saves = Vec::new();
+        for at in 0..moves.len() {
+            if moves[..at].iter().any(|&(to, _)| to == moves[at].1) {
+                let spare = self.temporary();
+                saves.push((spare, std::mem::replace(&mut moves[at].1, spare)));
+            }
+        }
+        self.free.extend(saves.iter().map(|&(spare, _)| spare));
+        Jump { to: edge.to, moves: [saves, moves].concat() }
+    }
+}
+
+impl<'k> Program<'k> {
+    pub fn new(kernel: &'k Kernel) -> Program<'k> {
+        let (idioms, last) = (Idioms::new(&Flow::new(kernel)), last_uses(kernel));
+        let mut slots =
+            Slots { of: vec![None; last.len()], constants: FxHashMap::default(), free: Vec::new(), count: 0 };
+        let ends = kernel.blocks.iter().filter_map(|block| block.end.condition());
+        let moved = kernel.moves().flat_map(|&(to, from)| [Operand::Reg(to), from]);
+        for operand in kernel.insts().flat_map(|(_, inst)| inst.args.iter().copied()).chain(ends).chain(moved) {
+            if operand.reg().is_none_or(|reg| last[reg.index()].is_none()) {
+                slots.operand(operand);
+            }
+        }
+        let (lasting, first_temporary) = (slots.of.clone(), slots.count as usize);
+        let (mut steps, mut starts) = (Vec::new(), Vec::new());
+        for block in kernel.block_ids() {
+            let (insts, end) = (&kernel.block(block).insts, &kernel.block(block).end);
+            starts.push(steps.len());
+            for index in 0..=insts.len() {
+                let (inst, id) = (insts.get(index), InstId { block, index: index as u32 });
+                let mut used: Vec<Operand> =
+                    inst.map_or_else(|| end.condition().into_iter().collect(), |inst| inst.args.clone());
+                let args = used.iter().map(|&arg| slots.operand(arg)).collect();
+                let result = inst.and_then(|inst| inst.result);
+                let edges = if inst.is_none() { end.edges() } else { &[] };
+                let jumps = edges.iter().map(|edge| slots.jump(edge)).collect();
+                let is_used = result.is_some_and(|reg| last[reg.index()] != Some(id));
+                let (polls, guesses) = (idioms.polls.contains(&id), idioms.guesses.contains(&id));
+                steps.push(Step {
+                    id,
+                    op: inst.map(|inst| &inst.op),
+                    result: result.map(|reg| slots.register(reg)),
+                    args,
+                    jumps,
+                    polls,
+                    guesses,
+                    is_used,
+                });
+                used.extend(
+                    result
+                        .map(Operand::Reg)
+                        .into_iter()
+                        .chain(edges.iter().flat_map(|edge| &edge.moves).map(|&(_, from)| from)),
+                );
+                for reg in used.into_iter().filter_map(Operand::reg).filter(|reg| last[reg.index()] == Some(id)) {
+                    slots.free.extend(slots.of[reg.index()].take());
+                }
+            }
+        }
+        Program {
+            kernel,
+            steps,
+            starts,
+            spins: kernel.block_ids().map(|block| idioms.spins.contains(&block)).collect(),
+            constants: slots.constants.into_iter().map(|(value, slot)| (slot, value)).collect(),
+            first_temporary,
+            slot_count: slots.count as usize,
+            lasting,
+            blocks_interact: !idioms.polls.is_empty() || kernel.any_op(|op| matches!(op, Op::GridSync | Op::Fence(_))),
+            joins: kernel.blocks.iter().map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    pub fn is_bare_exit(&self, block: BlockId) -> bool {
+        let block = self.kernel.block(block);
+        block.insts.is_empty() && matches!(block.end, Terminator::Exit)
+    }
+
+    /// Whether threads at `other` have come to a place that threads at `waiting` will come to as well.
+    pub fn is_join(&self, waiting: Pc, other: Pc) -> bool {
+        let (from, to) = (self.steps[waiting].id.block, self.steps[other].id.block);
+        other > waiting && (from == to || self.joins[from.index()].get_or_init(|| self.joins_of(from))[to.index()])
+    }
+
+    /// What lies ahead within this round of each loop and after it, leaving aside paths that return or trap.
+    fn joins_of(&self, from: BlockId) -> Vec<bool> {
+        let kernel = self.kernel;
+        let mut ahead = vec![false; kernel.blocks.len()];
+        ahead[from.index()] = true;
+        for block in kernel.block_ids().skip(from.index()) {
+            let round = kernel.loops.iter().find(|found| found.latch == block).map_or(block, |found| found.header);
+            if ahead[block.index()] {
+                let targets = (round.0..=block.0).flat_map(|member| cfg::successors(kernel, BlockId(member)));
+                targets.filter(|&to| to > block).for_each(|to| ahead[to.index()] = true);
+            }
+        }
+        let returns = |block: BlockId| kernel.block(block).insts.iter().any(|inst| inst.op == Op::Returning);
+        let leaving = cfg::doomed(kernel, returns);
+        kernel
+            .block_ids()
+            .map(|block| ahead[block.index()] && !returns(block) && (leaving[from.index()] || !leaving[block.index()]))
+            .collect()
+    }
+}

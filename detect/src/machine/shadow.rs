@@ -1,0 +1,202 @@
+//! Checks each access against the earlier ones that its cells remember.
+//!
+//! A cell keeps two reads and two writes: the latest, and the one farthest from it in the thread
+//! hierarchy that it is not ordered with. Blind spot: a third access can hide behind those two until a
+//! barrier has mended their races.
+
+use cufix_ir::{Scope, Strength, WARP, address};
+
+use super::order::{BlockSlot, Clocks, Time};
+use super::pages::{Cell, Mark};
+use super::program::{Pc, Program, Step};
+use super::sites::Sites;
+use crate::{Access, AccessKind, Race, Reach, Separation, ThreadId};
+use rustc_hash::FxHashMap;
+
+/// One execution of a step by a group of threads. Its index in the history is its time.
+#[derive(Clone, Copy, Default)]
+pub struct Event {
+    pub pc: u32,
+    pub block: BlockSlot,
+    pub round: u32,
+}
+
+struct Met {
+    race: Race,
+    /// The last meeting whose sites were looked at.
+    separated: (Time, Time, Reach),
+}
+
+pub struct History {
+    pub events: Vec<Event>,
+    /// The linear index of each block that has started.
+    pub blocks: Vec<u64>,
+    /// The time of the last grid barrier.
+    pub grid_barrier: Time,
+    /// The time at which the running block took over.
+    pub resumed: Time,
+    races: FxHashMap<(u32, u32), Met>,
+}
+
+/// One thread's access to some bytes within a page.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub mark: Mark,
+    pub address: u64,
+    pub width: usize,
+    pub writes: bool,
+    /// A store of the value that is there already.
+    pub repeats: bool,
+}
+
+pub struct Checker<'a> {
+    pub program: &'a Program<'a>,
+    pub history: &'a mut History,
+    pub clocks: &'a Clocks,
+    pub sites: &'a Sites,
+}
+
+fn kind(step: &Step, writes: bool) -> AccessKind {
+    match step.op.map(|op| op.strength()) {
+        Some(Strength::Atomic(..)) => AccessKind::Atomic,
+        _ if writes => AccessKind::Write,
+        _ => AccessKind::Read,
+    }
+}
+
+/// Whether two unordered accesses are atomic with respect to each other.
+fn are_atomic(a: &Step, b: &Step, reach: Reach) -> bool {
+    let wide_enough = |step: &Step, other: &Step| match step.op.map(|op| op.strength()) {
+        Some(Strength::Atomic(scope, _)) => scope == Scope::Device || reach != Reach::Grid,
+        Some(Strength::Volatile) => step.polls || other.polls,
+        _ => false,
+    };
+    wide_enough(a, b) && wide_enough(b, a)
+}
+
+impl History {
+    pub fn new() -> History {
+        History {
+            events: vec![Event::default()],
+            blocks: Vec::new(),
+            grid_barrier: 0,
+            resumed: 0,
+            races: FxHashMap::default(),
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.events.len() as Time - 1
+    }
+
+    pub fn pc_at(&self, time: Time) -> Pc {
+        self.events[time as usize].pc as Pc
+    }
+
+    pub fn access(&self, program: &Program, mark: Mark, writes: bool) -> Access {
+        let event = self.events[mark.time as usize];
+        let step = &program.steps[event.pc as Pc];
+        let by = ThreadId { block: self.blocks[event.block as usize], thread: mark.thread() as u32 };
+        Access { inst: step.id, by, kind: kind(step, writes), round: event.round }
+    }
+
+    pub fn races(&self) -> Vec<Race> {
+        let mut races: Vec<Race> = self.races.values().map(|met| met.race.clone()).collect();
+        races.sort_by_key(|race| (race.second.inst, race.first.inst));
+        races
+    }
+}
+
+impl Checker<'_> {
+    /// How far apart the two threads are, if nothing orders `earlier` before what `thread` does now.
+    #[inline(always)]
+    fn distance(&self, earlier: Mark, thread: usize, is_shared: bool) -> Option<Reach> {
+        let (time, other) = (earlier.time, earlier.thread());
+        if time <= self.history.grid_barrier && !earlier.is_flying() {
+            return None;
+        }
+        let is_recent = is_shared || time > self.history.resumed;
+        let block = if is_recent { self.clocks.slot } else { self.history.events[time as usize].block };
+        if block != self.clocks.slot {
+            return (!self.clocks.has_learnt(block, other, time, thread)).then_some(Reach::Grid);
+        }
+        let ordered = if earlier.is_flying() { other == thread } else { self.clocks.orders_own(other, time, thread) };
+        (!ordered).then_some(if other / WARP == thread / WARP { Reach::Warp } else { Reach::Block })
+    }
+
+    #[inline(always)]
+    pub fn check(&mut self, cell: &mut Cell, touch: Touch) {
+        let (thread, is_shared) = (touch.mark.thread(), address::is_shared(touch.address));
+        let mut apart = [None; 2];
+        if cell.writes[0].time != 0 {
+            apart = cell.writes.map(|earlier| self.distance(earlier, thread, is_shared));
+            for (earlier, reach) in cell.writes.into_iter().zip(apart) {
+                reach.inspect(|&reach| self.meet(earlier, true, touch, reach));
+            }
+        }
+        if touch.writes {
+            for earlier in cell.reads {
+                self.distance(earlier, thread, is_shared).inspect(|&reach| self.meet(earlier, false, touch, reach));
+            }
+            remember(&mut cell.writes, apart, touch.mark);
+        } else {
+            let apart = cell.reads.map(|earlier| self.distance(earlier, thread, is_shared));
+            remember(&mut cell.reads, apart, touch.mark);
+        }
+    }
+
+    #[inline(never)]
+    fn meet(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Reach) {
+        let (program, history) = (self.program, &mut *self.history);
+        let pcs = [earlier, touch.mark].map(|mark| history.pc_at(mark.time));
+        let [first, second] = pcs.map(|pc| &program.steps[pc]);
+        if are_atomic(first, second, reach) {
+            return;
+        }
+        let is_atomic = |step| kind(step, true) == AccessKind::Atomic;
+        let harmless = match (earlier_writes, touch.writes) {
+            (true, true) => touch.repeats && !is_atomic(first) && !is_atomic(second),
+            (true, false) => second.guesses && is_atomic(first),
+            (false, _) => first.guesses && is_atomic(second),
+        };
+        let key = (pcs[0] as u32, pcs[1] as u32);
+        // The example is a harmful meeting if there is one.
+        if history.races.get(&key).is_none_or(|met| met.race.harmless && !harmless) {
+            let (region, offset) = address::split(touch.address);
+            let (first, second) =
+                (history.access(program, earlier, earlier_writes), history.access(program, touch.mark, touch.writes));
+            let race = Race {
+                first,
+                second,
+                region,
+                offset,
+                bytes: touch.width as u32,
+                reach,
+                harmless,
+                separations: Default::default(),
+            };
+            history.races.insert(key, Met { race, separated: (0, 0, reach) });
+        }
+        let Some(met) = history.races.get_mut(&key).filter(|met| met.race.harmless == harmless) else { return };
+        met.race.reach = met.race.reach.max(reach);
+        let meeting = (earlier.time, touch.mark.time, reach);
+        if reach != Reach::Grid && std::mem::replace(&mut met.separated, meeting) != meeting {
+            let since = if earlier.is_flying() { touch.mark.time } else { earlier.time };
+            let sites = self
+                .sites
+                .passed_together(since, [earlier.thread(), touch.mark.thread()])
+                .map(|pc| program.steps[pc].id);
+            let mut sites: Vec<_> = sites.collect();
+            sites.sort_unstable();
+            met.race.separations.insert(Separation { sites, within_warp: reach == Reach::Warp });
+        }
+    }
+}
+
+#[inline(always)]
+fn remember(marks: &mut [Mark; 2], apart: [Option<Reach>; 2], new: Mark) {
+    if apart[0].is_some() && apart[0] >= apart[1] {
+        marks[1] = marks[0];
+    }
+    marks[0] = new;
+}

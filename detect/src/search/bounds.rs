@@ -1,0 +1,79 @@
+//! Decides which accesses out of bounds are the kernel's fault, and not that of a guessed input.
+
+use cufix_ir::{InstId, Op};
+
+use super::Search;
+use super::space::Role;
+use crate::flow::Flow;
+use crate::{Evidence, Finding, Rule};
+
+impl Search<'_> {
+    /// Those that happen on every run of a launch in the host code that gets to them, at an address that no unknown moves.
+    pub(super) fn out_of_bounds(&self) -> Vec<Finding> {
+        let mut findings: Vec<Finding> = Vec::new();
+        for space in self.spaces.iter().filter(|space| space.facts.place.is_some() && !space.facts.block_is_guessed()) {
+            let trials = || {
+                self.trials
+                    .iter()
+                    .filter(|trial| trial.input.facts == space.index && !trial.is_scaled && !trial.is_refused())
+            };
+            let is_grid_guessed = space.roles.iter().any(|role| matches!(role, Role::GridExtent(_)));
+            let Some(first) = trials().next() else { continue };
+            for found in &first.outcome.out_of_bounds {
+                let inst = found.access.inst;
+                let is_unknown = |sources| space.vars_of(sources).iter().any(|&var| space.roles[var] == Role::Size);
+                let steering = self.steering(inst);
+                let always = trials().all(|trial| {
+                    trial.visits(inst) == 0 || trial.outcome.out_of_bounds.iter().any(|other| other.access.inst == inst)
+                });
+                let is_own_array = matches!(found.region, cufix_ir::address::Region::Object(_));
+                let places = vec![self.kernel.place_of(inst).clone()];
+                let is_certain =
+                    always && !steering.data && !is_unknown(steering) && (is_own_array || !is_grid_guessed);
+                if is_certain && !findings.iter().any(|known| known.places == places) {
+                    findings.push(Finding {
+                        rule: Rule::OutOfBounds,
+                        places,
+                        evidence: Evidence::OutOfBounds(found.clone()),
+                        witness: first.input.clone(),
+                    });
+                }
+            }
+        }
+        findings
+    }
+
+    /// What the address depends on, with the conditions on the way to the access and in the loops that count for it.
+    fn steering(&self, inst: InstId) -> super::influence::Sources {
+        let (kernel, access) = (self.kernel, self.kernel.inst(inst));
+        let mut sources = self.influence.of_address(access);
+        let (flow, dominators) = (Flow::new(kernel), cufix_ir::cfg::dominators(kernel));
+        let addresses = access.op.reads().into_iter().chain(access.op.writes()).map(|at| access.args[at]);
+        let mut through_memory = false;
+        let used = flow.walk(addresses, |_, inst| {
+            through_memory |= inst.op.reads().is_some();
+            !matches!(inst.op, Op::Load(..))
+        });
+        sources.data |= through_memory;
+        let setters = kernel.block_ids().filter(|&block| {
+            kernel.block(block).end.edges().iter().flat_map(|edge| &edge.moves).any(|(to, _)| used.contains(to))
+        });
+        for mut block in setters.chain([inst.block]) {
+            while block.0 > 0 {
+                kernel
+                    .block(block)
+                    .end
+                    .condition()
+                    .filter(|_| block != inst.block)
+                    .inspect(|&condition| sources |= self.influence.of(condition));
+                block = dominators[block.index()];
+            }
+        }
+        kernel.blocks[0]
+            .end
+            .condition()
+            .filter(|_| inst.block.0 > 0)
+            .inspect(|&condition| sources |= self.influence.of(condition));
+        sources
+    }
+}

@@ -1,0 +1,143 @@
+//! Which parameters, and whether the contents of memory, each value depends on.
+//!
+//! This follows data alone: a value that a branch merely chooses does not depend on the condition.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::BitOrAssign;
+
+use cufix_ir::address::{self, Region};
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{BinOp, Inst, InstId, Kernel, Op, Operand, Pure, Space, Special, Ty};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sources {
+    /// Parameters past the last bit share it.
+    params: u128,
+    pub data: bool,
+}
+
+impl Sources {
+    pub fn has(self, param: usize) -> bool {
+        self.params >> param.min(127) & 1 == 1
+    }
+
+    fn absorb(&mut self, other: Sources) -> bool {
+        let before = *self;
+        *self |= other;
+        before != *self
+    }
+}
+
+impl BitOrAssign for Sources {
+    fn bitor_assign(&mut self, other: Sources) {
+        (self.params, self.data) = (self.params | other.params, self.data | other.data);
+    }
+}
+
+pub struct Influence {
+    registers: Vec<Sources>,
+    /// What decides branches.
+    pub control: Sources,
+    /// What takes part in a comparison, a division or a shift, so is more than a stride or an offset.
+    pub measures: Sources,
+    /// The shared and global accesses and the barriers.
+    pub targets: Vec<InstId>,
+    /// The constants that the kernel compares with or steps by.
+    pub constants: BTreeSet<u64>,
+    pub thread_axes: [bool; 3],
+    pub block_axes: [bool; 3],
+}
+
+fn is_barrier(op: &Op) -> bool {
+    matches!(op, Op::Barrier(_) | Op::NamedBarrier { .. } | Op::GridSync | Op::WarpSync)
+}
+
+impl Influence {
+    pub fn new(kernel: &Kernel) -> Influence {
+        let provenance = Provenance::new(kernel);
+        let is_target = |inst: &Inst| is_barrier(&inst.op) || provenance.is_visible_access(kernel, inst);
+        let mut found = Influence {
+            registers: vec![Sources::default(); kernel.registers.len()],
+            control: Sources::default(),
+            measures: Sources::default(),
+            targets: kernel.insts().filter(|(_, inst)| is_target(inst)).map(|(id, _)| id).collect(),
+            constants: BTreeSet::new(),
+            thread_axes: [0, 1, 2].map(|axis| kernel.any_op(|op| *op == Op::Special(Special::ThreadIdx(axis)))),
+            block_axes: [0, 1, 2].map(|axis| kernel.any_op(|op| *op == Op::Special(Special::BlockIdx(axis)))),
+        };
+        found.spread(kernel, &provenance);
+        for condition in kernel.blocks.iter().filter_map(|block| block.end.condition()) {
+            found.control |= found.of(condition);
+        }
+        for (_, inst) in kernel.insts() {
+            let Op::Pure(op) = inst.op else { continue };
+            let (Pure::Cmp(_, ty) | Pure::Bin(_, ty) | Pure::Exact(_, ty)) = op else { continue };
+            let is_linear = matches!(op, Pure::Bin(op, _) | Pure::Exact(op, _) if matches!(op, BinOp::Add | BinOp::Sub | BinOp::Mul));
+            if !is_linear {
+                inst.args.iter().for_each(|&arg| found.measures |= found.of(arg));
+            }
+            let constants = inst.args.iter().filter_map(|arg| arg.constant()).filter(|_| matches!(ty, Ty::Int(_)));
+            found.constants.extend(constants.filter(|&value| value < 1 << 24 && !address::is_shared(value)));
+        }
+        found
+    }
+
+    fn spread(&mut self, kernel: &Kernel, provenance: &Provenance) {
+        let mut stored: BTreeMap<Region, Sources> = BTreeMap::new();
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for block in &kernel.blocks {
+                for inst in &block.insts {
+                    let mut sources = Sources::default();
+                    match inst.op {
+                        Op::Param(index) => sources.params = 1 << index.min(127),
+                        Op::Pure(Pure::Opaque(..)) | Op::Special(Special::Clock) | Op::Undefined(_) => {
+                            sources.data = true
+                        }
+                        _ => {}
+                    }
+                    if let Some(read) = inst.op.reads() {
+                        sources |= contents(kernel, provenance, inst.args[read], &stored);
+                    }
+                    let values = inst.args.iter().enumerate().filter(|(at, _)| inst.op.writes() != Some(*at));
+                    // A loaded value depends on its address only through what memory holds.
+                    values.filter(|(at, _)| inst.op.reads() != Some(*at)).for_each(|(_, &arg)| sources |= self.of(arg));
+                    for region in inst.op.writes().into_iter().flat_map(|at| provenance.of(inst.args[at]).known) {
+                        changed |= stored.entry(region).or_default().absorb(sources);
+                    }
+                    changed |= inst.result.is_some_and(|result| self.registers[result.index()].absorb(sources));
+                }
+                for &(to, from) in block.end.edges().iter().flat_map(|edge| &edge.moves) {
+                    let sources = self.of(from);
+                    changed |= self.registers[to.index()].absorb(sources);
+                }
+            }
+        }
+    }
+
+    pub fn of(&self, operand: Operand) -> Sources {
+        operand.reg().map_or_else(Sources::default, |reg| self.registers[reg.index()])
+    }
+
+    pub fn of_address(&self, inst: &Inst) -> Sources {
+        let mut sources = Sources::default();
+        inst.op.reads().into_iter().chain(inst.op.writes()).for_each(|at| sources |= self.of(inst.args[at]));
+        sources
+    }
+}
+
+fn contents(kernel: &Kernel, provenance: &Provenance, address: Operand, stored: &BTreeMap<Region, Sources>) -> Sources {
+    let targets = provenance.of(address);
+    let mut sources = Sources { params: 0, data: targets.is_unknown() };
+    for region in targets.known {
+        sources |= stored.get(&region).copied().unwrap_or_default();
+        sources.data |= match region {
+            Region::Object(id) => {
+                matches!(kernel.object(id).space, Space::Global | Space::Constant)
+                    && kernel.object(id).initial.is_none()
+            }
+            _ => true,
+        };
+    }
+    sources
+}

@@ -1,0 +1,244 @@
+//! From runs to findings: one for each rule and set of places, each with a small witness.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_ir::{InstId, Kernel, Op, Place};
+
+use super::space::Role;
+use super::trial::{Trial, is_shared, pair};
+use super::wellformed::Repairs;
+use super::{RUN_STEPS, Search};
+use crate::flow::Flow;
+use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Rule};
+
+/// Witnesses of one race that are put right before it is left a note.
+const MAX_REPAIRS: usize = 4;
+const MAX_REPAIR_STEPS: u64 = 1_500_000_000;
+const MAX_SHRINKING_STEPS: u64 = 40_000_000;
+
+/// Keeps the gravest finding at each set of places.
+#[derive(Default)]
+struct Ledger(BTreeMap<(BTreeSet<Place>, u8), Finding>);
+
+fn key(finding: &Finding) -> (BTreeSet<Place>, u8) {
+    match finding.evidence {
+        Evidence::Race(_) => (finding.places.iter().cloned().collect(), 0),
+        Evidence::Divergence(_) => (finding.places.iter().take(1).cloned().collect(), 1),
+        Evidence::OutOfBounds(_) => (finding.places.iter().cloned().collect(), 2),
+    }
+}
+
+impl Ledger {
+    fn is_news(&self, finding: &Finding) -> bool {
+        self.0.get(&key(finding)).is_none_or(|known| finding.rule < known.rule)
+    }
+
+    fn add(&mut self, finding: Finding) {
+        if self.is_news(&finding) {
+            self.0.insert(key(&finding), finding);
+        }
+    }
+}
+
+/// Equal stores are no comfort when they come from a load of the same place, as in `x[0] += 1`.
+fn is_benign(flow: &Flow, race: &Race, outcome: &Outcome) -> bool {
+    let feeds = |load: InstId, store: InstId| {
+        let (stored, mut found) = (flow.kernel.inst(store), false);
+        flow.walk(stored.args.iter().skip(1).copied().filter(|_| matches!(stored.op, Op::Store(..))), |id, inst| {
+            found |= id == load;
+            matches!(inst.op, Op::Pure(_))
+        });
+        found
+    };
+    let harmful = outcome.races.iter().filter(|other| !other.harmless && pair(race).contains(&other.second.inst));
+    race.harmless && !{ harmful }.any(|other| feeds(other.first.inst, other.second.inst))
+}
+
+fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
+    let places = [race.first, race.second].map(|access| flow.kernel.place_of(access.inst).clone()).to_vec();
+    let rule = if is_benign(flow, race, outcome) { Rule::BenignRace } else { Rule::DataRace };
+    Finding { rule, places, evidence: Evidence::Race(race.clone()), witness: input.clone() }
+}
+
+fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Input, strict: bool) -> Finding {
+    let (rule, other) = match divergence.absence {
+        Absence::Returned(statement) => {
+            (if strict { Rule::BarrierDivergence } else { Rule::EarlyExit }, Some(statement))
+        }
+        Absence::AtBarrier(barrier) => (Rule::BarrierDivergence, Some(barrier)),
+        Absence::WentRound => (Rule::BarrierDivergence, None),
+    };
+    let places = [divergence.barrier].into_iter().chain(other).map(|inst| kernel.place_of(inst).clone()).collect();
+    Finding { rule, places, evidence: Evidence::Divergence(divergence.clone()), witness: input.clone() }
+}
+
+fn why_unfinished(kernel: &Kernel, ending: &Ending) -> Option<String> {
+    Some(match ending {
+        Ending::Finished => return None,
+        Ending::Rejected => "an assertion or a trap ended the run".to_owned(),
+        Ending::Fault(inst) => format!("an access through a null or wild pointer at {}", kernel.place_of(*inst)),
+        Ending::OutOfSteps => "the step budget ran out before the kernel ended".to_owned(),
+        Ending::Stuck => "threads wait for something that no simulated thread does".to_owned(),
+        Ending::Unsupported(inst, what) => format!("no model of {what}, at {}", kernel.place_of(*inst)),
+    })
+}
+
+/// All that one run shows, taken at face value.
+pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bool) -> Exploration {
+    let (flow, mut ledger) = (Flow::new(kernel), Ledger::default());
+    outcome.races.iter().for_each(|race| ledger.add(race_finding(&flow, race, outcome, input)));
+    outcome.divergences.iter().for_each(|divergence| ledger.add(divergence_finding(kernel, divergence, input, strict)));
+    for found in &outcome.out_of_bounds {
+        let places = vec![kernel.place_of(found.access.inst).clone()];
+        ledger.add(Finding {
+            rule: Rule::OutOfBounds,
+            places,
+            evidence: Evidence::OutOfBounds(found.clone()),
+            witness: input.clone(),
+        });
+    }
+    Exploration {
+        findings: ledger.0.into_values().collect(),
+        inputs: vec![input.clone()],
+        uncovered: super::uncovered(kernel, &outcome.visits),
+        accesses: outcome.accesses,
+        incomplete: why_unfinished(kernel, &outcome.ending),
+        guesses: Vec::new(),
+    }
+}
+
+impl Search<'_> {
+    /// Whether the input is one that the kernel was written for: it shows no flaw that another run avoids.
+    fn is_credible(&self, trial: &Trial) -> bool {
+        let others =
+            |inst: InstId| self.trials.iter().filter(move |other| !other.is_refused() && other.visits(inst) > 0);
+        let overruns =
+            trial.overruns().into_iter().any(|inst| others(inst).any(|other| !other.overruns().contains(&inst)));
+        let is_guessed = self.spaces[trial.input.facts].facts.block_is_guessed();
+        let avoids = |other: &Trial, inst| {
+            other.input.launch.block != trial.input.launch.block && !other.outcome.uninitialised.contains(&inst)
+        };
+        let reads_junk =
+            is_guessed && trial.outcome.uninitialised.iter().any(|&inst| others(inst).any(|other| avoids(other, inst)));
+        trial.outcome.ending != Ending::Rejected
+            && (self.options.strict || !trial.is_refused() && !overruns && !reads_junk)
+    }
+
+    pub(super) fn conclude(mut self) -> Exploration {
+        let (kernel, flow, strict) = (self.kernel, Flow::new(self.kernel), self.options.strict);
+        let credible: Vec<usize> =
+            (0..self.trials.len()).filter(|&number| self.is_credible(&self.trials[number])).collect();
+        let (mut ledger, mut repairs, mut attempts) = (Ledger::default(), Repairs::default(), BTreeMap::new());
+        let mut kept: BTreeSet<usize> =
+            self.pioneers.iter().copied().filter(|number| credible.contains(number)).collect();
+        let (mut erring, limit) = (BTreeSet::new(), self.steps + MAX_REPAIR_STEPS);
+        for &number in &credible {
+            for race in self.trials[number].outcome.races.clone() {
+                let trial = &self.trials[number];
+                let mut finding = race_finding(&flow, &race, &trial.outcome, &trial.input);
+                if !strict && (trial.is_outside(&race) || trial.is_scaled && !is_shared(kernel, race.region)) {
+                    continue;
+                } else if finding.rule == Rule::DataRace
+                    && !strict
+                    && !erring.contains(&pair(&race))
+                    && !self.is_fixed(&trial.input, &race)
+                {
+                    let tries: &mut usize = attempts.entry(pair(&race)).or_default();
+                    *tries += 1;
+                    if *tries > MAX_REPAIRS || self.steps > limit || self.is_repairable(number, &race, &mut repairs) {
+                        finding.rule = Rule::InputDependentRace;
+                    }
+                }
+                if finding.rule == Rule::DataRace && erring.insert(pair(&race)) {
+                    kept.insert(number);
+                }
+                ledger.add(finding);
+            }
+            let trial = &self.trials[number];
+            for divergence in trial.outcome.divergences.iter().filter(|_| !trial.is_scaled) {
+                let finding = divergence_finding(kernel, divergence, &trial.input, strict);
+                kept.extend(ledger.is_news(&finding).then_some(number));
+                ledger.add(finding);
+            }
+        }
+        self.out_of_bounds().into_iter().for_each(|finding| ledger.add(finding));
+        let mut findings: Vec<Finding> = ledger.0.into_values().collect();
+        let limit = self.steps + MAX_SHRINKING_STEPS;
+        let shrinks = |finding: &&mut Finding| finding.rule.is_error() && !self.options.only_given;
+        findings
+            .iter_mut()
+            .filter(shrinks)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|finding| self.shrink(finding, &flow, limit));
+
+        let counted = || self.trials.iter().filter(|trial| !trial.is_refused());
+        let is_reached = |&target: &InstId| counted().any(|trial| trial.visits(target) > 0);
+        Exploration {
+            findings,
+            inputs: kept.into_iter().map(|number| self.trials[number].input.clone()).collect(),
+            uncovered: self.influence.targets.iter().copied().filter(|target| !is_reached(target)).collect(),
+            accesses: self.trials.iter().map(|trial| trial.outcome.accesses).sum(),
+            incomplete: self.why_incomplete(),
+            guesses: self.guesses,
+        }
+    }
+
+    fn why_incomplete(&self) -> Option<String> {
+        let endings = || self.trials.iter().map(|trial| &trial.outcome.ending);
+        let unsupported = endings().find(|ending| matches!(ending, Ending::Unsupported(..)));
+        let telling = unsupported
+            .or_else(|| endings().find(|ending| **ending == Ending::Finished))
+            .or_else(|| endings().find(|ending| **ending != Ending::Rejected));
+        match telling.or(endings().next()) {
+            Some(ending) => why_unfinished(self.kernel, ending),
+            None => Some("no launch was found that meets the assumptions".to_owned()),
+        }
+    }
+
+    /// Plainer contents, then fewer blocks and smaller sizes, for as long as the finding stays.
+    fn shrink(&mut self, finding: &mut Finding, flow: &Flow, limit: u64) {
+        let space = &self.spaces[finding.witness.facts];
+        let is_fixed = match &finding.evidence {
+            Evidence::Race(race) => self.is_fixed(&finding.witness, race),
+            other => matches!(other, Evidence::Divergence(_)),
+        };
+        let mut plain = finding.witness.clone();
+        (plain.launch.fill, plain.launch.fills, plain.launch.reversed) = Default::default();
+        if !is_fixed
+            || self.steps > limit
+            || plain != finding.witness && !self.adopt(finding, plain, flow) && self.steps > limit
+        {
+            return;
+        }
+        // The sizes are halved together, so that they still agree.
+        for vars in
+            [space.with_role(|role| matches!(role, Role::GridExtent(_))), space.with_role(|role| role == Role::Size)]
+        {
+            while self.steps <= limit {
+                let mut values = finding.witness.values.clone();
+                vars.iter().for_each(|&var| values[var] = values[var].div_ceil(2));
+                let smaller =
+                    space.input(values, Some(&finding.witness)).filter(|input| input.values != finding.witness.values);
+                if !smaller.is_some_and(|input| {
+                    input.launch.block == finding.witness.launch.block && self.adopt(finding, input, flow)
+                }) {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn adopt(&mut self, finding: &mut Finding, input: Input, flow: &Flow) -> bool {
+        let trial = self.simulate(input, RUN_STEPS);
+        let races = trial.outcome.races.iter().map(|race| race_finding(flow, race, &trial.outcome, &trial.input));
+        let divergences = trial
+            .outcome
+            .divergences
+            .iter()
+            .map(|found| divergence_finding(self.kernel, found, &trial.input, self.options.strict));
+        let same =
+            races.chain(divergences).find(|found| (found.rule, &found.places) == (finding.rule, &finding.places));
+        same.filter(|_| trial.is_finished() && self.is_credible(&trial)).map(|same| *finding = same).is_some()
+    }
+}

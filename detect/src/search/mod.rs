@@ -1,0 +1,184 @@
+//! The search for inputs.
+//!
+//! It starts from launches in which all sizes agree, and evolves them towards the accesses, barriers
+//! and second rounds of loops that no run has reached. Budgets count steps, so a search repeats.
+//! Blind spot: a branch that needs one exact value is left to the solver.
+
+mod bounds;
+mod influence;
+mod judge;
+mod seeds;
+mod shape;
+mod space;
+mod trial;
+mod wellformed;
+
+use std::collections::BTreeSet;
+
+use cufix_ir::{BlockId, Kernel, LaunchFacts, cfg};
+use fastrand::Rng;
+use rustc_hash::FxHashMap;
+
+use self::influence::{Influence, Sources};
+pub use self::judge::findings_of;
+use self::space::Space;
+use self::trial::Trial;
+use crate::machine::{Machine, Program};
+use crate::{Ending, Exploration, Input, SearchOptions, Settings};
+
+/// Steps for a first look at an input, and for all the mutations of one kernel.
+const RUN_STEPS: u64 = 60_000_000;
+const EVOLUTION_STEPS: u64 = 400_000_000;
+/// Mutations in a row that may bring nothing, while something is left to reach and once nothing is.
+const PATIENCE: usize = 60;
+const IDLE_PATIENCE: usize = 6;
+
+struct Search<'a> {
+    kernel: &'a Kernel,
+    program: &'a Program<'a>,
+    influence: &'a Influence,
+    spaces: &'a [Space<'a>],
+    options: &'a SearchOptions,
+    rng: Rng,
+    trials: Vec<Trial>,
+    tried: FxHashMap<Input, usize>,
+    /// The trials that reached something first.
+    pioneers: Vec<usize>,
+    /// For each block, how often a sound run went through it, up to twice.
+    reached: Vec<u32>,
+    finished: bool,
+    steps: u64,
+    guesses: Vec<String>,
+}
+
+/// `facts` holds each way in which the kernel is launched, and is never empty.
+pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -> Exploration {
+    let (program, influence) = (Program::new(kernel), Influence::new(kernel));
+    let spaces: Vec<Space> = facts
+        .iter()
+        .enumerate()
+        .map(|(index, facts)| Space::new(kernel, facts, index, &influence, options.strict))
+        .collect();
+    let mut search = Search {
+        kernel,
+        program: &program,
+        influence: &influence,
+        spaces: &spaces,
+        options,
+        rng: Rng::with_seed(options.seed),
+        trials: Vec::new(),
+        tried: FxHashMap::default(),
+        pioneers: Vec::new(),
+        reached: vec![0; kernel.blocks.len()],
+        finished: false,
+        steps: 0,
+        guesses: Vec::new(),
+    };
+    for input in &options.inputs {
+        search.explore(input.clone(), Settings::SEARCH_STEPS);
+    }
+    if !options.only_given {
+        spaces.iter().for_each(|space| search.seed(space));
+        search.persevere();
+        search.evolve();
+    }
+    search.conclude()
+}
+
+/// The accesses and barriers that `visits` does not reach.
+pub fn uncovered(kernel: &Kernel, visits: &[u32]) -> Vec<cufix_ir::InstId> {
+    Influence::new(kernel).targets.into_iter().filter(|target| visits[target.block.index()] == 0).collect()
+}
+
+impl Search<'_> {
+    fn simulate(&mut self, input: Input, max_steps: u64) -> Trial {
+        let settings = Settings { max_steps, ..Settings::for_input(&input, self.options.strict) };
+        let outcome = Machine::new(self.program, &input.launch, &settings, false).run();
+        self.steps += outcome.steps + 20_000;
+        let is_scaled =
+            self.spaces[input.facts].facts.launch(&input.values).is_none_or(|whole| whole.args != input.launch.args);
+        Trial { input, outcome, is_scaled }
+    }
+
+    /// Runs an input unless that has been done, and gives its trial's number.
+    fn explore(&mut self, input: Input, max_steps: u64) -> usize {
+        let is_settled = |trial: &Trial| trial.outcome.ending != Ending::OutOfSteps || max_steps <= RUN_STEPS;
+        if let Some(&known) = self.tried.get(&input).filter(|&&known| is_settled(&self.trials[known])) {
+            return known;
+        }
+        let trial = self.simulate(input, max_steps);
+        self.keep(trial)
+    }
+
+    fn keep(&mut self, trial: Trial) -> usize {
+        let mut is_new = self.pioneers.is_empty() && !trial.is_refused();
+        if !trial.is_refused() && trial.overruns().is_empty() {
+            is_new |= trial.is_finished() && !std::mem::replace(&mut self.finished, true);
+            for (most, &visits) in self.reached.iter_mut().zip(&trial.outcome.visits) {
+                is_new |= visits.min(2) > *most;
+                *most = visits.min(2).max(*most);
+            }
+        }
+        self.pioneers.extend(is_new.then_some(self.trials.len()));
+        self.tried.insert(trial.input.clone(), self.trials.len());
+        self.trials.push(trial);
+        self.trials.len() - 1
+    }
+
+    /// The blocks with an access or barrier that no run has reached, or has reached only once in a loop.
+    fn goals(&self) -> Vec<BlockId> {
+        let blocks: BTreeSet<BlockId> = self.influence.targets.iter().map(|target| target.block).collect();
+        let wanted = |block: BlockId| 1 + u32::from(self.kernel.loops.iter().any(|found| found.contains(block)));
+        let mut goals: Vec<BlockId> =
+            blocks.iter().copied().filter(|&block| self.reached[block.index()] < wanted(block)).collect();
+        let busy = self.kernel.loops.iter().filter(|found| blocks.range(found.header..=found.latch).next().is_some());
+        goals.extend(busy.map(|found| found.latch).filter(|latch| self.reached[latch.index()] < 2));
+        goals
+    }
+
+    /// What decides whether a run gets to `goal`, or gets there again.
+    fn deciders(&self, goal: BlockId, dominators: &[BlockId]) -> (BlockId, Sources) {
+        let (mut nearest, mut sources) = (goal, Sources::default());
+        while self.reached[nearest.index()] == 0 && nearest.0 > 0 {
+            nearest = dominators[nearest.index()];
+        }
+        let around = self.kernel.loops.iter().rfind(|found| found.contains(goal)).filter(|_| nearest == goal);
+        let blocks = around.map_or(nearest.index()..goal.index(), |found| found.header.index()..found.latch.index());
+        let passed = blocks
+            .filter(|&block| self.reached[block] > 0)
+            .filter_map(|block| self.kernel.blocks[block].end.condition());
+        passed.for_each(|condition| sources |= self.influence.of(condition));
+        (nearest, sources)
+    }
+
+    fn evolve(&mut self) {
+        let (dominators, limit, mut fruitless) = (cfg::dominators(self.kernel), self.steps + EVOLUTION_STEPS, 0);
+        while self.steps < limit && !self.trials.is_empty() {
+            let mut aims: Vec<(BlockId, Sources)> =
+                self.goals().into_iter().map(|goal| self.deciders(goal, &dominators)).collect();
+            aims.retain(|&(_, aim)| aim.data || self.spaces.iter().any(|space| !space.vars_of(aim).is_empty()));
+            let is_content = aims.is_empty() && self.finished;
+            if fruitless
+                >= if is_content { IDLE_PATIENCE * (1 + 4 * usize::from(self.options.strict)) } else { PATIENCE }
+            {
+                break;
+            }
+            let aim = self.rng.choice(aims).filter(|_| self.finished);
+            let near =
+                |&&trial: &&usize| aim.is_none_or(|(block, _)| self.trials[trial].outcome.visits[block.index()] > 0);
+            let parents: Vec<usize> = self.pioneers.iter().filter(near).copied().collect();
+            let parent = self
+                .rng
+                .choice(parents)
+                .filter(|_| self.rng.u8(..4) > 0)
+                .unwrap_or_else(|| self.rng.usize(..self.trials.len()));
+            let (parent, pioneers) = (&self.trials[parent].input, self.pioneers.len());
+            let children =
+                (0..8).filter_map(|_| self.spaces[parent.facts].mutate(parent, aim.map(|(_, aim)| aim), &mut self.rng));
+            if let Some(child) = { children }.find(|child| !self.tried.contains_key(child)) {
+                self.explore(child, RUN_STEPS);
+            }
+            fruitless = if self.pioneers.len() > pioneers { 0 } else { fruitless + 1 };
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The first inputs of a search.
+
+use cufix_ir::{Dim3, Fill, Ty};
+
+use super::space::{Role, Space};
+use super::trial::Trial;
+use super::{RUN_STEPS, Search, shape};
+use crate::{AccessKind, Ending, Input, Reach, Settings};
+
+/// Steps for the seeds of one kernel, after which only the first of each launch is run.
+const SEED_STEPS: u64 = 500_000_000;
+
+impl Search<'_> {
+    pub(super) fn seed(&mut self, space: &Space) {
+        let shape = self.choose_shape(space);
+        let Some(first) = self.even_input(space, shape, 2, 64, 0) else { return };
+        let threads = first.launch.block.volume();
+        let width = u64::from(first.launch.block.0[0]).max(first.launch.block.0[1].into()).max(16);
+        // Whole blocks with loops that go round, a last block that is partial, then small and large sizes.
+        let plans = [
+            (2, 4 * width, Fill::Rising),
+            (3, 2 * width + 5, Fill::Shuffled),
+            (2, 32, Fill::Random),
+            (1, 8 * threads.max(64), Fill::Small),
+            (2, 3, Fill::Zeros),
+            (2, 8, Fill::Ones),
+        ];
+        let has_sizes = !space.with_role(|role| role == Role::Size).is_empty();
+        for (pick, (blocks, size, fill)) in plans.into_iter().enumerate() {
+            let Some(mut input) = self.even_input(space, shape, blocks, size, pick) else { continue };
+            let is_repeat = !has_sizes && input.values == first.values && !self.influence.control.data;
+            if pick > 0 && self.steps > SEED_STEPS || pick > 2 && is_repeat {
+                continue;
+            }
+            (input.launch.fill, input.launch.reversed) = (fill, pick % 2 == 1 && self.program.blocks_interact);
+            self.explore(input, RUN_STEPS);
+        }
+        let hinted = first.values.iter().zip(&space.facts.vars).zip(&space.roles);
+        let hinted: Vec<u64> =
+            hinted.map(|((&value, var), role)| var.hint.filter(|_| *role == Role::Size).unwrap_or(value)).collect();
+        if let Some(input) = space.input(hinted, Some(&first)).filter(|input| input.values != first.values) {
+            self.explore(input, RUN_STEPS);
+        }
+    }
+
+    fn even_input(&mut self, space: &Space, shape: [u32; 3], blocks: u64, size: u64, pick: usize) -> Option<Input> {
+        let mut input = space.admit(space.even(shape, blocks, size, pick), None, &mut self.rng)?;
+        input.launch.seed = self.options.seed;
+        Some(input)
+    }
+
+    /// The shape under which the kernel stays within its arrays, reads only what it wrote, and runs the most of its code.
+    fn choose_shape(&mut self, space: &Space) -> [u32; 3] {
+        let free = [0, 1, 2].map(|axis| space.roles.contains(&Role::BlockExtent(axis)));
+        if free == [false; 3] {
+            return [1; 3];
+        }
+        let mut best: Option<([usize; 5], Input)> = None;
+        for shape in shape::candidates(self.kernel, self.influence, free) {
+            let size = 4 * u64::from(shape[0].max(shape[1]).max(16));
+            let inputs: Vec<Input> =
+                [size, 32].into_iter().filter_map(|size| self.even_input(space, shape, 2, size, 0)).collect();
+            for input in inputs {
+                let trial = self.simulate(input, RUN_STEPS / 4);
+                let flaws = self.flaws(&trial);
+                if best.as_ref().is_none_or(|(least, _)| flaws < *least) {
+                    best = Some((flaws, trial.input));
+                }
+                if flaws[..3] == [0; 3] && trial.outcome.ending == Ending::Finished {
+                    break;
+                }
+            }
+            if best.as_ref().is_some_and(|(flaws, _)| *flaws == [0; 5]) {
+                break;
+            }
+        }
+        let shape = best.map_or([1; 3], |(_, input)| input.launch.block.0);
+        let guess = format!("blockDim = {} (a guess from the kernel's code)", Dim3(shape));
+        self.guesses.extend((!self.guesses.contains(&guess)).then_some(guess));
+        shape
+    }
+
+    /// Signs of a wrong shape, the gravest first.
+    fn flaws(&self, trial: &Trial) -> [usize; 5] {
+        let outcome = &trial.outcome;
+        let overwrites = outcome
+            .races
+            .iter()
+            .filter(|race| race.first.inst == race.second.inst && race.first.kind == AccessKind::Write);
+        // A single warp would hide a missing barrier, and fewer threads any race at all.
+        let is_tiny = trial.input.launch.block.volume() < 32;
+        let clashes = overwrites.filter(|race| race.reach != Reach::Warp).count() + outcome.divergences.len();
+        let unreached = self.influence.targets.iter().filter(|&&target| trial.visits(target) == 0).count();
+        let has_overrun = !trial.overruns().is_empty();
+        [
+            trial.is_refused().into(),
+            has_overrun.into(),
+            outcome.uninitialised.len() + usize::from(is_tiny),
+            clashes,
+            unreached,
+        ]
+    }
+
+    /// When every run was too long: one longer run, and then smaller values for the arguments that the host code fixes.
+    pub(super) fn persevere(&mut self) {
+        let is_long = |trial: &&Trial| trial.outcome.ending == Ending::OutOfSteps;
+        let Some(input) = self.trials.iter().find(is_long).map(|trial| trial.input.clone()) else { return };
+        if self.trials.iter().any(Trial::is_finished) {
+            return;
+        }
+        let space = &self.spaces[input.facts];
+        for size in [2, 1] {
+            let mut values = input.values.clone();
+            space.with_role(|role| role == Role::Size).into_iter().for_each(|var| values[var] = size);
+            let Some(small) = space.admit(values, Some(&input), &mut self.rng) else { continue };
+            let number = self.explore(small, RUN_STEPS);
+            if self.trials[number].is_finished() {
+                return;
+            }
+        }
+        let number = self.explore(input.clone(), Settings::SEARCH_STEPS);
+        if self.trials[number].is_finished() {
+            return;
+        }
+        for most in [1 << 16, 4096, 512, 64, 8] {
+            let mut scaled = input.clone();
+            for (index, (value, param)) in scaled.launch.args.iter_mut().zip(&self.kernel.params).enumerate() {
+                if matches!(param.ty, Ty::Int(_)) && self.influence.control.has(index) && param.ty.signed(*value) > most
+                {
+                    *value = most as u64;
+                }
+            }
+            let number = self.explore(scaled, RUN_STEPS);
+            if self.trials[number].is_finished() {
+                return self
+                    .guesses
+                    .push(format!("arguments above {most} were also tried at {most}, so that a run could end"));
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! One simulated input, and how far its results can be trusted.
+
+use std::collections::BTreeSet;
+
+use cufix_ir::address::Region;
+use cufix_ir::{InstId, Kernel, Space};
+
+use crate::{Ending, Input, Outcome, Race};
+
+pub struct Trial {
+    pub input: Input,
+    pub outcome: Outcome,
+    /// Arguments that the host code fixes were made smaller, so that the run could end.
+    pub is_scaled: bool,
+}
+
+pub fn is_shared(kernel: &Kernel, region: Region) -> bool {
+    matches!(region, Region::Object(id) if kernel.object(id).space == Space::Shared)
+}
+
+/// The two instructions of a race, whichever ran first.
+pub fn pair(race: &Race) -> [InstId; 2] {
+    [race.first.inst.min(race.second.inst), race.first.inst.max(race.second.inst)]
+}
+
+impl Trial {
+    pub fn visits(&self, inst: InstId) -> u32 {
+        self.outcome.visits[inst.block.index()]
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.outcome.ending == Ending::Finished
+    }
+
+    /// The kernel itself turned the input down, or crashed on it.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.outcome.ending, Ending::Rejected | Ending::Fault(_))
+    }
+
+    /// The accesses that left one of the kernel's own arrays: a sign of an input that it was not written for.
+    pub fn overruns(&self) -> BTreeSet<InstId> {
+        let own = self.outcome.out_of_bounds.iter().filter(|found| matches!(found.region, Region::Object(_)));
+        own.map(|found| found.access.inst).collect()
+    }
+
+    pub fn shows(&self, wanted: [InstId; 2]) -> Option<&Race> {
+        self.outcome.races.iter().find(|race| pair(race) == wanted && !race.harmless)
+    }
+
+    /// Whether the two accesses met outside their object.
+    pub fn is_outside(&self, race: &Race) -> bool {
+        let mut overruns = self.outcome.out_of_bounds.iter().filter(|found| found.region == race.region);
+        overruns.any(|found| race.offset < 0 || race.offset as u64 >= found.size)
+    }
+}

@@ -1,0 +1,123 @@
+//! Tells a race that any caller would meet from one that needs an input which callers avoid.
+//!
+//! Well-formed inputs cannot be listed, so this puts a witness right instead: distinct indices, wide
+//! strides, sizes that agree. If the collision goes while both accesses still run, the witness was at fault.
+
+use cufix_ir::{Fill, InstId};
+use rustc_hash::FxHashMap;
+
+use super::influence::Sources;
+use super::space::Role;
+use super::trial::{Trial, is_shared, pair};
+use super::{RUN_STEPS, Search};
+use crate::{Input, Race, Reach};
+
+/// Wide, and with no small common multiples.
+const STRIDES: [u64; 8] = [4_111, 70_001, 9_007, 150_011, 21_011, 310_019, 43_003, 501_013];
+const MAX_SIZES: usize = 8;
+
+/// The runs of repaired inputs, which many races share.
+pub type Repairs = FxHashMap<Input, Trial>;
+
+impl Search<'_> {
+    fn address_sources(&self, insts: [InstId; 2]) -> [Sources; 2] {
+        insts.map(|inst| self.influence.of_address(self.kernel.inst(inst)))
+    }
+
+    /// The free sizes that the two addresses depend on.
+    fn sizes(&self, input: &Input, race: &Race) -> Vec<usize> {
+        let (space, [mut sources, other]) = (&self.spaces[input.facts], self.address_sources(pair(race)));
+        sources |= other;
+        space.vars_of(sources).into_iter().filter(|&var| space.roles[var] == Role::Size).collect()
+    }
+
+    /// Whether no choice of input moves either address.
+    pub(super) fn is_fixed(&self, input: &Input, race: &Race) -> bool {
+        self.sizes(input, race).is_empty() && self.address_sources(pair(race)).iter().all(|sources| !sources.data)
+    }
+
+    pub(super) fn is_repairable(&mut self, witness: usize, race: &Race, repairs: &mut Repairs) -> bool {
+        let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
+        let launch = &self.trials[witness].input.launch;
+        let is_distinct = launch
+            .fills
+            .values()
+            .chain([&launch.fill])
+            .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread));
+        for input in self.repaired(witness, race, by_data, is_distinct) {
+            if !repairs.contains_key(&input) {
+                let trial = self.simulate(input.clone(), RUN_STEPS);
+                repairs.insert(input.clone(), trial);
+            }
+            let (before, after) = (&self.trials[witness], &repairs[&input]);
+            // Repeated indices can also be what opens the path, as in a test for a match.
+            let may_leave_path = by_data.contains(&true) && !is_distinct;
+            let same_path =
+                may_leave_path || pair(race).iter().all(|&inst| after.visits(inst) >= before.visits(inst).min(2));
+            let is_no_worse = after.overruns().is_subset(&before.overruns())
+                && after.outcome.uninitialised.is_subset(&before.outcome.uninitialised);
+            let is_sound = !after.is_refused() && is_no_worse || may_leave_path;
+            if after.shows(pair(race)).is_none() && same_path && is_sound {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn repaired(&self, witness: usize, race: &Race, by_data: [bool; 2], is_distinct: bool) -> Vec<Input> {
+        let input = &self.trials[witness].input;
+        let (space, sizes) = (&self.spaces[input.facts], self.sizes(input, race));
+        let measures = space.vars_of(self.influence.measures);
+        let mut wide = input.values.clone();
+        if !is_shared(self.kernel, race.region) {
+            let strides = sizes.iter().filter(|var| !measures.contains(var));
+            strides.zip(STRIDES.iter().cycle()).for_each(|(&var, &stride)| wide[var] = stride);
+        }
+        let measured: Vec<usize> =
+            sizes.iter().copied().filter(|var| wide[*var] == input.values[*var]).take(MAX_SIZES).collect();
+        let reach = (0..3)
+            .map(|axis| u64::from(input.launch.grid.0[axis].min(4) * input.launch.block.0[axis]))
+            .max()
+            .unwrap_or(1);
+        let largest = measured.iter().map(|&var| wide[var] & 0xff_ffff).fold(reach, u64::max).next_power_of_two();
+        let with = |vars: &[usize], value: u64| {
+            let mut values = wide.clone();
+            vars.iter().for_each(|&var| values[var] = value);
+            values
+        };
+        let mut all_values = vec![wide.clone(), with(&measured, largest), with(&measured, 16 * largest)];
+        all_values.extend(
+            measured
+                .iter()
+                .flat_map(|&var| [with(&[var], 4 * largest), with(&[var], (largest * largest).min(1 << 20))]),
+        );
+
+        // A gather from what others write is a race for distinct indices too, unless it takes other blocks:
+        // then the caller must be ordering the work by its indices.
+        let fills: &[Fill] = match by_data {
+            [false, false] => &[],
+            _ if by_data == [true; 2] || race.reach == Reach::Grid => &[Fill::Rising, Fill::Spread, Fill::Shuffled],
+            _ if is_distinct => &[],
+            _ => &[Fill::Shuffled],
+        };
+        let mut inputs: Vec<Input> =
+            all_values.into_iter().filter_map(|values| space.input(values, Some(input))).collect();
+        let base = inputs.first().unwrap_or(input).clone();
+        for &fill in fills.iter().rev() {
+            let mut refilled = base.clone();
+            (refilled.launch.fill, refilled.launch.fills) = (fill, Default::default());
+            inputs.insert(0, refilled);
+        }
+        if by_data == [true; 2] {
+            // Offsets far apart, with lengths and all else small.
+            for &buffer in &input.launch.args {
+                let cufix_ir::address::Region::Buffer(id) = cufix_ir::address::split(buffer).0 else { continue };
+                let mut refilled = base.clone();
+                (refilled.launch.fill, refilled.launch.fills) = (Fill::Value(2), [(id, Fill::Spread)].into());
+                inputs.push(refilled);
+            }
+        }
+        inputs.retain(|repaired| repaired != input);
+        inputs
+    }
+}
