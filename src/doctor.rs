@@ -12,7 +12,7 @@ pub fn run(headers: &Headers) -> Result<Exit> {
     let clang = find_clang().map(|(path, version)| format!("{} ({version})", path.display()));
     let checks = [
         ("clang", clang.map_err(|error| error.to_string())),
-        ("Z3", Ok("linked".to_owned())),
+        ("Z3", Ok(cufix_prove::solver_version().to_owned())),
         ("CUDA headers", cuda(headers)),
         ("cache", cache()),
     ];
