@@ -39,6 +39,11 @@ impl Case {
         cases
     }
 
+    /// Takes the variable's highest bit to be clear.
+    pub fn make_natural(&mut self, var: usize) {
+        self.0[var].low = self.0[var].low.max(0).min(self.0[var].high);
+    }
+
     /// With the bounds that `holds` puts on single variables.
     pub fn narrowed(&self, inputs: &Inputs, words: &Words, holds: Fact) -> Case {
         let (mut case, terms) = (self.clone(), &words.terms);

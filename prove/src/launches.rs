@@ -63,6 +63,8 @@ impl Launches<'_> {
                     };
                 }
                 assumptions.extend(words.assumed_no_overflow.then(|| "index arithmetic does not overflow".to_owned()));
+                let naturals = traced.trace.assumed_natural.iter().map(|&var| &facts.vars[var]);
+                assumptions.extend(naturals.map(|var| format!("0 <= {} < 2^{}", var.name, var.ty.bits() - 1)));
             }
         }
         Ok(Verdict::Proved(assumptions.into_iter().collect()))

@@ -5,9 +5,9 @@
 //! Blind spots: signed overflow and division by zero are taken not to happen, since C++ leaves them undefined.
 
 use cufix_ir::{BinOp, Cast, Compare, Math, Pure, Ty};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::term::{Bounds, Fact, Level, Range, Symbol, Term, Terms};
+use crate::term::{Atom, Bounds, Fact, Level, Range, Symbol, Term, Terms};
 
 /// Beyond these a product is an unknown function of its factors, as a hash is.
 const MOST_PARTS: usize = 64;
@@ -65,13 +65,21 @@ pub struct Words {
     pub terms: Terms,
     /// Some term that fits its type for usual sizes was taken to fit always.
     pub assumed_no_overflow: bool,
+    /// The single unknowns that were read as unsigned though their highest bit may be set.
+    pub read_unsigned: FxHashSet<Atom>,
     overflow: Overflow,
     functions: FxHashMap<Pure, Symbol>,
 }
 
 impl Words {
     pub fn new(overflow: Overflow) -> Words {
-        Words { terms: Terms::new(), assumed_no_overflow: false, overflow, functions: FxHashMap::default() }
+        Words {
+            terms: Terms::new(),
+            assumed_no_overflow: false,
+            read_unsigned: FxHashSet::default(),
+            overflow,
+            functions: FxHashMap::default(),
+        }
     }
 
     pub fn constant(&mut self, bits: u64, ty: Ty) -> Word {
@@ -97,6 +105,7 @@ impl Words {
         if self.fits(word, ty, sign) {
             return word.term;
         }
+        self.read_unsigned.extend(self.terms.as_atom(word.term).filter(|_| sign == Cast::Unsigned));
         let (term, size, wanted) = (word.term, 1 << ty.bits(), range_of(ty, sign));
         let Bounds { sure, usual } = self.terms.traits(term).bounds;
         let other = if sign == Cast::Signed { Cast::Unsigned } else { Cast::Signed };

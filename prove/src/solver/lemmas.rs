@@ -16,45 +16,48 @@ const MOST_LEMMAS: usize = 400;
 const MOST_BITS: u32 = 12;
 const LOOP_PASSES: usize = 3;
 
-/// The doubt's own fact, then the lemmas; and all that they are made of.
-pub fn with_lemmas(trace: &mut Trace, doubt: &Doubt) -> (Vec<Fact>, Contents) {
-    let mut known = Known::default();
-    known.add(&trace.words.terms, doubt.fact);
-    for _ in 0..LOOP_PASSES {
-        for lemma in loop_lemmas(trace, doubt, &known.contents) {
-            known.add(&trace.words.terms, lemma);
-        }
-    }
-    let terms = &mut trace.words.terms;
-    let atoms = known.contents.atoms.clone();
-    for &atom in &atoms {
-        let lemma = definition(terms, atom);
-        known.add(terms, lemma);
-    }
-    let mut work = known.contents.compared.clone();
-    work.extend(twin_gaps(terms, &atoms));
-    work.extend(known.contents.products.clone().into_iter().map(|product| terms.of_product(product)));
-    let (mut seen, mut next) = (FxHashSet::default(), 0);
-    while let Some(&term) = work.get(next).filter(|_| known.facts.len() < MOST_LEMMAS) {
-        next += 1;
-        for (factor, rest) in factorings(terms, term) {
-            if seen.insert((factor, rest)) {
-                let lemma = product_lemma(terms, factor, rest);
-                known.add(terms, lemma);
-                work.push(rest);
-            }
-        }
-    }
-    (known.facts, known.contents)
-}
-
-#[derive(Default)]
-struct Known {
-    facts: Vec<Fact>,
-    contents: Contents,
+/// A doubt's own fact, then lemmas; and all that they are made of.
+#[derive(Clone, Default)]
+pub struct Known {
+    pub facts: Vec<Fact>,
+    pub contents: Contents,
 }
 
 impl Known {
+    pub fn about_loops(trace: &mut Trace, doubt: &Doubt) -> Known {
+        let mut known = Known::default();
+        known.add(&trace.words.terms, doubt.fact);
+        for _ in 0..LOOP_PASSES {
+            for lemma in loop_lemmas(trace, doubt, &known.contents) {
+                known.add(&trace.words.terms, lemma);
+            }
+        }
+        known
+    }
+
+    pub fn with_arithmetic(mut self, terms: &mut Terms) -> Known {
+        let atoms = self.contents.atoms.clone();
+        for &atom in &atoms {
+            let lemma = definition(terms, atom);
+            self.add(terms, lemma);
+        }
+        let mut work = self.contents.compared.clone();
+        work.extend(twin_gaps(terms, &atoms));
+        work.extend(self.contents.products.clone().into_iter().map(|product| terms.of_product(product)));
+        let (mut seen, mut next) = (FxHashSet::default(), 0);
+        while let Some(&term) = work.get(next).filter(|_| self.facts.len() < MOST_LEMMAS) {
+            next += 1;
+            for (factor, rest) in factorings(terms, term) {
+                if seen.insert((factor, rest)) {
+                    let lemma = product_lemma(terms, factor, rest);
+                    self.add(terms, lemma);
+                    work.push(rest);
+                }
+            }
+        }
+        self
+    }
+
     fn add(&mut self, terms: &Terms, fact: Fact) {
         if fact != Fact::TRUE && !self.facts.contains(&fact) && self.facts.len() < MOST_LEMMAS {
             self.facts.push(fact);

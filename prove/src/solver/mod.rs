@@ -1,17 +1,24 @@
 //! Puts to Z3 the questions that simplification leaves open. Its budgets count Z3's own units of work.
+//!
+//! A question goes to linear integer arithmetic first, unless it has a bitwise operation on two unknowns; then it goes
+//! to bit-vectors first. The other gets it if the first gives no answer that is sure.
 
-mod encode;
+mod bits;
+mod integers;
 mod lemmas;
 mod witness;
 
 use cufix_ir::InstId;
 use rustc_hash::FxHashSet;
-use z3::{Config, Params, SatResult, Solver, StatisticsValue};
+use z3::ast::Bool;
+use z3::{Config, Params, SatResult, Solver, StatisticsValue, Tactic};
 
-use self::encode::{Encoder, number};
+use self::bits::Bits;
+use self::integers::Integers;
+use self::lemmas::Known;
 pub use self::witness::Witness;
 use crate::regions::Overlap;
-use crate::term::{Contents, Fact};
+use crate::term::{Atom, AtomKind, Contents, Fact, Terms};
 use crate::threads::Apart;
 use crate::trace::Trace;
 
@@ -59,8 +66,7 @@ pub fn standing(trace: &mut Trace, doubts: &[Doubt], wanted: Wanted, budget: &mu
     }
     // A context of its own keeps the answers independent of what the thread solved before.
     z3::with_z3_config(&Config::new(), || {
-        let solver = z3::Tactic::new("smt").solver();
-        let mut session = Session { solver: &solver, spent: 0, budget };
+        let mut session = Session { spent: 0, budget };
         let (mut found, mut asked) = (Vec::<Standing>::new(), FxHashSet::default());
         for doubt in doubts {
             if found.iter().all(|it| it.concern != doubt.concern) && asked.insert(doubt.fact) {
@@ -75,78 +81,112 @@ pub fn standing(trace: &mut Trace, doubts: &[Doubt], wanted: Wanted, budget: &mu
     })
 }
 
+/// A way to write facts for Z3.
+trait Encoding {
+    fn fact(&mut self, terms: &Terms, fact: Fact) -> Bool;
+
+    fn value(&mut self, terms: &Terms, model: &z3::Model, atom: Atom) -> Option<i128>;
+
+    /// Whether the model rests on something that the encoding left out. If so, it is now ruled out.
+    fn refine(&mut self, _: &mut Terms, _: &z3::Model, _: &Contents) -> bool {
+        false
+    }
+}
+
+enum Answer {
+    Impossible,
+    Example(Witness),
+    /// With an example that may not be a true one.
+    Unsure(Option<Witness>),
+}
+
 struct Session<'a> {
-    solver: &'a Solver,
     spent: u64,
     budget: &'a mut Budget,
 }
 
 impl Session<'_> {
     fn ask(&mut self, trace: &mut Trace, doubt: &Doubt, wanted: Wanted) -> Option<Standing> {
-        let stands = |witness| Some(Standing { concern: doubt.concern, witness });
-        let (facts, contents) = lemmas::with_lemmas(trace, doubt);
-        if trace.words.terms.overflowed {
-            return stands(None);
-        }
-        self.budget.0 = self.budget.0.saturating_sub(WORK_PER_ATOM * (contents.atoms.len() + facts.len()) as u64);
-        let solver = self.solver;
-        solver.reset();
-        let mut encoder = Encoder::new(solver);
-        facts.iter().for_each(|&fact| solver.assert(encoder.fact(&trace.words.terms, fact)));
-        let mut witness = match self.solve(trace, &mut encoder, &contents) {
-            SatResult::Unsat => return None,
-            SatResult::Unknown => return stands(None),
-            SatResult::Sat => Witness::read(solver, &mut encoder, trace, doubt.apart, &contents),
-        };
-        for limit in [1 << 21, 1 << 11].into_iter().filter(|_| wanted != Wanted::First) {
-            witness::keep_small(solver, &mut encoder, trace, &contents, limit);
-            if self.solve(trace, &mut encoder, &contents) != SatResult::Sat {
-                break;
-            }
-            witness = Witness::read(solver, &mut encoder, trace, doubt.apart, &contents).or(witness);
-        }
-        stands(witness)
-    }
-
-    /// Where a model gives a product the wrong value, says what it is for that value of its first factor, and asks again.
-    fn solve(&mut self, trace: &mut Trace, encoder: &mut Encoder, contents: &Contents) -> SatResult {
-        for _ in 0..REFINEMENTS {
-            let answer = self.check();
-            let Some(model) = (answer == SatResult::Sat).then(|| self.solver.get_model()).flatten() else {
-                return answer;
+        let known = Known::about_loops(trace, doubt);
+        let has_bits =
+            known.contents.atoms.iter().any(|&atom| matches!(trace.words.terms.kind(atom), AtomKind::And(..)));
+        let mut witness = None;
+        for as_bits in [has_bits, !has_bits].into_iter().filter(|_| !trace.words.terms.overflowed).collect::<Vec<_>>() {
+            let answer = if as_bits {
+                let solver = ["ackermannize_bv", "simplify", "bit-blast", "sat"]
+                    .into_iter()
+                    .fold(Tactic::new("simplify"), |all, next| all.and_then(&Tactic::new(next)))
+                    .solver();
+                let Some(mut bits) = Bits::new(&solver, &trace.words.terms, &known.contents) else { continue };
+                self.answer(&solver, &mut bits, trace, doubt, &known, wanted)
+            } else {
+                let (solver, known) =
+                    (Tactic::new("smt").solver(), known.clone().with_arithmetic(&mut trace.words.terms));
+                self.answer(&solver, &mut Integers::new(&solver), trace, doubt, &known, wanted)
             };
-            let (terms, mut is_exact) = (&mut trace.words.terms, true);
-            for &product in &contents.products {
-                let factors = terms.factors(product);
-                let rest = terms.product(factors[1..].to_vec());
-                let parts =
-                    [encoder.atom(terms, factors[0]), encoder.product(terms, rest), encoder.product(terms, product)];
-                let values = parts.each_ref().map(|part| witness::value(&model, part));
-                if let [Some(first), Some(rest), Some(whole)] = values
-                    && first.checked_mul(rest) != Some(whole)
-                {
-                    is_exact = false;
-                    for (own, value, other) in [(&parts[0], first, &parts[1]), (&parts[1], rest, &parts[0])] {
-                        self.solver.assert(own.eq(number(value)).implies(parts[2].eq(number(value) * other)));
-                    }
-                }
-            }
-            if is_exact {
-                return answer;
+            match answer {
+                Answer::Impossible => return None,
+                Answer::Example(example) => return Some(Standing { concern: doubt.concern, witness: Some(example) }),
+                Answer::Unsure(example) => witness = witness.or(example),
             }
         }
-        self.check()
+        Some(Standing { concern: doubt.concern, witness })
     }
 
-    fn check(&mut self) -> SatResult {
+    fn answer(
+        &mut self,
+        solver: &Solver,
+        encoding: &mut dyn Encoding,
+        trace: &mut Trace,
+        doubt: &Doubt,
+        known: &Known,
+        wanted: Wanted,
+    ) -> Answer {
+        let Known { facts, contents } = known;
+        self.budget.0 = self.budget.0.saturating_sub(WORK_PER_ATOM * (contents.atoms.len() + facts.len()) as u64);
+        facts.iter().for_each(|&fact| solver.assert(encoding.fact(&trace.words.terms, fact)));
+        let mut solve = |trace: &mut Trace, encoding: &mut dyn Encoding| {
+            let mut example = None;
+            for _ in 0..REFINEMENTS {
+                let model = match self.check(solver) {
+                    SatResult::Unsat => return Answer::Impossible,
+                    SatResult::Sat => solver.get_model(),
+                    SatResult::Unknown => None,
+                };
+                let Some(model) = model else { break };
+                let found = Witness::read(&model, encoding, trace, doubt.apart, contents);
+                if !encoding.refine(&mut trace.words.terms, &model, contents) {
+                    return Answer::Example(found);
+                }
+                example = Some(found);
+            }
+            Answer::Unsure(example)
+        };
+        let mut answer = solve(trace, encoding);
+        for limit in [1 << 21, 1 << 11].into_iter().filter(|_| wanted != Wanted::First) {
+            let (Answer::Example(example) | Answer::Unsure(Some(example))) = &answer else { break };
+            if example.largest <= limit && matches!(answer, Answer::Example(_)) {
+                continue;
+            }
+            let small = witness::kept_small(&mut trace.words.terms, contents, limit);
+            solver.assert(encoding.fact(&trace.words.terms, small));
+            match solve(trace, encoding) {
+                smaller @ (Answer::Example(_) | Answer::Unsure(Some(_))) => answer = smaller,
+                _ => break,
+            }
+        }
+        answer
+    }
+
+    fn check(&mut self, solver: &Solver) -> SatResult {
         if self.budget.0 == 0 {
             return SatResult::Unknown;
         }
         let mut params = Params::new();
         params.set_u32("rlimit", self.budget.0.min(WORK_PER_QUESTION) as u32);
-        self.solver.set_params(&params);
-        let answer = self.solver.check();
-        let spent = match self.solver.get_statistics().value("rlimit count") {
+        solver.set_params(&params);
+        let answer = solver.check();
+        let spent = match solver.get_statistics().value("rlimit count") {
             Some(StatisticsValue::UInt(count)) => count.into(),
             _ => self.spent + WORK_PER_QUESTION,
         };

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use cufix_ir::Fill;
 use cufix_ir::address::{self, BufferId, Region};
-use z3::Solver;
-use z3::ast::Int;
 
-use super::encode::{Encoder, within};
-use crate::term::{AtomKind, Contents, Product, Range, Term};
+use super::Encoding;
+use crate::term::{Atom, AtomKind, Contents, Fact, Product, Term, Terms};
 use crate::threads::{Apart, Side};
 use crate::trace::Trace;
 
@@ -18,41 +16,41 @@ pub struct Witness {
     pub values: Vec<Option<i128>>,
     pub blocks: Vec<u64>,
     pub fills: BTreeMap<BufferId, Fill>,
+    /// Of the sizes and round numbers; a negative one counts as huge.
+    pub largest: i128,
 }
 
-pub fn value(model: &z3::Model, term: &Int) -> Option<i128> {
-    let value = model.eval(term, true)?;
-    value.as_i64().map(i128::from).or_else(|| value.as_u64().map(i128::from))
-}
-
-/// Keeps the launch's variables and the round numbers below `limit`, where their ranges allow.
-pub fn keep_small(solver: &Solver, encoder: &mut Encoder, trace: &Trace, contents: &Contents, limit: i128) {
-    let terms = &trace.words.terms;
-    for &atom in &contents.atoms {
+/// The launch's variables and the round numbers, where their ranges let them be large.
+fn sizes(terms: &Terms, contents: &Contents) -> Vec<Atom> {
+    let is_size = |&atom: &Atom| {
         let bounds = terms.atom_traits(atom).bounds;
-        if matches!(terms.kind(atom), AtomKind::Unknown { .. })
-            && bounds.usual != bounds.sure
-            && let Some(small) = bounds.sure.meet(Range::new(0, limit))
-        {
-            solver.assert(within(&encoder.atom(terms, atom), small));
-        }
-    }
+        matches!(terms.kind(atom), AtomKind::Unknown { .. }) && bounds.usual != bounds.sure
+    };
+    contents.atoms.iter().copied().filter(is_size).collect()
+}
+
+pub fn kept_small(terms: &mut Terms, contents: &Contents, limit: i128) -> Fact {
+    let bounded = sizes(terms, contents).into_iter().map(|atom| {
+        let size = terms.of_atom(atom);
+        terms.between(size, 0, limit)
+    });
+    let bounded: Vec<Fact> = bounded.filter(|&fact| fact != Fact::FALSE).collect();
+    terms.all(&bounded)
 }
 
 impl Witness {
-    pub fn read(
-        solver: &Solver,
-        encoder: &mut Encoder,
+    pub(super) fn read(
+        model: &z3::Model,
+        encoding: &mut dyn Encoding,
         trace: &mut Trace,
         apart: Apart,
         contents: &Contents,
-    ) -> Option<Witness> {
-        let model = solver.get_model()?;
+    ) -> Witness {
         let blocks =
             [Side::First, Side::Second].map(|side| trace.inputs.block.map(|index| trace.of_thread(apart, side, index)));
         let terms = &trace.words.terms;
         let mut of = |term: Term| match terms.as_atom(term) {
-            Some(atom) => contents.atoms.contains(&atom).then(|| value(&model, &encoder.atom(terms, atom))).flatten(),
+            Some(atom) => contents.atoms.contains(&atom).then(|| encoding.value(terms, model, atom)).flatten(),
             None => terms.value(term),
         };
         let values = trace.inputs.vars.iter().map(|&var| of(var)).collect();
@@ -66,11 +64,14 @@ impl Witness {
                 && trace.loads.contains(&symbol)
                 && let Some(&(Product::ONE, start)) = terms.parts(args[0]).first()
                 && let (Region::Buffer(buffer), _) = address::split(start as u64)
-                && let Some(contents) = value(&model, &encoder.atom(terms, atom))
+                && let Some(contents) = encoding.value(terms, model, atom)
             {
                 fills.entry(buffer).or_insert(Fill::Value(contents as i64));
             }
         }
-        Some(Witness { values, blocks: linear.to_vec(), fills })
+        let sizes =
+            sizes(terms, contents).into_iter().map(|atom| encoding.value(terms, model, atom).filter(|&size| size >= 0));
+        let largest = sizes.map(|size| size.unwrap_or(i128::MAX)).max().unwrap_or(0);
+        Witness { values, blocks: linear.to_vec(), fills, largest }
     }
 }

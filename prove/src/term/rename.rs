@@ -18,13 +18,15 @@ pub(super) struct Renamings {
 }
 
 /// Everything that some facts are made of, each part after its own parts.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Contents {
     pub atoms: Vec<Atom>,
     /// Those of two or more atoms.
     pub products: Vec<Product>,
     /// The terms that are compared with 0.
     pub compared: Vec<Term>,
+    /// Those and all others.
+    pub terms: Vec<Term>,
     seen_products: FxHashSet<Product>,
     seen_atoms: FxHashSet<Atom>,
     seen_facts: FxHashSet<Fact>,
@@ -144,6 +146,7 @@ impl Contents {
     }
 
     pub fn add_term(&mut self, terms: &Terms, term: Term) {
+        self.terms.push(term);
         for &(product, _) in terms.parts(term).iter() {
             if self.seen_products.insert(product) {
                 let factors = terms.factors(product);

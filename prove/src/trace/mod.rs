@@ -18,7 +18,7 @@ pub use slice::Slice;
 
 use crate::inputs::{Case, Inputs};
 use crate::regions::Regions;
-use crate::term::{Bounds, Fact, Level, Symbol, Term};
+use crate::term::{Bounds, Contents, Fact, Level, Symbol, Term};
 use crate::word::{Overflow, Word, Words, default_sign, range_of};
 
 const MOST_WORK: u64 = 6_000_000;
@@ -40,6 +40,8 @@ pub struct Trace {
     pub summaries: Vec<Summary>,
     /// The functions that give an integer in memory from its address, their first argument.
     pub loads: BTreeSet<Symbol>,
+    /// The variables of the launch whose highest bit is taken to be clear.
+    pub assumed_natural: Vec<usize>,
 }
 
 /// One way into a block.
@@ -73,8 +75,28 @@ impl Trace {
             }
         }
         let holds = first.words.terms.all(&holds);
-        let narrowed = case.narrowed(&first.inputs, &first.words, holds);
-        if narrowed == *case { Ok(first) } else { Trace::walk(subject, &narrowed) }
+        let mut narrowed = case.narrowed(&first.inputs, &first.words, holds);
+        let strides = if subject.overflow == Overflow::UsuallyAbsent { first.unsigned_strides() } else { Vec::new() };
+        strides.iter().for_each(|&var| narrowed.make_natural(var));
+        let trace = if narrowed == *case { first } else { Trace::walk(subject, &narrowed)? };
+        Ok(Trace { assumed_natural: strides, ..trace })
+    }
+
+    /// The variables that multiply an index and are read as unsigned. With the highest bit set they would overflow.
+    fn unsigned_strides(&self) -> Vec<usize> {
+        let (terms, mut contents) = (&self.words.terms, Contents::default());
+        for event in &self.events {
+            if let Action::Access(access) = &event.action {
+                contents.add_term(terms, access.address);
+            }
+        }
+        let is_stride = |atom| contents.products.iter().any(|&product| terms.factors(product).contains(&atom));
+        let is_wanted = |&var: &usize| {
+            terms
+                .as_atom(self.inputs.vars[var])
+                .is_some_and(|atom| self.words.read_unsigned.contains(&atom) && is_stride(atom))
+        };
+        (0..self.inputs.vars.len()).filter(is_wanted).collect()
     }
 
     fn walk(subject: Subject, case: &Case) -> Result<Trace, String> {
@@ -84,7 +106,14 @@ impl Trace {
         let mut walker = Walker {
             subject,
             kernel,
-            trace: Trace { words, inputs, events: Vec::new(), summaries: Vec::new(), loads: BTreeSet::new() },
+            trace: Trace {
+                words,
+                inputs,
+                events: Vec::new(),
+                summaries: Vec::new(),
+                loads: BTreeSet::new(),
+                assumed_natural: Vec::new(),
+            },
             registers: vec![None; kernel.registers.len()],
             context: Fact::TRUE,
             loops: [].into(),

@@ -6,10 +6,11 @@ use rustc_hash::FxHashMap;
 use z3::ast::{Ast, Bool, Int};
 use z3::{FuncDecl, Solver, Sort};
 
-use crate::term::{Atom, AtomKind, Fact, FactKind, Product, Range, Term, Terms, is_finite};
+use super::Encoding;
+use crate::term::{Atom, AtomKind, Contents, Fact, FactKind, Product, Range, Term, Terms, is_finite};
 
 /// Asserts what defines each atom as it first meets it.
-pub struct Encoder<'a> {
+pub struct Integers<'a> {
     solver: &'a Solver,
     atoms: FxHashMap<Atom, Int>,
     products: FxHashMap<Product, Int>,
@@ -17,32 +18,23 @@ pub struct Encoder<'a> {
     facts: FxHashMap<Fact, Bool>,
 }
 
-pub fn number(value: i128) -> Int {
+fn number(value: i128) -> Int {
     i64::try_from(value).map_or_else(|_| Int::from_str(&value.to_string()).expect("a numeral"), Int::from_i64)
 }
 
-pub fn within(value: &Int, range: Range) -> Bool {
+fn within(value: &Int, range: Range) -> Bool {
     let low = is_finite(range.low).then(|| value.ge(number(range.low)));
     let high = is_finite(range.high).then(|| value.le(number(range.high)));
     Bool::and(&low.into_iter().chain(high).collect::<Vec<_>>())
 }
 
-impl<'a> Encoder<'a> {
-    pub fn new(solver: &'a Solver) -> Encoder<'a> {
+impl<'a> Integers<'a> {
+    pub fn new(solver: &'a Solver) -> Integers<'a> {
         let (atoms, products, quotients, facts) = Default::default();
-        Encoder { solver, atoms, products, quotients, facts }
+        Integers { solver, atoms, products, quotients, facts }
     }
 
-    pub fn fact(&mut self, terms: &Terms, fact: Fact) -> Bool {
-        let positive = self.facts.get(&fact.positive()).cloned().unwrap_or_else(|| match terms.fact_kind(fact) {
-            FactKind::All(members) => Bool::and(&members.iter().map(|&it| self.fact(terms, it)).collect::<Vec<_>>()),
-            FactKind::AtMostZero(term) => self.term(terms, term).le(number(0)),
-        });
-        self.facts.insert(fact.positive(), positive.clone());
-        if fact.is_negated() { positive.not() } else { positive }
-    }
-
-    pub fn term(&mut self, terms: &Terms, term: Term) -> Int {
+    fn term(&mut self, terms: &Terms, term: Term) -> Int {
         let parts = terms.parts(term);
         let parts = parts.iter().map(|&(product, scale)| match (product, scale) {
             (Product::ONE, _) => number(scale),
@@ -53,7 +45,7 @@ impl<'a> Encoder<'a> {
         if parts.is_empty() { number(0) } else { Int::add(&parts) }
     }
 
-    pub fn product(&mut self, terms: &Terms, product: Product) -> Int {
+    fn product(&mut self, terms: &Terms, product: Product) -> Int {
         if let [atom] = *terms.factors(product) {
             return self.atom(terms, atom);
         }
@@ -66,7 +58,7 @@ impl<'a> Encoder<'a> {
         self.products.entry(product).or_insert_with(fresh).clone()
     }
 
-    pub fn atom(&mut self, terms: &Terms, atom: Atom) -> Int {
+    fn atom(&mut self, terms: &Terms, atom: Atom) -> Int {
         if let Some(known) = self.atoms.get(&atom) {
             return known.clone();
         }
@@ -117,4 +109,43 @@ impl<'a> Encoder<'a> {
         self.quotients.insert((term, by), quotient.clone());
         quotient
     }
+}
+
+impl Encoding for Integers<'_> {
+    fn fact(&mut self, terms: &Terms, fact: Fact) -> Bool {
+        let positive = self.facts.get(&fact.positive()).cloned().unwrap_or_else(|| match terms.fact_kind(fact) {
+            FactKind::All(members) => Bool::and(&members.iter().map(|&it| self.fact(terms, it)).collect::<Vec<_>>()),
+            FactKind::AtMostZero(term) => self.term(terms, term).le(number(0)),
+        });
+        self.facts.insert(fact.positive(), positive.clone());
+        if fact.is_negated() { positive.not() } else { positive }
+    }
+
+    fn value(&mut self, terms: &Terms, model: &z3::Model, atom: Atom) -> Option<i128> {
+        value_in(model, &self.atom(terms, atom))
+    }
+
+    /// Where the model gives a product the wrong value, says what it is for the model's value of each factor.
+    fn refine(&mut self, terms: &mut Terms, model: &z3::Model, contents: &Contents) -> bool {
+        let mut refined = false;
+        for &product in &contents.products {
+            let factors = terms.factors(product);
+            let rest = terms.product(factors[1..].to_vec());
+            let parts = [self.atom(terms, factors[0]), self.product(terms, rest), self.product(terms, product)];
+            if let [Some(first), Some(rest), Some(whole)] = parts.each_ref().map(|part| value_in(model, part))
+                && first.checked_mul(rest) != Some(whole)
+            {
+                refined = true;
+                for (own, value, other) in [(&parts[0], first, &parts[1]), (&parts[1], rest, &parts[0])] {
+                    self.solver.assert(own.eq(number(value)).implies(parts[2].eq(number(value) * other)));
+                }
+            }
+        }
+        refined
+    }
+}
+
+fn value_in(model: &z3::Model, term: &Int) -> Option<i128> {
+    let value = model.eval(term, true)?;
+    value.as_i64().map(i128::from).or_else(|| value.as_u64().map(i128::from))
 }
