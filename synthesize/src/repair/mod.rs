@@ -18,6 +18,7 @@ mod summary;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use cufix_frontend::{CompileError, Compiler, Unit};
@@ -100,7 +101,10 @@ impl Mender<'_> {
         for subject in &mut self.subjects {
             subject.give_up_hopeless();
         }
-        let mut repair = self.mend().unwrap_or_default();
+        // A fault of cufix's own in one file should not cost the other files their patches.
+        let mended = catch_unwind(AssertUnwindSafe(|| self.mend()));
+        let mended = mended.map_err(|_| self.give_up_all("cufix met an internal error"));
+        let mut repair = mended.ok().flatten().unwrap_or_default();
         for subject in &self.subjects {
             let advice = subject.advice.iter().filter_map(|(&finding, advice)| Some((subject.id(finding)?, advice)));
             repair.remedies.extend(advice.map(|(id, advice)| (id, Remedy::Suggestion(advice.clone()))));
