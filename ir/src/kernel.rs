@@ -139,6 +139,11 @@ pub struct Object {
     pub initial: Option<Vec<u8>>,
 }
 
+impl Object {
+    /// The symbol of the shared memory that the driver sets aside for cooperative groups' large tiles.
+    pub const RESERVED: &str = "%reserved_smem_offset_1";
+}
+
 /// A scalar parameter, or one scalar field of a struct that is passed by value.
 #[derive(Clone, Debug)]
 pub struct Param {
@@ -165,6 +170,8 @@ pub struct Kernel {
     pub spans: Spans,
     /// The functions whose address is taken, by [`crate::address::of_function`] index.
     pub functions: Vec<String>,
+    /// Functions with no definition here and no pointer among their arguments, taken to have no effect.
+    pub undefined_calls: Vec<String>,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
 }

@@ -106,6 +106,11 @@ impl Run<'_, '_> {
                 (Space::Global, self.machine.mallocs.get((id.0 - FIRST_MALLOC) as usize).copied())
             }
             Region::Buffer(id) => (Space::Global, launch.buffer_bytes.get(id.0 as usize).copied().flatten()),
+            // Under `--strict` what comes after a wild access counts too.
+            Region::Nowhere if self.machine.settings.strict => {
+                self.machine.fault.get_or_insert(access.inst);
+                return Ok(false);
+            }
             Region::Nowhere => return Err(Ending::Fault(access.inst)),
         };
         let start = address.wrapping_sub(offset as u64);
@@ -286,6 +291,8 @@ impl Run<'_, '_> {
 
     pub fn store(&mut self, step: &Step, pc: Pc, ty: Ty, strength: Strength) -> Result<(), Ending> {
         let (now, active) = (self.tick(pc)?, std::mem::take(&mut self.block.active));
+        self.machine.history.events[now as usize].is_unanimous =
+            active.alone && step.args.iter().all(|&arg| self.block.registers.shared(arg).is_some());
         for thread in active.threads() {
             let (address, value) = (self.arg(step, 0, thread), self.arg(step, 1, thread));
             let old = self.write(Mark::new(now, thread), address, ty, value)?;
@@ -313,7 +320,13 @@ impl Run<'_, '_> {
             let change =
                 |old| (op != AtomicOp::CompareSwap || old == value).then(|| updated(op, ty, old, value, replacement));
             let old = run.visit(Mark::new(now, thread), address, ty, true, change)?;
-            if step.is_used {
+            let takes_lock = op == AtomicOp::CompareSwap && step.polls && !order.acquire;
+            if takes_lock && run.machine.settings.strict {
+                run.machine
+                    .released
+                    .get(&run.location(address))
+                    .inspect(|released| run.block.clocks.observe(thread, released));
+            } else if step.is_used {
                 run.acquire(thread, address);
             }
             if let Some(new) = change(old) {

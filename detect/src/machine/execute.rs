@@ -94,7 +94,12 @@ impl Run<'_, '_> {
     /// Moves time on for a step that touches memory.
     pub fn tick(&mut self, pc: Pc) -> Result<Time, Ending> {
         let round = self.block.visits[self.machine.program.steps[pc].id.block.index()];
-        self.machine.history.events.push(Event { pc: pc as u32, block: self.block.clocks.slot, round });
+        self.machine.history.events.push(Event {
+            pc: pc as u32,
+            block: self.block.clocks.slot,
+            round,
+            is_unanimous: false,
+        });
         if self.machine.history.events.len() > MAX_EVENTS {
             Err(Ending::OutOfSteps)
         } else {

@@ -1,10 +1,12 @@
-//! Recognises the two idioms that change what an access means: polling, and starting a compare-and-swap loop.
+//! Recognises the two idioms that change what an access means: polling, and peeking ahead of an atomic.
 
 use std::collections::BTreeSet;
 
-use cufix_ir::{AtomicOp, BlockId, InstId, Loop, Op, Operand, Phase, Pure, Strength};
+use cufix_ir::{AtomicOp, BlockId, InstId, Loop, Op, Operand, Phase, Pure, Strength, cfg};
 
 use crate::flow::Flow;
+
+const SAME_DEPTH: u32 = 8;
 
 #[derive(Default)]
 pub struct Idioms {
@@ -12,7 +14,7 @@ pub struct Idioms {
     pub polls: BTreeSet<InstId>,
     /// The latches of those loops.
     pub spins: BTreeSet<BlockId>,
-    /// The loads that give a compare-and-swap its first guess.
+    /// The loads that give a compare-and-swap its first guess, or decide whether an atomic on that place is worth doing.
     pub guesses: BTreeSet<InstId>,
 }
 
@@ -37,8 +39,16 @@ impl Idioms {
             idioms.spins.extend((!polls.is_empty()).then_some(found.latch));
             idioms.polls.extend(polls);
         }
-        for (_, swap) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Atomic(AtomicOp::CompareSwap, ..))) {
-            flow.walk([swap.args[1]], |id, inst| {
+        let dominators = cfg::dominators(kernel);
+        for (at, atomic) in kernel.insts() {
+            let Op::Atomic(op, ..) = atomic.op else { continue };
+            let guard = kernel.block(dominators[at.block.index()]).end.condition().filter(|_| at.block.0 > 0);
+            flow.walk(guard, |id, inst| {
+                let peeks = matches!(inst.op, Op::Load(..)) && is_same(flow, inst.args[0], atomic.args[0], SAME_DEPTH);
+                idioms.guesses.extend(peeks.then_some(id));
+                matches!(inst.op, Op::Pure(_))
+            });
+            flow.walk((op == AtomicOp::CompareSwap).then_some(atomic.args[1]), |id, inst| {
                 idioms.guesses.extend(matches!(inst.op, Op::Load(..)).then_some(id));
                 matches!(inst.op, Op::Pure(_))
             });
@@ -74,4 +84,10 @@ fn stays(flow: &Flow, found: &Loop, address: Operand) -> bool {
         .filter(|edge| edge.to == found.latch)
         .flat_map(|edge| &edge.moves);
     !again.any(|(to, _)| sources.contains(to))
+}
+
+/// Whether two values are spelt alike.
+fn is_same(flow: &Flow, a: Operand, b: Operand, depth: u32) -> bool {
+    let (Some((_, x)), Some((_, y))) = (flow.definition(a), flow.definition(b)) else { return a == b };
+    a == b || depth > 0 && x.op == y.op && x.args.iter().zip(&y.args).all(|(&a, &b)| is_same(flow, a, b, depth - 1))
 }

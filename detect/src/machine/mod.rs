@@ -22,7 +22,8 @@ mod warp;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_ir::{Dim3, InstId, Launch};
+use cufix_ir::address::Region;
+use cufix_ir::{Dim3, InstId, Launch, Object};
 use rustc_hash::FxHashMap;
 
 use self::order::Released;
@@ -49,6 +50,7 @@ pub struct Machine<'a> {
     perturbed: bool,
     global: Pages,
     paid_pages: usize,
+    fault: Option<InstId>,
     history: History,
     released: FxHashMap<u64, Released>,
     /// Counts the changes that a polling loop could see.
@@ -81,6 +83,7 @@ impl<'a> Machine<'a> {
             perturbed,
             global: Pages::default(),
             paid_pages: 0,
+            fault: None,
             history: History::new(),
             released: FxHashMap::default(),
             version: 1,
@@ -176,9 +179,12 @@ impl<'a> Machine<'a> {
     }
 
     fn outcome(&mut self, ending: Ending) -> Outcome {
+        let mut races = self.history.races();
+        // The library's own scratch space relies on shuffles for order, and the user cannot reach it.
+        races.retain(|race| !matches!(race.region, Region::Object(id) if self.program.kernel.object(id).symbol == Object::RESERVED));
         Outcome {
-            ending,
-            races: self.history.races(),
+            ending: self.fault.filter(|_| ending != Ending::Rejected).map_or(ending, Ending::Fault),
+            races,
             divergences: self.divergences.values().cloned().collect(),
             out_of_bounds: self.out_of_bounds.values().cloned().collect(),
             passes: self.tally.0.iter().map(|(&pc, &passes)| (self.program.steps[pc].id, passes)).collect(),

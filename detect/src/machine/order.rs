@@ -5,7 +5,7 @@
 //! comparison shows. Only kernels that use fences, named barriers or `mbarrier`s carry [`Knowledge`].
 //!
 //! Blind spot: a read that observes a release acquires it with no fence of its own, as the usual
-//! last-block reduction expects.
+//! last-block reduction expects. Under `--strict`, taking a compare-and-swap lock does need one.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -95,6 +95,8 @@ pub struct Clocks {
     knows: Vec<Knowledge>,
     block_fenced: Released,
     fenced: BTreeMap<usize, Released>,
+    /// What each thread's next fence acquires.
+    observed: BTreeMap<usize, Released>,
     threads: usize,
 }
 
@@ -110,6 +112,7 @@ impl Clocks {
             knows: Vec::new(),
             block_fenced,
             fenced,
+            observed: BTreeMap::new(),
             threads,
         }
     }
@@ -190,6 +193,12 @@ impl Clocks {
 
     /// Gives the size of what it had to copy.
     pub fn fence(&mut self, thread: usize, scope: Scope, now: Time) -> usize {
+        if let Some(mut observed) = self.observed.get(&thread).cloned() {
+            if let Some(rows) = observed.to_device.0.as_mut().filter(|_| scope == Scope::Block) {
+                Rc::make_mut(rows).retain(|&(block, _), _| block == self.slot);
+            }
+            self.acquire(thread, &observed);
+        }
         let known = self.snapshot(Lanes::only(thread), now);
         self.fenced.entry(thread).or_default().add(scope, self.slot, &known);
         known.size()
@@ -203,6 +212,10 @@ impl Clocks {
 
     pub fn has_fenced(&self, thread: usize) -> bool {
         self.block_fenced.size() > 0 || self.fenced.contains_key(&thread)
+    }
+
+    pub fn observe(&mut self, thread: usize, released: &Released) {
+        self.observed.entry(thread).or_default().join(released);
     }
 
     pub fn acquire(&mut self, thread: usize, from: &Released) {

@@ -4,7 +4,7 @@
 //! hierarchy that it is not ordered with. Blind spot: a third access can hide behind those two until a
 //! barrier has mended their races.
 
-use cufix_ir::{Scope, Strength, WARP, address};
+use cufix_ir::{AtomicOp, Op, Scope, Strength, WARP, address};
 
 use super::order::{BlockSlot, Clocks, Time};
 use super::pages::{Cell, Mark};
@@ -19,6 +19,8 @@ pub struct Event {
     pub pc: u32,
     pub block: BlockSlot,
     pub round: u32,
+    /// Every live thread of the block stored one value in one place.
+    pub is_unanimous: bool,
 }
 
 struct Met {
@@ -154,8 +156,11 @@ impl Checker<'_> {
             return;
         }
         let is_atomic = |step| kind(step, true) == AccessKind::Atomic;
+        let updates = |step: &Step| matches!(step.op, Some(Op::Atomic(op, ..)) if *op != AtomicOp::Exchange);
         let harmless = match (earlier_writes, touch.writes) {
-            (true, true) => touch.repeats && !is_atomic(first) && !is_atomic(second),
+            (true, true) => touch.repeats && !updates(first) && !updates(second),
+            // The reader has stored that very value itself.
+            (true, false) if reach != Reach::Grid && history.events[earlier.time as usize].is_unanimous => true,
             (true, false) => second.guesses && is_atomic(first),
             (false, _) => first.guesses && is_atomic(second),
         };

@@ -1,6 +1,6 @@
 //! Decides which accesses out of bounds are the kernel's fault, and not that of a guessed input.
 
-use cufix_ir::{InstId, Op};
+use cufix_ir::{InstId, Op, WARP};
 
 use super::Search;
 use super::space::Role;
@@ -18,7 +18,18 @@ impl Search<'_> {
                     .filter(|trial| trial.input.facts == space.index && !trial.is_scaled && !trial.is_refused())
             };
             let is_grid_guessed = space.roles.iter().any(|role| matches!(role, Role::GridExtent(_)));
-            let Some(first) = trials().next() else { continue };
+            // Dispatch code lists blocks of less than a warp for completeness; nobody may ever ask for one.
+            let is_conditional = space
+                .facts
+                .guards
+                .iter()
+                .flat_map(|(guard, _)| guard.vars())
+                .any(|var| space.roles[var.index()] == Role::Size);
+            let Some(first) =
+                trials().next().filter(|first| !is_conditional || first.input.launch.block.volume() >= WARP as u64)
+            else {
+                continue;
+            };
             for found in &first.outcome.out_of_bounds {
                 let inst = found.access.inst;
                 let is_unknown = |sources| space.vars_of(sources).iter().any(|&var| space.roles[var] == Role::Size);

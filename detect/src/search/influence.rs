@@ -1,13 +1,14 @@
 //! Which parameters, and whether the contents of memory, each value depends on.
 //!
-//! This follows data alone: a value that a branch merely chooses does not depend on the condition.
+//! A value that a branch chooses counts as data if the condition does, as the result of a binary search
+//! does. It does not depend on the condition's parameters.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::BitOrAssign;
 
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BinOp, Inst, InstId, Kernel, Op, Operand, Pure, Space, Special, Ty};
+use cufix_ir::{BinOp, BlockId, Inst, InstId, Kernel, Op, Operand, Pure, Space, Special, Ty, cfg};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
@@ -84,9 +85,11 @@ impl Influence {
 
     fn spread(&mut self, kernel: &Kernel, provenance: &Provenance) {
         let mut stored: BTreeMap<Region, Sources> = BTreeMap::new();
+        let joins = cfg::post_dominators(kernel, &cfg::doomed(kernel, |block| cfg::returns(kernel, block)));
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for block in &kernel.blocks {
+            let mut steered_until = 0;
+            for (at, block) in kernel.blocks.iter().enumerate() {
                 for inst in &block.insts {
                     let mut sources = Sources::default();
                     match inst.op {
@@ -107,8 +110,12 @@ impl Influence {
                     }
                     changed |= inst.result.is_some_and(|result| self.registers[result.index()].absorb(sources));
                 }
+                if block.end.condition().is_some_and(|condition| self.of(condition).data) {
+                    steered_until = steered_until.max(joins[at].map_or(kernel.blocks.len(), BlockId::index));
+                }
                 for &(to, from) in block.end.edges().iter().flat_map(|edge| &edge.moves) {
-                    let sources = self.of(from);
+                    let mut sources = self.of(from);
+                    sources.data |= at < steered_until;
                     changed |= self.registers[to.index()].absorb(sources);
                 }
             }

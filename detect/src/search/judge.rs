@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::{InstId, Kernel, Op, Place};
 
+use super::influence::Influence;
 use super::space::Role;
 use super::trial::{Trial, is_shared, pair};
 use super::wellformed::Repairs;
-use super::{RUN_STEPS, Search};
+use super::{RUN_STEPS, Search, uncovered};
 use crate::flow::Flow;
 use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Rule};
 
@@ -40,7 +41,8 @@ impl Ledger {
     }
 }
 
-/// Equal stores are no comfort when they come from a load of the same place, as in `x[0] += 1`.
+/// Equal stores are no comfort when they come from a load of the same place, as in `x[0] += 1`,
+/// or from an uninitialised variable.
 fn is_benign(flow: &Flow, race: &Race, outcome: &Outcome) -> bool {
     let feeds = |load: InstId, store: InstId| {
         let (stored, mut found) = (flow.kernel.inst(store), false);
@@ -50,8 +52,15 @@ fn is_benign(flow: &Flow, race: &Race, outcome: &Outcome) -> bool {
         });
         found
     };
+    let is_junk = |store: &InstId| {
+        let stored = flow.kernel.inst(*store);
+        matches!(stored.op, Op::Store(..))
+            && flow.definition(stored.args[1]).is_some_and(|(_, inst)| matches!(inst.op, Op::Undefined(_)))
+    };
     let harmful = outcome.races.iter().filter(|other| !other.harmless && pair(race).contains(&other.second.inst));
-    race.harmless && !{ harmful }.any(|other| feeds(other.first.inst, other.second.inst))
+    race.harmless
+        && !pair(race).iter().any(is_junk)
+        && !{ harmful }.any(|other| feeds(other.first.inst, other.second.inst))
 }
 
 fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
@@ -100,7 +109,7 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
     Exploration {
         findings: ledger.0.into_values().collect(),
         inputs: vec![input.clone()],
-        uncovered: super::uncovered(kernel, &outcome.visits),
+        uncovered: uncovered(kernel, &Influence::new(kernel).targets, |inst| outcome.visits[inst.block.index()]),
         accesses: outcome.accesses,
         incomplete: why_unfinished(kernel, &outcome.ending),
         guesses: Vec::new(),
@@ -172,14 +181,17 @@ impl Search<'_> {
             .into_iter()
             .for_each(|finding| self.shrink(finding, &flow, limit));
 
-        let counted = || self.trials.iter().filter(|trial| !trial.is_refused());
-        let is_reached = |&target: &InstId| counted().any(|trial| trial.visits(target) > 0);
+        let uncovered = self.uncovered();
+        let is_only_long = uncovered.is_empty() && self.is_only_long();
+        if is_only_long {
+            self.guesses.push("the rounds of its loops beyond the step budget behave like those within it".to_owned());
+        }
         Exploration {
             findings,
             inputs: kept.into_iter().map(|number| self.trials[number].input.clone()).collect(),
-            uncovered: self.influence.targets.iter().copied().filter(|target| !is_reached(target)).collect(),
+            uncovered,
             accesses: self.trials.iter().map(|trial| trial.outcome.accesses).sum(),
-            incomplete: self.why_incomplete(),
+            incomplete: self.why_incomplete().filter(|_| !is_only_long),
             guesses: self.guesses,
         }
     }

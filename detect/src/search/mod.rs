@@ -15,7 +15,8 @@ mod wellformed;
 
 use std::collections::BTreeSet;
 
-use cufix_ir::{BlockId, Kernel, LaunchFacts, cfg};
+use crate::flow::Flow;
+use cufix_ir::{BlockId, Compare, InstId, Kernel, LaunchFacts, Loop, Op, Pure, Ty, cfg};
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
@@ -72,7 +73,11 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
         reached: vec![0; kernel.blocks.len()],
         finished: false,
         steps: 0,
-        guesses: Vec::new(),
+        guesses: kernel
+            .undefined_calls
+            .iter()
+            .map(|name| format!("`{name}`, which has no definition here, touches no shared or global memory"))
+            .collect(),
     };
     for input in &options.inputs {
         search.explore(input.clone(), Settings::SEARCH_STEPS);
@@ -85,9 +90,11 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
     search.conclude()
 }
 
-/// The accesses and barriers that `visits` does not reach.
-pub fn uncovered(kernel: &Kernel, visits: &[u32]) -> Vec<cufix_ir::InstId> {
-    Influence::new(kernel).targets.into_iter().filter(|target| visits[target.block.index()] == 0).collect()
+/// The accesses and barriers on lines where none was reached.
+fn uncovered(kernel: &Kernel, targets: &[InstId], visits: impl Fn(InstId) -> u32) -> Vec<InstId> {
+    let line = |target: &InstId| Some(kernel.place_of(*target)).map(|place| (&place.path, place.line));
+    let reached: BTreeSet<_> = targets.iter().filter(|target| visits(**target) > 0).map(line).collect();
+    targets.iter().copied().filter(|target| !reached.contains(&line(target))).collect()
 }
 
 impl Search<'_> {
@@ -125,6 +132,31 @@ impl Search<'_> {
         self.trials.len() - 1
     }
 
+    fn uncovered(&self) -> Vec<InstId> {
+        let visits =
+            |inst| self.trials.iter().filter(|trial| !trial.is_refused()).map(|trial| trial.visits(inst)).max();
+        uncovered(self.kernel, &self.influence.targets, |inst| visits(inst).unwrap_or(0))
+    }
+
+    /// Whether every run was cut short by the budget alone, in loops that count towards a limit.
+    fn is_only_long(&self) -> bool {
+        let flow = Flow::new(self.kernel);
+        let counts = |found: &Loop| {
+            let blocks = &self.kernel.blocks[found.header.index()..=found.latch.index()];
+            let leaving = blocks.iter().filter(|block| block.end.edges().iter().any(|edge| !found.contains(edge.to)));
+            let tests = leaving.filter_map(|block| block.end.condition()).filter(|&test| {
+                flow.definition(test).is_some_and(|(_, inst)| matches!(inst.op, Op::Pure(Pure::Cmp(how, Ty::Int(_))) if how != Compare::Eq && how != Compare::Ne))
+            });
+            let tested = flow.walk(tests, |id, inst| found.contains(id.block) && matches!(inst.op, Op::Pure(_)));
+            let again = blocks.iter().flat_map(|block| block.end.edges()).filter(|edge| edge.to == found.latch);
+            again.flat_map(|edge| &edge.moves).any(|(to, _)| tested.contains(to))
+        };
+        let is_busy = |found: &&Loop| self.reached[found.latch.index()] > 1 && !self.program.spins[found.latch.index()];
+        !self.trials.is_empty()
+            && self.trials.iter().all(|trial| trial.outcome.ending == Ending::OutOfSteps)
+            && self.kernel.loops.iter().filter(is_busy).all(counts)
+    }
+
     /// The blocks with an access or barrier that no run has reached, or has reached only once in a loop.
     fn goals(&self) -> Vec<BlockId> {
         let blocks: BTreeSet<BlockId> = self.influence.targets.iter().map(|target| target.block).collect();
@@ -157,7 +189,7 @@ impl Search<'_> {
             let mut aims: Vec<(BlockId, Sources)> =
                 self.goals().into_iter().map(|goal| self.deciders(goal, &dominators)).collect();
             aims.retain(|&(_, aim)| aim.data || self.spaces.iter().any(|space| !space.vars_of(aim).is_empty()));
-            let is_content = aims.is_empty() && self.finished;
+            let is_content = aims.is_empty() && (self.finished || self.trials.iter().all(|trial| !trial.is_refused()));
             if fruitless
                 >= if is_content { IDLE_PATIENCE * (1 + 4 * usize::from(self.options.strict)) } else { PATIENCE }
             {

@@ -118,7 +118,10 @@ impl Search<'_> {
                 return;
             }
         }
-        let number = self.explore(input.clone(), Settings::SEARCH_STEPS);
+        // One block gets the whole budget, where the grid is free.
+        let mut values = input.values.clone();
+        space.with_role(|role| matches!(role, Role::GridExtent(_))).into_iter().for_each(|var| values[var] = 1);
+        let number = self.explore(space.input(values, Some(&input)).unwrap_or(input.clone()), Settings::SEARCH_STEPS);
         if self.trials[number].is_finished() {
             return;
         }

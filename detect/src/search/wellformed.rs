@@ -51,7 +51,7 @@ impl Search<'_> {
             }
             let (before, after) = (&self.trials[witness], &repairs[&input]);
             // Repeated indices can also be what opens the path, as in a test for a match.
-            let may_leave_path = by_data.contains(&true) && !is_distinct;
+            let may_leave_path = by_data == [true; 2] && !is_distinct && !is_shared(self.kernel, race.region);
             let same_path =
                 may_leave_path || pair(race).iter().all(|&inst| after.visits(inst) >= before.visits(inst).min(2));
             let is_no_worse = after.overruns().is_subset(&before.overruns())

@@ -55,10 +55,42 @@ impl Lowering<'_> {
             return self.assembly(&inst.callee().assembly(), &inst.callee().constraints(), &call);
         }
         let modelled = if call.name.starts_with("llvm.") { self.intrinsic(&call) } else { self.runtime(&call) };
-        modelled.unwrap_or_else(|| {
+        modelled.or_else(|| self.undefined_call(function?, &call)).unwrap_or_else(|| {
             self.out.unsupported(format!("a call of `{}`, which has no definition here", names::readable(&call.name)));
             Vec::new()
         })
+    }
+
+    /// A function of another file that is handed no pointer. Its result may differ from thread to thread.
+    fn undefined_call(&mut self, function: Value, call: &External) -> Option<Vec<Operand>> {
+        let types = function
+            .params()
+            .into_iter()
+            .enumerate()
+            .map(|(at, param)| function.by_value_type(at).unwrap_or(param.ty()));
+        let has_pointer =
+            types.flat_map(|ty| self.leaf_types(ty)).chain(call.results.iter().copied()).any(|ty| ty == Ty::Ptr);
+        if has_pointer
+            || call.name.starts_with("llvm.")
+            || call.name.starts_with("__")
+            || call.name.to_lowercase().contains("sync")
+        {
+            return None;
+        }
+        self.undefined_calls.insert(names::readable(&call.name));
+        let now = self.out.special_register("clock64")?;
+        let never = self.out.compare(Compare::Eq, Ty::I64, now, Operand::Const(0));
+        let values = self
+            .out
+            .opaque(&call.name, &[&call.args[..], &[now]].concat(), &call.results)
+            .into_iter()
+            .zip(&call.results);
+        let results = values.map(|(value, &ty)| {
+            // With no arguments it is most likely a test, and a loop on it has to end.
+            let usual = if call.args.is_empty() { self.out.undefined(ty) } else { value };
+            self.out.select(ty, never, value, usual)
+        });
+        Some(results.collect())
     }
 
     /// The callee of a struct that is passed by value gets a copy of its own.

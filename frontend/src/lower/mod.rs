@@ -70,6 +70,7 @@ struct Lowering<'a> {
     param_fields: FxHashMap<u64, (Ty, Operand)>,
     /// The calls that are being expanded, the kernel first.
     calls: Vec<Call>,
+    undefined_calls: BTreeSet<String>,
 }
 
 fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place) -> Kernel {
@@ -87,6 +88,7 @@ fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place) -> K
         globals: FxHashMap::default(),
         param_fields: FxHashMap::default(),
         calls: Vec::new(),
+        undefined_calls: BTreeSet::new(),
     };
     // Shared objects need low ids, so globals are numbered before locals.
     for operand in function.body().flat_map(Value::operands) {
@@ -98,7 +100,7 @@ fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place) -> K
     lowering.expand(function, args, None);
     lowering.out.end(Terminator::Exit);
 
-    let Lowering { out, spans, params, objects, .. } = lowering;
+    let Lowering { out, spans, params, objects, undefined_calls, .. } = lowering;
     let (blocks, loops, registers) = tidy::tidy(out, &objects);
     let limits = function.string_attribute("nvvm.maxntid");
     let mut kernel = Kernel {
@@ -112,6 +114,7 @@ fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place) -> K
         registers,
         spans,
         functions: module.addressed.iter().map(|function| names::readable(&function.name())).collect(),
+        undefined_calls: undefined_calls.into_iter().collect(),
         max_threads: limits.and_then(|limits| limits.split(',').map(|limit| limit.parse::<u32>().ok()).product()),
     };
     open_zeroed_globals(&mut kernel);

@@ -6,15 +6,13 @@ mod parse;
 
 use std::collections::BTreeMap;
 
-use cufix_ir::{BlockId, Edge, Operand, Reg, Space, Terminator, Ty};
+use cufix_ir::{BlockId, Edge, Object, Operand, Reg, Space, Terminator, Ty};
 
 use self::parse::{Instruction, Statement};
 use super::Lowering;
 use super::builder::Builder;
 use super::calls::External;
 
-/// Cooperative groups keep the scratch space of large tiles in shared memory that the driver sets aside.
-const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
 const RESERVED_BYTES: u64 = 1024;
 
 struct Reader<'a> {
@@ -27,10 +25,10 @@ struct Reader<'a> {
 impl Lowering<'_> {
     pub(super) fn assembly(&mut self, text: &str, constraints: &str, call: &External) -> Vec<Operand> {
         let mut variables = BTreeMap::new();
-        if text.contains(RESERVED_SHARED) {
+        if text.contains(Object::RESERVED) {
             let (name, bytes) = ("reserved shared memory".to_owned(), Some(RESERVED_BYTES));
-            let symbol = RESERVED_SHARED.to_owned();
-            let reserved = cufix_ir::Object {
+            let symbol = Object::RESERVED.to_owned();
+            let reserved = Object {
                 name,
                 symbol,
                 space: Space::Shared,
@@ -39,7 +37,7 @@ impl Lowering<'_> {
                 element_bytes: 1,
                 initial: None,
             };
-            variables.insert(RESERVED_SHARED.to_owned(), (Ty::I32, Operand::Const(self.object_once(reserved))));
+            variables.insert(Object::RESERVED.to_owned(), (Ty::I32, Operand::Const(self.object_once(reserved))));
         }
         for (index, &ty) in call.results.iter().enumerate() {
             variables.insert(format!("${index}"), (ty, self.out.undefined(ty)));
