@@ -78,10 +78,12 @@ impl Scene<'_> {
     fn race(&self, race: &Race, rule: Rule) -> (String, Vec<Location>) {
         let name = self.variable(race.region);
         let others = if race.first.by.block == race.second.by.block { "threads" } else { "blocks" };
+        let [first, second] = [&race.first, &race.second].map(|access| self.kernel.place_of(access.inst));
         let message = match (rule, race.first.kind, race.second.kind) {
             (Rule::BenignRace, ..) => format!("{others} race on {name}, but their order does not change the result"),
             (Rule::InputDependentRace, ..) => format!("{others} race on {name} for inputs that callers normally avoid"),
             (_, AccessKind::Atomic, AccessKind::Atomic) => format!("the atomics on {name} have too narrow a scope"),
+            _ if first == second => format!("{name} is changed here by several {others} in no fixed order"),
             (_, AccessKind::Read, _) => format!("{name} is overwritten while other {others} still read it"),
             (_, _, AccessKind::Read) => format!("{name} is read while other {others} still write it"),
             _ => format!("{name} is written by several {others} in no fixed order"),
@@ -93,7 +95,6 @@ impl Scene<'_> {
             format!("{who} {} {what}{round}", verb(access.kind))
         };
         let element = self.element(race.region, race.offset);
-        let [first, second] = [&race.first, &race.second].map(|access| self.kernel.place_of(access.inst));
         // The one that is read first names the element.
         let (first_what, second_what) = if first <= second { (&*element, "it") } else { ("it", &*element) };
         let locations = vec![

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cufix_detect::{Blocks, Input, Settings};
+use cufix_detect::{Blocks, Input, Settings, sample};
 use cufix_ir::{Fill, Kernel, Launch, Ty};
 
 use crate::arguments;
@@ -40,9 +40,9 @@ impl Replay<'_> {
 
 /// The blocks that the search ran for this input.
 pub fn blocks_searched(input: &Input) -> Blocks {
+    let grid = input.launch.grid;
     match Settings::for_input(input, false).blocks {
-        // The sample always holds the first block and the last.
-        Blocks::Sample(_) if input.launch.grid.volume() <= 2 => Blocks::All,
+        Blocks::Sample(extra) if sample(grid, &extra).len() as u64 == grid.volume() => Blocks::All,
         blocks => blocks,
     }
 }

@@ -1,11 +1,13 @@
 //! The result of a run. The JSON format is this data as it stands.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use cufix_frontend::Sources;
 use cufix_ir::Place;
+use cufix_rewrite::Source;
 use serde::{Serialize, Serializer};
 
 use crate::Exit;
@@ -120,6 +122,9 @@ pub struct Location {
     /// The place that the text format leads with.
     #[serde(skip)]
     pub is_primary: bool,
+    /// The bytes of the file to underline.
+    #[serde(skip)]
+    pub mark: Range<usize>,
 }
 
 #[derive(Serialize)]
@@ -167,6 +172,11 @@ impl Report {
         }
         self.kernels = kernels.into_values().collect();
 
+        for location in self.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
+            if let Some(source) = self.sources.get(&location.at.path) {
+                location.widen(source);
+            }
+        }
         // Of two copies the one that is not mended stays.
         self.findings.sort_by_cached_key(|finding| (finding.identity(), finding.level, finding.fix.is_some()));
         self.findings.dedup_by_key(|finding| finding.identity());
@@ -251,7 +261,17 @@ impl Finding {
 
 impl Location {
     pub fn new(place: &Place, label: String, is_primary: bool) -> Location {
-        Location { at: place.into(), column: place.column, label, callers: Vec::new(), is_primary }
+        Location { at: place.into(), column: place.column, label, callers: Vec::new(), is_primary, mark: 0..0 }
+    }
+
+    /// clang puts a store at its `=`. This moves to the whole access, as far as it lies on this line.
+    fn widen(&mut self, source: &Source) {
+        let (line, text) = (self.at.line, &source.text);
+        let offset = text.offset(line, self.column);
+        let access = source.access_at(offset);
+        let start = if text.line_of(access.start) == line { access.start } else { offset };
+        self.mark = start..access.end.min(text.line_end(line)).max(start);
+        self.column = text.position(start).1;
     }
 }
 

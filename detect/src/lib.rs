@@ -12,6 +12,7 @@ mod search;
 use cufix_ir::address::Region;
 use cufix_ir::{Kernel, Launch};
 pub use finding::{Evidence, Exploration, Finding, Input, Rule};
+pub use machine::sample;
 use machine::{Machine, Program};
 pub use outcome::{
     Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Reach, Separation, ThreadId,

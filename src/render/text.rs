@@ -1,7 +1,6 @@
 //! The report for people. It is always styled; the stream drops the styles unless it is a terminal.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
@@ -90,12 +89,7 @@ fn readable(bytes: &[u8]) -> String {
 }
 
 fn annotation<'a>(source: &Source, location: &'a Location) -> Annotation<'a> {
-    let (line, text) = (location.at.line, &source.text);
-    let offset = text.offset(line, location.column);
-    let Range { start, end } = source.access_at(offset);
-    // A mark stays on its line, even when the expression goes on.
-    let (start, end) = (if text.line_of(start) == line { start } else { offset }, end.min(text.line_end(line)));
-    let [start, end] = [start, end.max(start)].map(|at| readable(&text.bytes[..at]).len());
+    let [start, end] = [location.mark.start, location.mark.end].map(|at| readable(&source.text.bytes[..at]).len());
     let kind = if location.is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };
     kind.span(start..end).label(&location.label)
 }

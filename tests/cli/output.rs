@@ -39,6 +39,16 @@ fn a_finding_that_instances_share_is_shown_once_and_verbose_lists_them() {
 }
 
 #[test]
+fn the_readme_shows_real_output() {
+    let shown = include_str!("../../README.md").split_once("$ cufix examples/reverse.cu\n").unwrap().1;
+    let folder = Folder::new().with("examples/reverse.cu", include_str!("../../examples/reverse.cu"));
+    let run = folder.run("examples/reverse.cu");
+    // Which two threads meet first is up to the search.
+    let steady = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    assert!(steady(run.out()).starts_with(&steady(shown.split_once("```").unwrap().0)), "{}", run.out());
+}
+
+#[test]
 fn colour_is_only_for_terminals() {
     let folder = racy();
     let forced = Run::from(folder.command("cufix").arg("k.cu").env("CLICOLOR_FORCE", "1").output().unwrap());
@@ -88,7 +98,7 @@ __global__ void leaves(int *out) {
 ";
     let folder = Folder::new().with("k.cu", source);
     let [usual, strict] =
-        ["", "--strict"].map(|flag| folder.run(&format!("k.cu --grid 1 --block 64 --format json {flag}")));
+        ["", "--strict"].map(|flag| folder.run(&format!("k.cu --grid 1 --block 64 --only bugs --format json {flag}")));
     assert_eq!(column(&usual.json(), "findings", "rule"), ["input-dependent-race", "early-exit"]);
     assert_eq!(column(&strict.json(), "findings", "rule"), ["data-race", "barrier-divergence"]);
     assert_eq!((usual.exit, strict.exit), (0, 1));

@@ -68,7 +68,7 @@ pub struct Machine<'a> {
 }
 
 /// The first block, its neighbours on each axis, the last, and `extra`.
-fn sample(grid: Dim3, extra: &[u64]) -> BTreeSet<u64> {
+pub fn sample(grid: Dim3, extra: &[u64]) -> BTreeSet<u64> {
     let [x, y, _] = grid.0.map(u64::from);
     let blocks = [0, 1, x, x * y, grid.volume() - 1].into_iter().chain(extra.iter().copied());
     blocks.filter(|&block| block < grid.volume()).collect()
