@@ -81,7 +81,9 @@ impl Run<'_, '_> {
     }
 
     fn jump(&mut self, jump: &Jump, group: Group) -> Option<Group> {
-        self.block.visits[jump.to.index()] += 1;
+        // Lanes that meet at a join run it once.
+        let joins = self.block.groups.iter().any(|other| other.pc == self.machine.program.starts[jump.to.index()]);
+        self.block.visits[jump.to.index()] += u32::from(!joins);
         if self.machine.program.is_bare_exit(jump.to) {
             self.block.live = self.block.live - group.lanes;
             return None;
