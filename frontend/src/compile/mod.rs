@@ -57,7 +57,7 @@ pub struct Unit {
     pub path: Arc<Path>,
     flags: Flags,
     overlay: Overlay,
-    device: Compiled,
+    pub(crate) device: Compiled,
     pub(crate) host: Option<Arc<Compiled>>,
     /// Why the host code could not be read, if so.
     pub host_failure: Option<String>,
@@ -150,7 +150,7 @@ impl Unit {
         sides.flat_map(|side| &side.result.left_out).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Whether the kernel is started from device code, or from host code that had to be left out.
+    /// Whether the kernel is named in code that had to be left out.
     pub(crate) fn hides_launch_of(&self, kernel: &Kernel) -> bool {
         let name = regex::bytes::Regex::new(&format!(r"\b{}\b", regex::escape(kernel.plain_name()))).expect("escaped");
         let sides = std::iter::once(&self.device).chain(self.host.as_deref());

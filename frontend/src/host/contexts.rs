@@ -115,7 +115,7 @@ impl Contexts<'_> {
         let Some(passed) = slicer.passed(site, at, self.stub, self.kernel) else { return unknown(false) };
         let mut conditions = vec![(is_started, site.call)];
         conditions.extend(slicer.conditions(at));
-        slicer.bound_loops();
+        slicer.bound_loops(at);
         conditions.append(&mut slicer.axioms);
         let dims = passed.grid.iter().chain(&passed.block).chain([&passed.shared, &started]);
         let has_inputs = dims.chain(&passed.args).any(|value| slicer.is_input(value));

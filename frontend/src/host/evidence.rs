@@ -39,6 +39,9 @@ pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
     }
     for (demand, origin) in demands {
         if demand.constant().is_none() && facts.guards.iter().all(|(known, _)| *known != demand) {
+            if facts.place.is_none() && !demand.vars().is_disjoint(&facts.block_vars()) {
+                facts.block_source.get_or_insert(origin.clone());
+            }
             facts.guards.push((demand, origin));
         }
     }

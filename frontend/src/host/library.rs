@@ -99,6 +99,7 @@ pub fn device_property(field: &str) -> Option<[u64; 3]> {
         "maxThreadsPerBlock" => [1024; 3],
         "sharedMemPerBlock" => [48 << 10; 3],
         "multiProcessorCount" => [1, 4, 1024],
+        "blocksPerMultiProcessor" => [0, 1, 32],
         "maxThreadsPerMultiProcessor" => [1024, 2048, 2048],
         "sharedMemPerMultiprocessor" | "sharedMemPerBlockOptin" => [48 << 10, 163 << 10, 1 << 20],
         _ => return None,

@@ -180,6 +180,15 @@ impl Slicer<'_> {
                 let field = library::device_attribute(self.value(frame, operands[1]).constant()?)?;
                 self.device_property(field, cell.ty, inst)
             }
+            call if call.starts_with("cudaOccupancyMaxActiveBlocks") && within == Some(0) => {
+                self.device_property("blocksPerMultiProcessor", cell.ty, inst)
+            }
+            "cudaMallocPitch" if self.value(frame, operands[1]) == cell.address && cell.ty == Ty::I64 => {
+                // Rows are padded to 256 or 512 bytes.
+                let padded = displace(self.value(frame, operands[2]), 255);
+                let spare = self.declare("padding", Ty::I64, VarKind::OneOf(vec![0, 256]), Origin::Number);
+                Some(binary(BinOp::Add, Ty::I64, binary(BinOp::And, Ty::I64, padded, Expr::Const(!255)), spare))
+            }
             call if call.starts_with("cudaOccupancy") && cell.ty == Ty::I32 => {
                 let is_block = call.contains("PotentialBlockSize") && self.value(frame, operands[1]) == cell.address;
                 // A limit that the caller sets may come back as it is.
@@ -218,7 +227,6 @@ impl Slicer<'_> {
     }
 
     fn device_property(&mut self, field: &str, ty: Ty, query: Value) -> Option<Expr> {
-        let field = field.trim_end_matches(|c: char| c.is_ascii_digit());
         let [least, usual, most] = library::device_property(field)?;
         if least == most {
             return Some(Expr::Const(least));

@@ -15,6 +15,7 @@ mod export;
 mod graph;
 mod library;
 mod links;
+mod loops;
 mod memory;
 mod pointers;
 mod prepare;
@@ -47,9 +48,14 @@ impl Hosts {
     /// entry, with no `place`, that holds the kernel's own evidence.
     pub fn launches(&self, unit: &Unit, kernels: &[Kernel]) -> Vec<Vec<LaunchFacts>> {
         let mut all = self.read(unit, kernels).unwrap_or_else(|| vec![Vec::new(); kernels.len()]);
+        let from_device = started_on_device(unit);
         for (ways, kernel) in all.iter_mut().zip(kernels) {
-            if ways.is_empty() || unit.hides_launch_of(kernel) {
-                ways.push(evidence::alone(kernel));
+            if ways.is_empty() || unit.hides_launch_of(kernel) || from_device.contains(&kernel.symbol) {
+                let mut unseen = evidence::alone(kernel);
+                for (axis, known) in unseen.block.iter().zip(ways.first().into_iter().flat_map(|way| &way.block)) {
+                    axis.vars().iter().for_each(|var| unseen.vars[var.index()].hint = known.constant());
+                }
+                ways.push(unseen);
             }
         }
         all
@@ -86,4 +92,15 @@ impl Hosts {
         };
         Some(kernels.iter().map(of_kernel).collect())
     }
+}
+
+/// The symbols of the kernels that other kernels launch.
+fn started_on_device(unit: &Unit) -> Vec<String> {
+    let bitcode = &unit.device.result.bitcode;
+    let has_launch = regex::bytes::Regex::new("cudaLaunchDevice|cudaGetParameterBuffer").expect("a fixed pattern");
+    let context = Context::create();
+    let module = has_launch.is_match(bitcode).then(|| llvm::load(&context, bitcode).ok()).flatten();
+    let kernels = module.iter().flat_map(llvm::functions).filter(|function| function.is_kernel());
+    let used = kernels.filter(|kernel| kernel.users().iter().any(|user| user.opcode().is_some()));
+    used.map(|kernel| names::base_symbol(&kernel.name()).to_owned()).collect()
 }

@@ -74,6 +74,16 @@ pub fn word(ty: Ty) -> Ty {
     if ty == Ty::Ptr { Ty::I64 } else { ty }
 }
 
+/// What people would call the contents of an address. clang numbers the later uses of a field.
+fn field_name(address: Value) -> String {
+    let name = address.name();
+    match name.trim_end_matches(|c: char| c.is_ascii_digit()) {
+        _ if address.opcode() != Some(Opcode::LLVMGetElementPtr) => name,
+        "arrayidx" => "element".to_owned(),
+        field => field.to_owned(),
+    }
+}
+
 impl<'p> Slicer<'p> {
     pub const ROOT: FrameId = FrameId(0);
 
@@ -204,7 +214,7 @@ impl<'p> Slicer<'p> {
             }
             Opcode::LLVMLoad => {
                 let address = self.value(frame, value.operand(0));
-                Some(self.load((frame, value), &address, ty, &value.operand(0).name()))
+                Some(self.load((frame, value), &address, ty, &field_name(value.operand(0))))
             }
             Opcode::LLVMGetElementPtr => {
                 let (fixed, varying) = self.program.layout.offsets(value);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::address::BufferId;
 use cufix_ir::{ArgFact, Compare, Expr, Kernel, LaunchFacts, Pure, Ty, Var, VarId, VarKind};
+use rustc_hash::FxHashSet;
 
 use super::algebra::{self, FALSE, TRUE};
 
@@ -19,6 +20,7 @@ pub fn tidy(facts: &mut LaunchFacts, kernel: &Kernel) -> bool {
             break;
         }
     }
+    open_overrides(facts);
     keep_what_matters(facts);
     split_guards(facts, &mut is_possible);
     absorb(facts);
@@ -170,17 +172,51 @@ fn keep_what_matters(facts: &mut LaunchFacts) {
     facts.guards.iter_mut().for_each(|(guard, _)| *guard = algebra::weaken(guard, &is_kept));
 }
 
-/// Replaces a part by one new unknown, where its own unknowns stand nowhere else.
-fn absorb(facts: &mut LaunchFacts) {
-    let mut candidates = Vec::new();
+/// The values that nested choices can give, and the unknowns that their conditions test.
+fn arms(value: &Expr, tested: &mut BTreeSet<VarId>, leaves: &mut Vec<Expr>) {
+    match value {
+        Expr::Op(Pure::Select(_), args) => {
+            tested.extend(args[0].vars());
+            args[1..].iter().for_each(|arm| arms(arm, tested, leaves));
+        }
+        leaf => leaves.push(leaf.clone()),
+    }
+}
+
+/// A default that the command line can replace by any value is an unknown, with the default as its hint.
+fn open_overrides(facts: &mut LaunchFacts) {
+    for part in parts(facts) {
+        let (mut tested, mut leaves) = (BTreeSet::new(), Vec::new());
+        arms(&part, &mut tested, &mut leaves);
+        let is_own = |id: &VarId| {
+            let elsewhere = |expr: &Expr| algebra::replace(expr, &part, &FALSE).vars().contains(id);
+            facts.vars[id.index()].kind == VarKind::Free && !tested.contains(id) && !all(facts).any(elsewhere)
+        };
+        let Some(id) = leaves.iter().filter_map(|leaf| if let Expr::Var(id) = leaf { Some(*id) } else { None }).find(is_own) else {
+            continue;
+        };
+        let var = &mut facts.vars[id.index()];
+        var.hint = var.hint.or(leaves.iter().filter_map(Expr::constant).rfind(|&value| var.ty.signed(value) > 0));
+        change_all(facts, |expr| algebra::replace(expr, &part, &Expr::Var(id)));
+    }
+}
+
+/// Every operation in the dimensions and arguments, outermost first.
+fn parts(facts: &LaunchFacts) -> Vec<Expr> {
+    let (mut parts, mut seen) = (Vec::new(), FxHashSet::default());
     for expr in facts.exprs() {
         expr.visit(&mut |part| {
-            if matches!(part, Expr::Op(..)) && !candidates.contains(part) {
-                candidates.push(part.clone());
+            if matches!(part, Expr::Op(..)) && seen.insert(part.clone()) {
+                parts.push(part.clone());
             }
         });
     }
-    for part in candidates {
+    parts
+}
+
+/// Replaces a part by one new unknown, where its own unknowns stand nowhere else.
+fn absorb(facts: &mut LaunchFacts) {
+    for part in parts(facts) {
         let (Expr::Op(op, _), own) = (&part, part.vars()) else { continue };
         let Some(&first) = own.first() else { continue };
         let source = facts.vars[first.index()].clone();
