@@ -22,8 +22,38 @@
 // A gap where a barrier could stand, and a statement that did not compile.
 extern "C" __device__ void __cufix_site(unsigned);
 extern "C" __host__ __device__ void __cufix_left_out();
-// The result of a function from an absent library.
-extern "C" int __cufix_unknown();
+// Gives any value, and may write through every pointer that it is handed.
+extern "C" __host__ __device__ long __cufix_unknown(int, ...);
+template <class T> const volatile void *__cufix_pointer(T *pointer) { return (const volatile void *)pointer; }
+template <class T> const volatile void *__cufix_pointer(const T &) { return nullptr; }
+
+// Stands in for code that did not compile, and may change the variables that it is handed.
+struct __cufix_value {
+  template <class T> __host__ __device__ operator T() const { return *(T *)__cufix_unknown(0); }
+};
+template <class T> __host__ __device__ void __cufix_forget(T &variable) { __cufix_unknown(0, (const void *)__builtin_addressof(variable)); }
+template <class T> __host__ __device__ void __cufix_forget(const T &) {}
+template <class... A> __host__ __device__ __cufix_value __cufix_any(A &...variables) {
+  __cufix_left_out();
+  (__cufix_forget(variables), ...);
+  return {};
+}
+
+// Where the host slice finds the device's properties, which move between CUDA versions.
+#ifndef __CUDA_ARCH__
+#define CUFIX_PROPERTY(field)                                                                                          \
+  __attribute__((used)) static const size_t __cufix_offset_##field = __builtin_offsetof(cudaDeviceProp, field);
+CUFIX_PROPERTY(warpSize)
+CUFIX_PROPERTY(maxThreadsPerBlock)
+CUFIX_PROPERTY(maxThreadsDim)
+CUFIX_PROPERTY(maxGridSize)
+CUFIX_PROPERTY(sharedMemPerBlock)
+CUFIX_PROPERTY(multiProcessorCount)
+CUFIX_PROPERTY(maxThreadsPerMultiProcessor)
+CUFIX_PROPERTY(sharedMemPerMultiprocessor)
+CUFIX_PROPERTY(sharedMemPerBlockOptin)
+#undef CUFIX_PROPERTY
+#endif
 
 #define CUFIX_ORDER(result, left, right)                                                                              \
   inline __host__ result min(left a, right b) { return (result)b < (result)a ? (result)b : (result)a; }                \

@@ -1,10 +1,11 @@
 //! Declarations and statements as units that can be left out of a compile.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::syntax::{ancestors, declarators, declared_name, descendants, field, function_of, statement_of};
+use crate::syntax::{ancestors, children, declarators, declared_name, descendants, field, function_of, statement_of};
 use crate::{Edit, Source};
 
 /// A `__global__` function with a body.
@@ -20,7 +21,28 @@ pub struct KernelDefinition {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Removable {
     pub range: Range<usize>,
-    pub is_statement: bool,
+    pub kind: Piece,
+    /// The local variables that it may change.
+    pub changes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// An initialiser, the right side of an assignment, a branch's condition, or an argument of a launch.
+    Value,
+    Statement,
+    Declaration,
+}
+
+fn is_value(node: Node) -> bool {
+    let is_launch = |call: Node| children(call).iter().any(|part| part.kind() == "kernel_call_syntax");
+    node.parent().filter(|_| node.is_named() && !node.kind().ends_with("_list")).is_some_and(|parent| match parent.kind() {
+        "init_declarator" => field(parent, "value") == Some(node),
+        "assignment_expression" => field(parent, "right") == Some(node),
+        "condition_clause" => node.kind() != "declaration" && parent.parent().is_some_and(|of| of.kind() == "if_statement"),
+        "argument_list" => parent.parent().is_some_and(is_launch),
+        kind => kind == "kernel_call_syntax",
+    })
 }
 
 impl Source {
@@ -50,8 +72,8 @@ impl Source {
     /// The pieces round `offset` that could be left out, smallest first.
     pub fn removables(&self, offset: usize) -> Vec<Removable> {
         let line = self.text.line_of(offset);
-        let whole_line =
-            Removable { range: self.text.line_range(line).start..self.text.line_end(line), is_statement: false };
+        let range = self.text.line_range(line).start..self.text.line_end(line);
+        let whole_line = Removable { range, kind: Piece::Declaration, changes: Vec::new() };
         if self.parsed().directives.hides(line) {
             return vec![whole_line];
         }
@@ -62,10 +84,36 @@ impl Source {
         let pieces = ancestors(self.node_at(offset)).filter_map(|node| {
             let is_statement = statement_of(node) == Some(node) && node.kind() != "case_statement";
             let sound = !node.is_error() || node.start_position().row == node.end_position().row;
-            ((is_statement || is_member(node)) && sound).then(|| Removable { range: node.byte_range(), is_statement })
+            let kind = match () {
+                _ if is_statement => Piece::Statement,
+                _ if is_member(node) => Piece::Declaration,
+                _ if is_value(node) && function_of(node).is_some() => Piece::Value,
+                _ => return None,
+            };
+            sound.then(|| Removable { range: node.byte_range(), kind, changes: self.changed_in(node) })
         });
         let pieces: Vec<Removable> = pieces.collect();
         if pieces.is_empty() { vec![whole_line] } else { pieces }
+    }
+
+    /// The variables from outside a piece that it assigns, takes the address of, or hands to a function.
+    fn changed_in(&self, piece: Node) -> Vec<String> {
+        let is_changed = |name: &Node| {
+            let parts = ["field_expression", "subscript_expression", "parenthesized_expression"];
+            let mut holders = ancestors(*name).skip_while(|node| node.parent().is_some_and(|of| parts.contains(&of.kind())));
+            let (Some(whole), Some(user)) = (holders.next(), holders.next()) else { return false };
+            let operator = field(user, "operator").map(|operator| operator.kind());
+            user.kind() == "update_expression"
+                || (user.kind() == "assignment_expression" && field(user, "left") == Some(whole))
+                || (user.kind() == "pointer_expression" && operator == Some("&"))
+                || (operator == Some(">>") && field(user, "right") == Some(whole))
+                || (user.kind() == "argument_list" && user.parent().is_some_and(|call| children(call).len() == 2))
+        };
+        let declared = self.in_scope(piece.start_byte()).into_iter().filter_map(|(_, declarator)| declared_name(declarator));
+        let locals: BTreeSet<_> = declared.map(|name| self.str_of(name)).collect();
+        let names = descendants(piece).filter(|node| node.kind() == "identifier").filter(is_changed);
+        let changed: BTreeSet<_> = names.map(|name| self.str_of(name)).filter(|name| locals.contains(name)).collect();
+        changed.into_iter().map(|name| name.into_owned()).collect()
     }
 
     /// Puts `filler` in the place of a piece, and keeps its line ends and conditional directives.

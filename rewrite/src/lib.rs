@@ -17,7 +17,7 @@ mod syntax;
 pub use barrier::Barrier;
 pub use comments::{BadComment, Comment, CommentKind};
 pub use condition::{ConditionError, parse_condition};
-pub use declarations::{KernelDefinition, Removable};
+pub use declarations::{KernelDefinition, Piece, Removable};
 pub use diff::{LineMap, unified_diff};
 pub use directives::Inactive;
 pub use edit::{Edit, apply, original_offset};

@@ -53,7 +53,7 @@ pub enum Side {
 }
 
 /// What clang wrote, or its diagnostics if it failed.
-pub type Answer = Result<Vec<u8>, String>;
+pub type Answer<T = Vec<u8>> = Result<T, String>;
 
 pub fn digest(value: &impl Hash) -> u128 {
     let mut hasher = Xxh3::new();
@@ -155,11 +155,15 @@ impl<'a> Invocation<'a> {
         Ok(command)
     }
 
-    /// Runs only the preprocessor, with `-E` or `-M`.
-    pub fn preprocess(&self, mode: &[&str], overlay: &Overlay, absent: &[String]) -> Result<Answer, CompileError> {
-        let mut command = self.command(overlay, absent)?;
-        command.args(mode);
-        self.run(command, &plain(self.path))
+    /// The preprocessed text, and a `make` rule that lists its headers, the absent ones too.
+    pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<(Vec<u8>, Vec<u8>)>, CompileError> {
+        let (mut command, listing) = (self.command(overlay, &[])?, self.scratch().join("dependencies"));
+        // Only while it lists dependencies does clang go on past an absent header.
+        command.args(["-E", "-Xclang=-MG", "-Xclang=-MT", "-Xclang=unit", "-Xclang=-sys-header-deps", "-Xclang=-dependency-file", "-Xclang"]).arg(&listing);
+        Ok(match self.run(command, &plain(self.path))? {
+            Ok(text) => Ok((text, fs::read(listing)?)),
+            Err(diagnostics) => Err(diagnostics),
+        })
     }
 
     /// `inputs` identifies the text of all the files that are included; `stubs` is declared before them.

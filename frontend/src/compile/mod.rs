@@ -80,7 +80,7 @@ impl Compiler {
 
     pub fn compile(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
         let (path, overlay) = (crate::display_path(path), Overlay::new());
-        let side = |side| self.compile_side(&path, flags, &overlay, side);
+        let side = |side| self.compile_side(&path, flags, &overlay, side, None);
         let (device, host) = rayon::join(|| side(Side::Device), || side(Side::Host));
         let host_failure = host.as_ref().err().map(ToString::to_string);
         Ok(Unit { device: device?, host: host.ok().map(Arc::new), host_failure, flags: flags.clone(), overlay, path })
@@ -90,7 +90,7 @@ impl Compiler {
     pub fn recompile(&self, unit: &Unit, changed: &BTreeMap<Arc<Path>, Vec<u8>>) -> Result<Unit, CompileError> {
         let mut overlay = unit.overlay.clone();
         overlay.extend(changed.iter().map(|(path, text)| (path.clone(), text.clone())));
-        let device = self.compile_side(&unit.path, &unit.flags, &overlay, Side::Device)?;
+        let device = self.compile_side(&unit.path, &unit.flags, &overlay, Side::Device, Some(&unit.device.result))?;
         let (path, flags) = (unit.path.clone(), unit.flags.clone());
         Ok(Unit { path, flags, overlay, device, host: unit.host.clone(), host_failure: unit.host_failure.clone() })
     }
@@ -131,10 +131,11 @@ impl Compiler {
         flags: &Flags,
         overlay: &Overlay,
         side: Side,
+        earlier: Option<&Recovered>,
     ) -> Result<Compiled, CompileError> {
         let invocation = Invocation::new(self, path, flags, side)?;
         let text = Preprocessed::new(&invocation, overlay)?;
-        let result = recover::compile(&invocation, &text)?;
+        let result = recover::compile(&invocation, &text, earlier)?;
         Ok(Compiled { text, result })
     }
 }

@@ -27,13 +27,9 @@ pub struct Preprocessed {
 
 impl Preprocessed {
     pub(super) fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
-        let mut absent = Vec::new();
-        let mut answer = invocation.preprocess(&["-E"], overlay, &absent)?;
-        if answer.as_ref().is_err_and(|diagnostics| diagnostics.contains("file not found")) {
-            absent = absent_headers(invocation, overlay)?;
-            answer = invocation.preprocess(&["-E"], overlay, &absent)?;
-        }
-        let output = answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
+        let answer = invocation.preprocess(overlay)?;
+        let (output, listing) = answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
+        let absent = absent_headers(&listing);
 
         let (mut files, mut hasher) = (BTreeMap::<Arc<Path>, Expansion>::new(), Xxh3::new());
         let (mut names, mut returns) = (BTreeMap::new(), BTreeSet::new());
@@ -76,14 +72,12 @@ impl Preprocessed {
     }
 }
 
-/// clang stops at the first absent header, except when it lists dependencies.
-fn absent_headers(invocation: &Invocation, overlay: &Overlay) -> Result<Vec<String>, CompileError> {
-    let listing = invocation.preprocess(&["-M", "-MG"], overlay, &[])?;
-    let listing = listing.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
-    let listing = String::from_utf8_lossy(&listing).replace("\\\n", " ");
+/// The names in a `make` rule that are no files.
+fn absent_headers(listing: &[u8]) -> Vec<String> {
+    let listing = String::from_utf8_lossy(listing).replace("\\\n", " ");
     let names = shlex::split(listing.split_once(": ").map_or("", |(_, names)| names)).unwrap_or_default();
     let absent: BTreeSet<String> = names.into_iter().filter(|name| !Path::new(name).exists()).collect();
-    Ok(absent.into_iter().collect())
+    absent.into_iter().collect()
 }
 
 /// `# 12 "name" 1 3`: the next line's number, its file, and whether that is a system header.

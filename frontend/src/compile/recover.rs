@@ -9,14 +9,14 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use cufix_ir::{Place, SiteId};
-use cufix_rewrite::{Edit, Site, Source, Text, apply, original_offset};
+use cufix_rewrite::{Edit, Piece, Site, Source, Text, apply, original_offset};
 use regex::Regex;
 
 use super::clang::{Answer, Invocation};
 use super::diagnostics::{self, Error};
 use super::{CompileError, Compiled, Edits, Preprocessed};
 
-const MAX_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 16;
 
 static UNDECLARED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(unknown type name|use of undeclared identifier) '?(\w+)'?$").expect("a fixed pattern")
@@ -41,9 +41,11 @@ pub struct Recovered {
     pub left_out: Vec<LeftOut>,
 }
 
-pub fn compile(invocation: &Invocation, text: &Preprocessed) -> Result<Recovered, CompileError> {
+/// `earlier` is the same file before a small change: its stand-ins save rounds.
+pub fn compile(invocation: &Invocation, text: &Preprocessed, earlier: Option<&Recovered>) -> Result<Recovered, CompileError> {
     let left_out = text.absent.iter().cloned().map(LeftOut::Header).collect();
     let mut state = Recovered { edits: instantiations(invocation, text), left_out, ..Recovered::default() };
+    state.stubs = earlier.map(|earlier| earlier.stubs.clone()).unwrap_or_default();
     let mut first_error = None;
     let mut undeclared = BTreeMap::new();
     for _ in 0..MAX_ROUNDS {
@@ -146,7 +148,9 @@ impl Recovered {
             } else if &parts[1] == "unknown type name" || is_cast || name.ends_with("_t") {
                 format!("typedef long {name};\n")
             } else if is_called {
-                format!("template <class... A> int {name}(const A &...) {{ return __cufix_unknown(); }}\n")
+                let result = if name.starts_with("cuda") { "cudaError_t" } else { "int" };
+                let body = format!("return ({result})__cufix_unknown(0, __cufix_pointer(a)...);");
+                format!("template <class... A> {result} {name}(const A &...a) {{ {body} }}\n")
             } else {
                 format!("extern int {name};\n")
             };
@@ -196,8 +200,12 @@ impl Recovered {
                 continue;
             };
             if edits.iter().all(|edit| edit.range != piece.range) {
-                edits
-                    .push(source.leaving_out(piece.range, if piece.is_statement { "__cufix_left_out();" } else { "" }));
+                let filler = match piece.kind {
+                    Piece::Value => format!("__cufix_any({})", piece.changes.join(",")),
+                    Piece::Statement => format!("__cufix_any({});", piece.changes.join(",")),
+                    Piece::Declaration => String::new(),
+                };
+                edits.push(source.leaving_out(piece.range, &filler));
                 let message = undeclared.get(&(source.path.clone(), offset)).unwrap_or(&error.message);
                 self.left_out.push(LeftOut::Code(source.place_at(offset), message.clone()));
             }

@@ -101,6 +101,11 @@ fn opposite(condition: &Expr) -> Option<Expr> {
     Some(Expr::compare(how, *ty, args[first].clone(), args[1 - first].clone()))
 }
 
+/// A constant, or a choice among constants.
+fn is_table(value: &Expr) -> bool {
+    matches!(value, Expr::Const(_)) || matches!(value, Expr::Op(Pure::Select(_), args) if args[1..].iter().all(is_table))
+}
+
 fn simpler_comparison(how: Compare, ty: Ty, a: &Expr, b: &Expr) -> Option<Expr> {
     let is_equality = matches!(how, Compare::Eq | Compare::Ne);
     match (a, b) {
@@ -114,7 +119,7 @@ fn simpler_comparison(how: Compare, ty: Ty, a: &Expr, b: &Expr) -> Option<Expr> 
         {
             Some(compare(how, *from, inner[0].clone(), b.clone()))
         }
-        (Expr::Op(Pure::Select(_), arms), Expr::Const(_)) if arms[1..].iter().any(|arm| arm.constant().is_some()) => {
+        (Expr::Op(Pure::Select(_), arms), Expr::Const(_)) if is_table(a) => {
             let [yes, no] = [1, 2].map(|arm| compare(how, ty, arms[arm].clone(), b.clone()));
             Some(select(Ty::BOOL, arms[0].clone(), yes, no))
         }

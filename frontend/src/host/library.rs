@@ -96,7 +96,8 @@ pub fn is_foreign(symbol: &str) -> bool {
 pub fn device_property(field: &str) -> Option<[u64; 3]> {
     Some(match field {
         "warpSize" => [32; 3],
-        "maxThreadsPerBlock" => [1024; 3],
+        "maxThreadsPerBlock" | "maxThreadsDim" => [1024; 3],
+        "maxGridSize" => [i32::MAX as u64; 3],
         "sharedMemPerBlock" => [48 << 10; 3],
         "multiProcessorCount" => [1, 4, 1024],
         "blocksPerMultiProcessor" => [0, 1, 32],

@@ -43,6 +43,9 @@ impl Slicer<'_> {
         if let Some(element) = variable.and_then(|(_, array)| self.table(at, &cell, array, &offset, name)) {
             return Some(element);
         }
+        if let Some(property) = self.global_property(&cell, &offset) {
+            return Some(property);
+        }
         let is_unwritten = !is_exposed && uses.is_some_and(|uses| uses.writers.is_empty());
         let is_fixed = |global: &Value| {
             global.is_constant_global() || (is_unwritten && (self.program.is_whole || !global.is_visible()))
@@ -175,7 +178,10 @@ impl Slicer<'_> {
             call if call.starts_with("llvm.memset") => {
                 within.filter(is_covered).and(operands[1].integer().filter(|&byte| byte == 0)).map(Expr::Const)
             }
-            "cudaGetDeviceProperties" => self.device_property(name, cell.ty, inst),
+            "cudaGetDeviceProperties" => {
+ let program = self.program;
+ self.device_property(program.properties.get(&within?)?, cell.ty, inst)
+}
             "cudaDeviceGetAttribute" => {
                 let field = library::device_attribute(self.value(frame, operands[1]).constant()?)?;
                 self.device_property(field, cell.ty, inst)
@@ -224,6 +230,19 @@ impl Slicer<'_> {
         let is_own = (self.program.is_whole || !global.is_visible()) && global.value_type().scalar() == Some(Ty::Ptr);
         (is_own && !uses.writers.is_empty() && uses.writers.iter().all(allocates))
             .then(|| self.allocation((Slicer::ROOT, uses.writers[0]), name, None))
+    }
+
+    /// A field of a global `cudaDeviceProp`, wherever that is filled in.
+    fn global_property(&mut self, cell: &Cell, offset: &Expr) -> Option<Expr> {
+        let (program, key) = (self.program, (cell.address.clone(), cell.ty.bits(), Vec::new()));
+        let uses = program.uses(cell.global()?);
+        let is_query = |call: &Value| call.called_function().is_some_and(|f| library::plain(&f.name()) == "cudaGetDeviceProperties");
+        let query = *uses.writers.first().filter(|_| uses.writers.iter().all(is_query))?;
+        if !self.contents.contains_key(&key) {
+            let value = self.device_property(program.properties.get(&(offset.constant()? as i64))?, cell.ty, query)?;
+            self.contents.insert(key.clone(), value);
+        }
+        self.contents.get(&key).cloned()
     }
 
     fn device_property(&mut self, field: &str, ty: Ty, query: Value) -> Option<Expr> {

@@ -10,6 +10,7 @@
 mod algebra;
 mod contexts;
 mod control;
+mod effects;
 mod evidence;
 mod export;
 mod graph;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::effects::{self, Effect};
 use super::graph::Graph;
 use super::{library, prepare};
 use crate::llvm::{self, Kind, Layout, Opcode, Value};
@@ -16,9 +17,12 @@ pub struct Program {
     pub functions: Vec<Value>,
     /// Whether `main` and every caller in the run were read, so that no others are expected.
     pub is_whole: bool,
+    /// The fields of `cudaDeviceProp`, by offset.
+    pub properties: FxHashMap<i64, String>,
     /// By name, in every module.
     namesakes: FxHashMap<String, Vec<Value>>,
     graphs: RefCell<FxHashMap<Value, Rc<Graph>>>,
+    effects: RefCell<FxHashMap<Value, Rc<[Vec<Effect>]>>>,
     uses: RefCell<FxHashMap<Value, Rc<Uses>>>,
 }
 
@@ -29,6 +33,8 @@ pub struct Uses {
     pub writers: Vec<Value>,
     /// The functions that hold a writer or lead to one.
     pub writing: FxHashSet<Value>,
+    /// A call through a pointer may be one of those functions.
+    pub is_written_indirectly: bool,
     /// It is kept in memory or merged with others, so `writers` is not the whole list.
     pub escapes: bool,
 }
@@ -43,12 +49,23 @@ impl Program {
         }
         let functions: Vec<Value> = all.into_iter().filter(|function| !function.is_declaration()).collect();
         let is_whole = has_every_caller && functions.iter().any(|function| function.name() == "main");
-        let (graphs, uses) = Default::default();
-        Program { layout: Layout::of(&modules[0]), functions, is_whole, namesakes, graphs, uses }
+        let property = |global: Value| {
+            let field = global.name().split_once("__cufix_offset_")?.1.to_owned();
+            Some((global.initializer()?.integer()? as i64, field))
+        };
+        let properties = llvm::globals(&modules[0]).into_iter().filter_map(property).collect();
+        let (graphs, effects, uses) = Default::default();
+        Program { layout: Layout::of(&modules[0]), functions, is_whole, properties, namesakes, graphs, effects, uses }
     }
 
     pub fn graph(&self, function: Value) -> Rc<Graph> {
         self.graphs.borrow_mut().entry(function).or_insert_with(|| Rc::new(Graph::new(function))).clone()
+    }
+
+    /// By the blocks of the function's graph.
+    pub fn effects(&self, function: Value) -> Rc<[Vec<Effect>]> {
+        let read = || self.graph(function).insts.iter().map(|insts| effects::of_block(self, insts)).collect();
+        self.effects.borrow_mut().entry(function).or_insert_with(read).clone()
     }
 
     /// The definition of a function or variable that another module only declares.
@@ -118,6 +135,7 @@ impl Program {
         if is_global {
             let direct = prepare::with_callers(uses.writers.iter().map(|writer| writer.function()));
             uses.writing = prepare::with_callers(direct.into_iter().flat_map(|function| self.spellings(function)));
+            uses.is_written_indirectly = uses.writing.iter().any(|&writer| self.is_address_taken(writer));
         }
         let uses = Rc::new(uses);
         self.uses.borrow_mut().insert(variable, uses.clone());

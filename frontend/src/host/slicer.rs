@@ -84,13 +84,22 @@ fn field_name(address: Value) -> String {
     }
 }
 
+/// The `x` of `x |= x >> 1; x |= x >> 2; ...` up to half its width, by which code rounds up to a power of two.
+fn smeared(result: Value, ty: Ty) -> Option<Value> {
+    (0..ty.bits().ilog2()).rev().try_fold(result, |value, step| {
+        let [kept, moved] = (value.opcode()? == Opcode::LLVMOr).then(|| [0, 1].map(|at| value.operand(at)))?;
+        let is_shift = matches!(moved.opcode()?, Opcode::LLVMLShr | Opcode::LLVMAShr);
+        (is_shift && moved.operand(0) == kept && moved.operand(1).integer() == Some(1 << step)).then_some(kept)
+    })
+}
+
 impl<'p> Slicer<'p> {
     pub const ROOT: FrameId = FrameId(0);
 
     pub fn new(program: &'p Program, root: Value) -> Slicer<'p> {
         let (unknowns, axioms, children, values, symbols, contents, rounds) = Default::default();
         let frames = vec![Frame { function: root, caller: None }];
-        let fuel = 400_000;
+        let fuel = 200_000;
         Slicer { program, unknowns, axioms, frames, children, values, symbols, contents, rounds, nesting: 0, fuel }
     }
 
@@ -203,6 +212,10 @@ impl<'p> Slicer<'p> {
             };
             return Some(self.value(outer, *call.arguments().get(index)?));
         };
+        if let Some(source) = smeared(value, ty).filter(|_| ty.bits() >= 32) {
+            let zeros = build(Pure::Math(Math::LeadingZeros, ty), vec![self.value(frame, source)]);
+            return Some(binary(BinOp::LShr, ty, Expr::Const(ty.mask()), zeros));
+        }
         match opcode {
             Opcode::LLVMAlloca => Some(self.symbol((frame, value))),
             Opcode::LLVMPHI => self.phi(frame, value, ty),

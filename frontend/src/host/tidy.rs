@@ -16,11 +16,11 @@ pub fn tidy(facts: &mut LaunchFacts, kernel: &Kernel) -> bool {
     let mut is_possible = true;
     for _ in 0..MAX_ROUNDS {
         split_guards(facts, &mut is_possible);
+        open_overrides(facts);
         if !narrow(facts, &mut is_possible) && !use_guards(facts) {
             break;
         }
     }
-    open_overrides(facts);
     keep_what_matters(facts);
     split_guards(facts, &mut is_possible);
     absorb(facts);

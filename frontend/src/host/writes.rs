@@ -6,12 +6,12 @@
 use cufix_ir::{Expr, Ty, VarId};
 use rustc_hash::FxHashSet;
 
-use super::library;
+use super::effects::{Action, Effect, Target};
 use super::pointers::split_constant;
 use super::slicer::{At, FrameId, Origin, Slicer};
 use crate::llvm::{Kind, Opcode, Value};
 
-const MAX_STEPS: usize = 60_000;
+const MAX_STEPS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -33,7 +33,7 @@ pub struct Cell {
     pub is_exposed: bool,
 }
 
-enum Effect {
+enum Outcome {
     None,
     Writes,
     Creates,
@@ -45,13 +45,6 @@ impl Cell {
     pub fn global(&self) -> Option<Value> {
         self.variable.map(|(_, variable)| variable).filter(|v| v.kind() == Kind::LLVMGlobalVariableValueKind)
     }
-}
-
-fn without_offsets(mut pointer: Value) -> Value {
-    while pointer.opcode() == Some(Opcode::LLVMGetElementPtr) {
-        pointer = pointer.operand(0);
-    }
-    pointer
 }
 
 impl Slicer<'_> {
@@ -66,14 +59,15 @@ impl Slicer<'_> {
             if !seen.insert((frame, block, end)) {
                 continue;
             }
-            self.fuel = self.fuel.checked_sub(end + 1).filter(|&left| left > floor)?;
             let graph = program.graph(self.frame(frame).function);
-            for &inst in graph.insts[block][..end].iter().rev() {
-                match self.effect((frame, inst), cell) {
-                    Effect::None => continue,
-                    Effect::Writes => sources.push(Source::Write((frame, inst))),
-                    Effect::Creates => sources.push(Source::Uninitialised),
-                    Effect::Within(inner) => {
+            let effects = program.effects(self.frame(frame).function);
+            self.fuel = self.fuel.checked_sub(effects[block].len() + 1).filter(|&left| left > floor)?;
+            for effect in effects[block].iter().rev().filter(|effect| effect.index < end) {
+                match self.outcome(frame, effect, cell) {
+                    Outcome::None => continue,
+                    Outcome::Writes => sources.push(Source::Write((frame, effect.inst))),
+                    Outcome::Creates => sources.push(Source::Uninitialised),
+                    Outcome::Within(inner) => {
                         let callee = program.graph(self.frame(inner).function);
                         work.extend(callee.returns().map(|block| (inner, block, callee.insts[block].len())));
                     }
@@ -93,61 +87,28 @@ impl Slicer<'_> {
         Some(sources)
     }
 
-    fn effect(&mut self, (frame, inst): At, cell: &Cell) -> Effect {
-        let writes = match inst.opcode() {
-            Some(Opcode::LLVMAlloca) if cell.variable == Some((frame, inst)) => return Effect::Creates,
-            Some(Opcode::LLVMStore) => {
-                let ty = inst.operand(0).ty();
-                self.overlaps((frame, inst.operand(1)), Some(self.program.layout.size(ty)), ty.scalar(), cell)
-            }
-            Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
-                self.overlaps((frame, inst.operand(0)), Some(8), None, cell)
-            }
-            Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => return self.call_effect((frame, inst), cell),
+    fn outcome(&mut self, frame: FrameId, effect: &Effect, cell: &Cell) -> Outcome {
+        let (program, at) = (self.program, (frame, effect.inst));
+        let is_reached = match (effect.action, cell.global()) {
+            (Action::Local, _) if cell.variable == Some(at) => return Outcome::Creates,
+            (Action::Allocate, _) => self.value(frame, effect.inst) == Expr::Var(cell.object),
+            (Action::Enter(_), _) if cell.is_exposed => true,
+            (Action::Enter(callee), Some(global)) => program.uses(global).writing.contains(&callee),
+            (Action::Unseen, Some(global)) => global.is_visible(),
+            (Action::Indirect, Some(global)) => program.uses(global).is_written_indirectly,
             _ => false,
         };
-        if writes { Effect::Writes } else { Effect::None }
-    }
-
-    fn call_effect(&mut self, (frame, call): At, cell: &Cell) -> Effect {
-        let (callee, arguments) = (self.program.callee(call), call.arguments());
-        let name = callee.map(Value::name).unwrap_or_default();
-        if library::is_host_allocator(&name) && self.value(frame, call) == Expr::Var(cell.object) {
-            return Effect::Writes;
-        }
-        let body = callee.filter(|callee| !callee.is_declaration() && !library::is_modelled(&name));
-        let bytes = match library::plain(&name) {
-            name if name.starts_with("llvm.mem") || name == "cudaMemcpy" => {
-                arguments.get(2).and_then(|bytes| bytes.integer())
-            }
-            name if name.starts_with("cudaOccupancy") || name == "cudaDeviceGetAttribute" => Some(4),
-            name if name.starts_with("cudaEventCreate") || name.starts_with("cudaStreamCreate") => Some(8),
-            name => library::device_allocator(name).map(|_| 8),
-        };
-        let is_handed = arguments.iter().enumerate().any(|(index, &argument)| {
-            argument.ty().scalar() == Some(Ty::Ptr)
-                && library::may_write(&name, index)
-                && !call.passes_by_value(index)
-                && self.overlaps((frame, argument), bytes, None, cell)
-        });
-        let uses = cell.global().map(|global| (global, self.program.uses(global)));
-        let is_named = uses.is_some_and(|(global, uses)| match callee {
-            Some(callee) if callee.is_declaration() => global.is_visible() && !library::is_foreign(&name),
-            Some(callee) => uses.writing.contains(&callee),
-            None => uses.writing.iter().any(|&writer| self.program.is_address_taken(writer)),
-        });
-        match body {
-            _ if !(is_handed || is_named || (cell.is_exposed && body.is_some())) => Effect::None,
-            Some(body) => self.enter((frame, call), body).map_or(Effect::Writes, Effect::Within),
-            None => Effect::Writes,
+        match effect.action {
+            _ if !is_reached && !effect.targets.iter().any(|target| self.overlaps(frame, target, cell)) => Outcome::None,
+            Action::Enter(callee) => self.enter(at, callee).map_or(Outcome::Writes, Outcome::Within),
+            _ => Outcome::Writes,
         }
     }
 
-    /// Whether a write of `bytes`, or of any number, may touch the cell. `ty` is what a plain store writes.
-    fn overlaps(&mut self, (frame, pointer): At, bytes: Option<u64>, ty: Option<Ty>, cell: &Cell) -> bool {
-        let base = without_offsets(pointer);
-        let is_loaded = matches!(base.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMCall | Opcode::LLVMInvoke));
-        if is_loaded && !cell.is_exposed {
+    fn overlaps(&mut self, frame: FrameId, target: &Target, cell: &Cell) -> bool {
+        let Target { pointer, base, is_loaded, bytes, ty } = *target;
+        let is_other_local = base.opcode() == Some(Opcode::LLVMAlloca) && cell.variable != Some((frame, base));
+        if (is_loaded && !cell.is_exposed) || is_other_local {
             return false;
         }
         let is_other =

@@ -1,0 +1,245 @@
+//! Loop counters in closed form, as functions of the number of rounds that the loop has finished.
+
+use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty, VarKind};
+
+use super::algebra::{self, FALSE, TRUE, as_binary, binary, compare, select};
+use super::graph::Graph;
+use super::slicer::{At, FrameId, Slicer};
+use crate::llvm::{Kind, Opcode, Value};
+
+/// A loop with more rounds than this is not counted.
+const MAX_ROUNDS: u64 = 4096;
+
+/// How many rounds a loop makes that doubles up to a limit, halves down to one, or strips factors of two.
+fn shift_count(goes_on: &Expr, round: &Expr) -> Option<Expr> {
+    let Expr::Op(Pure::Cmp(how, ty), sides) = goes_on else { return None };
+    let (how, ty) = (*how, *ty);
+    let is_steady = |value: &Expr| value.vars().is_disjoint(&round.vars());
+    let shifted = |value: &Expr, ops: &[BinOp]| {
+        let (op, start, by) = as_binary(value)?;
+        (ops.contains(&op) && is_steady(start) && *by == algebra::resize(round.clone(), Ty::I32, ty)).then(|| start.clone())
+    };
+    let halved = |value: &Expr| shifted(value, &[BinOp::LShr, BinOp::AShr]);
+    let length_less = |value: Expr, less: u64| {
+        let zeros = algebra::build(Pure::Math(Math::LeadingZeros, ty), vec![value]);
+        binary(BinOp::Sub, ty, Expr::Const(u64::from(ty.bits()) - less), zeros)
+    };
+    let is_strict = matches!(how, Compare::SLt | Compare::ULt);
+    let count = match (how, &sides[0], &sides[1]) {
+        (Compare::Eq, low, Expr::Const(0)) => match as_binary(low)? {
+            (BinOp::And, value, Expr::Const(1)) | (BinOp::URem | BinOp::SRem, value, Expr::Const(2)) => {
+                return Some(algebra::build(Pure::Math(Math::TrailingZeros, ty), vec![halved(value)?]).resized(ty, Ty::I32));
+            }
+            _ => return None,
+        },
+        (Compare::Ne, value, Expr::Const(0)) => length_less(halved(value)?, 0),
+        (Compare::Eq | Compare::Ne, ..) => return None,
+        (_, &Expr::Const(floor @ (0 | 1)), value) if is_strict => length_less(halved(value)?, floor),
+        (_, value, limit) if is_steady(limit) => {
+            let start = shifted(value, &[BinOp::Shl])?.constant().filter(|start| start.is_power_of_two())?;
+            length_less(binary(BinOp::Sub, ty, limit.clone(), Expr::Const(is_strict.into())), start.ilog2().into())
+        }
+        _ => return None,
+    };
+    Some(select(Ty::I32, algebra::replace(goes_on, round, &FALSE), count.resized(ty, Ty::I32), FALSE))
+}
+
+impl Slicer<'_> {
+    /// A variable that each round adds to, doubles or halves, in closed form.
+    pub(super) fn counter(
+        &mut self,
+        frame: FrameId,
+        graph: &Graph,
+        phi: Value,
+        incoming: &[(Value, usize)],
+        ty: Ty,
+    ) -> Option<Expr> {
+        let header = graph.number(phi.block())?;
+        let only = |backward: bool| {
+            let mut values = incoming.iter().filter(|(_, from)| (*from >= header) == backward).map(|(value, _)| *value);
+            values.next().filter(|&first| values.all(|other| other == first))
+        };
+        let (start, next) = (self.value(frame, only(false)?), only(true));
+        if next == Some(phi) {
+            return Some(start);
+        }
+        let closed = next.and_then(|next| self.closed_form(frame, graph, phi, (&start, next), ty));
+        Some(closed.unwrap_or_else(|| {
+            let unknown = self.fresh(&phi.name(), ty);
+            self.newest().var.hint = start.constant();
+            unknown
+        }))
+    }
+
+    fn closed_form(
+        &mut self,
+        frame: FrameId,
+        graph: &Graph,
+        phi: Value,
+        (start, next): (&Expr, Value),
+        ty: Ty,
+    ) -> Option<Expr> {
+        use Opcode::*;
+        let (opcode, Ty::Int(2..)) = (next.opcode()?, ty) else { return None };
+        let step = match (opcode, &next.operands()[..]) {
+            (LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMUDiv | LLVMSDiv, &[a, b])
+                if a == phi =>
+            {
+                b
+            }
+            (LLVMAdd | LLVMMul, &[a, b]) if b == phi => a,
+            _ => return None,
+        };
+        let inside = graph.loop_of(graph.number(phi.block())?);
+        self.is_steady(frame, step, &|block| graph.number(block).is_some_and(|at| inside.contains(&at)), None)
+            .then_some(())?;
+        let step = self.value(frame, step);
+        let bits = || {
+            step.constant().filter(|factor| factor.is_power_of_two()).map(|factor| Expr::Const(factor.ilog2().into()))
+        };
+        let (op, each) = match opcode {
+            LLVMAdd => (BinOp::Add, step),
+            LLVMSub => (BinOp::Sub, step),
+            LLVMShl => (BinOp::Shl, step),
+            LLVMLShr => (BinOp::LShr, step),
+            LLVMAShr => (BinOp::AShr, step),
+            LLVMMul => (BinOp::Shl, bits()?),
+            _ => (BinOp::LShr, bits()?),
+        };
+        let round = self.round(frame, phi, matches!(op, BinOp::Add | BinOp::Sub));
+        let total = binary(BinOp::Mul, ty, algebra::resize(round, Ty::I32, ty), each);
+        let applied = |to: Expr| binary(op, ty, to, total.clone());
+        if opcode != LLVMSDiv {
+            return Some(applied(start.clone()));
+        }
+        let negated = |value| binary(BinOp::Sub, ty, FALSE, value);
+        let is_negative = compare(Compare::SLt, ty, start.clone(), FALSE);
+        Some(select(ty, is_negative, negated(applied(negated(start.clone()))), applied(start.clone())))
+    }
+
+    /// How many rounds the loop of this counter has finished.
+    fn round(&mut self, frame: FrameId, phi: Value, is_linear: bool) -> Expr {
+        if let Some((_, round)) = self.rounds.iter().find(|(header, _)| *header == (frame, phi.block())) {
+            return round.clone();
+        }
+        let round = self.fresh(&if is_linear { phi.name() } else { "round".to_owned() }, Ty::I32);
+        self.rounds.push(((frame, phi.block()), round.clone()));
+        round
+    }
+
+    /// Whether a value is the same in every round, apart from what it takes from the phis of `header`.
+    fn is_steady(
+        &mut self,
+        frame: FrameId,
+        value: Value,
+        in_loop: &impl Fn(Value) -> bool,
+        header: Option<Value>,
+    ) -> bool {
+        use Opcode::*;
+        if value.kind() != Kind::LLVMInstructionValueKind || !in_loop(value.block()) {
+            return true;
+        }
+        match value.opcode() {
+            Some(LLVMPHI) => Some(value.block()) == header,
+            Some(LLVMLoad | LLVMCall | LLVMInvoke) => self.value(frame, value).constant().is_some(),
+            _ => value.operands().into_iter().all(|operand| self.is_steady(frame, operand, in_loop, header)),
+        }
+    }
+
+    /// Limits the round of each loop that was met, by the test at its head.
+    pub fn bound_loops(&mut self, launch: At) {
+        let mut done = 0;
+        while let Some(((frame, header), round)) = self.rounds.get(done).cloned() {
+            done += 1;
+            let Expr::Var(var) = round else { continue };
+            let goes_on = self.loop_test(frame, header, &round).unwrap_or(TRUE);
+            let in_round = |round_number: Expr| algebra::replace(&goes_on, &round, &round_number);
+            let only_counts = goes_on.vars().into_iter().eq([var]);
+            let last = (0..MAX_ROUNDS).take_while(|_| only_counts).find(|&at| in_round(Expr::Const(at)) == FALSE);
+            if let Some(count) = last.map(Expr::Const).or_else(|| shift_count(&goes_on, &round))
+                && self.has_run_out((frame, header), launch)
+            {
+                self.axioms.push((Expr::compare(Compare::Eq, Ty::I32, round, count), header.terminator()));
+                continue;
+            }
+            // After 64 shifts nothing changes any more, so a loop that ends has ended by then.
+            let unshifted = algebra::rewrite(&goes_on, &|part| {
+                matches!(algebra::as_binary(part), Some((BinOp::Shl | BinOp::LShr | BinOp::AShr, _, by)) if by.vars().contains(&var))
+                    .then(|| algebra::replace(part, &round, &FALSE))
+            });
+            let only_shifts = goes_on.vars().contains(&var) && !unshifted.vars().contains(&var);
+            match last.or(only_shifts.then_some(64)) {
+                Some(last) => self.unknowns[var.index()].var.kind = VarKind::Choice(last + 1),
+                None => self.axioms.push((compare(Compare::SLe, Ty::I32, FALSE, round.clone()), header.terminator())),
+            }
+            if only_shifts && last.is_none() {
+                let went_on = in_round(binary(BinOp::Sub, Ty::I32, round.clone(), Expr::Const(1)));
+                let is_first = compare(Compare::Eq, Ty::I32, round.clone(), FALSE);
+                self.axioms.push((algebra::or(is_first, went_on), header.terminator()));
+            }
+        }
+    }
+
+    /// Whether the launch comes after the loop, and only the test at its head can have ended it.
+    fn has_run_out(&self, (frame, header): At, launch: At) -> bool {
+        let graph = self.program.graph(header.terminator().function());
+        let Some(head) = graph.number(header) else { return false };
+        let inside = graph.loop_of(head);
+        let mut calls = std::iter::successors(Some(launch), |at| self.frame(at.0).caller);
+        let is_inside = |(of, inst): At| of == frame && graph.number(inst.block()).is_some_and(|at| inside.contains(&at));
+        let is_fatal = |block: usize| {
+            graph.blocks[block].terminator().opcode() == Some(Opcode::LLVMUnreachable)
+                && calls.clone().all(|(_, inst)| inst.block() != graph.blocks[block])
+        };
+        let mut onward = inside.iter().filter(|&&block| block != head).flat_map(|&block| &graph.successors[block]);
+        onward.all(|&to| inside.contains(&to) || is_fatal(to)) && !calls.any(is_inside)
+    }
+
+    /// The condition on which the loop's head starts a round, if only `round` makes it change.
+    fn loop_test(&mut self, frame: FrameId, header: Value, round: &Expr) -> Option<Expr> {
+        let (end, graph) = (header.terminator(), self.program.graph(header.terminator().function()));
+        let test = (end.opcode() == Some(Opcode::LLVMBr)).then(|| end.condition())??;
+        let inside = graph.loop_of(graph.number(header)?);
+        let in_loop = |block| graph.number(block).is_some_and(|at| inside.contains(&at));
+        self.is_steady(frame, test, &in_loop, Some(header)).then_some(())?;
+        let test = self.value(frame, test);
+        for phi in header.phis() {
+            let Some(Some(value)) = self.values.get(&(frame, phi)) else { continue };
+            if !value.vars().is_superset(&round.vars()) && !value.vars().is_disjoint(&test.vars()) {
+                return None;
+            }
+        }
+        match end.successors().into_iter().map(in_loop).collect::<Vec<_>>()[..] {
+            [true, false] => Some(test),
+            [false, true] => Some(algebra::not(test)),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cufix_ir::VarId;
+
+    use super::*;
+
+    #[test]
+    fn shift_counts_match_the_loops() {
+        let (round, n) = (Expr::Var(VarId(0)), Expr::Var(VarId(1)));
+        let shift = |op, start: &Expr| binary(op, Ty::I32, start.clone(), round.clone());
+        let lowest = binary(BinOp::And, Ty::I32, shift(BinOp::LShr, &n), TRUE);
+        let tests = [
+            compare(Compare::SLt, Ty::I32, shift(BinOp::Shl, &Expr::Const(4)), n.clone()),
+            compare(Compare::ULe, Ty::I32, shift(BinOp::Shl, &TRUE), n.clone()),
+            compare(Compare::SLt, Ty::I32, TRUE, shift(BinOp::AShr, &n)),
+            compare(Compare::Ne, Ty::I32, shift(BinOp::LShr, &n), FALSE),
+            compare(Compare::Eq, Ty::I32, lowest, FALSE),
+        ];
+        for goes_on in tests {
+            let count = shift_count(&goes_on, &round).unwrap();
+            for n in 1..300 {
+                assert_eq!((0..).find(|&round| goes_on.eval(&[round, n]) == 0), Some(count.eval(&[0, n])), "{goes_on:?}");
+            }
+        }
+    }
+}
