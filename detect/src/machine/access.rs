@@ -184,6 +184,8 @@ impl Run<'_, '_> {
             let step = &machine.program.steps[machine.history.pc_at(mark.time)];
             if space == Space::Shared {
                 machine.uninitialised.insert(step.id);
+            } else if step.takes_ticket && machine.skipped_blocks > 0 {
+                page.complete(at, width, machine.skipped_blocks);
             } else {
                 let counted = step.polls || step.guesses || matches!(step.op, Some(Op::Atomic(..)));
                 page.complete(

@@ -120,7 +120,7 @@ impl Run<'_, '_> {
         mut value: impl FnMut(&mut Self, usize) -> Result<u64, Ending>,
     ) -> Result<(), Ending> {
         let mut threads: Vec<usize> = self.block.active.threads().collect();
-        if self.machine.launch.reversed != self.machine.perturbed {
+        if self.machine.is_reversed() {
             threads.reverse();
         }
         let mut values = vec![0; self.block.threads];

@@ -1,8 +1,8 @@
-//! Recognises the two idioms that change what an access means: polling, and peeking ahead of an atomic.
+//! Recognises the idioms that change what an access means: polling, peeking ahead of an atomic, and taking a ticket.
 
 use std::collections::BTreeSet;
 
-use cufix_ir::{AtomicOp, BlockId, InstId, Loop, Op, Operand, Phase, Pure, Strength, cfg};
+use cufix_ir::{AtomicOp, BinOp, BlockId, Compare, InstId, Loop, Op, Operand, Phase, Pure, Special, Strength, cfg};
 
 use crate::flow::Flow;
 
@@ -16,6 +16,8 @@ pub struct Idioms {
     pub spins: BTreeSet<BlockId>,
     /// The loads that give a compare-and-swap its first guess, or decide whether an atomic on that place is worth doing.
     pub guesses: BTreeSet<InstId>,
+    /// The atomics with which blocks count themselves, to find the last.
+    pub tickets: BTreeSet<InstId>,
 }
 
 impl Idioms {
@@ -39,9 +41,12 @@ impl Idioms {
             idioms.spins.extend((!polls.is_empty()).then_some(found.latch));
             idioms.polls.extend(polls);
         }
-        let dominators = cfg::dominators(kernel);
+        let (dominators, tests_for_last) = (cfg::dominators(kernel), compares_with_grid(flow));
         for (at, atomic) in kernel.insts() {
             let Op::Atomic(op, ..) = atomic.op else { continue };
+            let counts =
+                op == AtomicOp::Increment || op == AtomicOp::Apply(BinOp::Add) && atomic.args[1] == Operand::Const(1);
+            idioms.tickets.extend((counts && tests_for_last).then_some(at));
             let guard = kernel.block(dominators[at.block.index()]).end.condition().filter(|_| at.block.0 > 0);
             flow.walk(guard, |id, inst| {
                 let peeks = matches!(inst.op, Op::Load(..)) && is_same(flow, inst.args[0], atomic.args[0], SAME_DEPTH);
@@ -90,4 +95,22 @@ fn stays(flow: &Flow, found: &Loop, address: Operand) -> bool {
 fn is_same(flow: &Flow, a: Operand, b: Operand, depth: u32) -> bool {
     let (Some((_, x)), Some((_, y))) = (flow.definition(a), flow.definition(b)) else { return a == b };
     a == b || depth > 0 && x.op == y.op && x.args.iter().zip(&y.args).all(|(&a, &b)| is_same(flow, a, b, depth - 1))
+}
+
+/// Whether a value from memory is tested for being the size of the grid, or near it.
+fn compares_with_grid(flow: &Flow) -> bool {
+    let uses = |operand: Operand, wanted: fn(&Op) -> bool| {
+        let mut found = false;
+        flow.walk([operand], |_, inst| {
+            found |= wanted(&inst.op);
+            matches!(inst.op, Op::Pure(_) | Op::Collective(_))
+        });
+        found
+    };
+    let is_last = |count, size| {
+        uses(size, |op| matches!(op, Op::Special(Special::GridDim(_)))) && uses(count, |op| op.reads().is_some())
+    };
+    let mut tests =
+        flow.kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Pure(Pure::Cmp(Compare::Eq | Compare::Ne, _))));
+    tests.any(|(_, test)| is_last(test.args[0], test.args[1]) || is_last(test.args[1], test.args[0]))
 }

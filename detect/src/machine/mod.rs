@@ -49,6 +49,8 @@ pub struct Machine<'a> {
     /// Gives other values to whatever the kernel has no right to depend on.
     perturbed: bool,
     global: Pages,
+    /// The blocks outside the sample, which count as having taken their tickets.
+    skipped_blocks: u64,
     paid_pages: usize,
     fault: Option<InstId>,
     history: History,
@@ -82,6 +84,7 @@ impl<'a> Machine<'a> {
             settings,
             perturbed,
             global: Pages::default(),
+            skipped_blocks: 0,
             paid_pages: 0,
             fault: None,
             history: History::new(),
@@ -101,37 +104,42 @@ impl<'a> Machine<'a> {
     }
 
     pub fn run(&mut self) -> Outcome {
-        let grid = self.launch.grid;
-        let blocks: Box<dyn DoubleEndedIterator<Item = u64>> = match &self.settings.blocks {
-            _ if self.launch.fault().is_some() => return self.outcome(Ending::Rejected),
-            Blocks::Sample(extra) if !self.program.blocks_interact => return self.run_apart(sample(grid, extra)),
-            Blocks::Sample(extra) if grid.volume() > INTERACTING_BLOCKS => Box::new(sample(grid, extra).into_iter()),
-            _ => Box::new(0..grid.volume()),
-        };
-        let ended = if self.launch.reversed != self.perturbed {
-            self.run_blocks(blocks.rev())
-        } else {
-            self.run_blocks(blocks)
+        let (grid, interact) = (self.launch.grid, self.program.blocks_interact);
+        if self.launch.fault().is_some() {
+            return self.outcome(Ending::Rejected);
+        }
+        let ended = match &self.settings.blocks {
+            Blocks::Sample(extra) if !interact || grid.volume() > INTERACTING_BLOCKS => {
+                let blocks: Vec<u64> = self.in_order(sample(grid, extra).into_iter()).collect();
+                self.skipped_blocks = grid.volume() - blocks.len() as u64;
+                if interact { self.run_blocks(blocks.into_iter()) } else { self.run_apart(&blocks) }
+            }
+            _ => self.run_blocks(self.in_order(0..grid.volume())),
         };
         self.outcome(ended.err().unwrap_or(Ending::Finished))
     }
 
+    fn is_reversed(&self) -> bool {
+        self.launch.reversed != self.perturbed
+    }
+
+    fn in_order<I: DoubleEndedIterator>(&self, mut items: I) -> impl Iterator<Item = I::Item> + use<I> {
+        let is_reversed = self.is_reversed();
+        std::iter::from_fn(move || if is_reversed { items.next_back() } else { items.next() })
+    }
+
     /// Each block gets a share of the budget, so that a long one does not keep the others from running.
-    fn run_apart(&mut self, blocks: BTreeSet<u64>) -> Outcome {
-        let (mut blocks, mut ending) = (Vec::from_iter(blocks), Ending::Finished);
-        if self.launch.reversed != self.perturbed {
-            blocks.reverse();
-        }
+    fn run_apart(&mut self, blocks: &[u64]) -> Result<(), Ending> {
+        let mut ended = Ok(());
         for (done, &block) in blocks.iter().enumerate() {
             self.step_limit =
                 self.steps + self.settings.max_steps.saturating_sub(self.steps) / (blocks.len() - done) as u64;
             match self.run_blocks(std::iter::once(block)) {
-                Ok(()) => {}
-                Err(Ending::OutOfSteps) => ending = Ending::OutOfSteps,
-                Err(other) => return self.outcome(other),
+                Err(Ending::OutOfSteps) => ended = Err(Ending::OutOfSteps),
+                other => other?,
             }
         }
-        self.outcome(ending)
+        ended
     }
 
     fn run_blocks(&mut self, mut indices: impl Iterator<Item = u64>) -> Result<(), Ending> {

@@ -10,6 +10,8 @@ use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{BinOp, BlockId, Inst, InstId, Kernel, Op, Operand, Pure, Space, Special, Ty, cfg};
 
+use super::trial::is_shared;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
     /// Parameters past the last bit share it.
@@ -41,6 +43,8 @@ pub struct Influence {
     pub control: Sources,
     /// What takes part in a comparison, a division or a shift, so is more than a stride or an offset.
     pub measures: Sources,
+    /// What the addresses in shared memory depend on.
+    pub tiling: Sources,
     /// The shared and global accesses and the barriers.
     pub targets: Vec<InstId>,
     /// The constants that the kernel compares with or steps by.
@@ -61,6 +65,7 @@ impl Influence {
             registers: vec![Sources::default(); kernel.registers.len()],
             control: Sources::default(),
             measures: Sources::default(),
+            tiling: Sources::default(),
             targets: kernel.insts().filter(|(_, inst)| is_target(inst)).map(|(id, _)| id).collect(),
             constants: BTreeSet::new(),
             thread_axes: [0, 1, 2].map(|axis| kernel.any_op(|op| *op == Op::Special(Special::ThreadIdx(axis)))),
@@ -71,6 +76,11 @@ impl Influence {
             found.control |= found.of(condition);
         }
         for (_, inst) in kernel.insts() {
+            for address in inst.op.reads().into_iter().chain(inst.op.writes()).map(|at| inst.args[at]) {
+                if provenance.of(address).known.iter().any(|&region| is_shared(kernel, region)) {
+                    found.tiling |= found.of(address);
+                }
+            }
             let Op::Pure(op) = inst.op else { continue };
             let (Pure::Cmp(_, ty) | Pure::Bin(_, ty) | Pure::Exact(_, ty)) = op else { continue };
             let is_linear = matches!(op, Pure::Bin(op, _) | Pure::Exact(op, _) if matches!(op, BinOp::Add | BinOp::Sub | BinOp::Mul));

@@ -15,7 +15,7 @@ use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, 
 /// Witnesses of one race that are put right before it is left a note.
 const MAX_REPAIRS: usize = 4;
 const MAX_REPAIR_STEPS: u64 = 1_500_000_000;
-const MAX_SHRINKING_STEPS: u64 = 40_000_000;
+const MAX_SHRINKING_STEPS: u64 = 150_000_000;
 
 /// Keeps the gravest finding at each set of places.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! The first inputs of a search.
 
-use cufix_ir::{Dim3, Fill, Ty};
+use cufix_ir::{Dim3, Fill, Strength, Ty};
 
 use super::space::{Role, Space};
 use super::trial::Trial;
@@ -32,7 +32,8 @@ impl Search<'_> {
             if pick > 0 && self.steps > SEED_STEPS || pick > 2 && is_repeat {
                 continue;
             }
-            (input.launch.fill, input.launch.reversed) = (fill, pick % 2 == 1 && self.program.blocks_interact);
+            (input.launch.fill, input.launch.reversed) =
+                (fill, pick % 2 == 1 && self.kernel.any_op(|op| op.strength() != Strength::Plain));
             self.explore(input, RUN_STEPS);
         }
         let hinted = first.values.iter().zip(&space.facts.vars).zip(&space.roles);
@@ -128,7 +129,10 @@ impl Search<'_> {
         for most in [1 << 16, 4096, 512, 64, 8] {
             let mut scaled = input.clone();
             for (index, (value, param)) in scaled.launch.args.iter_mut().zip(&self.kernel.params).enumerate() {
-                if matches!(param.ty, Ty::Int(_)) && self.influence.control.has(index) && param.ty.signed(*value) > most
+                if matches!(param.ty, Ty::Int(_))
+                    && self.influence.control.has(index)
+                    && !self.influence.tiling.has(index)
+                    && param.ty.signed(*value) > most
                 {
                     *value = most as u64;
                 }

@@ -3,7 +3,7 @@
 //! Well-formed inputs cannot be listed, so this puts a witness right instead: distinct indices, wide
 //! strides, sizes that agree. If the collision goes while both accesses still run, the witness was at fault.
 
-use cufix_ir::{Fill, InstId};
+use cufix_ir::{Fill, InstId, Ty};
 use rustc_hash::FxHashMap;
 
 use super::influence::Sources;
@@ -68,10 +68,12 @@ impl Search<'_> {
         let input = &self.trials[witness].input;
         let (space, sizes) = (&self.spaces[input.facts], self.sizes(input, race));
         let measures = space.vars_of(self.influence.measures);
+        let numbers = input.launch.args.iter().zip(&self.kernel.params).filter(|(_, param)| matches!(param.ty, Ty::Int(_)));
+        let widest = numbers.map(|(&value, _)| value).filter(|&value| value <= 1 << 20).max().unwrap_or(0);
         let mut wide = input.values.clone();
         if !is_shared(self.kernel, race.region) {
             let strides = sizes.iter().filter(|var| !measures.contains(var));
-            strides.zip(STRIDES.iter().cycle()).for_each(|(&var, &stride)| wide[var] = stride);
+            strides.zip(STRIDES.iter().cycle()).zip(1..).for_each(|((&var, &stride), rank)| wide[var] = stride + rank * widest);
         }
         let measured: Vec<usize> =
             sizes.iter().copied().filter(|var| wide[*var] == input.values[*var]).take(MAX_SIZES).collect();
@@ -86,10 +88,17 @@ impl Search<'_> {
             values
         };
         let mut all_values = vec![wide.clone(), with(&measured, largest), with(&measured, 16 * largest)];
+        // A kernel with no bounds checks wants sizes that its tiles divide.
+        for (mut values, unit) in
+            [(wide.clone(), 1024), (input.values.clone(), 1024), (with(&sizes, largest.max(256)), 1)]
+        {
+            sizes.iter().for_each(|&var| values[var] = (values[var] & 0xfff_ffff).next_multiple_of(unit));
+            all_values.insert(1, values);
+        }
         all_values.extend(
             measured
                 .iter()
-                .flat_map(|&var| [with(&[var], 4 * largest), with(&[var], (largest * largest).min(1 << 20))]),
+                .flat_map(|&var| [with(&[var], 4 * largest), with(&[var], (largest * largest).min(1 << 20).max(2 * widest).next_power_of_two())]),
         );
 
         // A gather from what others write is a race for distinct indices too, unless it takes other blocks:

@@ -21,6 +21,16 @@ impl Reader<'_> {
         COMPUTING.split_whitespace().find(|known| *known == family)?;
         let results = self.output_types(inst)?;
         let name = format!("{}.{}", inst.opcode, inst.modifiers.join("."));
+        if ["tex", "tld4", "suld"].contains(&family) && !results[0].is_float() {
+            // Whole-number texels are often indices into small tables, so they are kept small.
+            let fractions = self.out.opaque(&name, &self.all_inputs(inst), &vec![Ty::F32; results.len()]);
+            let texels = fractions.into_iter().map(|fraction| {
+                let scaled = self.out.binary(BinOp::Mul, Ty::F32, fraction, Operand::Const(Ty::F32.nearest(12.0)));
+                self.out.pure(Pure::Cast(Cast::Unsigned, Ty::F32, Ty::I32), &[scaled])
+            });
+            let texels: Vec<Operand> = texels.collect();
+            return self.output(inst, &texels);
+        }
         let values =
             self.modelled(inst, &results).unwrap_or_else(|| self.out.opaque(&name, &self.all_inputs(inst), &results));
         self.output(inst, &values)
