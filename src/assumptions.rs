@@ -9,8 +9,7 @@ const NO_LAUNCH: &str = "no launch is in sight, so the kernel's own code guides 
 
 pub fn list(kernel: &Kernel, ways: &[Way], guesses: &[String]) -> Vec<String> {
     let mut all: Vec<String> = Vec::new();
-    let guesses = guesses.iter().map(|guess| format!("{guess} (a guess)"));
-    for assumption in ways.iter().flat_map(|way| of_way(kernel, way)).chain(guesses) {
+    for assumption in ways.iter().flat_map(|way| of_way(kernel, way)).chain(guesses.iter().cloned()) {
         if !all.contains(&assumption) {
             all.push(assumption);
         }

@@ -133,7 +133,8 @@ impl Run<'_> {
             for (index, (examined, ways)) in results.examined.iter().zip(&results.ways).enumerate() {
                 let Examined { kernel, exploration, verdict, .. } = examined;
                 let mut has_errors = false;
-                for (number, found) in exploration.findings.iter().enumerate() {
+                let numbered = exploration.findings.iter().enumerate();
+                for (number, found) in numbered.filter(|(_, found)| describe::is_worth_telling(kernel, found)) {
                     let (id, input) = (FindingId { unit, kernel: index, finding: number }, &found.witness);
                     let origin = ways.get(input.facts).and_then(|way| assumptions::origin(way, Part::Block));
                     let witness = Witness {

@@ -1,5 +1,6 @@
 //! The detector's results in the report's words.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use cufix_detect::{
@@ -58,6 +59,15 @@ pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::
     }
 }
 
+/// A library's own harmless race, such as the first load of its compare-and-swap loop, is nothing to the user.
+pub fn is_worth_telling(kernel: &Kernel, finding: &Finding) -> bool {
+    let is_users = |access: &Access| kernel.spans.frame(kernel.inst(access.inst).span).is_user;
+    match &finding.evidence {
+        Evidence::Race(race) if finding.rule == Rule::BenignRace => is_users(&race.first) || is_users(&race.second),
+        _ => true,
+    }
+}
+
 fn rule_name(rule: Rule) -> &'static str {
     match rule {
         Rule::DataRace => "data-race",
@@ -96,7 +106,11 @@ impl Scene<'_> {
         };
         let element = self.element(race.region, race.offset);
         // The one that is read first names the element.
-        let (first_what, second_what) = if first <= second { (&*element, "it") } else { ("it", &*element) };
+        let (first_what, second_what) = match first.line.cmp(&second.line) {
+            Ordering::Less if first.path == second.path => (&*element, "it"),
+            Ordering::Greater if first.path == second.path => ("it", &*element),
+            _ => (&*element, &*element),
+        };
         let locations = vec![
             self.location(race.first.inst, label(&race.first, first_what), false),
             self.location(race.second.inst, label(&race.second, second_what), true),

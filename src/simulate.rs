@@ -55,7 +55,8 @@ fn simulate_each(lowered: &Lowered, options: &Simulate) -> Result<Report> {
         };
         let has_errors = exploration.errors().next().is_some();
         report.kernels.push(describe::kernel(unit, kernel, &exploration, has_errors, assumptions));
-        report.findings.extend(exploration.findings.iter().map(|finding| {
+        let told = exploration.findings.iter().filter(|finding| describe::is_worth_telling(kernel, finding));
+        report.findings.extend(told.map(|finding| {
             let launch = replay::in_words(kernel, &input.launch, None);
             describe::finding(
                 kernel,

@@ -1,5 +1,5 @@
 // The barrier stands one statement too late: move it, add none.
-// expect: data-race fixed
+// expect: data-race fixed, redundant-barrier fixed
 #include "case.h"
 
 __global__ void running_total(const int *in, int *out, int chunks) {

@@ -1,5 +1,5 @@
 // Another build of this file needs the barrier: at most a note.
-// expect: clean
+// expect: redundant-barrier unfixed
 #include "case.h"
 
 __global__ void stage(const int *__restrict__ in, int *__restrict__ out) {

@@ -9,7 +9,7 @@ __global__ void guarded(int *out, int n) {
 
 __global__ void never_launched(int *out) {
   __shared__ int slots[32];
-  slots[threadIdx.x] = 1;
+  slots[threadIdx.x] = blockIdx.x;
   out[blockIdx.x * blockDim.x + threadIdx.x] = slots[threadIdx.x];
 }
 
