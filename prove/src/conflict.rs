@@ -46,9 +46,14 @@ impl Conflicts<'_> {
                 let directions = [(earlier, later), (later, earlier)];
                 for ((a, first), (b, second)) in directions.into_iter().take(1 + usize::from(earlier.0 != later.0)) {
                     for sequence in Sequence::all(trace, *a, *b) {
-                        let fact = self.meeting(trace, &sequence, [first, second], overlap, threads);
+                        let meeting = self.meeting(trace, &sequence, [first, second], overlap, threads);
                         let concern = Concern::Conflict(trace.events[*a].inst, trace.events[*b].inst, overlap);
-                        doubts.extend((fact != Fact::FALSE).then_some(Doubt { fact, apart: self.apart, concern }));
+                        doubts.extend(meeting.map(|(fact, touch)| Doubt {
+                            fact,
+                            focus: Some(touch),
+                            apart: self.apart,
+                            concern,
+                        }));
                     }
                 }
                 if trace.words.terms.work > MOST_WORK {
@@ -65,6 +70,7 @@ impl Conflicts<'_> {
         (a.writes || b.writes) && (self.atomics_conflict || !is_atomic(a) || !is_atomic(b))
     }
 
+    /// That the two accesses conflict, and that their bytes overlap.
     fn meeting(
         &self,
         trace: &mut Trace,
@@ -72,9 +78,9 @@ impl Conflicts<'_> {
         accesses: [&Access; 2],
         overlap: Overlap,
         threads: Fact,
-    ) -> Fact {
+    ) -> Option<(Fact, Fact)> {
         if !(self.matters)(trace, sequence) {
-            return Fact::FALSE;
+            return None;
         }
         let sides = [(Side::First, &sequence.earlier), (Side::Second, &sequence.later)];
         let [first, second] = [0, 1].map(|at| {
@@ -83,14 +89,15 @@ impl Conflicts<'_> {
         });
         let touch = if overlap == Overlap::Anywhere { Fact::TRUE } else { touch(trace, first, second) };
         if trace.words.terms.all(&[touch, threads]) == Fact::FALSE {
-            return Fact::FALSE;
+            return None;
         }
         let unordered = sequence.unordered(trace, self.apart, self.separators);
         if unordered == Fact::FALSE {
-            return Fact::FALSE;
+            return None;
         }
         let assumed = sides.map(|(side, moment)| trace.assumed_before(self.apart, side, moment));
-        trace.words.terms.all(&[touch, threads, unordered, assumed[0], assumed[1]])
+        let fact = trace.words.terms.all(&[touch, threads, unordered, assumed[0], assumed[1]]);
+        (fact != Fact::FALSE).then_some((fact, touch))
     }
 }
 

@@ -67,5 +67,5 @@ pub fn doubt(trace: &mut Trace, dataflow: &Dataflow, event: usize, company: Comp
     let [first, second] = [Side::First, Side::Second].map(|side| trace.assumed_before(apart, side, &moment));
     let facts = [fault, trace.does(apart, Side::First, &moment), trace.two_threads(apart), first, second];
     let fact = trace.words.terms.all(&facts);
-    (fact != Fact::FALSE).then_some(Doubt { fact, apart, concern: Concern::Divergence(inst) })
+    (fact != Fact::FALSE).then_some(Doubt { fact, focus: None, apart, concern: Concern::Divergence(inst) })
 }

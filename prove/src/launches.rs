@@ -127,8 +127,12 @@ impl Traced<'_> {
             trace.does(apart, Side::First, &moment),
             trace.assumed_before(apart, Side::First, &moment),
         ];
-        let doubt =
-            Doubt { fact: trace.words.terms.all(&facts), apart, concern: Concern::Reach(trace.events[event].inst) };
+        let doubt = Doubt {
+            fact: trace.words.terms.all(&facts),
+            focus: None,
+            apart,
+            concern: Concern::Reach(trace.events[event].inst),
+        };
         solver::standing(trace, &[doubt], wanted, self.budget)
     }
 }

@@ -10,10 +10,13 @@ use super::Encoding;
 use crate::term::{Atom, AtomKind, Contents, Fact, FactKind, Range, Term, Terms};
 
 const MOST_WIDTH: u32 = 100;
+const MOST_GATES: u64 = 8_000;
 
 /// Every vector is read as signed.
 pub struct Bits<'a> {
     solver: &'a Solver,
+    /// Roughly, in full adders.
+    pub gates: u64,
     atoms: FxHashMap<Atom, BV>,
     facts: FxHashMap<Fact, Bool>,
 }
@@ -37,31 +40,53 @@ fn resized(value: &BV, width: u32) -> BV {
 }
 
 impl<'a> Bits<'a> {
-    /// `None` if some term is too wide.
+    /// `None` if the circuit would be too large. Z3's budget does not cover the building of it.
     pub fn new(solver: &'a Solver, terms: &Terms, contents: &Contents) -> Option<Bits<'a>> {
+        let width = |term: Term| u64::from(width_of(terms.range(term)));
+        let (mut gates, mut calls) = (0, FxHashMap::<_, u64>::default());
+        for &atom in &contents.atoms {
+            gates += match terms.kind(atom) {
+                AtomKind::Quotient(a, b) | AtomKind::Remainder(a, b) => 3 * width(a).max(width(b)).pow(2),
+                AtomKind::Div(a, by) | AtomKind::Mod(a, by) if by.count_ones() > 1 => 3 * width(a).pow(2),
+                AtomKind::Unknown { symbol, args, .. } => {
+                    let count = calls.entry(symbol).or_default();
+                    *count += 1;
+                    *count * args.len() as u64 * u64::from(MOST_WIDTH)
+                }
+                _ => 0,
+            };
+        }
+        gates +=
+            contents.products.iter().map(|&it| u64::from(width_of(terms.product_range(it))).pow(2) / 2).sum::<u64>();
+        gates += contents.terms.iter().map(|&term| width(term) * terms.parts(term).len() as u64).sum::<u64>();
         let atoms = contents.atoms.iter().map(|&atom| terms.atom_traits(atom).bounds.sure);
         let mut ranges = atoms.chain(contents.terms.iter().map(|&term| terms.range(term)));
-        ranges.all(|range| width_of(range) <= MOST_WIDTH).then(|| Bits {
-            solver,
-            atoms: FxHashMap::default(),
-            facts: FxHashMap::default(),
-        })
+        let fits = gates <= MOST_GATES && ranges.all(|range| width_of(range) <= MOST_WIDTH);
+        fits.then(|| Bits { solver, gates, atoms: FxHashMap::default(), facts: FxHashMap::default() })
     }
 
     /// The low `width` bits.
     fn term(&mut self, terms: &Terms, term: Term, width: u32) -> BV {
         let own = width_of(terms.range(term)).min(width);
-        let mut sum = number(0, own);
+        let [added, taken] = self.sides(terms, term, own);
+        resized(&added.bvsub(taken), width)
+    }
+
+    /// The sums of the parts with a positive coefficient and with a negative one. Z3 subtracts through a multiplier.
+    fn sides(&mut self, terms: &Terms, term: Term, width: u32) -> [BV; 2] {
+        let mut sides = [number(0, width), number(0, width)];
         for &(product, scale) in terms.parts(term).iter() {
-            let narrow = width_of(terms.product_range(product)).min(own);
+            let narrow = width_of(terms.product_range(product)).min(width);
             let factors = terms.factors(product);
             let factors = factors.iter().map(|&atom| resized(&self.atom(terms, atom), narrow));
             let product =
-                factors.reduce(|all, factor| all.bvmul(factor)).map_or(number(1, own), |it| resized(&it, own));
-            let part = product.bvmul(number(scale.abs(), own));
-            sum = if scale < 0 { sum.bvsub(part) } else { sum.bvadd(part) };
+                factors.reduce(|all, factor| all.bvmul(factor)).map_or(number(1, width), |it| resized(&it, width));
+            let side = &mut sides[usize::from(scale < 0)];
+            for bit in (0..width).filter(|bit| scale.abs() >> bit & 1 == 1) {
+                *side = side.bvadd(product.bvshl(BV::from_u64(bit.into(), width)));
+            }
         }
-        resized(&sum, width)
+        sides
     }
 
     fn atom(&mut self, terms: &Terms, atom: Atom) -> BV {
@@ -126,8 +151,13 @@ impl Encoding for Bits<'_> {
         let positive = self.facts.get(&fact.positive()).cloned().unwrap_or_else(|| match terms.fact_kind(fact) {
             FactKind::All(members) => Bool::and(&members.iter().map(|&it| self.fact(terms, it)).collect::<Vec<_>>()),
             FactKind::AtMostZero(term) => {
-                let width = width_of(terms.range(term));
-                self.term(terms, term, width).bvsle(number(0, width))
+                let parts = terms.parts(term);
+                let sizes = parts
+                    .iter()
+                    .map(|&(product, scale)| terms.product_range(product).magnitude().saturating_mul(scale.abs()));
+                let width = width_of(Range::point(sizes.fold(0, i128::saturating_add)));
+                let [added, taken] = self.sides(terms, term, width);
+                added.bvsle(taken)
             }
         });
         self.facts.insert(fact.positive(), positive.clone());

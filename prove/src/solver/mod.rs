@@ -9,7 +9,7 @@ mod lemmas;
 mod witness;
 
 use cufix_ir::InstId;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use z3::ast::Bool;
 use z3::{Config, Params, SatResult, Solver, StatisticsValue, Tactic};
 
@@ -18,7 +18,7 @@ use self::integers::Integers;
 use self::lemmas::Known;
 pub use self::witness::Witness;
 use crate::regions::Overlap;
-use crate::term::{Atom, AtomKind, Contents, Fact, Terms};
+use crate::term::{Atom, AtomKind, Contents, Fact, Symbol, Terms};
 use crate::threads::Apart;
 use crate::trace::Trace;
 
@@ -31,6 +31,8 @@ const REFINEMENTS: usize = 4;
 #[derive(Clone, Copy, Debug)]
 pub struct Doubt {
     pub fact: Fact,
+    /// The part of `fact` that most often is impossible by itself, given the threads' indices.
+    pub focus: Option<Fact>,
     pub apart: Apart,
     pub concern: Concern,
 }
@@ -54,6 +56,8 @@ pub struct Budget(pub u64);
 /// How much to find out about the doubts that stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wanted {
+    /// One try at the first, in one encoding.
+    Glance,
     First,
     /// Up to this many, each with values small enough to simulate where there are such.
     Examples(usize),
@@ -66,10 +70,13 @@ pub fn standing(trace: &mut Trace, doubts: &[Doubt], wanted: Wanted, budget: &mu
     }
     // A context of its own keeps the answers independent of what the thread solved before.
     z3::with_z3_config(&Config::new(), || {
-        let mut session = Session { spent: 0, budget };
+        let mut session = Session { spent: 0, budget, cores: FxHashMap::default() };
         let (mut found, mut asked) = (Vec::<Standing>::new(), FxHashSet::default());
         for doubt in doubts {
-            if found.iter().all(|it| it.concern != doubt.concern) && asked.insert(doubt.fact) {
+            if found.iter().all(|it| it.concern != doubt.concern)
+                && asked.insert(doubt.fact)
+                && !session.settles_core(trace, doubt)
+            {
                 found.extend(session.ask(trace, doubt, wanted));
             }
             let most = if let Wanted::Examples(most) = wanted { most } else { 1 };
@@ -102,10 +109,34 @@ enum Answer {
 
 struct Session<'a> {
     spent: u64,
+    /// Whether each is impossible.
+    cores: FxHashMap<Fact, bool>,
     budget: &'a mut Budget,
 }
 
 impl Session<'_> {
+    /// Tries the doubt without the conditions on unknowns that its focus does not mention. Many doubts share that core.
+    fn settles_core(&mut self, trace: &mut Trace, doubt: &Doubt) -> bool {
+        let Some(focus) = doubt.focus else { return false };
+        let (inputs, terms, mut contents) = (&trace.inputs, &mut trace.words.terms, Contents::default());
+        contents.add_fact(terms, focus);
+        let indices = if doubt.apart == Apart::WithinBlock { inputs.thread } else { inputs.block };
+        indices.into_iter().for_each(|index| contents.add_term(terms, index));
+        let wanted: FxHashSet<Symbol> = contents.symbols(terms).collect();
+        let is_near = |&fact: &Fact| {
+            let mut own = Contents::default();
+            own.add_fact(terms, fact);
+            own.symbols(terms).all(|symbol| wanted.contains(&symbol))
+        };
+        let near: Vec<Fact> = terms.conjuncts(doubt.fact).iter().copied().filter(is_near).collect();
+        let core = terms.all(&near);
+        if core != doubt.fact && !self.cores.contains_key(&core) {
+            let is_settled = self.ask(trace, &Doubt { fact: core, ..*doubt }, Wanted::Glance).is_none();
+            self.cores.insert(core, is_settled);
+        }
+        self.cores.get(&core) == Some(&true)
+    }
+
     fn ask(&mut self, trace: &mut Trace, doubt: &Doubt, wanted: Wanted) -> Option<Standing> {
         let known = Known::about_loops(trace, doubt);
         let has_bits =
@@ -118,6 +149,7 @@ impl Session<'_> {
                     .fold(Tactic::new("simplify"), |all, next| all.and_then(&Tactic::new(next)))
                     .solver();
                 let Some(mut bits) = Bits::new(&solver, &trace.words.terms, &known.contents) else { continue };
+                self.budget.0 = self.budget.0.saturating_sub(bits.gates);
                 self.answer(&solver, &mut bits, trace, doubt, &known, wanted)
             } else {
                 let (solver, known) =
@@ -127,6 +159,7 @@ impl Session<'_> {
             match answer {
                 Answer::Impossible => return None,
                 Answer::Example(example) => return Some(Standing { concern: doubt.concern, witness: Some(example) }),
+                Answer::Unsure(_) if wanted == Wanted::Glance => break,
                 Answer::Unsure(example) => witness = witness.or(example),
             }
         }
@@ -147,7 +180,7 @@ impl Session<'_> {
         facts.iter().for_each(|&fact| solver.assert(encoding.fact(&trace.words.terms, fact)));
         let mut solve = |trace: &mut Trace, encoding: &mut dyn Encoding| {
             let mut example = None;
-            for _ in 0..REFINEMENTS {
+            for _ in 0..if wanted == Wanted::Glance { 1 } else { REFINEMENTS } {
                 let model = match self.check(solver) {
                     SatResult::Unsat => return Answer::Impossible,
                     SatResult::Sat => solver.get_model(),
@@ -163,7 +196,7 @@ impl Session<'_> {
             Answer::Unsure(example)
         };
         let mut answer = solve(trace, encoding);
-        for limit in [1 << 21, 1 << 11].into_iter().filter(|_| wanted != Wanted::First) {
+        for limit in [1 << 21, 1 << 11].into_iter().filter(|_| matches!(wanted, Wanted::Examples(_))) {
             let (Answer::Example(example) | Answer::Unsure(Some(example))) = &answer else { break };
             if example.largest <= limit && matches!(answer, Answer::Example(_)) {
                 continue;
@@ -184,6 +217,8 @@ impl Session<'_> {
         }
         let mut params = Params::new();
         params.set_u32("rlimit", self.budget.0.min(WORK_PER_QUESTION) as u32);
+        // The older simplex is the quicker one on index arithmetic, and counts its work more evenly.
+        params.set_u32("arith.solver", 2);
         solver.set_params(&params);
         let answer = solver.check();
         let spent = match solver.get_statistics().value("rlimit count") {

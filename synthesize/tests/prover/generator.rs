@@ -67,30 +67,86 @@ impl Generator {
 
     fn place(&mut self, scope: &Scope, writes: bool) -> String {
         const DISTINCT: &[&str] = &[
-            "$", "$", "$", "$", "$ + 1", "$ + @", "$ ^ 1", "$ ^ (@ & 63)", "size - 1 - $", "2 * $", "2 * $ + 1",
-            "2 * $ + (@ & 1)", "($ + @) % size", "side * size + $", "(1 - side) * size + $", "(@ & 1) * size + $",
-            "@ * size + $", "$ % 8 * 33 + $ / 8", "threadIdx.x * blockDim.y + threadIdx.y", "($ & ~31) + (($ + 1) & 31)",
+            "$",
+            "$",
+            "$",
+            "$",
+            "$ + 1",
+            "$ + @",
+            "$ ^ 1",
+            "$ ^ (@ & 63)",
+            "size - 1 - $",
+            "2 * $",
+            "2 * $ + 1",
+            "2 * $ + (@ & 1)",
+            "($ + @) % size",
+            "side * size + $",
+            "(1 - side) * size + $",
+            "(@ & 1) * size + $",
+            "@ * size + $",
+            "$ % 8 * 33 + $ / 8",
+            "threadIdx.x * blockDim.y + threadIdx.y",
+            "($ & ~31) + (($ + 1) & 31)",
             "2 * $ - ($ & (@ - 1))",
         ];
         const ANY: &[&str] = &[
-            "0", "@", "$ / 2", "$ % 32", "$ * @", "$ & @", "$ | 4", "$ >> (@ & 3)", "(unsigned char)($ * 4)", "in[$] & 63",
-            "min((int)$, (int)@)", "($ > 40 ? 0 : $)", "($ - 8) / 4", "($ - 8) % 16", "$ + (@ == 3)", "threadIdx.x",
-            "($ * 0x4000000u) >> 26", "$ / (@ | 1)",
+            "0",
+            "@",
+            "$ / 2",
+            "$ % 32",
+            "$ * @",
+            "$ & @",
+            "$ | 4",
+            "$ >> (@ & 3)",
+            "(unsigned char)($ * 4)",
+            "in[$] & 63",
+            "min((int)$, (int)@)",
+            "($ > 40 ? 0 : $)",
+            "($ - 8) / 4",
+            "($ - 8) % 16",
+            "$ + (@ == 3)",
+            "threadIdx.x",
+            "($ * 0x4000000u) >> 26",
+            "$ / (@ | 1)",
         ];
-        const GLOBAL: &[&str] = &["g", "g", "g", "g", "g ^ 1", "$", "g + @", "@ * gridDim.x * size + g", "blockIdx.x", "g / size * size + size - 1 - t"];
+        const GLOBAL: &[&str] = &[
+            "g",
+            "g",
+            "g",
+            "g",
+            "g ^ 1",
+            "$",
+            "g + @",
+            "@ * gridDim.x * size + g",
+            "blockIdx.x",
+            "g / size * size + size - 1 - t",
+        ];
         let patterns = if self.dice.chance(if writes { 10 } else { 30 }) { ANY } else { DISTINCT };
         match self.dice.below(20) {
             0..=11 => format!("a[{}]", self.filled(scope, patterns)),
             12..=14 => format!("b[{}]", self.filled(scope, patterns)),
-            15 => format!("(({} *)a)[{}]", self.dice.pick(&["long long", "short", "char"]), self.filled(scope, patterns)),
+            15 => {
+                format!("(({} *)a)[{}]", self.dice.pick(&["long long", "short", "char"]), self.filled(scope, patterns))
+            }
             16 | 17 => format!("out[{}]", self.filled(scope, GLOBAL)),
             _ => format!("in[{}]", self.filled(scope, GLOBAL)),
         }
     }
 
     fn condition(&mut self, scope: &Scope) -> (String, bool) {
-        const UNIFORM: &[&str] = &["@ > 1", "@ & 1", "@ == 2", "blockIdx.x == 0", "in[0] > 0", "side", "t / size == 0", "a[0] & 1"];
-        const VARYING: &[&str] = &["t == 0", "$ < @", "$ < 32", "$ % 2 == 0", "$ >= @", "g < @", "in[g] & 1", "t % (2 * @ + 2) == 0", "$ + @ < size"];
+        const UNIFORM: &[&str] =
+            &["@ > 1", "@ & 1", "@ == 2", "blockIdx.x == 0", "in[0] > 0", "side", "t / size == 0", "a[0] & 1"];
+        const VARYING: &[&str] = &[
+            "t == 0",
+            "$ < @",
+            "$ < 32",
+            "$ % 2 == 0",
+            "$ >= @",
+            "g < @",
+            "in[g] & 1",
+            "t % (2 * @ + 2) == 0",
+            "$ + @ < size",
+        ];
         let is_uniform = self.dice.chance(45);
         (self.filled(scope, if is_uniform { UNIFORM } else { VARYING }), is_uniform)
     }
@@ -108,13 +164,18 @@ impl Generator {
             13 => self.dice.pick(&["side ^= 1;\n", "side = 1 - side;\n", "{ int *c = a; a = b; b = c; }\n"]).to_owned(),
             14 => format!("{} += {};\n", self.place(scope, true), self.place(scope, false)),
             15 => {
-                let jump = if scope.uniform.len() + scope.own.len() > 3 { self.dice.pick(&["break", "continue", "return"]) } else { "return" };
+                let jump = if scope.uniform.len() + scope.own.len() > 3 {
+                    self.dice.pick(&["break", "continue", "return"])
+                } else {
+                    "return"
+                };
                 format!("if ({}) {jump};\n", self.condition(scope).0)
             }
             16..=18 => {
                 let (condition, is_uniform) = self.condition(scope);
                 let inner = Scope { is_uniform: scope.is_uniform && is_uniform, ..inner };
-                let otherwise = if self.dice.chance(30) { format!(" else {{\n{}}}", self.body(&inner)) } else { String::new() };
+                let otherwise =
+                    if self.dice.chance(30) { format!(" else {{\n{}}}", self.body(&inner)) } else { String::new() };
                 let leaves = if self.dice.chance(8) { "return;\n" } else { "" };
                 format!("if ({condition}) {{\n{}{leaves}}}{otherwise}\n", self.body(&inner))
             }
@@ -133,11 +194,23 @@ impl Generator {
 
     fn repeated(&mut self, mut inner: Scope) -> String {
         const UNIFORM: &[&str] = &[
-            "int # = 0; # < n; ++#", "int # = 0; # < n; ++#", "int # = 0; # < 3; ++#", "unsigned # = 1; # <= m; # += 2",
-            "int # = m; # > 0; --#", "int # = size / 2; # > 0; # >>= 1", "int # = 1; # < size; # *= 2",
-            "int # = 1; # < n; # <<= 1", "int # = 0; # < (in[0] & 3); ++#", "int # = 0; # < 4; # += 1 + (m & #)",
+            "int # = 0; # < n; ++#",
+            "int # = 0; # < n; ++#",
+            "int # = 0; # < 3; ++#",
+            "unsigned # = 1; # <= m; # += 2",
+            "int # = m; # > 0; --#",
+            "int # = size / 2; # > 0; # >>= 1",
+            "int # = 1; # < size; # *= 2",
+            "int # = 1; # < n; # <<= 1",
+            "int # = 0; # < (in[0] & 3); ++#",
+            "int # = 0; # < 4; # += 1 + (m & #)",
         ];
-        const STRIDED: &[&str] = &["int # = t; # < n; # += size", "int # = t; # < 100; # += size", "unsigned # = g; # < n * 8; # += size * gridDim.x", "int # = t; # < 70; # += 32"];
+        const STRIDED: &[&str] = &[
+            "int # = t; # < n; # += size",
+            "int # = t; # < 100; # += size",
+            "unsigned # = g; # < n * 8; # += size * gridDim.x",
+            "int # = t; # < 70; # += 32",
+        ];
         self.names += 1;
         let name = format!("i{}", self.names);
         let is_uniform = self.dice.chance(75);

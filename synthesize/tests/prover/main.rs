@@ -31,7 +31,8 @@ struct Tally {
 
 #[test]
 fn the_simulator_agrees_with_every_proof() {
-    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
+    let setting =
+        |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let (first, count) = (setting("SEED", 0), setting("KERNELS", 200));
     let toolchain = Toolchain::set_up(&ToolchainOptions::default(), |_| {}).unwrap();
     let (compiler, folder) = (Compiler::new(toolchain, false).unwrap(), tempfile::tempdir().unwrap());
@@ -74,24 +75,30 @@ fn check(kernel: &Kernel) -> Tally {
     let (facts, inputs) = launches(kernel, &mut dice);
     let strict = dice.chance(25);
     let run = |kernel: &Kernel, input: &Input| simulate(kernel, &input.launch, &Settings::for_input(input, strict));
-    let outcomes: Vec<(&Input, Outcome)> = inputs.iter().map(|input| (input, run(kernel, input))).filter(|(_, it)| is_valid(it)).collect();
-    let diverges = |outcome: &Outcome| outcome.divergences.iter().any(|it| strict || !matches!(it.absence, Absence::Returned(_)));
+    let outcomes: Vec<(&Input, Outcome)> =
+        inputs.iter().map(|input| (input, run(kernel, input))).filter(|(_, it)| is_valid(it)).collect();
+    let diverges =
+        |outcome: &Outcome| outcome.divergences.iter().any(|it| strict || !matches!(it.absence, Absence::Returned(_)));
     let bug = outcomes.iter().find(|(_, outcome)| !outcome.races.is_empty() || diverges(outcome));
     let proved = cufix_prove::prove(kernel, &facts, Options { strict }).is_proved();
     let mut tally = Tally { kernels: 1, buggy: bug.is_some().into(), proved: proved.into(), ..Tally::default() };
-    let mut fault = |what: String, input: &Input| tally.faults.push(format!("{what}\n{:?}\n{}", input.launch, source(seed)));
+    let mut fault =
+        |what: String, input: &Input| tally.faults.push(format!("{what}\n{:?}\n{}", input.launch, source(seed)));
     let line = |inst: InstId| kernel.place_of(inst).line + 1 - kernel.place.line;
     if let Some((input, outcome)) = bug.filter(|_| proved) {
         let races: Vec<[u32; 2]> = races(outcome).into_iter().map(|pair| pair.map(line)).collect();
         fault(format!("proved, but lines {races:?} race, with {:?}", outcome.divergences), input);
     }
 
-    let barriers: Vec<InstId> = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))).map(|(id, _)| id).collect();
+    let barriers: Vec<InstId> =
+        kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))).map(|(id, _)| id).collect();
     let mut idle = Vec::new();
     for &barrier in &barriers {
         let missed = outcomes.iter().find(|(_, it)| it.divergences.iter().any(|it| it.barrier == barrier));
         if let Some((input, _)) = missed.filter(|(_, it)| it.races.is_empty())
-            && barriers.iter().all(|&it| cufix_prove::is_uniform(kernel, &facts, it, Group::Block, Exits::Diverge).is_proved())
+            && barriers
+                .iter()
+                .all(|&it| cufix_prove::is_uniform(kernel, &facts, it, Group::Block, Exits::Diverge).is_proved())
         {
             fault(format!("every barrier was proved uniform, but line {} diverges", line(barrier)), input);
         }
@@ -105,7 +112,8 @@ fn check(kernel: &Kernel) -> Tally {
     // What a launch that races already does is undefined, with the barriers or without.
     for (input, _) in outcomes.iter().filter(|(_, it)| !idle.is_empty() && it.races.is_empty() && !diverges(it)) {
         let added: Vec<[u32; 2]> = races(&run(&pruned, input)).into_iter().map(|pair| pair.map(line)).collect();
-        let change = if added.is_empty() { same_results(kernel, &pruned, input) } else { Err(format!("lines {added:?} race")) };
+        let change =
+            if added.is_empty() { same_results(kernel, &pruned, input) } else { Err(format!("lines {added:?} race")) };
         if let Err(change) = change {
             fault(format!("without lines {:?}, {change}", idle.iter().map(|&it| line(it)).collect::<Vec<_>>()), input);
             break;
