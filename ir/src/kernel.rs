@@ -213,6 +213,7 @@ impl Kernel {
         self.blocks.iter().flat_map(|block| block.end.edges()).flat_map(|edge| &edge.moves)
     }
 
+    #[inline]
     pub fn object(&self, id: ObjectId) -> &Object {
         &self.objects[id.0 as usize]
     }

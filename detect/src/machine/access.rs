@@ -8,7 +8,7 @@ use cufix_ir::{AtomicOp, BinOp, Op, Order, Pure, Scope, Space, Strength, Ty};
 
 use super::contents::{self, FIRST_MALLOC};
 use super::lanes::Lanes;
-use super::pages::{Mark, PAGE};
+use super::pages::{Mark, PAGE, low_bytes};
 use super::program::{Pc, Slot, Step};
 use super::schedule::Run;
 use super::shadow::{Checker, Touch};
@@ -135,8 +135,9 @@ impl Run<'_, '_> {
         Ok(space != Space::Local)
     }
 
-    /// The bytes of a thread's own copy of the object in the window.
-    fn private(&mut self, mark: Mark, address: u64, width: usize) -> Result<&mut [u8], Ending> {
+    /// The word at this address in a thread's own copy of the object in the window.
+    #[inline]
+    fn private(&mut self, mark: Mark, address: u64) -> Result<&mut [u8; 8], Ending> {
         let (block, program) = (&mut *self.block, self.machine.program);
         let Region::Object(id) = block.window.region else { unreachable!("private memory is made of objects") };
         let (size, offset) = (program.kernel.object(id).bytes.unwrap_or(1).max(1), address - block.window.start);
@@ -151,7 +152,7 @@ impl Run<'_, '_> {
             bytes.resize(needed as usize, u8::from(self.machine.perturbed));
         }
         let at = (level * block.threads as u64 + mark.thread() as u64) * size + offset - level * size;
-        Ok(&mut bytes[at as usize..][..width])
+        Ok(bytes[at as usize..].first_chunk_mut().expect("private memory is padded"))
     }
 
     /// Reads the value, and replaces it if `change` gives another.
@@ -170,10 +171,10 @@ impl Run<'_, '_> {
         }
         let space = self.block.window.space;
         if space == Space::Local {
-            let bytes = self.private(mark, address, width)?;
-            let old = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-            change(old).inspect(|new| bytes.iter_mut().zip(new.to_le_bytes()).for_each(|(byte, new)| *byte = new));
-            return Ok(old & ty.mask());
+            let (bytes, own) = (self.private(mark, address)?, low_bytes(width));
+            let word = u64::from_le_bytes(*bytes);
+            change(word & ty.mask()).inspect(|new| *bytes = (word & !own | new & own).to_le_bytes());
+            return Ok(word & ty.mask());
         } else if at + width > PAGE {
             return self.visit_bytes(mark, address, width, reads, &change);
         }

@@ -14,7 +14,7 @@ pub const FIRST_MALLOC: u32 = 0x30_0000;
 pub const MALLOCS: u32 = 0x10_0000;
 
 /// Object numbers differ between two compiles of a kernel, and symbols do not.
-pub fn identity(kernel: &Kernel, region: Region) -> u64 {
+fn identity(kernel: &Kernel, region: Region) -> u64 {
     match region {
         Region::Object(id) => kernel.object(id).symbol.bytes().fold(0, |hash, byte| mix(hash ^ u64::from(byte))),
         Region::Buffer(id) => id.0.into(),
@@ -44,22 +44,21 @@ pub fn initial(kernel: &Kernel, launch: &Launch, address: u64, ty: Ty, counted: 
         Region::Buffer(id) => fill = launch.fills.get(&id).copied().unwrap_or(fill),
         Region::Nowhere => {}
     }
-    let (index, salt) = ((offset / i64::from(ty.bytes())) as u64, identity(kernel, region));
-    let seed = mix(launch.seed ^ mix(salt));
+    let (index, salt) = ((offset >> ty.bytes().ilog2()) as u64, || mix(identity(kernel, region)));
     if ty == Ty::Ptr {
-        let hash = mix(mix(salt).wrapping_add(index));
+        let hash = mix(salt().wrapping_add(index));
         return address::of_buffer(BufferId(
             (LOADED_BUFFERS.start + hash % (LOADED_BUFFERS.end - LOADED_BUFFERS.start)) as u32,
         ));
     }
-    element(fill, ty, index, seed) & ty.mask()
+    element(fill, ty, index, || salt() ^ launch.seed.wrapping_mul(SPREAD << 32)) & ty.mask()
 }
 
-fn element(fill: Fill, ty: Ty, index: u64, seed: u64) -> u64 {
-    let random = || mix(seed.wrapping_add(index));
+fn element(fill: Fill, ty: Ty, index: u64, seed: impl Fn() -> u64) -> u64 {
+    let random = || mix(seed().wrapping_add(index));
     let number = match fill {
         Fill::Rising => index,
-        Fill::Shuffled => index - index % SHUFFLED_RUN + index.wrapping_mul(37).wrapping_add(seed) % SHUFFLED_RUN,
+        Fill::Shuffled => index - index % SHUFFLED_RUN + index.wrapping_mul(37).wrapping_add(seed()) % SHUFFLED_RUN,
         Fill::Spread => index.wrapping_mul(SPREAD),
         Fill::Zeros => 0,
         Fill::Ones => 1,

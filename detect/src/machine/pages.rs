@@ -55,7 +55,7 @@ pub struct Page {
 }
 
 #[inline]
-fn low_bytes(width: usize) -> u64 {
+pub fn low_bytes(width: usize) -> u64 {
     u64::MAX >> (64 - 8 * width)
 }
 

@@ -58,15 +58,10 @@ fn apply(runs: &[Range<usize>], out: &mut [u64], [a, b, c]: [&[u64]; 3], functio
 /// Gives the common operations a loop of their own, which the compiler vectorises.
 #[inline(never)]
 fn evaluate(op: Pure, runs: &[Range<usize>], out: &mut [u64], args: [&[u64]; 3]) {
-    use BinOp::*;
-    use Compare::*;
-    use Pure::{Bin, Cmp};
-    const I32: Ty = Ty::I32;
-    const I64: Ty = Ty::I64;
     macro_rules! specialise {
-        ($($known:expr),*) => {
+        ($($family:ident($($how:path, $ty:path $(, $to:path)?);*))*) => {
             match op {
-                $(op if op == $known => apply(runs, out, args, |a, b, c| $known.eval(a, b, c)),)*
+                $($(Pure::$family($how, $ty $(, $to)?) => apply(runs, out, args, |a, b, c| Pure::$family($how, $ty $(, $to)?).eval(a, b, c)),)*)*
                 Pure::Select(_) => apply(runs, out, args, |a, b, c| if a != 0 { b } else { c }),
                 Pure::Offset(I32, scale) => apply(runs, out, args, |a, b, _| Pure::Offset(I32, scale).eval(a, b, 0)),
                 Pure::Offset(I64, scale) => apply(runs, out, args, |a, b, _| Pure::Offset(I64, scale).eval(a, b, 0)),
@@ -74,14 +69,16 @@ fn evaluate(op: Pure, runs: &[Range<usize>], out: &mut [u64], args: [&[u64]; 3])
             }
         };
     }
-    #[rustfmt::skip]
-    specialise!(
-        Bin(Add, I32), Bin(Mul, I32), Pure::Cast(Cast::Signed, I32, I64), Pure::Cast(Cast::Unsigned, I32, I64), Bin(Sub, I32),
-        Bin(Add, Ty::F32), Bin(Mul, Ty::F32), Bin(Sub, Ty::F32), Pure::Math(Math::Fma, Ty::F32), Cmp(SLt, I32), Cmp(ULt, I32),
-        Cmp(Eq, I32), Cmp(Ne, I32), Cmp(SLe, I32), Bin(And, I32), Bin(Or, I32), Bin(Xor, I32), Bin(Shl, I32), Bin(LShr, I32),
-        Bin(AShr, I32), Bin(Add, I64), Bin(Mul, I64), Cmp(ULt, I64), Cmp(SLt, I64), Pure::Cast(Cast::Unsigned, I64, I32),
-        Bin(Add, Ty::F64), Bin(Mul, Ty::F64), Bin(Sub, Ty::F64)
-    );
+    use {BinOp::*, Cast::*, Compare::*, Ty::F32, Ty::F64};
+    const I32: Ty = Ty::I32;
+    const I64: Ty = Ty::I64;
+    specialise! {
+        Bin(Add, I32; Sub, I32; Mul, I32; And, I32; Or, I32; Xor, I32; Shl, I32; LShr, I32; AShr, I32; SMin, I32)
+        Bin(Add, I64; Mul, I64; Add, F32; Sub, F32; Mul, F32; SMax, F32; Add, F64; Sub, F64; Mul, F64)
+        Cmp(Eq, I32; Ne, I32; SLt, I32; SLe, I32; ULt, I32; SLt, I64; ULt, I64; SLt, F32)
+        Cast(Signed, I32, I64; Unsigned, I32, I64; Unsigned, I64, I32)
+        Math(Math::Fma, F32)
+    }
 }
 
 impl Registers {
@@ -169,7 +166,7 @@ impl Registers {
         }
         let inputs = [0, 1, 2]
             .map(|at| if shared[at].is_some() { &self.spread[at][..] } else { &self.slots[args[at].index()].each[..] });
-        evaluate(op, &active.runs, &mut each, inputs);
+        evaluate(if let Pure::Exact(op, ty) = op { Pure::Bin(op, ty) } else { op }, &active.runs, &mut each, inputs);
         self.put(to, each);
         active.count
     }

@@ -28,8 +28,8 @@ use crate::machine::{Machine, Program};
 use crate::{Ending, Exploration, Input, SearchOptions, Settings};
 
 /// Steps for a first look at an input, and for all the mutations of one kernel.
-const RUN_STEPS: u64 = 60_000_000;
-const EVOLUTION_STEPS: u64 = 400_000_000;
+const RUN_STEPS: u64 = 40_000_000;
+const EVOLUTION_STEPS: u64 = 160_000_000;
 /// Mutations in a row that may bring nothing, while something is left to reach and once nothing is.
 const PATIENCE: usize = 60;
 const IDLE_PATIENCE: usize = 6;
@@ -185,6 +185,7 @@ impl Search<'_> {
 
     fn evolve(&mut self) {
         let (dominators, limit, mut fruitless) = (cfg::dominators(self.kernel), self.steps + EVOLUTION_STEPS, 0);
+        let idle_limit = self.steps + EVOLUTION_STEPS / 8;
         while self.steps < limit && !self.trials.is_empty() {
             let mut aims: Vec<(BlockId, Sources)> =
                 self.goals().into_iter().map(|goal| self.deciders(goal, &dominators)).collect();
@@ -193,6 +194,9 @@ impl Search<'_> {
             if fruitless
                 >= if is_content { IDLE_PATIENCE * (1 + 4 * usize::from(self.options.strict)) } else { PATIENCE }
             {
+                break;
+            }
+            if is_content && self.steps > idle_limit {
                 break;
             }
             let aim = self.rng.choice(aims).filter(|_| self.finished);

@@ -8,7 +8,7 @@ use super::{RUN_STEPS, Search, shape};
 use crate::{AccessKind, Ending, Input, Reach, Settings};
 
 /// Steps for the seeds of one kernel, after which only the first of each launch is run.
-const SEED_STEPS: u64 = 500_000_000;
+const SEED_STEPS: u64 = 160_000_000;
 
 impl Search<'_> {
     pub(super) fn seed(&mut self, space: &Space) {
@@ -29,17 +29,20 @@ impl Search<'_> {
         for (pick, (blocks, size, fill)) in plans.into_iter().enumerate() {
             let Some(mut input) = self.even_input(space, shape, blocks, size, pick) else { continue };
             let is_repeat = !has_sizes && input.values == first.values && !self.influence.control.data;
-            if pick > 0 && self.steps > SEED_STEPS || pick > 2 && is_repeat {
+            let is_thorough = space.index == 0 && !is_repeat || self.steps < SEED_STEPS / 4;
+            if pick > 0 && self.steps > SEED_STEPS || pick > 1 && !is_thorough || pick > 2 && is_repeat {
                 continue;
             }
             (input.launch.fill, input.launch.reversed) =
                 (fill, pick % 2 == 1 && self.kernel.any_op(|op| op.strength() != Strength::Plain));
-            self.explore(input, RUN_STEPS);
+            self.explore(input, if self.steps > SEED_STEPS && self.finished { RUN_STEPS / 4 } else { RUN_STEPS });
         }
         let hinted = first.values.iter().zip(&space.facts.vars).zip(&space.roles);
         let hinted: Vec<u64> =
             hinted.map(|((&value, var), role)| var.hint.filter(|_| *role == Role::Size).unwrap_or(value)).collect();
-        if let Some(input) = space.input(hinted, Some(&first)).filter(|input| input.values != first.values) {
+        if let Some(input) =
+            space.input(hinted, Some(&first)).filter(|input| input.values != first.values && self.steps < SEED_STEPS)
+        {
             self.explore(input, RUN_STEPS);
         }
     }

@@ -68,12 +68,16 @@ impl Search<'_> {
         let input = &self.trials[witness].input;
         let (space, sizes) = (&self.spaces[input.facts], self.sizes(input, race));
         let measures = space.vars_of(self.influence.measures);
-        let numbers = input.launch.args.iter().zip(&self.kernel.params).filter(|(_, param)| matches!(param.ty, Ty::Int(_)));
+        let numbers =
+            input.launch.args.iter().zip(&self.kernel.params).filter(|(_, param)| matches!(param.ty, Ty::Int(_)));
         let widest = numbers.map(|(&value, _)| value).filter(|&value| value <= 1 << 20).max().unwrap_or(0);
         let mut wide = input.values.clone();
         if !is_shared(self.kernel, race.region) {
             let strides = sizes.iter().filter(|var| !measures.contains(var));
-            strides.zip(STRIDES.iter().cycle()).zip(1..).for_each(|((&var, &stride), rank)| wide[var] = stride + rank * widest);
+            strides
+                .zip(STRIDES.iter().cycle())
+                .zip(1..)
+                .for_each(|((&var, &stride), rank)| wide[var] = stride + rank * widest);
         }
         let measured: Vec<usize> =
             sizes.iter().copied().filter(|var| wide[*var] == input.values[*var]).take(MAX_SIZES).collect();
@@ -95,11 +99,12 @@ impl Search<'_> {
             sizes.iter().for_each(|&var| values[var] = (values[var] & 0xfff_ffff).next_multiple_of(unit));
             all_values.insert(1, values);
         }
-        all_values.extend(
-            measured
-                .iter()
-                .flat_map(|&var| [with(&[var], 4 * largest), with(&[var], (largest * largest).min(1 << 20).max(2 * widest).next_power_of_two())]),
-        );
+        all_values.extend(measured.iter().flat_map(|&var| {
+            [
+                with(&[var], 4 * largest),
+                with(&[var], (largest * largest).min(1 << 20).max(2 * widest).next_power_of_two()),
+            ]
+        }));
 
         // A gather from what others write is a race for distinct indices too, unless it takes other blocks:
         // then the caller must be ordering the work by its indices.
