@@ -1,10 +1,10 @@
 //! What a kernel's own code demands of a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
 
 use cufix_ir::{
-    ArgFact, BinOp, BlockId, Compare, Edge, Expr, InstId, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
+    ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, VarKind, address, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
     Terminator, Ty, cfg,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::algebra::{self, FALSE, TRUE};
 use super::slicer::MAX_SIZE;
@@ -18,6 +18,7 @@ pub fn alone(kernel: &Kernel) -> LaunchFacts {
 
 /// A launch that the host code spells out keeps its values, even if the kernel would refuse them.
 pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
+    find_function_pointers(facts, kernel);
     let mut demands = Reader {
         kernel,
         facts,
@@ -43,6 +44,26 @@ pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
                 facts.block_source.get_or_insert(origin.clone());
             }
             facts.guards.push((demand, origin));
+        }
+    }
+}
+
+/// A pointer parameter that is compared with a function's address, as a call through it is, is no buffer.
+fn find_function_pointers(facts: &mut LaunchFacts, kernel: &Kernel) {
+    let functions = address::of_function(0)..address::of_function(kernel.functions.len());
+    let is_function = |arg: &Operand| arg.constant().is_some_and(|value| functions.contains(&value));
+    let tests = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Pure(Pure::Cmp(..))) && inst.args.iter().any(is_function));
+    let mut work: Vec<Reg> = tests.flat_map(|(_, inst)| inst.args.iter().filter_map(|arg| arg.reg())).collect();
+    let (definitions, mut seen) = (kernel.definitions(), FxHashSet::default());
+    while let Some(reg) = work.pop() {
+        match definitions[reg.index()].map(|id| kernel.inst(id)) {
+            _ if !seen.insert(reg) => {}
+            None => work.extend(kernel.moves().filter(|(target, _)| *target == reg).filter_map(|(_, value)| value.reg())),
+            Some(&Inst { op: Op::Param(index), .. }) if kernel.params[index].ty == Ty::Ptr => {
+                facts.args[index] = ArgFact::Scalar(facts.fresh(kernel.params[index].name.clone(), Ty::Ptr, VarKind::Function));
+            }
+            Some(Inst { op: Op::Pure(Pure::Select(_) | Pure::Cast(..)), args, .. }) => work.extend(args.iter().filter_map(|arg| arg.reg())),
+            Some(_) => {}
         }
     }
 }

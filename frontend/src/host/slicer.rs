@@ -264,7 +264,11 @@ impl<'p> Slicer<'p> {
 
     /// One field of a struct that is held in a register.
     fn member(&mut self, frame: FrameId, whole: Value, index: u32, ty: Ty) -> Option<Expr> {
-        match whole.opcode()? {
+        let Some(opcode) = whole.opcode() else {
+            let is_constant = matches!(whole.kind(), Kind::LLVMConstantStructValueKind | Kind::LLVMConstantAggregateZeroValueKind);
+            return is_constant.then(|| whole.element(index)).flatten().map(|field| self.value(frame, field));
+        };
+        match opcode {
             Opcode::LLVMInsertValue if whole.indices() == [index] => Some(self.value(frame, whole.operand(1))),
             Opcode::LLVMInsertValue => self.member(frame, whole.operand(0), index, ty),
             Opcode::LLVMLoad => {
