@@ -40,7 +40,12 @@ fn show(kernel: &Kernel, facts: &LaunchFacts) -> String {
     let configuration: Vec<String> = [dims(&facts.grid), dims(&facts.block)].into_iter().chain(shared).collect();
     let guards: String = facts.guards.iter().map(|(guard, _)| format!(" if {}", facts.show(guard, Ty::BOOL))).collect();
     match facts.place {
-        Some(_) => format!("{}<<<{}>>>({}){guards}", kernel.name, configuration.join("; "), args.collect::<Vec<_>>().join(", ")),
+        Some(_) => format!(
+            "{}<<<{}>>>({}){guards}",
+            kernel.name,
+            configuration.join("; "),
+            args.collect::<Vec<_>>().join(", ")
+        ),
         None => format!("{} unseen{guards}", kernel.name),
     }
 }
@@ -126,7 +131,12 @@ fn what_other_code_can_change_stays_unknown() {
            int c = 3; fill(&c); c = 3; for (int i = 0; i < count; i++) { k<<<4, 1>>>(0, 0, c); c += i; }
            int d = 4; cudaMemcpy(&d, 0, 4, cudaMemcpyDeviceToHost); k<<<5, 1>>>(0, 0, d);
          }",
-        &(1..=5).map(|grid| format!("k<<<{grid}; 1>>>(null, null, n)")).collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>(),
+        &(1..=5)
+            .map(|grid| format!("k<<<{grid}; 1>>>(null, null, n)"))
+            .collect::<Vec<_>>()
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
     );
 }
 
@@ -136,6 +146,24 @@ fn a_library_function_may_have_callers_out_of_sight() {
     assert_eq!(launches(&[&library]), ["k<<<1; 32>>>(null, null, 3)", "k<<<1; 32>>>(null, null, n)"]);
     let program = "void run(int); int main() { run(4); }";
     assert_eq!(launches(&[&library, program]), ["k<<<1; 32>>>(null, null, 4)", "k<<<1; 32>>>(null, null, 3)"]);
+}
+
+#[test]
+fn a_launcher_that_is_passed_as_a_pointer_keeps_its_callers() {
+    check(
+        "void one(int n) { k<<<1, 1>>>(0, 0, n); } void two(int n) { k<<<2, 1>>>(0, 0, n); }
+         void apply(void (*launch)(int), int n) { launch(n); k<<<3, 1>>>(0, 0, 0); }
+         int main() { apply(one, 10); apply(two, 20); }",
+        &["k<<<1; 1>>>(null, null, 10)", "k<<<2; 1>>>(null, null, 20)", "k<<<3; 1>>>(null, null, 0)"],
+    );
+}
+
+#[test]
+fn cublas_brings_in_the_half_types_even_when_absent() {
+    check(
+        "#include <cublas_v2.h>\nvoid run() { k<<<1, 1>>>(0, 0, sizeof(__nv_bfloat16)); }",
+        &["k<<<1; 1>>>(null, null, 2)"],
+    );
 }
 
 #[test]

@@ -14,11 +14,12 @@ use wait_timeout::ChildExt;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::cache::write_whole;
-use super::{CompileError, Compiler, Overlay};
+use super::{CompileError, Compiler, Overlay, stand_ins};
 use crate::{Flags, Toolchain};
 
 const COMPAT_NAME: &str = "cufix_compat.h";
 const COMPAT: &str = include_str!("../../include/cufix_compat.h");
+const LIBRARIES: &str = "libraries";
 const DEFAULT_ARCH: &str = "80";
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -63,9 +64,13 @@ pub fn digest(value: &impl Hash) -> u128 {
 
 /// Writes the compatibility header, in a folder of its own for each toolchain.
 pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
-    let identity = (COMPAT, ALWAYS, &toolchain.clang_version, &toolchain.cuda.root);
+    let identity =
+        (COMPAT, Vec::from_iter(stand_ins::headers()), ALWAYS, &toolchain.clang_version, &toolchain.cuda.root);
     let folder = toolchain.cache.join(format!("support-{:016x}", digest(&identity) as u64));
     if !folder.join(COMPAT_NAME).exists() {
+        for (name, text) in stand_ins::headers() {
+            write_whole(&folder.join(LIBRARIES).join(name), text.as_bytes())?;
+        }
         write_whole(&folder.join("prelude.cu"), b"")?;
         write_whole(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
     }
@@ -94,6 +99,11 @@ impl<'a> Invocation<'a> {
     /// Where the files that cufix makes up for this compile lie.
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// Where the stand-ins for the headers of CUDA's libraries lie.
+    pub fn libraries(&self) -> PathBuf {
+        self.compiler.support.join(LIBRARIES)
     }
 
     /// The flags that shape the precompiled header.
@@ -135,6 +145,7 @@ impl<'a> Invocation<'a> {
         for file in &self.flags.forced_includes {
             command.arg(joined("--include=", file));
         }
+        command.arg(joined("-idirafter", &self.libraries()));
         // Deep enough for an absent header that is named with `..`.
         let stand_ins = self.scratch().join("absent/1/2/3/4/5/6");
         for name in absent {
@@ -159,7 +170,17 @@ impl<'a> Invocation<'a> {
     pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<(Vec<u8>, Vec<u8>)>, CompileError> {
         let (mut command, listing) = (self.command(overlay, &[])?, self.scratch().join("dependencies"));
         // Only while it lists dependencies does clang go on past an absent header.
-        command.args(["-E", "-Xclang=-MG", "-Xclang=-MT", "-Xclang=unit", "-Xclang=-sys-header-deps", "-Xclang=-dependency-file", "-Xclang"]).arg(&listing);
+        command
+            .args([
+                "-E",
+                "-Xclang=-MG",
+                "-Xclang=-MT",
+                "-Xclang=unit",
+                "-Xclang=-sys-header-deps",
+                "-Xclang=-dependency-file",
+                "-Xclang",
+            ])
+            .arg(&listing);
         Ok(match self.run(command, &plain(self.path))? {
             Ok(text) => Ok((text, fs::read(listing)?)),
             Err(diagnostics) => Err(diagnostics),

@@ -5,6 +5,7 @@ mod clang;
 mod diagnostics;
 mod preprocessed;
 mod recover;
+mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

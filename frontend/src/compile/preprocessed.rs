@@ -29,7 +29,7 @@ impl Preprocessed {
     pub(super) fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
         let answer = invocation.preprocess(overlay)?;
         let (output, listing) = answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
-        let absent = absent_headers(&listing);
+        let absent = absent_headers(&listing, &invocation.libraries());
 
         let (mut files, mut hasher) = (BTreeMap::<Arc<Path>, Expansion>::new(), Xxh3::new());
         let (mut names, mut returns) = (BTreeMap::new(), BTreeSet::new());
@@ -72,11 +72,15 @@ impl Preprocessed {
     }
 }
 
-/// The names in a `make` rule that are no files.
-fn absent_headers(listing: &[u8]) -> Vec<String> {
+/// The names in a `make` rule that are no files, or only stand-ins.
+fn absent_headers(listing: &[u8], stand_ins: &Path) -> Vec<String> {
     let listing = String::from_utf8_lossy(listing).replace("\\\n", " ");
     let names = shlex::split(listing.split_once(": ").map_or("", |(_, names)| names)).unwrap_or_default();
-    let absent: BTreeSet<String> = names.into_iter().filter(|name| !Path::new(name).exists()).collect();
+    let absent = names
+        .iter()
+        .map(Path::new)
+        .filter_map(|path| path.strip_prefix(stand_ins).ok().or((!path.exists()).then_some(path)));
+    let absent: BTreeSet<String> = absent.map(|path| path.display().to_string()).collect();
     absent.into_iter().collect()
 }
 

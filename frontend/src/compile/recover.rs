@@ -14,6 +14,7 @@ use regex::Regex;
 
 use super::clang::{Answer, Invocation};
 use super::diagnostics::{self, Error};
+use super::stand_ins::{self, Role};
 use super::{CompileError, Compiled, Edits, Preprocessed};
 
 const MAX_ROUNDS: usize = 16;
@@ -42,7 +43,11 @@ pub struct Recovered {
 }
 
 /// `earlier` is the same file before a small change: its stand-ins save rounds.
-pub fn compile(invocation: &Invocation, text: &Preprocessed, earlier: Option<&Recovered>) -> Result<Recovered, CompileError> {
+pub fn compile(
+    invocation: &Invocation,
+    text: &Preprocessed,
+    earlier: Option<&Recovered>,
+) -> Result<Recovered, CompileError> {
     let left_out = text.absent.iter().cloned().map(LeftOut::Header).collect();
     let mut state = Recovered { edits: instantiations(invocation, text), left_out, ..Recovered::default() };
     state.stubs = earlier.map(|earlier| earlier.stubs.clone()).unwrap_or_default();
@@ -143,18 +148,16 @@ impl Recovered {
             let is_cast = bytes[..*offset].trim_ascii_end().ends_with(b"(")
                 && (after.starts_with(b"*)") || after.starts_with(b"* )"));
             let is_called = after.starts_with(b"(") || (after.is_empty() && name.contains(char::is_lowercase));
-            let stub = if after.starts_with(b"::") || after.starts_with(b"<") || self.refused.contains(name) {
+            let role = if after.starts_with(b"::") || after.starts_with(b"<") || self.refused.contains(name) {
                 continue;
             } else if &parts[1] == "unknown type name" || is_cast || name.ends_with("_t") {
-                format!("typedef long {name};\n")
+                Role::Type
             } else if is_called {
-                let result = if name.starts_with("cuda") { "cudaError_t" } else { "int" };
-                let body = format!("return ({result})__cufix_unknown(0, __cufix_pointer(a)...);");
-                format!("template <class... A> {result} {name}(const A &...a) {{ {body} }}\n")
+                Role::Function
             } else {
-                format!("extern int {name};\n")
+                Role::Value
             };
-            self.stubs.entry(name.to_owned()).or_insert(stub);
+            self.stubs.entry(name.to_owned()).or_insert_with(|| stand_ins::declaration(name, role));
         }
         self.stubs.len() > before
     }

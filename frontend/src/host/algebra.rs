@@ -103,7 +103,8 @@ fn opposite(condition: &Expr) -> Option<Expr> {
 
 /// A constant, or a choice among constants.
 fn is_table(value: &Expr) -> bool {
-    matches!(value, Expr::Const(_)) || matches!(value, Expr::Op(Pure::Select(_), args) if args[1..].iter().all(is_table))
+    matches!(value, Expr::Const(_))
+        || matches!(value, Expr::Op(Pure::Select(_), args) if args[1..].iter().all(is_table))
 }
 
 fn simpler_comparison(how: Compare, ty: Ty, a: &Expr, b: &Expr) -> Option<Expr> {

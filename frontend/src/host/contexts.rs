@@ -65,8 +65,8 @@ impl Contexts<'_> {
             Reading::Live { facts, has_inputs } => (facts, has_inputs),
         };
         let outermost = chain.last().unwrap_or(&site.call).function();
-        let callers =
-            if has_inputs && chain.len() < MAX_CALLERS { self.program.callers(outermost) } else { Vec::new() };
+        let (callers, is_open) =
+            (has_inputs && chain.len() < MAX_CALLERS).then(|| self.program.callers(outermost)).unwrap_or_default();
         let is_recursive =
             |call: &Value| chain.iter().chain([&site.call]).any(|inner| inner.function() == call.function());
         let general = Ways { live: vec![facts], dead: Vec::new() };
@@ -87,7 +87,7 @@ impl Contexts<'_> {
         }
         if ways.live.len() > limit {
             return general;
-        } else if self.program.is_open(outermost) {
+        } else if is_open {
             ways.add(general);
         } else if ways.live.is_empty() && !ways.dead.is_empty() {
             ways.dead = general.live;
@@ -112,12 +112,20 @@ impl Contexts<'_> {
             None if !site.is_typed() => return unknown(slicer.is_input(&started)),
             known => known.unwrap_or(TRUE),
         };
+        let (mut conditions, mut pointers) = (vec![(is_started, site.call)], vec![started]);
+        for (outer, callee) in slicer.stack(at.0) {
+            let pointer = slicer.value(outer.0, outer.1.callee());
+            match slicer.is_function(&pointer, callee).filter(|_| outer.1.called_function().is_none()) {
+                Some(FALSE) => return Reading::Other,
+                known => conditions.extend(known.map(|is_called| (is_called, outer.1))),
+            }
+            pointers.push(pointer);
+        }
         let Some(passed) = slicer.passed(site, at, self.stub, self.kernel) else { return unknown(false) };
-        let mut conditions = vec![(is_started, site.call)];
         conditions.extend(slicer.conditions(at));
         slicer.bound_loops(at);
         conditions.append(&mut slicer.axioms);
-        let dims = passed.grid.iter().chain(&passed.block).chain([&passed.shared, &started]);
+        let dims = passed.grid.iter().chain(&passed.block).chain([&passed.shared]).chain(&pointers);
         let has_inputs = dims.chain(&passed.args).any(|value| slicer.is_input(value));
 
         let origin = |inst| (self.place_of)(inst).or(place.clone()).map_or_else(String::new, |place| place.to_string());

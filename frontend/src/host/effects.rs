@@ -56,7 +56,9 @@ pub fn of_block(program: &Program, insts: &[Value]) -> Vec<Effect> {
                 let ty = inst.operand(0).ty();
                 (Action::Store, vec![target(inst.operand(1), Some(program.layout.size(ty)), ty.scalar())])
             }
-            Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => (Action::Store, vec![target(inst.operand(0), Some(8), None)]),
+            Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {
+                (Action::Store, vec![target(inst.operand(0), Some(8), None)])
+            }
             Opcode::LLVMCall | Opcode::LLVMInvoke => of_call(program, inst),
             _ => return None,
         };
@@ -76,7 +78,9 @@ fn of_call(program: &Program, call: Value) -> (Action, Vec<Target>) {
         Some(_) => Action::Library,
     };
     let bytes = match library::plain(&name) {
-        name if name.starts_with("llvm.mem") || name == "cudaMemcpy" => arguments.get(2).and_then(|bytes| bytes.integer()),
+        name if name.starts_with("llvm.mem") || name == "cudaMemcpy" => {
+            arguments.get(2).and_then(|bytes| bytes.integer())
+        }
         name if name.starts_with("cudaOccupancy") || name == "cudaDeviceGetAttribute" => Some(4),
         name if name.starts_with("cudaEventCreate") || name.starts_with("cudaStreamCreate") => Some(8),
         name => library::device_allocator(name).map(|_| 8),

@@ -1,8 +1,8 @@
 //! What a kernel's own code demands of a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
 
 use cufix_ir::{
-    ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, VarKind, address, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
-    Terminator, Ty, cfg,
+    ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
+    Terminator, Ty, VarKind, address, cfg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -52,17 +52,24 @@ pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
 fn find_function_pointers(facts: &mut LaunchFacts, kernel: &Kernel) {
     let functions = address::of_function(0)..address::of_function(kernel.functions.len());
     let is_function = |arg: &Operand| arg.constant().is_some_and(|value| functions.contains(&value));
-    let tests = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Pure(Pure::Cmp(..))) && inst.args.iter().any(is_function));
+    let tests = kernel
+        .insts()
+        .filter(|(_, inst)| matches!(inst.op, Op::Pure(Pure::Cmp(..))) && inst.args.iter().any(is_function));
     let mut work: Vec<Reg> = tests.flat_map(|(_, inst)| inst.args.iter().filter_map(|arg| arg.reg())).collect();
     let (definitions, mut seen) = (kernel.definitions(), FxHashSet::default());
     while let Some(reg) = work.pop() {
         match definitions[reg.index()].map(|id| kernel.inst(id)) {
             _ if !seen.insert(reg) => {}
-            None => work.extend(kernel.moves().filter(|(target, _)| *target == reg).filter_map(|(_, value)| value.reg())),
-            Some(&Inst { op: Op::Param(index), .. }) if kernel.params[index].ty == Ty::Ptr => {
-                facts.args[index] = ArgFact::Scalar(facts.fresh(kernel.params[index].name.clone(), Ty::Ptr, VarKind::Function));
+            None => {
+                work.extend(kernel.moves().filter(|(target, _)| *target == reg).filter_map(|(_, value)| value.reg()))
             }
-            Some(Inst { op: Op::Pure(Pure::Select(_) | Pure::Cast(..)), args, .. }) => work.extend(args.iter().filter_map(|arg| arg.reg())),
+            Some(&Inst { op: Op::Param(index), .. }) if kernel.params[index].ty == Ty::Ptr => {
+                facts.args[index] =
+                    ArgFact::Scalar(facts.fresh(kernel.params[index].name.clone(), Ty::Ptr, VarKind::Function));
+            }
+            Some(Inst { op: Op::Pure(Pure::Select(_) | Pure::Cast(..)), args, .. }) => {
+                work.extend(args.iter().filter_map(|arg| arg.reg()))
+            }
             Some(_) => {}
         }
     }

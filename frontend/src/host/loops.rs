@@ -17,7 +17,8 @@ fn shift_count(goes_on: &Expr, round: &Expr) -> Option<Expr> {
     let is_steady = |value: &Expr| value.vars().is_disjoint(&round.vars());
     let shifted = |value: &Expr, ops: &[BinOp]| {
         let (op, start, by) = as_binary(value)?;
-        (ops.contains(&op) && is_steady(start) && *by == algebra::resize(round.clone(), Ty::I32, ty)).then(|| start.clone())
+        (ops.contains(&op) && is_steady(start) && *by == algebra::resize(round.clone(), Ty::I32, ty))
+            .then(|| start.clone())
     };
     let halved = |value: &Expr| shifted(value, &[BinOp::LShr, BinOp::AShr]);
     let length_less = |value: Expr, less: u64| {
@@ -28,7 +29,9 @@ fn shift_count(goes_on: &Expr, round: &Expr) -> Option<Expr> {
     let count = match (how, &sides[0], &sides[1]) {
         (Compare::Eq, low, Expr::Const(0)) => match as_binary(low)? {
             (BinOp::And, value, Expr::Const(1)) | (BinOp::URem | BinOp::SRem, value, Expr::Const(2)) => {
-                return Some(algebra::build(Pure::Math(Math::TrailingZeros, ty), vec![halved(value)?]).resized(ty, Ty::I32));
+                return Some(
+                    algebra::build(Pure::Math(Math::TrailingZeros, ty), vec![halved(value)?]).resized(ty, Ty::I32),
+                );
             }
             _ => return None,
         },
@@ -186,7 +189,8 @@ impl Slicer<'_> {
         let Some(head) = graph.number(header) else { return false };
         let inside = graph.loop_of(head);
         let mut calls = std::iter::successors(Some(launch), |at| self.frame(at.0).caller);
-        let is_inside = |(of, inst): At| of == frame && graph.number(inst.block()).is_some_and(|at| inside.contains(&at));
+        let is_inside =
+            |(of, inst): At| of == frame && graph.number(inst.block()).is_some_and(|at| inside.contains(&at));
         let is_fatal = |block: usize| {
             graph.blocks[block].terminator().opcode() == Some(Opcode::LLVMUnreachable)
                 && calls.clone().all(|(_, inst)| inst.block() != graph.blocks[block])
@@ -238,7 +242,11 @@ mod tests {
         for goes_on in tests {
             let count = shift_count(&goes_on, &round).unwrap();
             for n in 1..300 {
-                assert_eq!((0..).find(|&round| goes_on.eval(&[round, n]) == 0), Some(count.eval(&[0, n])), "{goes_on:?}");
+                assert_eq!(
+                    (0..).find(|&round| goes_on.eval(&[round, n]) == 0),
+                    Some(count.eval(&[0, n])),
+                    "{goes_on:?}"
+                );
             }
         }
     }

@@ -179,9 +179,9 @@ impl Slicer<'_> {
                 within.filter(is_covered).and(operands[1].integer().filter(|&byte| byte == 0)).map(Expr::Const)
             }
             "cudaGetDeviceProperties" => {
- let program = self.program;
- self.device_property(program.properties.get(&within?)?, cell.ty, inst)
-}
+                let program = self.program;
+                self.device_property(program.properties.get(&within?)?, cell.ty, inst)
+            }
             "cudaDeviceGetAttribute" => {
                 let field = library::device_attribute(self.value(frame, operands[1]).constant()?)?;
                 self.device_property(field, cell.ty, inst)
@@ -236,7 +236,9 @@ impl Slicer<'_> {
     fn global_property(&mut self, cell: &Cell, offset: &Expr) -> Option<Expr> {
         let (program, key) = (self.program, (cell.address.clone(), cell.ty.bits(), Vec::new()));
         let uses = program.uses(cell.global()?);
-        let is_query = |call: &Value| call.called_function().is_some_and(|f| library::plain(&f.name()) == "cudaGetDeviceProperties");
+        let is_query = |call: &Value| {
+            call.called_function().is_some_and(|f| library::plain(&f.name()) == "cudaGetDeviceProperties")
+        };
         let query = *uses.writers.first().filter(|_| uses.writers.iter().all(is_query))?;
         if !self.contents.contains_key(&key) {
             let value = self.device_property(program.properties.get(&(offset.constant()? as i64))?, cell.ty, query)?;

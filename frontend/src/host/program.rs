@@ -84,14 +84,33 @@ impl Program {
         call.called_function().map(|function| self.resolve(function))
     }
 
-    pub fn callers(&self, function: Value) -> Vec<Value> {
-        let calls = self.spellings(function).into_iter().flat_map(|spelling| spelling.calls().into_iter().rev());
-        calls.filter(|call| self.graph(call.function()).number(call.block()).is_some()).collect()
-    }
-
-    /// Whether the function may have callers besides [`Program::callers`].
-    pub fn is_open(&self, function: Value) -> bool {
-        (function.is_visible() && !self.is_whole) || self.is_address_taken(function)
+    /// The calls that may start the function, and whether it may have others.
+    pub fn callers(&self, function: Value) -> (Vec<Value>, bool) {
+        let mut calls: Vec<Value> =
+            self.spellings(function).into_iter().flat_map(|spelling| spelling.calls().into_iter().rev()).collect();
+        let mut is_open = function.is_visible() && !self.is_whole;
+        let (mut work, mut seen) = (self.spellings(function), FxHashSet::default());
+        while let Some(pointer) = work.pop() {
+            for user in seen.insert(pointer).then(|| pointer.users()).into_iter().flatten() {
+                match user.opcode() {
+                    Some(Opcode::LLVMICmp) => {}
+                    Some(Opcode::LLVMPHI | Opcode::LLVMSelect) => work.push(user),
+                    Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => {
+                        calls.extend((user.callee() == pointer && !calls.contains(&user)).then_some(user));
+                        for (index, _) in user.arguments().iter().enumerate().filter(|(_, arg)| **arg == pointer) {
+                            let body = self.callee(user).filter(|callee| !callee.is_declaration());
+                            let param = body.and_then(|callee| callee.params().get(index).copied());
+                            is_open |= param.is_none();
+                            work.extend(param);
+                        }
+                    }
+                    _ if user.kind() == Kind::LLVMGlobalAliasValueKind => work.push(user),
+                    _ => is_open = true,
+                }
+            }
+        }
+        calls.retain(|call| self.graph(call.function()).number(call.block()).is_some());
+        (calls, is_open)
     }
 
     /// Whether the function's address goes anywhere but to a query of the CUDA runtime.

@@ -107,6 +107,12 @@ impl<'p> Slicer<'p> {
         self.frames[id.0]
     }
 
+    /// The calls that lead to a frame, innermost first, each with the function that it starts.
+    pub fn stack(&self, id: FrameId) -> Vec<(At, Value)> {
+        let frames = std::iter::successors(Some(self.frame(id)), |frame| Some(self.frame(frame.caller?.0)));
+        frames.filter_map(|frame| Some((frame.caller?, frame.function))).collect()
+    }
+
     /// The frame of a call of `function`, unless that is recursive or too deep.
     pub fn enter(&mut self, call: At, function: Value) -> Option<FrameId> {
         let frame = Frame { function, caller: Some(call) };
@@ -265,7 +271,8 @@ impl<'p> Slicer<'p> {
     /// One field of a struct that is held in a register.
     fn member(&mut self, frame: FrameId, whole: Value, index: u32, ty: Ty) -> Option<Expr> {
         let Some(opcode) = whole.opcode() else {
-            let is_constant = matches!(whole.kind(), Kind::LLVMConstantStructValueKind | Kind::LLVMConstantAggregateZeroValueKind);
+            let is_constant =
+                matches!(whole.kind(), Kind::LLVMConstantStructValueKind | Kind::LLVMConstantAggregateZeroValueKind);
             return is_constant.then(|| whole.element(index)).flatten().map(|field| self.value(frame, field));
         };
         match opcode {

@@ -192,7 +192,9 @@ fn open_overrides(facts: &mut LaunchFacts) {
             let elsewhere = |expr: &Expr| algebra::replace(expr, &part, &FALSE).vars().contains(id);
             facts.vars[id.index()].kind == VarKind::Free && !tested.contains(id) && !all(facts).any(elsewhere)
         };
-        let Some(id) = leaves.iter().filter_map(|leaf| if let Expr::Var(id) = leaf { Some(*id) } else { None }).find(is_own) else {
+        let Some(id) =
+            leaves.iter().filter_map(|leaf| if let Expr::Var(id) = leaf { Some(*id) } else { None }).find(is_own)
+        else {
             continue;
         };
         let var = &mut facts.vars[id.index()];

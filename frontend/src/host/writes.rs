@@ -99,7 +99,9 @@ impl Slicer<'_> {
             _ => false,
         };
         match effect.action {
-            _ if !is_reached && !effect.targets.iter().any(|target| self.overlaps(frame, target, cell)) => Outcome::None,
+            _ if !is_reached && !effect.targets.iter().any(|target| self.overlaps(frame, target, cell)) => {
+                Outcome::None
+            }
             Action::Enter(callee) => self.enter(at, callee).map_or(Outcome::Writes, Outcome::Within),
             _ => Outcome::Writes,
         }

@@ -1,0 +1,49 @@
+//! What stands in for the headers and names of libraries that are not installed.
+
+/// Kernels rely on the types that these headers bring in, so they cannot be taken as empty.
+pub fn headers() -> impl Iterator<Item = (&'static str, String)> {
+    const NUMBERS: &str = "#include <cuComplex.h>\n#include <library_types.h>\n#include <stdint.h>\n";
+    const HALVES: &str = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n";
+    const FOURIER: &str = "typedef float cufftReal;\ntypedef double cufftDoubleReal;\ntypedef cuComplex cufftComplex;\n\
+        typedef cuDoubleComplex cufftDoubleComplex;\ntypedef int cufftHandle;\n";
+    // Nearly every user of cuBLAS checks its status, and an unknown type there hides the calls from the first round.
+    const BLAS: &str = "typedef int cublasStatus_t;\n#define CUBLAS_STATUS_SUCCESS 0\n";
+    let contents: [(&str, &[&str]); 11] = [
+        ("cublas_v2.h", &[NUMBERS, HALVES, BLAS]),
+        ("cublas.h", &[NUMBERS, HALVES]),
+        ("cublasLt.h", &["#include <cublas_v2.h>\n"]),
+        ("cublasXt.h", &["#include <cublas_v2.h>\n"]),
+        ("cusolverDn.h", &["#include <cublas_v2.h>\n"]),
+        ("cusolverSp.h", &["#include <cublas_v2.h>\n"]),
+        ("cusparse.h", &[NUMBERS, "#include <cuda_fp16.h>\n"]),
+        ("cusparse_v2.h", &["#include <cusparse.h>\n"]),
+        ("cufft.h", &[NUMBERS, FOURIER]),
+        ("cufftXt.h", &["#include <cufft.h>\n"]),
+        ("nccl.h", &[HALVES]),
+    ];
+    contents.into_iter().map(|(name, parts)| (name, format!("#pragma once\n{}", parts.concat())))
+}
+
+/// How an undeclared name is used.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Type,
+    Function,
+    Value,
+}
+
+/// A declaration that only host code can make use of, so that no kernel runs on a made-up meaning.
+pub fn declaration(name: &str, role: Role) -> String {
+    match role {
+        Role::Type => format!(
+            "struct {name} {{ long value; {name}() = default; template <class T> {name}(T) : value(__cufix_unknown(0)) {{}} \
+             operator long() const {{ return value; }} }};\n"
+        ),
+        Role::Function => {
+            let result = if name.starts_with("cuda") { "cudaError_t" } else { "int" };
+            let body = format!("return ({result})__cufix_unknown(0, __cufix_pointer(a)...);");
+            format!("template <class... A> {result} {name}(const A &...a) {{ {body} }}\n")
+        }
+        Role::Value => format!("extern int {name};\n"),
+    }
+}
