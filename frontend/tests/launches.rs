@@ -130,8 +130,9 @@ fn what_other_code_can_change_stays_unknown() {
            int b = 2; Holder holders[2] = {{&b}, {&a}}; *holders[count].at = count; k<<<3, 1>>>(0, 0, b);
            int c = 3; fill(&c); c = 3; for (int i = 0; i < count; i++) { k<<<4, 1>>>(0, 0, c); c += i; }
            int d = 4; cudaMemcpy(&d, 0, 4, cudaMemcpyDeviceToHost); k<<<5, 1>>>(0, 0, d);
+           volatile int e = 5; k<<<6, 1>>>(0, 0, e);
          }",
-        &(1..=5)
+        &(1..=6)
             .map(|grid| format!("k<<<{grid}; 1>>>(null, null, n)"))
             .collect::<Vec<_>>()
             .iter()

@@ -10,7 +10,7 @@ use super::algebra::{self, binary, build, compare};
 use super::library;
 use super::program::Program;
 use super::writes::Source;
-use crate::llvm::{Kind, Opcode, Value};
+use crate::llvm::{Kind, Opcode, Ordering, Value};
 use crate::names;
 use crate::operators::{self, Comparison};
 
@@ -233,7 +233,15 @@ impl<'p> Slicer<'p> {
             }
             Opcode::LLVMLoad => {
                 let address = self.value(frame, value.operand(0));
-                Some(self.load((frame, value), &address, ty, &field_name(value.operand(0))))
+                let name = field_name(value.operand(0));
+                let stored = self.load((frame, value), &address, ty, &name);
+                if !value.is_volatile() && value.ordering() == Ordering::LLVMAtomicOrderingNotAtomic {
+                    return Some(stored);
+                }
+                // Something out of sight may have changed it.
+                let (unknown, is_input) = (self.fresh(&name, ty), self.is_input(&stored));
+                (self.newest().var.hint, self.newest().is_input) = (stored.constant(), is_input);
+                Some(unknown)
             }
             Opcode::LLVMGetElementPtr => {
                 let (fixed, varying) = self.program.layout.offsets(value);
