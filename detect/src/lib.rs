@@ -17,7 +17,7 @@ use machine::{Machine, Program};
 pub use outcome::{
     Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Reach, Separation, ThreadId,
 };
-pub use search::search;
+pub use search::{search, try_suggestions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Blocks {

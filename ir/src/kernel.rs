@@ -1,5 +1,6 @@
 //! A kernel: its parameters, its memory objects and its graph of blocks.
 
+use crate::address::Region;
 use crate::{Loop, Op, Place, SpanId, Spans, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -216,6 +217,10 @@ impl Kernel {
     #[inline]
     pub fn object(&self, id: ObjectId) -> &Object {
         &self.objects[id.0 as usize]
+    }
+
+    pub fn is_shared(&self, region: Region) -> bool {
+        matches!(region, Region::Object(id) if self.object(id).space == Space::Shared)
     }
 
     /// The innermost place of an instruction in the user's own code.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use cufix_detect::{Exploration, Input, SearchOptions};
+use cufix_detect::{Exploration, Input};
 use cufix_ir::{Kernel, LaunchFacts};
 use cufix_prove::Model;
 
@@ -76,7 +76,7 @@ fn try_models(
     if inputs.is_empty() {
         return;
     }
-    let shown = cufix_detect::search(kernel, facts, &SearchOptions { inputs, only_given: true, ..options.search() });
+    let shown = cufix_detect::try_suggestions(kernel, facts, &inputs, &exploration.inputs, &options.search());
     let before = (exploration.uncovered.len(), exploration.errors().count());
     for finding in shown.findings {
         let known = exploration.findings.iter().position(|known| same_places(&known.places, &finding.places));

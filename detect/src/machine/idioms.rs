@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use cufix_ir::{AtomicOp, BinOp, BlockId, Compare, InstId, Loop, Op, Operand, Phase, Pure, Special, Strength, cfg};
+use cufix_ir::address::Region;
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{
+    AtomicOp, BinOp, BlockId, Compare, InstId, Kernel, Loop, Op, Operand, Phase, Pure, Special, Strength, cfg,
+};
 
 use crate::flow::Flow;
 
@@ -10,8 +14,10 @@ const SAME_DEPTH: u32 = 8;
 
 #[derive(Default)]
 pub struct Idioms {
-    /// The reads that decide whether a loop goes on, at an address that stays the same.
+    /// The reads that decide whether a loop goes on, at an address that stays the same, and the volatile
+    /// stores to those flags.
     pub polls: BTreeSet<InstId>,
+    pub polls_globally: bool,
     /// The latches of those loops.
     pub spins: BTreeSet<BlockId>,
     /// The loads that give a compare-and-swap its first guess, or decide whether an atomic on that place is worth doing.
@@ -41,6 +47,9 @@ impl Idioms {
             idioms.spins.extend((!polls.is_empty()).then_some(found.latch));
             idioms.polls.extend(polls);
         }
+        if !idioms.polls.is_empty() {
+            idioms.find_flags(kernel);
+        }
         let (dominators, tests_for_last) = (cfg::dominators(kernel), compares_with_grid(flow));
         for (at, atomic) in kernel.insts() {
             let Op::Atomic(op, ..) = atomic.op else { continue };
@@ -59,6 +68,17 @@ impl Idioms {
             });
         }
         idioms
+    }
+
+    fn find_flags(&mut self, kernel: &Kernel) {
+        let provenance = Provenance::new(kernel);
+        let polls =
+            self.polls.iter().map(|&poll| kernel.inst(poll)).filter(|poll| !matches!(poll.op, Op::PhaseBarrier(_)));
+        let flags: Vec<Option<Region>> = polls.map(|poll| provenance.of(poll.args[0]).only()).collect();
+        self.polls_globally = flags.iter().any(|flag| !flag.is_some_and(|region| kernel.is_shared(region)));
+        let stores = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_, Strength::Volatile)));
+        self.polls
+            .extend(stores.filter(|(_, store)| flags.contains(&provenance.of(store.args[0]).only())).map(|(id, _)| id));
     }
 }
 

@@ -2,9 +2,7 @@
 
 use std::sync::OnceLock;
 
-use cufix_ir::address::Region;
-use cufix_ir::provenance::Provenance;
-use cufix_ir::{BlockId, Edge, InstId, Kernel, Op, Operand, Reg, Space, Terminator, cfg};
+use cufix_ir::{BlockId, Edge, InstId, Kernel, Op, Operand, Reg, Terminator, cfg};
 use rustc_hash::FxHashMap;
 
 use super::idioms::Idioms;
@@ -185,14 +183,6 @@ impl<'k> Program<'k> {
                 }
             }
         }
-        let provenance = (!idioms.polls.is_empty()).then(|| Provenance::new(kernel));
-        let polls_globally = idioms.polls.iter().zip(provenance.iter().cycle()).any(|(&poll, provenance)| {
-            let (poll, is_shared) = (
-                kernel.inst(poll),
-                |region| matches!(region, Region::Object(id) if kernel.object(id).space == Space::Shared),
-            );
-            !matches!(poll.op, Op::PhaseBarrier(_)) && !provenance.of(poll.args[0]).only().is_some_and(is_shared)
-        });
         Program {
             kernel,
             steps,
@@ -202,7 +192,7 @@ impl<'k> Program<'k> {
             first_temporary,
             slot_count: slots.count as usize,
             lasting,
-            blocks_interact: polls_globally || kernel.any_op(|op| *op == Op::GridSync),
+            blocks_interact: idioms.polls_globally || kernel.any_op(|op| *op == Op::GridSync),
             joins: kernel.blocks.iter().map(|_| OnceLock::new()).collect(),
         }
     }

@@ -10,13 +10,13 @@ use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{BinOp, BlockId, Inst, InstId, Kernel, Op, Operand, Pure, Space, Special, Ty, cfg};
 
-use super::trial::is_shared;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
     /// Parameters past the last bit share it.
     params: u128,
     pub data: bool,
+    /// A value that the simulator only makes up.
+    pub opaque: bool,
 }
 
 impl Sources {
@@ -33,7 +33,9 @@ impl Sources {
 
 impl BitOrAssign for Sources {
     fn bitor_assign(&mut self, other: Sources) {
-        (self.params, self.data) = (self.params | other.params, self.data | other.data);
+        self.params |= other.params;
+        self.data |= other.data;
+        self.opaque |= other.opaque;
     }
 }
 
@@ -77,7 +79,7 @@ impl Influence {
         }
         for (_, inst) in kernel.insts() {
             for address in inst.op.reads().into_iter().chain(inst.op.writes()).map(|at| inst.args[at]) {
-                if provenance.of(address).known.iter().any(|&region| is_shared(kernel, region)) {
+                if provenance.of(address).known.iter().any(|&region| kernel.is_shared(region)) {
                     found.tiling |= found.of(address);
                 }
             }
@@ -104,9 +106,8 @@ impl Influence {
                     let mut sources = Sources::default();
                     match inst.op {
                         Op::Param(index) => sources.params = 1 << index.min(127),
-                        Op::Pure(Pure::Opaque(..)) | Op::Special(Special::Clock) | Op::Undefined(_) => {
-                            sources.data = true
-                        }
+                        Op::Pure(Pure::Opaque(..)) => (sources.data, sources.opaque) = (true, true),
+                        Op::Special(Special::Clock) | Op::Undefined(_) => sources.data = true,
                         _ => {}
                     }
                     if let Some(read) = inst.op.reads() {
@@ -145,7 +146,7 @@ impl Influence {
 
 fn contents(kernel: &Kernel, provenance: &Provenance, address: Operand, stored: &BTreeMap<Region, Sources>) -> Sources {
     let targets = provenance.of(address);
-    let mut sources = Sources { params: 0, data: targets.is_unknown() };
+    let mut sources = Sources { data: targets.is_unknown(), ..Sources::default() };
     for region in targets.known {
         sources |= stored.get(&region).copied().unwrap_or_default();
         sources.data |= match region {

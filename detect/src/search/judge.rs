@@ -6,7 +6,7 @@ use cufix_ir::{InstId, Kernel, Op, Place};
 
 use super::influence::Influence;
 use super::space::Role;
-use super::trial::{Trial, is_shared, pair};
+use super::trial::{Trial, pair};
 use super::wellformed::Repairs;
 use super::{RUN_STEPS, Search, uncovered};
 use crate::flow::Flow;
@@ -145,7 +145,7 @@ impl Search<'_> {
             for race in self.trials[number].outcome.races.clone() {
                 let trial = &self.trials[number];
                 let mut finding = race_finding(&flow, &race, &trial.outcome, &trial.input);
-                if !strict && (trial.is_outside(&race) || trial.is_scaled && !is_shared(kernel, race.region)) {
+                if !strict && (trial.is_outside(&race) || trial.is_scaled && !kernel.is_shared(race.region)) {
                     continue;
                 } else if finding.rule == Rule::DataRace
                     && !strict

@@ -25,7 +25,7 @@ pub use self::judge::findings_of;
 use self::space::Space;
 use self::trial::Trial;
 use crate::machine::{Machine, Program};
-use crate::{Ending, Exploration, Input, SearchOptions, Settings};
+use crate::{Ending, Exploration, Input, Rule, SearchOptions, Settings};
 
 /// Steps for a first look at an input, and for all the mutations of one kernel.
 const RUN_STEPS: u64 = 40_000_000;
@@ -88,6 +88,33 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
         search.evolve();
     }
     search.conclude()
+}
+
+/// Searches the launches that a solver suggests, and nothing else.
+///
+/// A solver picks any value that it is allowed, so what the facts leave open is first put back to what
+/// `known` guessed. A launch that overruns one of the kernel's arrays is then dropped, unless `strict`.
+pub fn try_suggestions(
+    kernel: &Kernel,
+    facts: &[LaunchFacts],
+    suggested: &[Input],
+    known: &[Input],
+    options: &SearchOptions,
+) -> Exploration {
+    let (program, influence) = (Program::new(kernel), Influence::new(kernel));
+    let conformed = suggested.iter().filter_map(|input| {
+        let space = Space::new(kernel, &facts[input.facts], input.facts, &influence, options.strict);
+        let input = space.conform(input, known.iter().find(|known| known.facts == input.facts))?;
+        let settings = Settings { max_steps: RUN_STEPS, ..Settings::for_input(&input, options.strict) };
+        let trial =
+            Trial { outcome: Machine::new(&program, &input.launch, &settings, false).run(), input, is_scaled: false };
+        (options.strict || trial.overruns().is_empty() && trial.is_finished()).then_some(trial.input)
+    });
+    let mut found =
+        search(kernel, facts, &SearchOptions { inputs: conformed.collect(), only_given: true, ..options.clone() });
+    // One launch cannot show that every launch overruns a buffer.
+    found.findings.retain(|finding| finding.rule != Rule::OutOfBounds);
+    found
 }
 
 /// The accesses and barriers on lines where none was reached.

@@ -125,6 +125,18 @@ impl<'a> Space<'a> {
         })
     }
 
+    /// The input with the block's shape of `guessed`, and 1 along the axes that the kernel never reads.
+    pub fn conform(&self, input: &Input, guessed: Option<&Input>) -> Option<Input> {
+        let values = input.values.iter().zip(&self.roles).enumerate().map(|(var, (&value, role))| match role {
+            Role::Flat => 1,
+            Role::BlockExtent(_) => guessed.map_or(value, |guessed| guessed.values[var]),
+            _ => value,
+        });
+        let mut conformed = self.input(values.collect(), Some(input))?;
+        conformed.blocks.retain(|&block| block < conformed.launch.grid.volume());
+        Some(conformed)
+    }
+
     /// Every size is `size`, and each list gives its `pick`th member.
     pub fn even(&self, block: [u32; 3], blocks: u64, size: u64, pick: usize) -> Vec<u64> {
         let values = self.facts.vars.iter().zip(&self.roles).map(|(var, role)| match (role, &var.kind) {

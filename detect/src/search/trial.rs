@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use cufix_ir::InstId;
 use cufix_ir::address::Region;
-use cufix_ir::{InstId, Kernel, Space};
 
 use crate::{Ending, Input, Outcome, Race};
 
@@ -12,10 +12,6 @@ pub struct Trial {
     pub outcome: Outcome,
     /// Arguments that the host code fixes were made smaller, so that the run could end.
     pub is_scaled: bool,
-}
-
-pub fn is_shared(kernel: &Kernel, region: Region) -> bool {
-    matches!(region, Region::Object(id) if kernel.object(id).space == Space::Shared)
 }
 
 /// The two instructions of a race, whichever ran first.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::influence::Sources;
 use super::space::Role;
-use super::trial::{Trial, is_shared, pair};
+use super::trial::{Trial, pair};
 use super::{RUN_STEPS, Search};
 use crate::{Input, Race, Reach};
 
@@ -37,6 +37,9 @@ impl Search<'_> {
     }
 
     pub(super) fn is_repairable(&mut self, witness: usize, race: &Race, repairs: &mut Repairs) -> bool {
+        if self.address_sources(pair(race)).iter().all(|sources| sources.opaque) {
+            return true;
+        }
         let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
         let launch = &self.trials[witness].input.launch;
         let is_distinct = launch
@@ -51,7 +54,7 @@ impl Search<'_> {
             }
             let (before, after) = (&self.trials[witness], &repairs[&input]);
             // Repeated indices can also be what opens the path, as in a test for a match.
-            let may_leave_path = by_data == [true; 2] && !is_distinct && !is_shared(self.kernel, race.region);
+            let may_leave_path = by_data == [true; 2] && !is_distinct && !self.kernel.is_shared(race.region);
             let same_path =
                 may_leave_path || pair(race).iter().all(|&inst| after.visits(inst) >= before.visits(inst).min(2));
             let is_no_worse = after.overruns().is_subset(&before.overruns())
@@ -72,7 +75,7 @@ impl Search<'_> {
             input.launch.args.iter().zip(&self.kernel.params).filter(|(_, param)| matches!(param.ty, Ty::Int(_)));
         let widest = numbers.map(|(&value, _)| value).filter(|&value| value <= 1 << 20).max().unwrap_or(0);
         let mut wide = input.values.clone();
-        if !is_shared(self.kernel, race.region) {
+        if !self.kernel.is_shared(race.region) {
             let strides = sizes.iter().filter(|var| !measures.contains(var));
             strides
                 .zip(STRIDES.iter().cycle())
