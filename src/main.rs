@@ -25,7 +25,6 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
 
 use crate::options::{Command, CommandLine};
 
@@ -38,7 +37,7 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let exit = run(CommandLine::parse()).unwrap_or_else(|error| {
+    let exit = run(CommandLine::read()).unwrap_or_else(|error| {
         tell(format_args!("error: {error:#}"));
         Exit::Unusable
     });

@@ -1,10 +1,12 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use cufix_frontend::{Flags, ToolchainOptions};
 use cufix_ir::{Dim3, Launch};
 
@@ -25,6 +27,22 @@ pub struct CommandLine {
     pub check: Check,
     #[command(flatten)]
     pub common: Common,
+}
+
+impl CommandLine {
+    /// Options may also stand before a subcommand, which clap would then take for a path.
+    pub fn read() -> CommandLine {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let command = CommandLine::command().ignore_errors(true);
+        let first_path = command.clone().try_get_matches_from(&words).ok().and_then(|matches| {
+            let path = matches.get_raw("paths")?.next()?;
+            command.find_subcommand(path).and_then(|_| words.iter().position(|word| word == path))
+        });
+        if let Some(at) = first_path {
+            words[1..=at].rotate_right(1);
+        }
+        CommandLine::parse_from(words)
+    }
 }
 
 #[derive(Subcommand)]
@@ -57,7 +75,7 @@ pub struct Check {
     #[arg(long)]
     pub unsafe_fixes: bool,
     /// Only the kernels of this name, in every instantiation
-    #[arg(long, value_name = "NAME", help_heading = "Launch")]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
     pub kernel: Vec<String>,
     /// Blocks in the grid, in place of what was inferred
     #[arg(long, value_name = "X,Y,Z", value_parser = grid, help_heading = "Launch")]
@@ -72,7 +90,7 @@ pub struct Simulate {
     /// The CUDA file that holds or includes the kernel
     pub file: PathBuf,
     /// The kernel: its plain name, its name with template arguments, or its symbol
-    #[arg(long, value_name = "NAME", help_heading = "Launch")]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
     pub kernel: String,
     /// Blocks in the grid
     #[arg(long, value_name = "X,Y,Z", value_parser = grid, help_heading = "Launch")]

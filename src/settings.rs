@@ -103,6 +103,7 @@ impl Settings {
 
 impl LaunchTable {
     fn into_override(self, origin: String) -> Result<(String, Override)> {
+        ensure!(!self.kernel.trim().is_empty(), "`kernel` is empty");
         let args = self.args.into_iter().map(|(name, argument)| {
             let value = match argument {
                 Argument::Integer(value) => ArgValue::Exactly(value.to_string()),

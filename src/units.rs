@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
-use cufix_frontend::{Compiler, Flags, Toolchain, Unit};
+use anyhow::{Result, bail, ensure};
+use cufix_frontend::{Compiler, Flags, Toolchain, Unit, display_path};
 use cufix_ir::Kernel;
+use cufix_rewrite::Source;
 
 use crate::inputs::Inputs;
 use crate::options::Build;
@@ -50,7 +51,10 @@ pub fn no_such_kernel(wanted: &str, units: &[Lowered]) -> String {
 
 pub fn lower(compiler: &Compiler, path: &Path, flags: &Flags, wanted: &[String]) -> Result<Lowered, String> {
     let lowered = work::contained(|| {
+        let is_plain = display_path(path).to_str().is_some_and(|name| !name.contains([';', '\n']));
+        ensure!(is_plain, "clang cannot be given a name that holds `;`, a line break or bytes that are not UTF-8");
         let (unit, names) = (compiler.compile(path, flags)?, RefCell::new(Vec::new()));
+        unit.sources().values().try_for_each(|source| check_line_ends(source))?;
         let kernels = unit.kernels(&|symbol, name| {
             names.borrow_mut().push(name.to_owned());
             is_wanted(wanted, symbol, name)
@@ -58,6 +62,15 @@ pub fn lower(compiler: &Compiler, path: &Path, flags: &Flags, wanted: &[String])
         anyhow::Ok(Lowered { unit, kernels, names: names.into_inner() })
     });
     lowered?.map_err(|error| error.to_string())
+}
+
+/// clang ends a line at a lone carriage return and git does not, so no place or patch would be right after one.
+fn check_line_ends(source: &Source) -> Result<()> {
+    let bytes = source.text.bytes.trim_ascii_end();
+    if let Some(at) = bytes.windows(2).position(|pair| pair[0] == b'\r' && pair[1] != b'\n') {
+        bail!("{}: a carriage return has no line feed after it; save the file with LF or CRLF", source.place_at(at));
+    }
+    Ok(())
 }
 
 /// The files that compiled, and the report's entry for every file.

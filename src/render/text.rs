@@ -184,7 +184,7 @@ fn summary(report: &Report) -> String {
     if report.files.is_empty() {
         return "No CUDA file was found.".to_owned();
     } else if report.kernels.is_empty() {
-        return format!("No kernel was found in {files}.");
+        return format!("No kernel was {} in {files}.", if failed == 0 { "found" } else { "analysed" });
     }
     let statuses =
         [Status::Proved, Status::Tested, Status::Buggy, Status::Incomplete].into_iter().filter_map(|status| {

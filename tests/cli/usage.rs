@@ -23,6 +23,7 @@ fn bad_usage_names_its_cause() {
         ("k.cu --grid 0", "at least 1"),
         ("k.cu --grid 2x2", "is not X, X,Y or X,Y,Z"),
         ("k.cu --arch pascal", "such as sm_80"),
+        ("k.cu --kernel ''", "a value is required"),
         ("k.cu --jobs 0", "--jobs"),
         ("k.cu --arg n", "NAME=VALUE"),
         ("k.cu --arg n=1", "has no parameter `n`; it has data"),
@@ -57,6 +58,16 @@ fn a_file_that_does_not_compile_loses_only_its_own_results() {
     assert_eq!(column(&report, "findings", "rule"), ["data-race"]);
     let run = folder.run("prose.cu");
     assert!(run.exit == 3 && run.out().starts_with("failed: prose.cu:1"), "{}", run.out());
+}
+
+#[test]
+fn text_that_would_be_misread_is_turned_down() {
+    let utf16: Vec<u8> = format!("\u{feff}{RACY}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, cause) in [(RACY.replace('\n', "\r").into_bytes(), "k.cu:1: a carriage return"), (utf16, "UTF-16")] {
+        let run = Folder::new().with("k.cu", bytes).run("k.cu --write");
+        assert!(run.exit == 3 && run.out().contains(cause), "{}", run.out());
+    }
+    assert!(Folder::new().with("a;b.cu", RACY).run(".").out().contains("a name that holds `;`"));
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl Folder {
     /// Fails unless the finding's replay command, run by a shell, shows the same finding.
     pub fn assert_replays(&self, finding: &Value) {
         let replay = text(&finding["witness"]["replay"]);
-        let line = replay.replacen("cufix simulate", "cufix simulate --format json", 1);
+        let line = replay.replacen("cufix", "cufix --format json", 1);
         let report = Run::from(self.command("sh").args(["-c", &line]).output().unwrap()).json();
         let is_same = |other: &Value| other["rule"] == finding["rule"] && places(other) == places(finding);
         assert!(list(&report["findings"]).iter().any(is_same), "`{replay}` does not show {finding:#}\nbut {report:#}");
