@@ -36,12 +36,16 @@ pub enum Piece {
 
 fn is_value(node: Node) -> bool {
     let is_launch = |call: Node| children(call).iter().any(|part| part.kind() == "kernel_call_syntax");
-    node.parent().filter(|_| node.is_named() && !node.kind().ends_with("_list")).is_some_and(|parent| match parent.kind() {
-        "init_declarator" => field(parent, "value") == Some(node),
-        "assignment_expression" => field(parent, "right") == Some(node),
-        "condition_clause" => node.kind() != "declaration" && parent.parent().is_some_and(|of| of.kind() == "if_statement"),
-        "argument_list" => parent.parent().is_some_and(is_launch),
-        kind => kind == "kernel_call_syntax",
+    node.parent().filter(|_| node.is_named() && !node.kind().ends_with("_list")).is_some_and(|parent| {
+        match parent.kind() {
+            "init_declarator" => field(parent, "value") == Some(node),
+            "assignment_expression" => field(parent, "right") == Some(node),
+            "condition_clause" => {
+                node.kind() != "declaration" && parent.parent().is_some_and(|of| of.kind() == "if_statement")
+            }
+            "argument_list" => parent.parent().is_some_and(is_launch),
+            kind => kind == "kernel_call_syntax",
+        }
     })
 }
 
@@ -100,7 +104,8 @@ impl Source {
     fn changed_in(&self, piece: Node) -> Vec<String> {
         let is_changed = |name: &Node| {
             let parts = ["field_expression", "subscript_expression", "parenthesized_expression"];
-            let mut holders = ancestors(*name).skip_while(|node| node.parent().is_some_and(|of| parts.contains(&of.kind())));
+            let mut holders =
+                ancestors(*name).skip_while(|node| node.parent().is_some_and(|of| parts.contains(&of.kind())));
             let (Some(whole), Some(user)) = (holders.next(), holders.next()) else { return false };
             let operator = field(user, "operator").map(|operator| operator.kind());
             user.kind() == "update_expression"
@@ -109,7 +114,8 @@ impl Source {
                 || (operator == Some(">>") && field(user, "right") == Some(whole))
                 || (user.kind() == "argument_list" && user.parent().is_some_and(|call| children(call).len() == 2))
         };
-        let declared = self.in_scope(piece.start_byte()).into_iter().filter_map(|(_, declarator)| declared_name(declarator));
+        let declared =
+            self.in_scope(piece.start_byte()).into_iter().filter_map(|(_, declarator)| declared_name(declarator));
         let locals: BTreeSet<_> = declared.map(|name| self.str_of(name)).collect();
         let names = descendants(piece).filter(|node| node.kind() == "identifier").filter(is_changed);
         let changed: BTreeSet<_> = names.map(|name| self.str_of(name)).filter(|name| locals.contains(name)).collect();

@@ -7,7 +7,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use crate::directives::Kind;
-use crate::syntax::{children, descendants, field, function_of, is_body, previous};
+use crate::syntax::{children, descendants, field, function_of, is_body, previous, statement_of};
 use crate::{Edit, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,9 +49,18 @@ impl Source {
             Some(_) => 5,
             None if self.invitation(site).is_some() => 0,
             None if site.offset == site.list.start + 1 => 3,
+            None if self.follows_set_up(site) => 4,
             None if ends_paragraph => 2,
             None => 3,
         }
+    }
+
+    /// Whether the statement before the gap is a declaration that shows no access and no call.
+    fn follows_set_up(&self, site: &Site) -> bool {
+        let is_plain =
+            |node: Node| !matches!(node.kind(), "subscript_expression" | "pointer_expression" | "call_expression");
+        let before = statement_of(self.node_at(site.offset - 1));
+        before.is_some_and(|before| before.kind() == "declaration" && descendants(before).all(is_plain))
     }
 
     /// The last line of a comment in the gap that speaks of a barrier and has no statement right below it.

@@ -5,8 +5,14 @@ use cufix_ir::{Kernel, Op, Scope, Strength};
 
 pub const OUT_OF_BOUNDS: &str = "no barrier helps: check the index against the size, or allocate more";
 
-pub const LOST_UPDATE: &str = "no barrier helps, because several threads update this place from one statement: \
+const LOST_UPDATE: &str = "no barrier helps, because several threads update this place from one statement: \
                                use an atomic such as atomicAdd, or let one thread do it";
+
+const STORE_BY_BLOCKS: &str = "no barrier helps, because threads of different blocks write this place from one \
+                               statement: make the index depend on blockIdx, let one thread write, or use an atomic";
+
+const STORE_BY_THREADS: &str = "no barrier helps, because several threads write this place from one statement: give \
+                                each its own element, guard it as in `if (threadIdx.x == 0)`, or use an atomic";
 
 /// Advice if no barrier can mend the race.
 pub fn for_race(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<String> {
@@ -40,14 +46,23 @@ fn for_one_write(kernel: &Kernel, race: &Race) -> &'static str {
     if earlier.iter().any(|inst| matches!(inst.op, Op::Load(..)) && inst.args.first() == address) {
         LOST_UPDATE
     } else if race.reach == Reach::Grid {
-        "no barrier helps, because threads of different blocks write this place from one statement: \
-         make the index depend on blockIdx, let one thread write, or use an atomic"
+        STORE_BY_BLOCKS
     } else {
-        "no barrier helps, because several threads write this place from one statement: \
-         give each its own element, guard it as in `if (threadIdx.x == 0)`, or use an atomic"
+        STORE_BY_THREADS
     }
+}
+
+pub fn is_about_one_store(advice: &str) -> bool {
+    [LOST_UPDATE, STORE_BY_BLOCKS, STORE_BY_THREADS].contains(&advice)
 }
 
 pub fn for_obstacle(obstacle: impl std::fmt::Display) -> String {
     format!("a barrier that all the threads reach is needed here, but none could be placed: {obstacle}")
+}
+
+pub fn for_withheld(fix: &str) -> String {
+    format!(
+        "{fix}. All threads got there in every simulation, but neither dataflow nor Z3 shows that they always do; \
+         --unsafe-fixes applies it"
+    )
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{Finding, Rule, SearchOptions, same_results, search};
+use cufix_detect::{Exploration, Finding, Rule, SearchOptions, same_results, search};
 use cufix_frontend::{CompileError, Compiler, Unit};
 use cufix_ir::Kernel;
 use rayon::prelude::*;
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::stage::{recompile, same_kernels};
 use super::subject::Subject;
 use crate::draft::Draft;
-use crate::{Analysed, Examined, Options, Verdict, solver};
+use crate::{Analysed, Examined, Options, Verdict, examine};
 
 /// How many inputs the results are compared on. Those that showed errors come first.
 const COMPARED_INPUTS: usize = 12;
@@ -57,13 +57,29 @@ pub fn check(
 
 fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &Options) -> (Examined, Vec<Fault>) {
     let (old, is_bystander) = (&*subject.examined, subject.targets.is_empty());
-    let settings = SearchOptions { inputs: subject.inputs.clone(), only_given: is_bystander, ..options.search() };
-    let mut exploration = search(&kernel, &old.facts, &settings);
-    let verdict = match is_bystander {
-        true => Verdict::Unproved("the prover did not run on the patched kernel".to_owned()),
-        false => solver::settle(&kernel, &old.facts, &mut exploration, options),
-    };
+    let kept = SearchOptions { inputs: subject.inputs.clone(), only_given: true, ..options.search() };
+    let mut exploration = search(&kernel, &old.facts, &kept);
+    let mut faults = faults_in(id, subject, &kernel, &exploration, draft);
+    let mut verdict = Verdict::Unproved("the prover did not run on the patched kernel".to_owned());
+    if faults.is_empty() && !is_bystander {
+        // Exactly what a second run of cufix would do.
+        Examined { exploration, verdict, .. } = examine(kernel.clone(), old.facts.clone(), options);
+        faults = faults_in(id, subject, &kernel, &exploration, draft);
+    }
+    if faults.is_empty() {
+        let inputs = subject.inputs.par_iter().take(COMPARED_INPUTS);
+        let why = match exploration.incomplete.as_ref().filter(|_| old.exploration.incomplete.is_none()) {
+            Some(why) => Some(format!("`{}` could not be run: {why}", kernel.name)),
+            None => (inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err()))
+                .map(|how| format!("the results of `{}` would change: {how}", kernel.name)),
+        };
+        faults.extend(why.map(|why| Fault { subject: id, origins: BTreeSet::new(), why }));
+    }
+    (Examined { kernel, facts: old.facts.clone(), exploration, verdict }, faults)
+}
 
+/// The errors of the patched kernel, but for those that the patch does not claim to mend.
+fn faults_in(id: usize, subject: &Subject, kernel: &Kernel, exploration: &Exploration, draft: &Draft) -> Vec<Fault> {
     let fault = |origins, why| Fault { subject: id, origins, why };
     let is_excused = |index: &usize| subject.findings()[*index].rule.is_error() && !subject.targets.contains(index);
     let remaining = |finding: &Finding| {
@@ -75,21 +91,5 @@ fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &
         let line = finding.places.first().map_or(0, |place| draft.original_line(&place.path, place.line));
         (!excused).then(|| fault(origins, format!("`{}` would still have an error near line {line}", kernel.name)))
     };
-    let mut faults: Vec<Fault> = exploration.errors().filter_map(remaining).collect();
-    if faults.is_empty() {
-        let grew = exploration.errors().count() > (0..subject.findings().len()).filter(is_excused).count();
-        let differs = || {
-            let inputs = subject.inputs.par_iter().take(COMPARED_INPUTS);
-            inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err())
-        };
-        let why = match &exploration.incomplete {
-            Some(why) if old.exploration.incomplete.is_none() => {
-                Some(format!("the patched kernel could not be run: {why}"))
-            }
-            _ if grew => Some(format!("`{}` would have a new error", kernel.name)),
-            _ => differs().map(|how| format!("the results of `{}` would change: {how}", kernel.name)),
-        };
-        faults.extend(why.map(|why| fault(BTreeSet::new(), why)));
-    }
-    (Examined { kernel, facts: old.facts.clone(), exploration, verdict }, faults)
+    exploration.errors().filter_map(remaining).collect()
 }

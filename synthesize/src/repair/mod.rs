@@ -113,7 +113,7 @@ impl Mender<'_> {
     }
 
     fn has_targets(&self) -> bool {
-        self.subjects.iter().any(|subject| !subject.targets.is_empty())
+        self.subjects.iter().any(Subject::is_pending)
     }
 
     /// Every turn of the loop restructures, learns an input or gives an error up, and each of those is bounded.
@@ -232,7 +232,11 @@ impl Mender<'_> {
 
     fn learn(&mut self, checked: &Checked) -> bool {
         let faulty: BTreeSet<usize> = checked.faults.iter().map(|fault| fault.subject).collect();
-        faulty.into_iter().filter(|&id| self.subjects[id].learn(&checked.kernels[&id].exploration)).count() > 0
+        faulty
+            .into_iter()
+            .filter(|&id| self.subjects[id].learn(&checked.kernels[&id].exploration, self.options.search()))
+            .count()
+            > 0
     }
 
     /// A fault in a bystander is laid to the kernels that share code with it.

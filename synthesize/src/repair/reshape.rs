@@ -8,11 +8,12 @@ use cufix_detect::{Absence, Divergence, Reach};
 use cufix_frontend::Sources;
 use cufix_ir::uniformity::Exits;
 use cufix_ir::{BlockId, Frame, InstId, Kernel, Op, SiteId, SpanId};
-use cufix_rewrite::{Barrier, Change, Restructurer, Source, Stop};
+use cufix_rewrite::{Barrier, Change, Restructurer, Source, Step, Stop};
 
-use super::admission::Baseline;
+use super::admission::{Baseline, Standing};
 use super::placement::{Placer, cheapest};
-use super::survey::Demand;
+use super::summary::{Deed, describe};
+use super::survey::{Demand, Trial};
 use super::{Refusal, advice};
 
 const OUTSIDE: &str = "only some threads call the function that would hold it; make the call from uniform code";
@@ -68,6 +69,15 @@ impl<'a> Reshaper<'a> {
     }
 
     pub fn open_gaps(&mut self, stuck: &[Demand]) {
+        for demand in stuck {
+            let Trial { subject, kernel, draft, .. } = self.baseline(demand).trial;
+            let advice =
+                demand.spans.iter().find_map(|&span| subject.advice_for_store(draft, kernel.spans.place(span)));
+            self.refusals.extend(advice.map(|advice| Refusal::of(demand, advice.clone())));
+        }
+        if !self.refusals.is_empty() {
+            return;
+        }
         let (gapless, guarded): (Vec<&Demand>, Vec<&Demand>) = stuck.iter().partition(|demand| demand.sites.is_empty());
         let mut parted: BTreeSet<[&cufix_ir::Place; 2]> = BTreeSet::new();
         for demand in &gapless {
@@ -128,6 +138,18 @@ impl<'a> Reshaper<'a> {
                     && demand.sites.iter().any(is_behind_exit)
                 {
                     self.keep_exits.insert(demand.subject);
+                } else if let Some(site) = demand
+                    .sites
+                    .iter()
+                    .copied()
+                    .filter(|&site| self.is_unproved(site))
+                    .min_by_key(|&site| self.cost(site))
+                {
+                    let (source, gap) = &self.placer.sites[site.0 as usize];
+                    let statement = source.spelling(Barrier::Block, gap.offset);
+                    let deed = Deed::insertion(baseline.trial.draft, source, gap, &statement, BTreeSet::new());
+                    let fix = describe(&[&deed], &baseline.trial.kernel.spans.place(demand.spans[1]).path);
+                    self.refusals.push(Refusal::of(demand, advice::for_withheld(&fix)));
                 } else {
                     let why =
                         demand.sites.iter().min_by_key(|&&site| self.cost(site)).map(|site| barred[site].as_str());
@@ -143,6 +165,10 @@ impl<'a> Reshaper<'a> {
                     continue;
                 }
                 match self.hoisting(site, &chosen, served.iter().all(|demand| demand.reach == Reach::Warp)) {
+                    // No run showed the threads apart there, so rewriting a loop would be out of proportion.
+                    Ok((_, change)) if change.step == Step::ShareTripCount && self.is_unproved(site) => {
+                        barred.insert(site, String::new());
+                    }
                     Ok(change) => {
                         served
                             .iter()
@@ -153,6 +179,10 @@ impl<'a> Reshaper<'a> {
                 }
             }
         }
+    }
+
+    fn is_unproved(&self, site: SiteId) -> bool {
+        self.placer.admission.hope(site, Barrier::Block) == Standing::Unproved
     }
 
     fn cost(&self, site: SiteId) -> u64 {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_detect::{Evidence, Exploration, Finding, Input, Reach, Rule};
+use cufix_detect::{Evidence, Exploration, Finding, Input, Reach, Rule, SearchOptions, search};
 use cufix_frontend::Unit;
 use cufix_ir::{Kernel, LaunchFacts, Place};
 
@@ -22,6 +22,8 @@ pub struct Subject<'a> {
     /// `None` for a kernel that the run does not look at. It is never simulated, but must still reach new barriers.
     pub index: Option<usize>,
     pub examined: Cow<'a, Examined>,
+    /// How many findings the report has. Any after those came to light during the repair.
+    reported: usize,
     /// Every input that has shown something.
     pub inputs: Vec<Input>,
     /// The errors that are still to be mended, as indices into the findings.
@@ -38,6 +40,7 @@ impl<'a> Subject<'a> {
         let mut subject = Subject {
             unit,
             index,
+            reported: examined.exploration.findings.len(),
             inputs: Vec::new(),
             targets: BTreeSet::new(),
             advice: BTreeMap::new(),
@@ -45,7 +48,8 @@ impl<'a> Subject<'a> {
             functions: functions(units[unit].unit, &examined.kernel),
             examined,
         };
-        subject.learn(&subject.examined.exploration.clone());
+        let exploration = subject.examined.exploration.clone();
+        subject.keep(exploration.errors().map(|finding| &finding.witness).chain(&exploration.inputs));
         subject
     }
 
@@ -53,20 +57,47 @@ impl<'a> Subject<'a> {
         &self.examined.exploration.findings
     }
 
-    /// Keeps the inputs of a search, with those that show errors first. Whether any of the latter is new.
-    pub fn learn(&mut self, exploration: &Exploration) -> bool {
+    /// Keeps the inputs that are new, and gives them.
+    fn keep<'i>(&mut self, inputs: impl Iterator<Item = &'i Input>) -> Vec<Input> {
         let before = self.inputs.len();
-        let mut keep = |input: &Input| {
+        for input in inputs {
             if !self.inputs.contains(input) {
                 self.inputs.push(input.clone());
             }
-            self.inputs.len()
-        };
-        let learnt = exploration.errors().map(|finding| keep(&finding.witness)).last().is_some_and(|now| now > before);
-        if before == 0 {
-            exploration.inputs.iter().for_each(|input| _ = keep(input));
         }
-        learnt
+        self.inputs[before..].to_vec()
+    }
+
+    /// Keeps the witnesses of errors in the patched kernel, and tells whether any is new. An error that the original
+    /// shows on them too was missed by the first search, and is no fault of the patch.
+    pub fn learn(&mut self, patched: &Exploration, options: SearchOptions) -> bool {
+        let inputs = self.keep(patched.errors().map(|finding| &finding.witness));
+        if inputs.is_empty() {
+            return false;
+        }
+        let options = SearchOptions { inputs, only_given: true, ..options };
+        for missed in search(&self.examined.kernel, &self.examined.facts, &options).errors() {
+            let is_same = |known: &Finding| {
+                known.rule == missed.rule && missed.places.iter().all(|place| known.places.contains(place))
+            };
+            if !self.findings().iter().any(is_same) {
+                let index = self.findings().len();
+                self.targets.extend((!self.targets.is_empty()).then_some(index));
+                self.examined.to_mut().exploration.findings.push(missed.clone());
+            }
+        }
+        self.give_up_hopeless();
+        true
+    }
+
+    /// The advice for the store at this place, if several threads make it at once. To restructure round such a store
+    /// would only hide that.
+    pub fn advice_for_store(&self, draft: &Draft, place: &Place) -> Option<&String> {
+        let mut given_up = self.advice.iter().map(|(&index, advice)| (&self.findings()[index], advice));
+        let is_there = |finding: &Finding| finding.places.iter().all(|old| draft.descends_from(place, old));
+        given_up
+            .find(|(finding, advice)| advice::is_about_one_store(advice) && is_there(finding))
+            .map(|(_, advice)| advice)
     }
 
     /// The findings of the original that a race or a divergence at these places of the draft may stand for.
@@ -91,7 +122,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn id(&self, finding: usize) -> Option<FindingId> {
-        Some(FindingId { unit: self.unit, kernel: self.index?, finding })
+        Some(FindingId { unit: self.unit, kernel: self.index?, finding }).filter(|_| finding < self.reported)
     }
 
     pub fn give_up(&mut self, findings: &BTreeSet<usize>, advice: &str) {
@@ -116,6 +147,11 @@ impl<'a> Subject<'a> {
                 self.give_up(&[target].into(), &advice);
             }
         }
+    }
+
+    /// Whether an error of the report is still to be mended.
+    pub fn is_pending(&self) -> bool {
+        self.targets.first().is_some_and(|&first| first < self.reported)
     }
 
     pub fn is_cooperative(&self) -> bool {
