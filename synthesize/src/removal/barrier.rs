@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use cufix_detect::Settings;
 use cufix_frontend::Unit;
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BarrierKind, InstId, Kernel, LaunchFacts, Op, Place, Ty, VarKind, cfg};
+use cufix_ir::{BarrierKind, InstId, Kernel, Op, Place, cfg};
 use cufix_rewrite::{CommentKind, Source};
 
 use crate::{Analysed, Examined};
@@ -23,8 +23,6 @@ pub struct Run<'a> {
 pub struct Caller<'a> {
     pub unit: &'a Unit,
     pub examined: &'a Examined,
-    /// The launch facts without their guesses.
-    pub premises: Vec<LaunchFacts>,
     executions: OnceLock<BTreeMap<InstId, u64>>,
 }
 
@@ -45,8 +43,10 @@ impl<'a> Run<'a> {
         let (mut kernels, mut uses) = (Vec::new(), BTreeMap::<Place, Vec<Use>>::new());
         let mut pinned = BTreeSet::new();
         for (unit, examined) in units.iter().flat_map(|it| it.kernels.iter().map(|examined| (it.unit, examined))) {
-            let Examined { kernel, exploration, facts, .. } = examined;
-            let is_sound = exploration.errors().next().is_none() && exploration.incomplete.is_none();
+            let Examined { kernel, exploration, .. } = examined;
+            let is_sound = exploration.errors().next().is_none()
+                && exploration.incomplete.is_none()
+                && kernel.undefined_calls.is_empty();
             let mut own = BTreeMap::<&Place, Vec<InstId>>::new();
             for (id, inst) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))) {
                 own.entry(kernel.place_of(id)).or_default().push(id);
@@ -68,12 +68,7 @@ impl<'a> Run<'a> {
             for (place, insts) in own {
                 uses.entry(place.clone()).or_default().push(Use { kernel: kernels.len(), insts });
             }
-            kernels.push(Caller {
-                unit,
-                examined,
-                premises: facts.iter().map(without_guesses).collect(),
-                executions: OnceLock::new(),
-            });
+            kernels.push(Caller { unit, examined, executions: OnceLock::new() });
         }
         let barriers = uses.into_iter().filter(|(place, _)| !pinned.contains(place) && candidate(place));
         Run { units, kernels, barriers: barriers.map(|(place, uses)| Barrier { place, uses }).collect() }
@@ -113,22 +108,6 @@ fn is_kept(source: &Source, place: &Place) -> bool {
     };
     // A comment that cannot be read may have been a `keep`.
     source.comments().map_or(true, |all| all.iter().any(|it| it.applies_to == place.line && keeps(&it.kind)))
-}
-
-/// With no launch in sight, the axes that a kernel reads only suggest its shape.
-fn without_guesses(facts: &LaunchFacts) -> LaunchFacts {
-    let mut facts = facts.clone();
-    if facts.place.is_none() && facts.block_source.is_none() {
-        for axis in 0..3 {
-            if facts.block[axis].constant().is_some() {
-                facts.block[axis] = facts.fresh("blockDim".to_owned(), Ty::I32, VarKind::Free);
-            }
-            if facts.grid[axis].constant().is_some() {
-                facts.grid[axis] = facts.fresh("gridDim".to_owned(), Ty::I32, VarKind::Free);
-            }
-        }
-    }
-    facts
 }
 
 pub fn nothing_follows(kernel: &Kernel, barrier: InstId) -> bool {

@@ -43,7 +43,7 @@ impl<'a> Chooser<'a> {
         let known = answers().get(&question).cloned();
         known.unwrap_or_else(|| {
             let caller = &self.run.kernels[question.0];
-            let verdict = cufix_prove::idle(&caller.examined.kernel, &caller.premises, &question.1, question.2);
+            let verdict = cufix_prove::idle(&caller.examined.kernel, &caller.examined.facts, &question.1, question.2);
             answers().insert(question, verdict.clone());
             verdict
         })

@@ -8,13 +8,14 @@ mod barrier;
 mod choice;
 mod unseen;
 
-use cufix_detect::{Input, SearchOptions};
+use cufix_detect::{Finding, Input, Rule, SearchOptions};
 use cufix_ir::Place;
 use cufix_prove::{Pointers, Verdict};
 use rayon::prelude::*;
 
 use self::barrier::{Barrier, Run};
 use self::choice::Chooser;
+use crate::solver::{input_of, same_places};
 use crate::{Analysed, Confidence, Options, Redundant, Remedy};
 
 /// The idle barriers among those that `candidate` accepts. Those with a [`crate::Remedy::Fix`] can go as a set.
@@ -95,7 +96,9 @@ fn idle_in_simulation(
         let examined = run.kernels[used.kernel].examined;
         let (kernel, known) = (&examined.kernel, &examined.exploration);
         // Accesses that race already, or that the simulator never ran, may hide the need for it.
-        if !known.uncovered.is_empty() || used.insts.iter().any(|&inst| cufix_prove::other_duty(kernel, inst).is_some())
+        if !known.uncovered.is_empty()
+            || known.findings.iter().any(|it| it.rule != Rule::EarlyExit)
+            || used.insts.iter().any(|&inst| cufix_prove::other_duty(kernel, inst).is_some())
         {
             return true;
         }
@@ -105,13 +108,16 @@ fn idle_in_simulation(
         }
         let shows = |inputs: &[Input], only_given| {
             let search = SearchOptions { inputs: inputs.to_vec(), only_given, ..options.search() };
-            cufix_detect::search(&without, &examined.facts, &search).findings.len() > known.findings.len()
+            let is_known = |found: &Finding| {
+                known.findings.iter().any(|it| it.rule == found.rule && same_places(&it.places, &found.places))
+            };
+            !cufix_detect::search(&without, &examined.facts, &search).findings.iter().all(is_known)
         };
         let models = match cufix_prove::idle(kernel, &examined.facts, &used.insts, Pointers::Distinct) {
             Verdict::Refuted(models) => models,
             _ => Vec::new(),
         };
-        let suggested = || models.iter().filter_map(|model| crate::solver::input_of(model, &examined.facts, options));
+        let suggested = || models.iter().filter_map(|model| input_of(model, &examined.facts, options));
         known.inputs.chunks(1).any(|input| shows(input, true)) || shows(&suggested().collect::<Vec<_>>(), false)
     });
     match verdict {

@@ -2,12 +2,15 @@
 //!
 //! The solver's models are only suggestions: each goes to the simulator, which decides whether it shows a bug.
 
+mod guesses;
+
 use std::collections::BTreeSet;
 
-use cufix_detect::{Exploration, Input};
-use cufix_ir::{Kernel, LaunchFacts};
+use cufix_detect::{Exploration, Input, Rule};
+use cufix_ir::{Kernel, LaunchFacts, Place};
 use cufix_prove::Model;
 
+use self::guesses::Guessed;
 use crate::Options;
 
 /// Each costs a symbolic run, and one model usually reaches many lines.
@@ -26,33 +29,50 @@ pub fn settle(kernel: &Kernel, facts: &[LaunchFacts], exploration: &mut Explorat
     if let Some(reason) = &exploration.incomplete {
         return Verdict::Unproved(reason.clone());
     }
-    reach_uncovered(kernel, facts, exploration, options);
+    let (axes, shapes) = (Guessed::axes(kernel, facts), Guessed::shapes(kernel, facts, exploration));
+    reach_uncovered(kernel, facts, &shapes.as_ref().unwrap_or(&axes).facts, exploration, options);
     if exploration.errors().next().is_some() {
         return Verdict::Unproved("the simulator found an error".to_owned());
     }
-    match cufix_prove::prove(kernel, facts, cufix_prove::Options { strict: options.strict }) {
+    let prove = |guessed: Guessed| {
+        (cufix_prove::prove(kernel, &guessed.facts, cufix_prove::Options { strict: options.strict }), guessed)
+    };
+    let (verdict, guessed) = match (prove(axes), shapes) {
+        ((verdict, _), Some(shapes)) if !verdict.is_proved() => prove(shapes),
+        (answer, _) => answer,
+    };
+    match verdict {
         cufix_prove::Verdict::Proved(assumptions) => {
-            match exploration.findings.iter().find(|it| it.rule != cufix_detect::Rule::EarlyExit) {
+            match exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit) {
                 // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
                 Some(race) => Verdict::Unproved(format!("the simulator saw a race at line {}", race.places[0].line)),
-                None => Verdict::Proved(assumptions),
+                None => {
+                    let is_new = |assumption: &String| !exploration.guesses.contains(assumption);
+                    Verdict::Proved(guessed.assumptions.into_iter().filter(is_new).chain(assumptions).collect())
+                }
             }
         }
         cufix_prove::Verdict::Unknown(reason) => Verdict::Unproved(reason),
         cufix_prove::Verdict::Refuted(models) => {
             try_models(kernel, facts, &models, exploration, options);
-            Verdict::Unproved(format!("the prover could not rule out that {}", models[0].doubt))
+            Verdict::Unproved(format!("not proved: {}", models[0].doubt))
         }
     }
 }
 
-fn reach_uncovered(kernel: &Kernel, facts: &[LaunchFacts], exploration: &mut Exploration, options: &Options) {
+fn reach_uncovered(
+    kernel: &Kernel,
+    facts: &[LaunchFacts],
+    guessed: &[LaunchFacts],
+    exploration: &mut Exploration,
+    options: &Options,
+) {
     let mut tried = BTreeSet::new();
     while let Some(&target) = exploration.uncovered.iter().find(|inst| !tried.contains(&inst.block))
         && tried.len() < MOST_TARGETS
     {
         tried.insert(target.block);
-        try_models(kernel, facts, cufix_prove::reach(kernel, facts, target).as_slice(), exploration, options);
+        try_models(kernel, facts, cufix_prove::reach(kernel, guessed, target).as_slice(), exploration, options);
     }
 }
 
@@ -95,6 +115,6 @@ fn try_models(
     }
 }
 
-fn same_places(a: &[cufix_ir::Place], b: &[cufix_ir::Place]) -> bool {
+pub fn same_places(a: &[Place], b: &[Place]) -> bool {
     a.iter().collect::<BTreeSet<_>>() == b.iter().collect()
 }

@@ -1,0 +1,58 @@
+//! Holds the solver to what the search guessed about a launch, so that it reports no race on a shape that nobody meant.
+
+use cufix_detect::Exploration;
+use cufix_ir::{Compare, Dim3, Expr, Kernel, LaunchFacts, Op, Special, Ty, VarKind};
+
+/// Launch facts with more conditions on the same variables, and those conditions in words.
+pub struct Guessed {
+    pub facts: Vec<LaunchFacts>,
+    pub assumptions: Vec<String>,
+}
+
+impl Guessed {
+    /// A dimension that nothing fixes is 1 along an axis that the kernel never reads.
+    pub fn axes(kernel: &Kernel, facts: &[LaunchFacts]) -> Guessed {
+        let mut guessed = Guessed { facts: facts.to_vec(), assumptions: Vec::new() };
+        for (index, own) in facts.iter().enumerate() {
+            for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
+                let dimensions = [
+                    ("blockDim", &own.block, Special::ThreadIdx(axis)),
+                    ("gridDim", &own.grid, Special::BlockIdx(axis)),
+                ];
+                for (name, extents, index_along) in dimensions {
+                    let is_free =
+                        matches!(extents[axis], Expr::Var(var) if own.vars[var.index()].kind == VarKind::Free);
+                    if is_free && !kernel.any_op(|op| *op == Op::Special(index_along)) {
+                        guessed.pin(index, &extents[axis], 1);
+                        guessed.assume(format!("{name}.{letter} = 1 (the kernel never reads that axis)"));
+                    }
+                }
+            }
+        }
+        guessed
+    }
+
+    /// Also gives each block whose shape is a guess the first shape that the search kept. `None` if there is no such block.
+    pub fn shapes(kernel: &Kernel, facts: &[LaunchFacts], exploration: &Exploration) -> Option<Guessed> {
+        let mut guessed = Guessed::axes(kernel, facts);
+        let open: Vec<usize> = (0..facts.len()).filter(|&index| facts[index].block_is_guessed()).collect();
+        for &index in &open {
+            let mut inputs = exploration.inputs.iter();
+            let shape: Dim3 = inputs.clone().find(|it| it.facts == index).or_else(|| inputs.next())?.launch.block;
+            (0..3).for_each(|axis| guessed.pin(index, &facts[index].block[axis], shape.0[axis]));
+            guessed.assume(format!("blockDim = {shape} (a guess from the kernel's code)"));
+        }
+        (!open.is_empty()).then_some(guessed)
+    }
+
+    fn pin(&mut self, index: usize, extent: &Expr, value: u32) {
+        let condition = Expr::compare(Compare::Eq, Ty::I32, extent.clone(), Expr::Const(value.into()));
+        self.facts[index].guards.push((condition, "a guess".to_owned()));
+    }
+
+    fn assume(&mut self, assumption: String) {
+        if !self.assumptions.contains(&assumption) {
+            self.assumptions.push(assumption);
+        }
+    }
+}
