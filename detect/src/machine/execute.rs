@@ -56,8 +56,14 @@ impl Run<'_, '_> {
         match &step.jumps[..] {
             [] if matches!(program.kernel.block(step.id.block).end, Terminator::Trap) => Err(Ending::Rejected),
             [only] => {
-                let is_idle = program.spins[step.id.block.index()]
-                    && std::mem::replace(&mut group.seen, self.machine.version) == self.machine.version;
+                let (goes_round, version) = (program.spins[step.id.block.index()], self.machine.version);
+                // A reversed run lets the other threads have the first try at a lock.
+                let gives_way = group.seen == 0
+                    && self.machine.launch.reversed
+                    && program.starts_spin(only.to)
+                    && self.block.groups.iter().any(|other| other.wait == Wait::Ready);
+                let is_idle =
+                    (goes_round || gives_way) && (std::mem::replace(&mut group.seen, version) == version || gives_way);
                 self.block.scattered |= is_idle;
                 Ok(self.jump(only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
             }

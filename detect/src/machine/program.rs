@@ -197,6 +197,10 @@ impl<'k> Program<'k> {
         }
     }
 
+    pub fn starts_spin(&self, block: BlockId) -> bool {
+        self.kernel.loops.iter().any(|found| found.header == block && self.spins[found.latch.index()])
+    }
+
     pub fn is_bare_exit(&self, block: BlockId) -> bool {
         let block = self.kernel.block(block);
         block.insts.is_empty() && matches!(block.end, Terminator::Exit)

@@ -95,6 +95,12 @@ impl Search<'_> {
             values
         };
         let mut all_values = vec![wide.clone(), with(&measured, largest), with(&measured, 16 * largest)];
+        // A loop's step is often the size of the block, passed as an argument.
+        for &var in &measured {
+            let mut values = with(&measured, 16 * largest);
+            values[var] = input.launch.block.0[0].into();
+            all_values.push(values);
+        }
         // A kernel with no bounds checks wants sizes that its tiles divide.
         for (mut values, unit) in
             [(wide.clone(), 1024), (input.values.clone(), 1024), (with(&sizes, largest.max(256)), 1)]
