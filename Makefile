@@ -1,6 +1,6 @@
 # The demo and the tests share the dev profile, which is optimised, so the code is built once.
 
-.PHONY: demo test install lint snapshots setup
+.PHONY: demo test install lint snapshots soak setup
 
 DEMO := target/demo
 
@@ -23,6 +23,10 @@ lint:
 	cargo fmt --all --check
 	shellcheck .ci/run scripts/*
 	cargo clippy --locked --all-targets -- -D warnings
+
+# The prover against the simulator, on many more generated kernels than the tests take.
+soak: setup
+	KERNELS=5000 cargo test --locked --test prover -- --nocapture
 
 snapshots: setup
 	UPDATE_SNAPSHOTS=1 cargo test --locked --test corpus
