@@ -16,7 +16,7 @@ pub fn run(options: &Simulate) -> Result<Exit> {
     inputs::check_file(&options.file)?;
     let flags = Project::new(&options.common.build)?.flags(&options.file)?;
     let (compiler, wanted) = (units::compiler(&options.common.build)?, std::slice::from_ref(&options.kernel));
-    let mut report = match units::lower(&compiler, &options.file, &flags, wanted) {
+    let mut report = match units::lower(&options.file, || compiler.compile_device(&options.file, &flags), wanted) {
         Ok(lowered) => simulate_each(&lowered, options)?,
         Err(reason) => {
             let file = report::File::failed(cufix_frontend::display_path(&options.file), reason);
@@ -43,7 +43,7 @@ fn simulate_each(lowered: &Lowered, options: &Simulate) -> Result<Report> {
         if let Some(block) = blocks.iter().find(|&&block| block >= launch.grid.volume()) {
             bail!("--sample: a grid of {} blocks has no block {block}", launch.grid.volume());
         }
-        let input = Input { facts: 0, values: Vec::new(), launch, blocks };
+        let input = Input { facts: 0, values: Vec::new(), launch, blocks, cut_at: None };
         let mut settings = Settings::whole_grid(options.common.strict);
         settings.blocks = options.sample.clone().map_or(Blocks::All, Blocks::Sample);
         let exploration = match work::contained(|| cufix_detect::replay(kernel, &input, &settings)) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use cufix_frontend::{Compiler, Flags, Toolchain, Unit, display_path};
+use cufix_frontend::{CompileError, Compiler, Toolchain, Unit, display_path};
 use cufix_ir::Kernel;
 use cufix_rewrite::Source;
 
@@ -49,11 +49,15 @@ pub fn no_such_kernel(wanted: &str, units: &[Lowered]) -> String {
     format!("no kernel is named `{wanted}` (found: {there_are})")
 }
 
-pub fn lower(compiler: &Compiler, path: &Path, flags: &Flags, wanted: &[String]) -> Result<Lowered, String> {
+pub fn lower(
+    path: &Path,
+    compile: impl FnOnce() -> Result<Unit, CompileError>,
+    wanted: &[String],
+) -> Result<Lowered, String> {
     let lowered = work::contained(|| {
         let is_plain = display_path(path).to_str().is_some_and(|name| !name.contains([';', '\n']));
         ensure!(is_plain, "clang cannot be given a name that holds `;`, a line break or bytes that are not UTF-8");
-        let (unit, names) = (compiler.compile(path, flags)?, RefCell::new(Vec::new()));
+        let (unit, names) = (compile()?, RefCell::new(Vec::new()));
         unit.sources().values().try_for_each(|source| check_line_ends(source))?;
         let kernels = unit.kernels(&|symbol, name| {
             names.borrow_mut().push(name.to_owned());
@@ -82,7 +86,9 @@ pub fn lower_all(
 ) -> Result<(Vec<Lowered>, Vec<report::File>)> {
     let mut lower_each = |paths: Vec<Arc<Path>>| -> Result<Vec<_>> {
         let jobs = paths.into_iter().map(|path| Ok((project.flags(&path)?, path))).collect::<Result<_>>()?;
-        Ok(work::each("compiling", jobs, |(flags, path)| (lower(compiler, &path, &flags, wanted), path)))
+        Ok(work::each("compiling", jobs, |(flags, path)| {
+            (lower(&path, || compiler.compile(&path, &flags), wanted), path)
+        }))
     };
     let mut results = lower_each(inputs.sources.iter().cloned().collect())?;
     let included = |results: &[(Result<Lowered, String>, Arc<Path>)], path: &Arc<Path>| {

@@ -30,6 +30,8 @@ pub struct Input {
     pub launch: Launch,
     /// Blocks to run besides the usual sample of a big grid, by linear index.
     pub blocks: Vec<u64>,
+    /// The steps after which the search stopped it. To run it much further again would only cost time.
+    pub cut_at: Option<u64>,
 }
 
 #[derive(Clone, Debug)]

@@ -40,7 +40,9 @@ impl Settings {
 
     /// As the search ran this input.
     pub fn for_input(input: &Input, strict: bool) -> Settings {
-        Settings { blocks: Blocks::Sample(input.blocks.clone()), max_steps: Settings::SEARCH_STEPS, strict }
+        // Markers and new barriers take steps of their own.
+        let max_steps = input.cut_at.map_or(Settings::SEARCH_STEPS, |steps| steps + steps / 2);
+        Settings { blocks: Blocks::Sample(input.blocks.clone()), max_steps, strict }
     }
 
     /// Every block, with a budget that only an endless kernel spends.

@@ -100,6 +100,7 @@ impl Value {
         is_declaration -> bool = |v| LLVMIsDeclaration(v) != 0;
         is_kernel -> bool = |v| LLVMGetFunctionCallConv(v) == PTX_KERNEL;
         is_constant_global -> bool = |v| LLVMIsGlobalConstant(v) != 0;
+        is_externally_initialized -> bool = |v| LLVMIsExternallyInitialized(v) != 0;
         is_exported -> bool = |v| !matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage);
         // Other modules can use it without a copy of their own.
         is_visible -> bool = |v| matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMExternalLinkage | LLVMLinkage::LLVMWeakODRLinkage | LLVMLinkage::LLVMWeakAnyLinkage);

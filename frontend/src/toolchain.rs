@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::compile::{digest, write_whole};
+
 const CUDA_VERSION: &str = "12.9";
 const WHEELS: [&str; 4] = [
     "nvidia-cuda-runtime-cu12==12.9.79",
@@ -80,11 +82,23 @@ pub fn find_clang() -> Result<(PathBuf, String), ToolchainError> {
     };
     let found = names.into_iter().find_map(|name| {
         let path = which::which(name).ok()?;
-        let output = Command::new(&path).arg("--version").output().ok()?;
-        let version = String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned();
+        let version = version_of(&path)?;
         version.contains("version 22.").then_some((path, version))
     });
     found.ok_or(ToolchainError::NoClang)
+}
+
+/// Starting clang takes longer than many a simulation, so its answer is kept until the program changes.
+fn version_of(clang: &Path) -> Option<String> {
+    let metadata = clang.metadata().ok()?;
+    let note =
+        cache_folder().join(format!("clang-{:032x}", digest(&(clang, metadata.len(), metadata.modified().ok()?))));
+    fs::read_to_string(&note).ok().filter(|line| line.contains("version 22.")).or_else(|| {
+        let output = Command::new(clang).arg("--version").output().ok()?;
+        let line = String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned();
+        _ = write_whole(&note, line.as_bytes());
+        Some(line)
+    })
 }
 
 fn is_toolkit(root: &Path) -> bool {

@@ -191,8 +191,13 @@ fn integer_binary(op: BinOp, ty: Ty, a: u64, b: u64) -> u64 {
         BinOp::Add => a.wrapping_add(b),
         BinOp::Sub => a.wrapping_sub(b),
         BinOp::Mul => a.wrapping_mul(b),
-        BinOp::UDiv | BinOp::SDiv if b == 0 => u64::MAX,
-        BinOp::URem | BinOp::SRem if b == 0 => a,
+        BinOp::UDiv | BinOp::SDiv if y == 0 => u64::MAX,
+        BinOp::URem | BinOp::SRem if y == 0 => a,
+        // Many processors divide 32 bits several times as fast as 64.
+        BinOp::UDiv if ty == Ty::I32 => (a as u32).checked_div(b as u32).unwrap_or(0).into(),
+        BinOp::URem if ty == Ty::I32 => (a as u32).checked_rem(b as u32).unwrap_or(0).into(),
+        BinOp::SDiv if ty == Ty::I32 => (a as i32).checked_div(b as i32).unwrap_or(a as i32) as u64,
+        BinOp::SRem if ty == Ty::I32 => (a as i32).checked_rem(b as i32).unwrap_or(0) as u64,
         BinOp::UDiv => a / b,
         BinOp::URem => a % b,
         BinOp::SDiv => x.wrapping_div(y) as u64,
@@ -215,6 +220,12 @@ fn integer_binary(op: BinOp, ty: Ty, a: u64, b: u64) -> u64 {
 
 #[inline(always)]
 fn float_binary(op: BinOp, ty: Ty, a: u64, b: u64) -> u64 {
+    let (x, y) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+    match (op, ty) {
+        (BinOp::Add, Ty::F32) => return (x + y).to_bits().into(),
+        (BinOp::Mul, Ty::F32) => return (x * y).to_bits().into(),
+        _ => {}
+    }
     let (x, y) = (ty.to_float(a), ty.to_float(b));
     ty.nearest(match op {
         BinOp::Add => x + y,

@@ -138,6 +138,8 @@ pub struct Object {
     pub element_bytes: u64,
     /// The leading bytes, with zeros after them; `None` when the contents are an input or undefined.
     pub initial: Option<Vec<u8>>,
+    /// Not even the host code can change it.
+    pub is_final: bool,
 }
 
 impl Object {

@@ -52,6 +52,10 @@ pub enum Fill {
     Shuffled,
     /// Rising with wide gaps, as offsets into another buffer do.
     Spread,
+    /// Rising from 0 with seeded, uneven gaps, as the row starts of a sparse matrix or a ragged batch do.
+    Offsets,
+    /// Seeded values from 1 to 70, as the lengths of sequences are.
+    Lengths,
     Zeros,
     Ones,
     /// Seeded values from 0 to 3.
@@ -63,10 +67,12 @@ pub enum Fill {
 }
 
 impl Fill {
-    const NAMES: [(&str, Fill); 7] = [
+    const NAMES: [(&str, Fill); 9] = [
         ("rising", Fill::Rising),
         ("shuffled", Fill::Shuffled),
         ("spread", Fill::Spread),
+        ("offsets", Fill::Offsets),
+        ("lengths", Fill::Lengths),
         ("zeros", Fill::Zeros),
         ("ones", Fill::Ones),
         ("small", Fill::Small),

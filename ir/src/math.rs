@@ -15,7 +15,7 @@ macro_rules! functions {
                 None
             }
 
-            #[inline]
+            #[inline(always)]
             pub(crate) fn eval(self, ty: Ty, a: u64, b: u64, c: u64) -> u64 {
                 match self {
                     $(Math::$float => {

@@ -1,52 +1,19 @@
-//! Loads, stores, atomics and copies.
+//! Loads, stores and atomics, and the general way to make one thread's access.
 
-use std::collections::VecDeque;
-use std::ops::Range;
-
-use cufix_ir::address::{self, Region};
+use cufix_ir::address;
 use cufix_ir::{AtomicOp, BinOp, Op, Order, Pure, Scope, Space, Strength, Ty};
 
-use super::contents::{self, FIRST_MALLOC};
-use super::lanes::Lanes;
-use super::pages::{Mark, PAGE, low_bytes};
-use super::program::{Pc, Slot, Step};
+use super::contents;
+use super::pages::{Mark, PAGE};
+use super::program::{Pc, Step};
 use super::schedule::Run;
 use super::shadow::{Checker, Touch};
-use crate::{Ending, OutOfBounds};
+use crate::Ending;
 
 /// In units of one thread's arithmetic.
-const ACCESS_COST: usize = 12;
+pub const ACCESS_COST: usize = 12;
 const PAGE_COST: usize = 600;
-const MAX_PAGES: usize = 400_000;
-const MAX_PRIVATE_BYTES: u64 = 256 << 20;
-
-/// The addresses of one object or buffer.
-#[derive(Clone)]
-pub struct Window {
-    region: Region,
-    space: Space,
-    start: u64,
-    inside: Range<u64>,
-}
-
-impl Default for Window {
-    fn default() -> Window {
-        Window { region: Region::Nowhere, space: Space::Global, start: 0, inside: 0..0 }
-    }
-}
-
-/// One thread's asynchronous copies, by the words that they write.
-#[derive(Default)]
-pub struct Flight {
-    open: Vec<(Pc, u64)>,
-    committed: VecDeque<Vec<(Pc, u64)>>,
-}
-
-impl Flight {
-    pub fn commit(&mut self) {
-        self.committed.push_back(std::mem::take(&mut self.open));
-    }
-}
+const MAX_PAGES: usize = 300_000;
 
 fn updated(op: AtomicOp, ty: Ty, old: u64, value: u64, replacement: u64) -> u64 {
     match op {
@@ -66,95 +33,6 @@ fn updated(op: AtomicOp, ty: Ty, old: u64, value: u64, replacement: u64) -> u64 
 }
 
 impl Run<'_, '_> {
-    /// Points the block's window at the address, and tells whether the access may go ahead.
-    #[inline(always)]
-    fn locate(&mut self, mark: Mark, address: u64, width: usize, writes: bool) -> Result<bool, Ending> {
-        let inside = &self.block.window.inside;
-        if inside.start <= address && address.saturating_add(width as u64) <= inside.end {
-            Ok(true)
-        } else {
-            self.move_window(mark, address, width, writes)
-        }
-    }
-
-    #[inline(never)]
-    fn move_window(&mut self, mark: Mark, address: u64, width: usize, writes: bool) -> Result<bool, Ending> {
-        let (program, launch, (region, offset)) = (self.machine.program, self.machine.launch, address::split(address));
-        let access = self.machine.history.access(program, mark, writes);
-        let (space, size) = match region {
-            Region::Object(id) => {
-                let object = program
-                    .kernel
-                    .objects
-                    .get(id.0 as usize)
-                    .filter(|object| (object.space == Space::Shared) == address::is_shared(address));
-                let object = object.ok_or(Ending::Fault(access.inst))?;
-                let depth = if object.space == Space::Local {
-                    self.block.frames.iter().map(Vec::len).max().unwrap_or(0)
-                } else {
-                    0
-                };
-                (
-                    object.space,
-                    object
-                        .bytes
-                        .or(launch.shared.filter(|_| object.space == Space::Shared))
-                        .map(|bytes| bytes * (1 + depth as u64)),
-                )
-            }
-            Region::Buffer(id) if id.0 >= FIRST_MALLOC => {
-                (Space::Global, self.machine.mallocs.get((id.0 - FIRST_MALLOC) as usize).copied())
-            }
-            Region::Buffer(id) => (Space::Global, launch.buffer_bytes.get(id.0 as usize).copied().flatten()),
-            // Under `--strict` what comes after a wild access counts too.
-            Region::Nowhere if self.machine.settings.strict => {
-                self.machine.fault.get_or_insert(access.inst);
-                return Ok(false);
-            }
-            Region::Nowhere => return Err(Ending::Fault(access.inst)),
-        };
-        let start = address.wrapping_sub(offset as u64);
-        let reach: u64 = if space == Space::Shared { 1 << 20 } else { 1 << 39 };
-        self.block.window = Window {
-            region,
-            space,
-            start,
-            inside: size.map_or(start - reach..start + reach, |size| start..start + size.min(reach)),
-        };
-        let Some(size) = size.filter(|&size| offset < 0 || offset as u64 + width as u64 > size) else {
-            return Ok(true);
-        };
-        self.machine.out_of_bounds.entry(access.inst).or_insert(OutOfBounds {
-            access,
-            region,
-            offset,
-            bytes: width as u32,
-            size,
-        });
-        self.machine.steps += 4 * ACCESS_COST as u64;
-        Ok(space != Space::Local)
-    }
-
-    /// The word at this address in a thread's own copy of the object in the window.
-    #[inline]
-    fn private(&mut self, mark: Mark, address: u64) -> Result<&mut [u8; 8], Ending> {
-        let (block, program) = (&mut *self.block, self.machine.program);
-        let Region::Object(id) = block.window.region else { unreachable!("private memory is made of objects") };
-        let (size, offset) = (program.kernel.object(id).bytes.unwrap_or(1).max(1), address - block.window.start);
-        let level = if offset < size { 0 } else { offset / size };
-        let (bytes, needed) = (&mut block.private[id.0 as usize], (level + 1) * block.threads as u64 * size + 8);
-        if needed > bytes.len() as u64 {
-            if needed > MAX_PRIVATE_BYTES {
-                let inst = program.steps[self.machine.history.pc_at(mark.time)].id;
-                return Err(Ending::Unsupported(inst, format!("a local array of {size} bytes in each thread")));
-            }
-            self.machine.steps += needed / 16;
-            bytes.resize(needed as usize, u8::from(self.machine.perturbed));
-        }
-        let at = (level * block.threads as u64 + mark.thread() as u64) * size + offset - level * size;
-        Ok(bytes[at as usize..].first_chunk_mut().expect("private memory is padded"))
-    }
-
     /// Reads the value, and replaces it if `change` gives another.
     #[inline(always)]
     fn visit(
@@ -170,13 +48,15 @@ impl Run<'_, '_> {
             return Ok(0);
         }
         let space = self.block.window.space;
-        if space == Space::Local {
-            let (bytes, own) = (self.private(mark, address)?, low_bytes(width));
-            let word = u64::from_le_bytes(*bytes);
-            change(word & ty.mask()).inspect(|new| *bytes = (word & !own | new & own).to_le_bytes());
-            return Ok(word & ty.mask());
-        } else if at + width > PAGE {
+        if at + width > PAGE || space == Space::Local && at % 8 + width > 8 {
             return self.visit_bytes(mark, address, width, reads, &change);
+        } else if space == Space::Local {
+            let mut old = [0];
+            self.read_private(mark, &[address], ty, &mut old)?;
+            change(old[0]).map(|new| self.write_private(mark, &[address], ty, &[new])).transpose()?;
+            return Ok(old[0]);
+        } else if space == Space::Shared && self.block.shared.page(address).read_at > self.block.clocks.barrier {
+            self.record_deferred_reads();
         }
         let (machine, block) = (&mut *self.machine, &mut *self.block);
         let page = if space == Space::Shared { block.shared.page(address) } else { machine.global.page(address) };
@@ -192,29 +72,36 @@ impl Run<'_, '_> {
                 page.complete(
                     at,
                     width,
-                    contents::initial(machine.program.kernel, machine.launch, address, ty, counted),
+                    contents::initial(
+                        machine.program.kernel,
+                        machine.launch,
+                        machine.settings.strict,
+                        address,
+                        ty,
+                        counted,
+                    ),
                 );
             }
         }
         let is_junk = machine.perturbed && !was_known && space == Space::Shared;
         let old = if is_junk { ty.nearest(1.0) } else { page.read(at, width) & ty.mask() };
         let new = change(old);
-        new.inspect(|&new| page.write(at, width, new));
-        if space != Space::Constant {
-            machine.accesses += 1;
+        if let Some(new) = new {
+            page.write(at, width, new);
+            page.written_at = mark.time;
+        }
+        machine.accesses += u64::from(space != Space::Constant);
+        if block.window.is_watched || new.is_some() {
             let touch = Touch { mark, address, width, writes: new.is_some(), repeats: was_known && new == Some(old) };
-            let mut checker = Checker {
-                program: machine.program,
-                history: &mut machine.history,
-                clocks: &block.clocks,
-                sites: &block.sites,
-            };
-            page.cells(at, width).iter_mut().for_each(|cell| checker.check(cell, touch));
+            let mut checker = Checker::new(machine.program, &mut machine.history, &block.clocks, &block.sites, space);
+            for cell in page.cells(at, width) {
+                checker.check(cell, touch);
+            }
         }
         Ok(old)
     }
 
-    /// For an access that straddles two pages.
+    /// For an access that straddles two pages, or two words of private memory.
     #[cold]
     fn visit_bytes(
         &mut self,
@@ -234,17 +121,17 @@ impl Run<'_, '_> {
         Ok(old)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn read(&mut self, mark: Mark, address: u64, ty: Ty) -> Result<u64, Ending> {
         self.visit(mark, address, ty, true, |_| None)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn write(&mut self, mark: Mark, address: u64, ty: Ty, value: u64) -> Result<u64, Ending> {
         self.visit(mark, address, ty, false, |_| Some(value))
     }
 
-    fn pay(&mut self, accesses: usize) -> Result<(), Ending> {
+    pub fn pay(&mut self, accesses: usize) -> Result<(), Ending> {
         let pages = self.machine.global.len();
         if pages > MAX_PAGES {
             return Err(Ending::OutOfSteps);
@@ -272,18 +159,19 @@ impl Run<'_, '_> {
                     && self.block.window.space != Space::Local =>
             {
                 let before = self.machine.accesses;
-                let value = self.read(ends[0], address, ty).and(self.read(ends[1], address, ty))?;
+                let mut value = [0];
+                ends.into_iter().try_for_each(|mark| self.gather(mark, &[address], ty, &mut value))?;
                 self.machine.accesses = before + (self.machine.accesses - before) / 2 * active.count as u64;
-                self.block.registers.set(result, &active, value);
+                self.block.registers.set(result, &active, value[0]);
                 self.pay(2)?;
             }
             _ => {
+                let addresses = self.block.registers.lend(step.args[0], &active);
                 let mut values = self.block.registers.take(result, &active);
                 for run in &active.runs {
-                    for thread in run.clone() {
-                        values[thread] = self.read(Mark::new(now, thread), self.arg(step, 0, thread), ty)?;
-                    }
+                    self.gather(Mark::new(now, run.start), &addresses[run.clone()], ty, &mut values[run.clone()])?;
                 }
+                self.block.registers.give_back(addresses);
                 self.block.registers.put(result, values);
                 self.pay(active.count)?;
             }
@@ -296,14 +184,19 @@ impl Run<'_, '_> {
         let (now, active) = (self.tick(pc)?, std::mem::take(&mut self.block.active));
         self.machine.history.events[now as usize].is_unanimous =
             active.alone && step.args.iter().all(|&arg| self.block.registers.shared(arg).is_some());
-        for thread in active.threads() {
-            let (address, value) = (self.arg(step, 0, thread), self.arg(step, 1, thread));
-            let old = self.write(Mark::new(now, thread), address, ty, value)?;
-            if strength != Strength::Plain {
-                self.machine.version += u64::from(old != value);
-                self.release(thread, address, strength);
+        let [addresses, values] = [0, 1].map(|at| self.block.registers.lend(step.args[at], &active));
+        if strength == Strength::Plain {
+            for run in &active.runs {
+                self.scatter(Mark::new(now, run.start), &addresses[run.clone()], ty, &values[run.clone()])?;
+            }
+        } else {
+            for thread in active.threads() {
+                let old = self.write(Mark::new(now, thread), addresses[thread], ty, values[thread])?;
+                self.machine.version += u64::from(old != values[thread]);
+                self.release(thread, addresses[thread], strength);
             }
         }
+        [addresses, values].into_iter().for_each(|lent| self.block.registers.give_back(lent));
         self.block.active = active;
         self.pay(self.block.active.count)
     }
@@ -362,63 +255,5 @@ impl Run<'_, '_> {
             self.block.clocks.release(thread, released);
             self.machine.steps += 100 + 20 * released.size() as u64;
         }
-    }
-
-    /// `Copy`, `Set` and `AsyncCopy`.
-    pub fn transfer(&mut self, op: &Op, step: &Step, pc: Pc) -> Result<(), Ending> {
-        let now = self.tick(pc)?;
-        for thread in self.block.active.lanes.iter() {
-            let [to, from, bytes, read] = [0, 1, 2, step.args.len() - 1].map(|index| self.arg(step, index, thread));
-            let ty =
-                if (to | bytes | read | if *op == Op::Set { 0 } else { from }) % 4 == 0 { Ty::I32 } else { Ty::Int(8) };
-            self.pay((bytes / u64::from(ty.bytes())).min(1 << 40) as usize * 4)?;
-            let (mark, offsets) = (Mark::new(now, thread), (0..bytes).step_by(ty.bytes() as usize));
-            for offset in offsets {
-                let value = match op {
-                    Op::Set => (from & 0xff) * 0x0101_0101 & ty.mask(),
-                    _ if offset >= read => 0,
-                    _ => self.read(mark, from.wrapping_add(offset), ty)?,
-                };
-                self.write(
-                    if *op == Op::AsyncCopy { mark.flying() } else { mark },
-                    to.wrapping_add(offset),
-                    ty,
-                    value,
-                )?;
-                if *op == Op::AsyncCopy && offset % 4 == 0 {
-                    self.block.flights.entry(thread).or_default().open.push((pc, to.wrapping_add(offset)));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Completes asynchronous copies: all of them, or all but the latest `kept` groups.
-    pub fn land(&mut self, lanes: Lanes, kept: Option<Slot>) -> Result<(), Ending> {
-        let mut times: Vec<(Pc, u32)> = Vec::new();
-        for thread in lanes.iter() {
-            let Some(flight) = self.block.flights.get_mut(&thread) else { continue };
-            if kept.is_none() {
-                flight.commit();
-            }
-            let due = flight
-                .committed
-                .len()
-                .saturating_sub(kept.map_or(0, |kept| self.block.registers.get(kept, thread) as usize));
-            for (pc, address) in flight.committed.drain(..due).flatten().collect::<Vec<_>>() {
-                let time = times
-                    .iter()
-                    .find(|(known, _)| *known == pc)
-                    .map_or_else(|| self.tick(pc), |&(_, time)| Ok(time))?;
-                times.extend((!times.contains(&(pc, time))).then_some((pc, time)));
-                for cell in self.block.shared.page(address).cells(address as usize % PAGE & !3, 4) {
-                    cell.writes
-                        .iter_mut()
-                        .filter(|mark| mark.is_flying() && mark.thread() == thread)
-                        .for_each(|mark| *mark = Mark::new(time, thread));
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -53,6 +53,7 @@ impl Run<'_, '_> {
     pub fn order_block(&mut self) {
         self.block.clocks.block_barrier(self.machine.history.now());
         self.block.sites.clear();
+        self.block.deferred.clear();
     }
 
     fn judge_attendance(&mut self, groups: &[Group], waiting: Lanes) {

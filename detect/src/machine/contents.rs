@@ -3,10 +3,11 @@
 //! A buffer has no type, so each element takes its value from the load that first touches it.
 
 use cufix_ir::address::{self, BufferId, Region};
-use cufix_ir::{Fill, Kernel, Launch, Ty, mix};
+use cufix_ir::{Fill, Kernel, Launch, Space, Ty, mix};
 
 const SHUFFLED_RUN: u64 = 64;
 const SPREAD: u64 = 37;
+const LONGEST: u64 = 70;
 
 /// Buffers that pointers in memory lead to, named by where the pointer lies so that a run repeats.
 const LOADED_BUFFERS: std::ops::Range<u64> = 0x1_0000..0x30_0000;
@@ -23,17 +24,20 @@ fn identity(kernel: &Kernel, region: Region) -> u64 {
 }
 
 /// `counted` is true for the first touch by an atomic or a poll: counters and flags start at zero.
-pub fn initial(kernel: &Kernel, launch: &Launch, address: u64, ty: Ty, counted: bool) -> u64 {
+pub fn initial(kernel: &Kernel, launch: &Launch, strict: bool, address: u64, ty: Ty, counted: bool) -> u64 {
     let (region, offset) = address::split(address);
     let mut fill = if counted { Fill::Zeros } else { launch.fill };
     match region {
         Region::Object(id) => {
-            if let Some(image) = &kernel.object(id).initial {
+            let object = kernel.object(id);
+            // Every input counts under `--strict`, and the host may overwrite a `__constant__` table.
+            let is_refilled = strict && object.space == Space::Constant && !object.is_final && fill != Fill::default();
+            if let Some(image) = object.initial.as_ref().filter(|_| !is_refilled) {
                 let bytes = image.iter().skip(offset as usize).take(ty.bytes() as usize);
                 return bytes.rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
             }
             // A lone variable is a size or a factor, for which zero would cut the run short.
-            if kernel.object(id).extents.is_empty() && !counted {
+            if object.extents.is_empty() && !counted {
                 fill = match fill {
                     Fill::Rising | Fill::Shuffled => Fill::Value(64),
                     Fill::Spread => Fill::Value(1024),
@@ -60,6 +64,9 @@ fn element(fill: Fill, ty: Ty, index: u64, seed: impl Fn() -> u64) -> u64 {
         Fill::Rising => index,
         Fill::Shuffled => index - index % SHUFFLED_RUN + index.wrapping_mul(37).wrapping_add(seed()) % SHUFFLED_RUN,
         Fill::Spread => index.wrapping_mul(SPREAD),
+        Fill::Offsets if index == 0 => 0,
+        Fill::Offsets => index.wrapping_mul(2 * SPREAD).wrapping_add(random() % (2 * SPREAD)),
+        Fill::Lengths => 1 + random() % LONGEST,
         Fill::Zeros => 0,
         Fill::Ones => 1,
         Fill::Small => random() % 4,

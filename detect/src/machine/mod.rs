@@ -6,19 +6,24 @@
 mod access;
 mod barriers;
 mod contents;
+mod copies;
 mod execute;
 mod idioms;
 mod lanes;
 mod order;
 mod pages;
 mod phases;
+mod private;
 mod program;
 mod registers;
 mod results;
 mod schedule;
 mod shadow;
 mod sites;
+mod stretch;
+mod vector;
 mod warp;
+mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,6 +54,8 @@ pub struct Machine<'a> {
     /// Gives other values to whatever the kernel has no right to depend on.
     perturbed: bool,
     global: Pages,
+    /// Where stores can go; `None` if anywhere.
+    written: Option<BTreeSet<Region>>,
     /// The blocks outside the sample, which count as having taken their tickets.
     skipped_blocks: u64,
     paid_pages: usize,
@@ -84,6 +91,7 @@ impl<'a> Machine<'a> {
             settings,
             perturbed,
             global: Pages::default(),
+            written: program.written_in(launch),
             skipped_blocks: 0,
             paid_pages: 0,
             fault: None,

@@ -118,7 +118,7 @@ impl Clocks {
     }
 
     /// Whether what `earlier` of this block did at `time` is ordered before what `thread` does now.
-    #[inline]
+    #[inline(always)]
     pub fn orders_own(&self, earlier: usize, time: Time, thread: usize) -> bool {
         let met = || {
             time <= self.warps[thread / WARP] || self.pairs.get(thread).is_some_and(|row| time <= row[earlier % WARP])
@@ -129,8 +129,13 @@ impl Clocks {
             || self.has_learnt(self.slot, earlier, time, thread)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_learnt(&self, block: BlockSlot, earlier: usize, time: Time, thread: usize) -> bool {
+        (self.block_knows.0.is_some() || !self.knows.is_empty()) && self.knows_of(block, earlier, time, thread)
+    }
+
+    #[inline(never)]
+    fn knows_of(&self, block: BlockSlot, earlier: usize, time: Time, thread: usize) -> bool {
         self.block_knows.covers(block, earlier, time)
             || self.knows.get(thread).is_some_and(|known| known.covers(block, earlier, time))
     }

@@ -8,18 +8,23 @@ pub const PAGE: usize = 256;
 
 /// One access, as the shadow remembers it. Time 0 marks an empty place.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(C, packed(2))]
 pub struct Mark {
     pub time: Time,
-    who: u16,
+    who: u32,
 }
 
 impl Mark {
-    const IN_FLIGHT: u16 = 1 << 15;
+    const IN_FLIGHT: u32 = 1 << 15;
 
     #[inline]
     pub fn new(time: Time, thread: usize) -> Mark {
-        Mark { time, who: thread as u16 }
+        Mark { time, who: thread as u32 }
+    }
+
+    /// The same access by a later thread.
+    #[inline]
+    pub fn ahead(self, threads: usize) -> Mark {
+        Mark { who: self.who + threads as u32, ..self }
     }
 
     /// An asynchronous copy that its thread has not waited for, and that no barrier orders.
@@ -29,7 +34,7 @@ impl Mark {
 
     #[inline]
     pub fn thread(self) -> usize {
-        usize::from(self.who & !Mark::IN_FLIGHT)
+        (self.who & !Mark::IN_FLIGHT) as usize
     }
 
     #[inline]
@@ -49,9 +54,12 @@ pub struct Page {
     /// With room after the end to read a whole word at any byte.
     bytes: [u8; PAGE + 8],
     known: [u8; PAGE / 8 + 2],
-    /// A cell covers `1 << grain` bytes.
+    /// A cell covers `1 << grain` bytes. A page that was never checked has none.
     grain: u32,
     cells: Vec<Cell>,
+    pub written_at: Time,
+    /// The time of the last read that is not in the cells yet.
+    pub read_at: Time,
 }
 
 #[inline]
@@ -61,7 +69,7 @@ pub fn low_bytes(width: usize) -> u64 {
 
 impl Page {
     #[inline]
-    fn word(&self, at: usize) -> u64 {
+    pub fn word(&self, at: usize) -> u64 {
         u64::from_le_bytes(*self.bytes[at..].first_chunk().expect("pages are padded"))
     }
 
@@ -70,23 +78,40 @@ impl Page {
         u16::from_le_bytes([self.known[at / 8], self.known[at / 8 + 1]])
     }
 
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.known.first_chunk() == Some(&[u8::MAX; PAGE / 8])
+    }
+
     /// Whether all of these bytes have a value yet.
     #[inline]
     pub fn knows(&self, at: usize, width: usize) -> bool {
-        !(self.known_bits(at) >> (at % 8)) & ((1 << width) - 1) == 0
+        let bits = if at % 8 + width <= 8 { self.known[at / 8].into() } else { self.known_bits(at) };
+        !(bits >> (at % 8)) & ((1 << width) - 1) == 0
     }
 
     #[inline]
     pub fn read(&self, at: usize, width: usize) -> u64 {
-        self.word(at) & low_bytes(width)
+        // A wider load would stall on the neighbour that has just been stored.
+        match width {
+            4 => u32::from_le_bytes(*self.bytes[at..].first_chunk().expect("pages are padded")).into(),
+            _ => self.word(at) & low_bytes(width),
+        }
     }
 
     #[inline]
     pub fn write(&mut self, at: usize, width: usize, value: u64) {
-        let word = self.word(at) & !low_bytes(width) | value & low_bytes(width);
-        self.bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
-        let known = self.known_bits(at) | ((1 << width) - 1) << (at % 8);
-        self.known[at / 8..at / 8 + 2].copy_from_slice(&known.to_le_bytes());
+        if width == 4 {
+            self.bytes[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
+        } else {
+            let word = self.word(at) & !low_bytes(width) | value & low_bytes(width);
+            self.bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        }
+        let [low, high] = u16::to_le_bytes(((1 << width) - 1) << (at % 8));
+        self.known[at / 8] |= low;
+        if high != 0 {
+            self.known[at / 8 + 1] |= high;
+        }
     }
 
     /// Sets only the bytes that have no value yet.
@@ -113,12 +138,15 @@ impl Page {
 
     #[cold]
     fn refine(&mut self, grain: u32) {
-        self.cells = (0..PAGE >> grain).map(|cell| self.cells[cell >> (self.grain - grain)]).collect();
+        self.cells = match self.cells.is_empty() {
+            true => vec![Cell::default(); PAGE >> grain],
+            false => (0..PAGE >> grain).map(|cell| self.cells[cell >> (self.grain - grain)]).collect(),
+        };
         self.grain = grain;
     }
 
     pub fn last_write(&self, at: usize) -> Mark {
-        self.cells[at >> self.grain].writes[0]
+        self.cells.get(at >> self.grain).map_or_else(Mark::default, |cell| cell.writes[0])
     }
 }
 
@@ -154,8 +182,15 @@ impl Pages {
     #[inline(never)]
     fn find(&mut self, number: u64) -> u32 {
         *self.numbers.entry(number).or_insert_with(|| {
-            let cells = vec![Cell::default()];
-            self.pages.push(Page { bytes: [0; PAGE + 8], known: [0; PAGE / 8 + 2], grain: PAGE.ilog2(), cells });
+            let cells = Vec::new();
+            self.pages.push(Page {
+                bytes: [0; PAGE + 8],
+                known: [0; PAGE / 8 + 2],
+                grain: PAGE.ilog2() + 1,
+                cells,
+                written_at: 0,
+                read_at: 0,
+            });
             self.pages.len() as u32 - 1
         })
     }

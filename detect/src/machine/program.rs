@@ -1,8 +1,11 @@
 //! A kernel made ready to run: one list of steps, with registers packed into slots.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use cufix_ir::{BlockId, Edge, InstId, Kernel, Op, Operand, Reg, Terminator, cfg};
+use cufix_ir::address::{self, Region};
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{BlockId, Edge, InstId, Kernel, Launch, Op, Operand, Reg, Terminator, cfg};
 use rustc_hash::FxHashMap;
 
 use super::idioms::Idioms;
@@ -52,7 +55,24 @@ pub struct Program<'k> {
     pub lasting: Vec<Option<Slot>>,
     /// Blocks may wait for each other, so a sample of them may not finish.
     pub blocks_interact: bool,
+    /// Nothing but block and warp barriers orders accesses or delays a write.
+    pub orders_by_barriers_alone: bool,
+    /// The objects and the parameters' buffers that stores can go to; `None` if anywhere.
+    written: Option<BTreeSet<Region>>,
     joins: Vec<OnceLock<Vec<bool>>>,
+}
+
+fn orders_otherwise(op: &Op) -> bool {
+    matches!(op, Op::NamedBarrier { .. } | Op::PhaseBarrier(_) | Op::GridSync | Op::Fence(_) | Op::AsyncCopy)
+        || matches!(op.strength(), cufix_ir::Strength::Atomic(_, order) if order.release)
+}
+
+fn written(kernel: &Kernel) -> Option<BTreeSet<Region>> {
+    let (provenance, mut regions) = (Provenance::new(kernel), BTreeSet::new());
+    for address in kernel.insts().filter_map(|(_, inst)| Some(inst.args[inst.op.writes()?])) {
+        regions.extend(Some(provenance.of(address)).filter(|targets| !targets.is_unknown())?.known);
+    }
+    Some(regions)
 }
 
 fn may_wait(op: &Op) -> bool {
@@ -193,8 +213,19 @@ impl<'k> Program<'k> {
             slot_count: slots.count as usize,
             lasting,
             blocks_interact: idioms.polls_globally || kernel.any_op(|op| *op == Op::GridSync),
+            orders_by_barriers_alone: !kernel.any_op(orders_otherwise),
+            written: written(kernel),
             joins: kernel.blocks.iter().map(|_| OnceLock::new()).collect(),
         }
+    }
+
+    /// Two parameters may point into one buffer.
+    pub fn written_in(&self, launch: &Launch) -> Option<BTreeSet<Region>> {
+        let actual = |&region: &Region| match region {
+            Region::Buffer(param) => Some(address::split(*launch.args.get(param.0 as usize)?).0),
+            other => Some(other),
+        };
+        self.written.as_ref()?.iter().map(actual).collect()
     }
 
     pub fn starts_spin(&self, block: BlockId) -> bool {

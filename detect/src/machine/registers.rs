@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use cufix_ir::{BinOp, Cast, Compare, Math, Pure, Ty};
+use cufix_ir::Pure;
 
 use super::lanes::Lanes;
 use super::program::{Program, Slot};
+use super::vector;
 
 /// The threads that run the current instruction.
 #[derive(Default)]
@@ -26,6 +27,11 @@ impl Active {
         self.alone = lanes == live;
     }
 
+    /// From the first active thread to the last.
+    pub fn span(&self) -> Range<usize> {
+        self.runs[0].start..self.runs[self.runs.len() - 1].end
+    }
+
     pub fn threads(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.runs.iter().cloned().flatten()
     }
@@ -43,42 +49,7 @@ pub struct Registers {
     first_temporary: usize,
     threads: usize,
     spread: [Vec<u64>; 3],
-}
-
-#[inline(always)]
-fn apply(runs: &[Range<usize>], out: &mut [u64], [a, b, c]: [&[u64]; 3], function: impl Fn(u64, u64, u64) -> u64) {
-    for run in runs {
-        let inputs = a[run.clone()].iter().zip(&b[run.clone()]).zip(&c[run.clone()]);
-        for (result, ((&a, &b), &c)) in out[run.clone()].iter_mut().zip(inputs) {
-            *result = function(a, b, c);
-        }
-    }
-}
-
-/// Gives the common operations a loop of their own, which the compiler vectorises.
-#[inline(never)]
-fn evaluate(op: Pure, runs: &[Range<usize>], out: &mut [u64], args: [&[u64]; 3]) {
-    macro_rules! specialise {
-        ($($family:ident($($how:path, $ty:path $(, $to:path)?);*))*) => {
-            match op {
-                $($(Pure::$family($how, $ty $(, $to)?) => apply(runs, out, args, |a, b, c| Pure::$family($how, $ty $(, $to)?).eval(a, b, c)),)*)*
-                Pure::Select(_) => apply(runs, out, args, |a, b, c| if a != 0 { b } else { c }),
-                Pure::Offset(I32, scale) => apply(runs, out, args, |a, b, _| Pure::Offset(I32, scale).eval(a, b, 0)),
-                Pure::Offset(I64, scale) => apply(runs, out, args, |a, b, _| Pure::Offset(I64, scale).eval(a, b, 0)),
-                _ => apply(runs, out, args, |a, b, c| op.eval(a, b, c)),
-            }
-        };
-    }
-    use {BinOp::*, Cast::*, Compare::*, Ty::F32, Ty::F64};
-    const I32: Ty = Ty::I32;
-    const I64: Ty = Ty::I64;
-    specialise! {
-        Bin(Add, I32; Sub, I32; Mul, I32; And, I32; Or, I32; Xor, I32; Shl, I32; LShr, I32; AShr, I32; SMin, I32)
-        Bin(Add, I64; Mul, I64; Add, F32; Sub, F32; Mul, F32; SMax, F32; Add, F64; Sub, F64; Mul, F64)
-        Cmp(Eq, I32; Ne, I32; SLt, I32; SLe, I32; ULt, I32; SLt, I64; ULt, I64; SLt, F32)
-        Cast(Signed, I32, I64; Unsigned, I32, I64; Unsigned, I64, I32)
-        Math(Math::Fma, F32)
-    }
+    spare: Vec<Vec<u64>>,
 }
 
 impl Registers {
@@ -89,6 +60,7 @@ impl Registers {
             slots,
             first_temporary: program.first_temporary,
             threads,
+            spare: Vec::new(),
             spread: [(); 3].map(|()| vec![0; threads]),
         }
     }
@@ -124,6 +96,20 @@ impl Registers {
         self.slots[slot.index()] = Register { shared: None, each };
     }
 
+    /// A copy of the active threads' values, in a buffer that [`Registers::give_back`] keeps for the next time.
+    pub fn lend(&mut self, slot: Slot, active: &Active) -> Vec<u64> {
+        let (mut copy, span) = (self.spare.pop().unwrap_or_else(|| vec![0; self.threads]), active.span());
+        match &self.slots[slot.index()] {
+            Register { shared: Some(value), .. } => copy[span].fill(*value),
+            Register { each, .. } => copy[span.clone()].copy_from_slice(&each[span]),
+        }
+        copy
+    }
+
+    pub fn give_back(&mut self, copy: Vec<u64>) {
+        self.spare.push(copy);
+    }
+
     pub fn set(&mut self, slot: Slot, active: &Active, value: u64) {
         if self.is_free(slot, active) {
             self.slots[slot.index()].shared = Some(value);
@@ -152,21 +138,22 @@ impl Registers {
 
     /// Gives the number of values that it worked out.
     pub fn compute(&mut self, op: Pure, to: Slot, args: &[Slot], active: &Active) -> usize {
-        let shared = [0, 1, 2].map(|at| args.get(at).map_or(Some(0), |&slot| self.shared(slot)));
+        let shared = |at: usize| args.get(at).map_or(Some(0), |&slot| self.shared(slot));
+        let shared = [shared(0), shared(1), shared(2)];
         if let [Some(a), Some(b), Some(c)] = shared {
             self.set(to, active, op.eval(a, b, c));
             return 1;
         }
-        let mut each = self.take(to, active);
-        let span = active.runs[0].start..active.runs[active.runs.len() - 1].end;
-        for (spread, value) in
-            self.spread.iter_mut().zip(shared).take(if matches!(op, Pure::Opaque(..)) { 3 } else { args.len() })
-        {
-            value.inspect(|&value| spread[span.clone()].fill(value));
+        let (mut each, span) = (self.take(to, active), active.span());
+        let used = if matches!(op, Pure::Opaque(..)) { 3 } else { args.len() };
+        for (spread, value) in self.spread.iter_mut().zip(shared).take(used) {
+            value.inspect(|&value| vector::fill(&mut spread[span.clone()], value));
         }
-        let inputs = [0, 1, 2]
-            .map(|at| if shared[at].is_some() { &self.spread[at][..] } else { &self.slots[args[at].index()].each[..] });
-        evaluate(if let Pure::Exact(op, ty) = op { Pure::Bin(op, ty) } else { op }, &active.runs, &mut each, inputs);
+        let input =
+            |at: usize| if shared[at].is_some() { &self.spread[at] } else { &self.slots[args[at].index()].each };
+        // Every operation is total, so one long loop can also serve lanes whose values nobody reads.
+        let runs = if self.is_free(to, active) && active.count * 4 > span.len() { &[span][..] } else { &active.runs };
+        vector::evaluate(op, runs, &mut each, [input(0), input(1), input(2)]);
         self.put(to, each);
         active.count
     }
@@ -178,9 +165,7 @@ impl Registers {
             return if value != 0 { active.lanes } else { Lanes::default() };
         }
         let mut lanes = active.lanes;
-        for (word, values) in lanes.0.iter_mut().zip(register.each.chunks(32)).filter(|(word, _)| **word != 0) {
-            *word &= values.iter().enumerate().fold(0, |bits, (lane, &value)| bits | u32::from(value != 0) << lane);
-        }
+        vector::keep_nonzero(&mut lanes.0, &register.each);
         lanes
     }
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use cufix_ir::InstId;
 
 use super::Machine;
-use super::access::{Flight, Window};
+use super::copies::Flight;
 use super::lanes::Lanes;
 use super::order::{BlockSlot, Clocks};
 use super::pages::Pages;
@@ -18,6 +18,8 @@ use super::phases::Phases;
 use super::program::Pc;
 use super::registers::{Active, Registers};
 use super::sites::Sites;
+use super::stretch::DeferredReads;
+use super::window::Window;
 use crate::{Ending, ThreadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,8 +55,9 @@ pub struct Block {
     pub shared: Pages,
     /// Where the last access went.
     pub window: Window,
-    /// By object: each thread's copy, then again for each level of recursion.
-    pub private: Vec<Vec<u8>>,
+    pub deferred: DeferredReads,
+    /// By object, with each level of recursion after the last.
+    pub private: Vec<Vec<u64>>,
     /// For each thread, the registers that each recursive call saved.
     pub frames: Vec<Vec<Vec<u64>>>,
     pub clocks: Clocks,
@@ -88,6 +91,7 @@ impl Block {
             registers: Registers::new(program, threads),
             shared: Pages::default(),
             window: Window::default(),
+            deferred: DeferredReads::default(),
             private: vec![Vec::new(); program.kernel.objects.len()],
             frames: Vec::new(),
             clocks: Clocks::new(machine.history.blocks.len() as BlockSlot - 1, threads),

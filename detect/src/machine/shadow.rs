@@ -4,14 +4,14 @@
 //! hierarchy that it is not ordered with. Blind spot: a third access can hide behind those two until a
 //! barrier has mended their races.
 
-use cufix_ir::{AtomicOp, Op, Scope, Strength, WARP, address};
+use cufix_ir::{AtomicOp, Op, Scope, Space, Strength, WARP, address};
+use rustc_hash::FxHashMap;
 
 use super::order::{BlockSlot, Clocks, Time};
 use super::pages::{Cell, Mark};
 use super::program::{Pc, Program, Step};
 use super::sites::Sites;
 use crate::{Access, AccessKind, Race, Reach, Separation, ThreadId};
-use rustc_hash::FxHashMap;
 
 /// One execution of a step by a group of threads. Its index in the history is its time.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +22,11 @@ pub struct Event {
     /// Every live thread of the block stored one value in one place.
     pub is_unanimous: bool,
 }
+
+const RECENT_MEETINGS: usize = 32;
+
+/// Two times, their distance, whether each writes, and whether the later repeats the value.
+type Meeting = (Time, Time, Reach, [bool; 3]);
 
 struct Met {
     race: Race,
@@ -38,6 +43,7 @@ pub struct History {
     /// The time at which the running block took over.
     pub resumed: Time,
     races: FxHashMap<(u32, u32), Met>,
+    recent: [Option<Meeting>; RECENT_MEETINGS],
 }
 
 /// One thread's access to some bytes within a page.
@@ -52,10 +58,14 @@ pub struct Touch {
 }
 
 pub struct Checker<'a> {
-    pub program: &'a Program<'a>,
-    pub history: &'a mut History,
-    pub clocks: &'a Clocks,
-    pub sites: &'a Sites,
+    program: &'a Program<'a>,
+    history: &'a mut History,
+    clocks: &'a Clocks,
+    sites: &'a Sites,
+    /// All accesses up to this time are ordered before now.
+    settled: Time,
+    /// All accesses after this time are the running block's.
+    own_since: Time,
 }
 
 fn kind(step: &Step, writes: bool) -> AccessKind {
@@ -84,6 +94,7 @@ impl History {
             grid_barrier: 0,
             resumed: 0,
             races: FxHashMap::default(),
+            recent: [None; RECENT_MEETINGS],
         }
     }
 
@@ -109,16 +120,38 @@ impl History {
     }
 }
 
-impl Checker<'_> {
-    /// How far apart the two threads are, if nothing orders `earlier` before what `thread` does now.
+impl<'a> Checker<'a> {
+    #[inline]
+    pub fn new(
+        program: &'a Program<'a>,
+        history: &'a mut History,
+        clocks: &'a Clocks,
+        sites: &'a Sites,
+        space: Space,
+    ) -> Checker<'a> {
+        let (settled, own_since) = match space {
+            Space::Shared => (history.grid_barrier.max(clocks.barrier), 0),
+            _ => (history.grid_barrier, history.resumed),
+        };
+        Checker { program, history, clocks, sites, settled, own_since }
+    }
+
+    /// The usual reasons why `earlier` is ordered before `new`.
     #[inline(always)]
-    fn distance(&self, earlier: Mark, thread: usize, is_shared: bool) -> Option<Reach> {
-        let (time, other) = (earlier.time, earlier.thread());
-        if time <= self.history.grid_barrier && !earlier.is_flying() {
+    fn plainly_precedes(&self, earlier: Mark, new: Mark) -> bool {
+        let time = earlier.time;
+        let is_own = (time > self.own_since) & ((time <= self.clocks.barrier) | (earlier.thread() == new.thread()));
+        ((time <= self.settled) | is_own) & !earlier.is_flying()
+    }
+
+    /// How far apart the two threads are, if nothing orders `earlier` before `new`.
+    #[inline(always)]
+    fn distance(&self, earlier: Mark, new: Mark) -> Option<Reach> {
+        let (time, other, thread) = (earlier.time, earlier.thread(), new.thread());
+        if self.plainly_precedes(earlier, new) {
             return None;
         }
-        let is_recent = is_shared || time > self.history.resumed;
-        let block = if is_recent { self.clocks.slot } else { self.history.events[time as usize].block };
+        let block = if time > self.own_since { self.clocks.slot } else { self.history.events[time as usize].block };
         if block != self.clocks.slot {
             return (!self.clocks.has_learnt(block, other, time, thread)).then_some(Reach::Grid);
         }
@@ -128,27 +161,52 @@ impl Checker<'_> {
 
     #[inline(always)]
     pub fn check(&mut self, cell: &mut Cell, touch: Touch) {
-        let (thread, is_shared) = (touch.mark.thread(), address::is_shared(touch.address));
-        let mut apart = [None; 2];
-        if cell.writes[0].time != 0 {
-            apart = cell.writes.map(|earlier| self.distance(earlier, thread, is_shared));
-            for (earlier, reach) in cell.writes.into_iter().zip(apart) {
-                reach.inspect(|&reach| self.meet(earlier, true, touch, reach));
-            }
-        }
-        if touch.writes {
-            for earlier in cell.reads {
-                self.distance(earlier, thread, is_shared).inspect(|&reach| self.meet(earlier, false, touch, reach));
-            }
-            remember(&mut cell.writes, apart, touch.mark);
+        let precede = |[first, second]: [Mark; 2]| {
+            self.plainly_precedes(first, touch.mark) & self.plainly_precedes(second, touch.mark)
+        };
+        if !precede(cell.writes) || touch.writes && !precede(cell.reads) {
+            self.check_closely(cell, touch);
+        } else if touch.writes {
+            cell.writes[0] = touch.mark;
         } else {
-            let apart = cell.reads.map(|earlier| self.distance(earlier, thread, is_shared));
-            remember(&mut cell.reads, apart, touch.mark);
+            self.remember_read(cell, touch.mark);
+        }
+    }
+
+    #[inline(always)]
+    pub fn remember_read(&self, cell: &mut Cell, new: Mark) {
+        let latest = self.distance(cell.reads[0], new);
+        let apart = [latest, latest.and_then(|_| self.distance(cell.reads[1], new))];
+        remember(&mut cell.reads, apart, new);
+    }
+
+    #[inline(never)]
+    fn check_closely(&mut self, cell: &mut Cell, touch: Touch) {
+        let apart = [self.distance(cell.writes[0], touch.mark), self.distance(cell.writes[1], touch.mark)];
+        for at in 0..2 {
+            apart[at].inspect(|&reach| self.meet(cell.writes[at], true, touch, reach));
+        }
+        if !touch.writes {
+            return self.remember_read(cell, touch.mark);
+        }
+        for earlier in cell.reads {
+            self.distance(earlier, touch.mark).inspect(|&reach| self.meet(earlier, false, touch, reach));
+        }
+        remember(&mut cell.writes, apart, touch.mark);
+    }
+
+    /// The lanes of one instruction mostly meet the same few earlier ones, and only the first meeting is news.
+    #[inline(always)]
+    fn meet(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Reach) {
+        let meeting = Some((earlier.time, touch.mark.time, reach, [earlier_writes, touch.writes, touch.repeats]));
+        let slot = (earlier.time as usize * 3 + reach as usize) % RECENT_MEETINGS;
+        if std::mem::replace(&mut self.history.recent[slot], meeting) != meeting {
+            self.report(earlier, earlier_writes, touch, reach);
         }
     }
 
     #[inline(never)]
-    fn meet(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Reach) {
+    fn report(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Reach) {
         let (program, history) = (self.program, &mut *self.history);
         let pcs = [earlier, touch.mark].map(|mark| history.pc_at(mark.time));
         let [first, second] = pcs.map(|pc| &program.steps[pc]);

@@ -151,8 +151,9 @@ fn contents(kernel: &Kernel, provenance: &Provenance, address: Operand, stored: 
         sources |= stored.get(&region).copied().unwrap_or_default();
         sources.data |= match region {
             Region::Object(id) => {
-                matches!(kernel.object(id).space, Space::Global | Space::Constant)
-                    && kernel.object(id).initial.is_none()
+                let object = kernel.object(id);
+                object.space == Space::Global && object.initial.is_none()
+                    || object.space == Space::Constant && !object.is_final
             }
             _ => true,
         };

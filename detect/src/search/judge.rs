@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_ir::{InstId, Kernel, Op, Place};
+use cufix_ir::address::Region;
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{InstId, Kernel, Op, Operand, Place, Space};
 
 use super::influence::Influence;
 use super::space::Role;
@@ -54,13 +56,25 @@ fn is_benign(flow: &Flow, race: &Race, outcome: &Outcome) -> bool {
     };
     let is_junk = |store: &InstId| {
         let stored = flow.kernel.inst(*store);
-        matches!(stored.op, Op::Store(..))
-            && flow.definition(stored.args[1]).is_some_and(|(_, inst)| matches!(inst.op, Op::Undefined(_)))
+        match stored.op {
+            Op::Store(..) => {
+                flow.definition(stored.args[1]).is_some_and(|(_, inst)| matches!(inst.op, Op::Undefined(_)))
+            }
+            Op::Copy(_) => is_never_written(flow.kernel, stored.args[1]),
+            _ => false,
+        }
     };
     let harmful = outcome.races.iter().filter(|other| !other.harmless && pair(race).contains(&other.second.inst));
     race.harmless
         && !pair(race).iter().any(is_junk)
         && !{ harmful }.any(|other| feeds(other.first.inst, other.second.inst))
+}
+
+fn is_never_written(kernel: &Kernel, address: Operand) -> bool {
+    let provenance = Provenance::new(kernel);
+    let Some(region @ Region::Object(id)) = provenance.of(address).only() else { return false };
+    let mut stores = kernel.insts().filter_map(|(_, inst)| Some(inst.args[inst.op.writes()?]));
+    kernel.object(id).space == Space::Local && !stores.any(|to| provenance.of(to).may_reach(region))
 }
 
 fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
@@ -138,18 +152,17 @@ impl Search<'_> {
         let credible: Vec<usize> =
             (0..self.trials.len()).filter(|&number| self.is_credible(&self.trials[number])).collect();
         let (mut ledger, mut repairs, mut attempts) = (Ledger::default(), Repairs::default(), BTreeMap::new());
-        let mut kept: BTreeSet<usize> =
-            self.pioneers.iter().copied().filter(|number| credible.contains(number)).collect();
-        let (mut erring, limit) = (BTreeSet::new(), self.steps + MAX_REPAIR_STEPS);
+        let mut kept = self.covering(&credible);
+        let (mut erring, limit) = (BTreeMap::new(), self.steps + MAX_REPAIR_STEPS);
         for &number in &credible {
             for race in self.trials[number].outcome.races.clone() {
                 let trial = &self.trials[number];
-                let mut finding = race_finding(&flow, &race, &trial.outcome, &trial.input);
+                let mut finding = race_finding(&flow, &race, &trial.outcome, &trial.to_keep());
                 if !strict && (trial.is_outside(&race) || trial.is_scaled && !kernel.is_shared(race.region)) {
                     continue;
                 } else if finding.rule == Rule::DataRace
                     && !strict
-                    && !erring.contains(&pair(&race))
+                    && !erring.contains_key(&pair(&race))
                     && !self.is_fixed(&trial.input, &race)
                 {
                     let tries: &mut usize = attempts.entry(pair(&race)).or_default();
@@ -158,14 +171,14 @@ impl Search<'_> {
                         finding.rule = Rule::InputDependentRace;
                     }
                 }
-                if finding.rule == Rule::DataRace && erring.insert(pair(&race)) {
-                    kept.insert(number);
+                if finding.rule == Rule::DataRace {
+                    erring.entry(pair(&race)).or_insert(number);
                 }
                 ledger.add(finding);
             }
             let trial = &self.trials[number];
             for divergence in trial.outcome.divergences.iter().filter(|_| !trial.is_scaled) {
-                let finding = divergence_finding(kernel, divergence, &trial.input, strict);
+                let finding = divergence_finding(kernel, divergence, &trial.to_keep(), strict);
                 kept.extend(ledger.is_news(&finding).then_some(number));
                 ledger.add(finding);
             }
@@ -181,6 +194,13 @@ impl Search<'_> {
             .into_iter()
             .for_each(|finding| self.shrink(finding, &flow, limit));
 
+        for finding in &findings {
+            if let Evidence::Race(race) = &finding.evidence {
+                erring.remove(&pair(race));
+            }
+        }
+        kept.extend(erring.into_values());
+
         let uncovered = self.uncovered();
         let is_only_long = uncovered.is_empty() && self.is_only_long();
         if is_only_long {
@@ -188,12 +208,25 @@ impl Search<'_> {
         }
         Exploration {
             findings,
-            inputs: kept.into_iter().map(|number| self.trials[number].input.clone()).collect(),
+            inputs: kept.into_iter().map(|number| self.trials[number].to_keep()).collect(),
             uncovered,
             accesses: self.trials.iter().map(|trial| trial.outcome.accesses).sum(),
             incomplete: self.why_incomplete().filter(|_| !is_only_long),
             guesses: self.guesses,
         }
+    }
+
+    /// The pioneers, less those that were cut short and reach nothing that the finished runs do not.
+    fn covering(&self, credible: &[usize]) -> BTreeSet<usize> {
+        let pioneers = self.pioneers.iter().copied().filter(|number| credible.contains(number));
+        let (mut kept, unfinished): (BTreeSet<usize>, BTreeSet<usize>) =
+            pioneers.partition(|&number| self.trials[number].is_finished());
+        for number in unfinished {
+            let visits = |number: usize, block: usize| self.trials[number].outcome.visits[block].min(2);
+            let adds = |block| kept.iter().all(|&other| visits(other, block) < visits(number, block));
+            kept.extend((0..self.reached.len()).any(adds).then_some(number));
+        }
+        kept
     }
 
     fn why_incomplete(&self) -> Option<String> {
@@ -242,7 +275,8 @@ impl Search<'_> {
     }
 
     fn adopt(&mut self, finding: &mut Finding, input: Input, flow: &Flow) -> bool {
-        let trial = self.simulate(input, RUN_STEPS);
+        let trial =
+            self.simulate(Input { cut_at: None, ..input }, finding.witness.cut_at.unwrap_or(RUN_STEPS).min(RUN_STEPS));
         let races = trial.outcome.races.iter().map(|race| race_finding(flow, race, &trial.outcome, &trial.input));
         let divergences = trial
             .outcome

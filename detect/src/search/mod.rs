@@ -29,6 +29,8 @@ use crate::{Ending, Exploration, Input, Rule, SearchOptions, Settings};
 
 /// Steps for a first look at an input, and for all the mutations of one kernel.
 const RUN_STEPS: u64 = 40_000_000;
+/// Once every access has been reached, and every loop has gone round twice.
+const GLANCE_STEPS: u64 = 4_000_000;
 const EVOLUTION_STEPS: u64 = 160_000_000;
 /// Mutations in a row that may bring nothing, while something is left to reach and once nothing is.
 const PATIENCE: usize = 60;
@@ -80,7 +82,7 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
             .collect(),
     };
     for input in &options.inputs {
-        search.explore(input.clone(), Settings::SEARCH_STEPS);
+        search.explore(input.clone(), Settings::for_input(input, options.strict).max_steps);
     }
     if !options.only_given {
         spaces.iter().for_each(|space| search.seed(space));
@@ -106,8 +108,12 @@ pub fn try_suggestions(
         let space = Space::new(kernel, &facts[input.facts], input.facts, &influence, options.strict);
         let input = space.conform(input, known.iter().find(|known| known.facts == input.facts))?;
         let settings = Settings { max_steps: RUN_STEPS, ..Settings::for_input(&input, options.strict) };
-        let trial =
-            Trial { outcome: Machine::new(&program, &input.launch, &settings, false).run(), input, is_scaled: false };
+        let trial = Trial {
+            outcome: Machine::new(&program, &input.launch, &settings, false).run(),
+            input,
+            is_scaled: false,
+            max_steps: RUN_STEPS,
+        };
         (options.strict || trial.overruns().is_empty() && trial.is_finished()).then_some(trial.input)
     });
     let mut found =
@@ -131,12 +137,12 @@ impl Search<'_> {
         self.steps += outcome.steps + 20_000;
         let is_scaled =
             self.spaces[input.facts].facts.launch(&input.values).is_none_or(|whole| whole.args != input.launch.args);
-        Trial { input, outcome, is_scaled }
+        Trial { input, outcome, is_scaled, max_steps }
     }
 
     /// Runs an input unless that has been done, and gives its trial's number.
     fn explore(&mut self, input: Input, max_steps: u64) -> usize {
-        let is_settled = |trial: &Trial| trial.outcome.ending != Ending::OutOfSteps || max_steps <= RUN_STEPS;
+        let is_settled = |trial: &Trial| trial.outcome.ending != Ending::OutOfSteps || max_steps <= trial.max_steps;
         if let Some(&known) = self.tried.get(&input).filter(|&&known| is_settled(&self.trials[known])) {
             return known;
         }
@@ -195,6 +201,10 @@ impl Search<'_> {
         goals
     }
 
+    fn steps_for_a_run(&self) -> u64 {
+        if self.finished && self.goals().is_empty() { GLANCE_STEPS } else { RUN_STEPS }
+    }
+
     /// What decides whether a run gets to `goal`, or gets there again.
     fn deciders(&self, goal: BlockId, dominators: &[BlockId]) -> (BlockId, Sources) {
         let (mut nearest, mut sources) = (goal, Sources::default());
@@ -212,7 +222,7 @@ impl Search<'_> {
 
     fn evolve(&mut self) {
         let (dominators, limit, mut fruitless) = (cfg::dominators(self.kernel), self.steps + EVOLUTION_STEPS, 0);
-        let idle_limit = self.steps + EVOLUTION_STEPS / 8;
+        let idle_limit = self.steps + 3 * GLANCE_STEPS;
         while self.steps < limit && !self.trials.is_empty() {
             let mut aims: Vec<(BlockId, Sources)> =
                 self.goals().into_iter().map(|goal| self.deciders(goal, &dominators)).collect();
@@ -239,7 +249,7 @@ impl Search<'_> {
             let children =
                 (0..8).filter_map(|_| self.spaces[parent.facts].mutate(parent, aim.map(|(_, aim)| aim), &mut self.rng));
             if let Some(child) = { children }.find(|child| !self.tried.contains_key(child)) {
-                self.explore(child, RUN_STEPS);
+                self.explore(child, self.steps_for_a_run());
             }
             fruitless = if self.pioneers.len() > pioneers { 0 } else { fruitless + 1 };
         }

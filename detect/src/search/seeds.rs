@@ -4,7 +4,7 @@ use cufix_ir::{Dim3, Fill, Strength, Ty};
 
 use super::space::{Role, Space};
 use super::trial::Trial;
-use super::{RUN_STEPS, Search, shape};
+use super::{GLANCE_STEPS, RUN_STEPS, Search, shape};
 use crate::{AccessKind, Ending, Input, Reach, Settings};
 
 /// Steps for the seeds of one kernel, after which only the first of each launch is run.
@@ -35,7 +35,16 @@ impl Search<'_> {
             }
             (input.launch.fill, input.launch.reversed) =
                 (fill, pick % 2 == 1 && self.kernel.any_op(|op| op.strength() != Strength::Plain));
-            self.explore(input, if self.steps > SEED_STEPS && self.finished { RUN_STEPS / 4 } else { RUN_STEPS });
+            let most = if self.steps > SEED_STEPS && self.finished { RUN_STEPS / 4 } else { RUN_STEPS };
+            // Each way of launching gets one whole run, as its block may differ from the others'.
+            let most = if pick == 0 { most } else { most.min(self.steps_for_a_run()) };
+            // A size may count whole tiles, and then a few of them show as much as a run that cannot end.
+            if pick == 0 && has_sizes && self.is_long(&input) {
+                self.even_input(space, shape, 2, 3, 0).map(|small| self.explore(small, GLANCE_STEPS));
+                self.explore(input, most.min(self.steps_for_a_run()));
+            } else {
+                self.explore(input, most);
+            }
         }
         let hinted = first.values.iter().zip(&space.facts.vars).zip(&space.roles);
         let hinted: Vec<u64> =
@@ -43,8 +52,13 @@ impl Search<'_> {
         if let Some(input) =
             space.input(hinted, Some(&first)).filter(|input| input.values != first.values && self.steps < SEED_STEPS)
         {
-            self.explore(input, RUN_STEPS);
+            self.explore(input, self.steps_for_a_run());
         }
+    }
+
+    fn is_long(&mut self, input: &Input) -> bool {
+        let number = self.explore(input.clone(), GLANCE_STEPS);
+        self.trials[number].outcome.ending == Ending::OutOfSteps
     }
 
     fn even_input(&mut self, space: &Space, shape: [u32; 3], blocks: u64, size: u64, pick: usize) -> Option<Input> {

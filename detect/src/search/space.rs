@@ -8,8 +8,17 @@ use fastrand::Rng;
 use super::influence::{Influence, Sources};
 use crate::Input;
 
-pub const FILLS: [Fill; 7] =
-    [Fill::Rising, Fill::Shuffled, Fill::Random, Fill::Small, Fill::Zeros, Fill::Ones, Fill::Spread];
+pub const FILLS: [Fill; 9] = [
+    Fill::Rising,
+    Fill::Shuffled,
+    Fill::Random,
+    Fill::Small,
+    Fill::Zeros,
+    Fill::Ones,
+    Fill::Spread,
+    Fill::Offsets,
+    Fill::Lengths,
+];
 const GUARD_TRIES: usize = 3000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,6 +139,7 @@ impl<'a> Space<'a> {
         }
         Some(Input {
             facts: self.index,
+            cut_at: None,
             values,
             launch,
             blocks: like.map(|like| like.blocks.clone()).unwrap_or_default(),

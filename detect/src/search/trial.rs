@@ -12,6 +12,7 @@ pub struct Trial {
     pub outcome: Outcome,
     /// Arguments that the host code fixes were made smaller, so that the run could end.
     pub is_scaled: bool,
+    pub max_steps: u64,
 }
 
 /// The two instructions of a race, whichever ran first.
@@ -22,6 +23,12 @@ pub fn pair(race: &Race) -> [InstId; 2] {
 impl Trial {
     pub fn visits(&self, inst: InstId) -> u32 {
         self.outcome.visits[inst.block.index()]
+    }
+
+    /// The input, for others to run again.
+    pub fn to_keep(&self) -> Input {
+        let cut_at = (self.outcome.ending == Ending::OutOfSteps).then_some(self.max_steps);
+        Input { cut_at: self.input.cut_at.or(cut_at), ..self.input.clone() }
     }
 
     pub fn is_finished(&self) -> bool {

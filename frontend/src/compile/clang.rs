@@ -19,6 +19,7 @@ use crate::{Flags, Toolchain};
 
 const COMPAT_NAME: &str = "cufix_compat.h";
 const COMPAT: &str = include_str!("../../include/cufix_compat.h");
+const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
 const LIBRARIES: &str = "libraries";
 const DEFAULT_ARCH: &str = "80";
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -64,8 +65,9 @@ pub fn digest(value: &impl Hash) -> u128 {
 
 /// Writes the compatibility header, in a folder of its own for each toolchain.
 pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
-    let identity =
-        (COMPAT, Vec::from_iter(stand_ins::headers()), ALWAYS, &toolchain.clang_version, &toolchain.cuda.root);
+    // A toolkit that is upgraded in place keeps its path.
+    let toolkit = (&toolchain.cuda.root, toolchain.cuda.root.join("include/cuda_runtime.h").metadata()?.modified()?);
+    let identity = (COMPAT, Vec::from_iter(stand_ins::headers()), ALWAYS, &toolchain.clang_version, toolkit);
     let folder = toolchain.cache.join(format!("support-{:016x}", digest(&identity) as u64));
     if !folder.join(COMPAT_NAME).exists() {
         for (name, text) in stand_ins::headers() {
@@ -75,6 +77,13 @@ pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
         write_whole(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
     }
     Ok(folder)
+}
+
+/// What every file starts with: CUDA's own headers and the compatibility header.
+struct Prelude {
+    header: PathBuf,
+    /// Its macros alone. They are all that the preprocessor needs, and its include guards are among them.
+    macros: PathBuf,
 }
 
 /// One side of one file, ready to be run in several ways.
@@ -119,13 +128,13 @@ impl<'a> Invocation<'a> {
         words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch=sm_{arch}")].map(Into::into));
         let cuda = &self.compiler.toolchain.cuda.root;
         words.push(joined("--cuda-path=", cuda));
+        words.push(joined("-idirafter", &cuda.join("include")));
         // CUDA 13 keeps CUB, Thrust and libcu++ in a folder of their own.
         words.push(joined("-idirafter", &cuda.join("include/cccl")));
         words.push(joined("-isystem", &self.compiler.support));
         words.extend(
             self.macros().filter(|word| word[2..].starts_with('_') || word[2..].starts_with("CUDA")).map(Into::into),
         );
-        words.extend(["-include", COMPAT_NAME].map(Into::into));
         words
     }
 
@@ -133,9 +142,10 @@ impl<'a> Invocation<'a> {
         self.flags.macros.iter().map(|(text, defined)| format!("{}{text}", if *defined { "-D" } else { "-U" }))
     }
 
-    fn command(&self, overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
+    /// `prelude` are the flags that bring it in.
+    fn command(&self, prelude: &[OsString], overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
         let mut command = Command::new(&self.compiler.toolchain.clang);
-        command.args(self.prelude_flags()).args(self.macros());
+        command.args(self.prelude_flags()).arg("-nocudainc").args(prelude).args(self.macros());
         // A build's own toolkit folder would mix two versions of the headers.
         let no_toolkit = |folder: &&PathBuf| !folder.join("crt/host_defines.h").exists();
         command.args(self.flags.includes.iter().filter(no_toolkit).map(|folder| joined("-I", &plain(folder))));
@@ -168,7 +178,8 @@ impl<'a> Invocation<'a> {
 
     /// The preprocessed text, and a `make` rule that lists its headers, the absent ones too.
     pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<(Vec<u8>, Vec<u8>)>, CompileError> {
-        let (mut command, listing) = (self.command(overlay, &[])?, self.scratch().join("dependencies"));
+        let prelude = [joined("--include=", &self.prelude()?.macros)];
+        let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
         // Only while it lists dependencies does clang go on past an absent header.
         command
             .args([
@@ -203,14 +214,12 @@ impl<'a> Invocation<'a> {
             _ => {}
         }
         let stubs_file = self.scratch().join("cufix_stubs.h");
-        fs::write(&stubs_file, format!("#pragma clang system_header\n{stubs}"))?;
+        fs::write(&stubs_file, format!("{SYSTEM_HEADER}{stubs}"))?;
         let attempt = || -> Result<(Answer, PathBuf), CompileError> {
-            let prelude = self.precompiled_prelude()?;
-            let mut command = self.command(overlay, absent)?;
-            command
-                .args(["-c", "-emit-llvm", "-Xclang=-include-pch", "-Xclang"])
-                .arg(&prelude)
-                .arg(joined("--include=", &stubs_file));
+            let prelude = self.prelude()?.header;
+            let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &prelude)];
+            let mut command = self.command(&flags, overlay, absent)?;
+            command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
             Ok((self.run(command, &plain(self.path))?, prelude))
         };
         let (mut answer, prelude) = attempt()?;
@@ -229,22 +238,28 @@ impl<'a> Invocation<'a> {
         Ok(answer)
     }
 
-    fn precompiled_prelude(&self) -> Result<PathBuf, CompileError> {
-        let flags = self.prelude_flags();
-        let path = self.compiler.support.join(format!("{:016x}.pch", digest(&flags) as u64));
-        if !path.exists() {
-            let mut command = Command::new(&self.compiler.toolchain.clang);
-            command.args(flags).args(["-S", "-emit-llvm", "-Xclang=-emit-pch"]).current_dir(&self.compiler.support);
-            let built = self.run(command, &self.compiler.support.join("prelude.cu"))?;
-            let first_error = |diagnostics: String| {
-                diagnostics.lines().find(|line| line.contains("error")).unwrap_or_default().to_owned()
-            };
-            let built = built.map_err(|text| {
-                CompileError::Rejected(format!("the CUDA headers do not compile: {}", first_error(text)))
-            })?;
-            write_whole(&path, &built)?;
+    /// Built on first use, by one thread or process at a time.
+    fn prelude(&self) -> Result<Prelude, CompileError> {
+        let (flags, support) = (self.prelude_flags(), &self.compiler.support);
+        let stem = support.join(format!("{:016x}", digest(&flags) as u64));
+        let prelude = Prelude { header: stem.with_extension("pch"), macros: stem.with_extension("h") };
+        let lock = fs::File::create(stem.with_extension("lock"))?;
+        lock.lock()?;
+        if prelude.header.exists() && prelude.macros.exists() {
+            return Ok(prelude);
         }
-        Ok(path)
+        let build = |action: &[&str]| {
+            let mut command = Command::new(&self.compiler.toolchain.clang);
+            command.args(&flags).args(["-include", COMPAT_NAME]).args(action).current_dir(support);
+            self.run(command, &support.join("prelude.cu"))?.map_err(|diagnostics| {
+                let first = diagnostics.lines().find(|line| line.contains("error")).unwrap_or_default();
+                CompileError::Rejected(format!("the CUDA headers do not compile: {first}"))
+            })
+        };
+        write_whole(&prelude.macros, &[SYSTEM_HEADER.as_bytes(), &build(&["-E", "-dM"])?].concat())?;
+        let header = build(&["-S", "-emit-llvm", "-Xclang=-emit-pch", "-Xclang=-fpch-instantiate-templates"])?;
+        write_whole(&prelude.header, &header)?;
+        Ok(prelude)
     }
 
     fn run(&self, mut command: Command, input: &Path) -> Result<Answer, CompileError> {

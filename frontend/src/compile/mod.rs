@@ -15,6 +15,8 @@ use cufix_ir::{Kernel, Place, SiteId};
 use cufix_rewrite::{Edit, Site, Source};
 
 use self::cache::Cache;
+pub(crate) use self::cache::write_whole;
+pub(crate) use self::clang::digest;
 use self::clang::{Invocation, Side};
 pub(crate) use self::preprocessed::Preprocessed;
 pub use self::recover::LeftOut;
@@ -80,11 +82,16 @@ impl Compiler {
     }
 
     pub fn compile(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
+        let host = || self.compile_side(&crate::display_path(path), flags, &Overlay::new(), Side::Host, None);
+        let (unit, host) = rayon::join(|| self.compile_device(path, flags), host);
+        Ok(Unit { host_failure: host.as_ref().err().map(ToString::to_string), host: host.ok().map(Arc::new), ..unit? })
+    }
+
+    /// For a caller that needs no launches.
+    pub fn compile_device(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
         let (path, overlay) = (crate::display_path(path), Overlay::new());
-        let side = |side| self.compile_side(&path, flags, &overlay, side, None);
-        let (device, host) = rayon::join(|| side(Side::Device), || side(Side::Host));
-        let host_failure = host.as_ref().err().map(ToString::to_string);
-        Ok(Unit { device: device?, host: host.ok().map(Arc::new), host_failure, flags: flags.clone(), overlay, path })
+        let device = self.compile_side(&path, flags, &overlay, Side::Device, None)?;
+        Ok(Unit { device, host: None, host_failure: None, flags: flags.clone(), overlay, path })
     }
 
     /// Compiles the device side afresh, with new text for some files. The host side is kept.

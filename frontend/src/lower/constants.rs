@@ -63,6 +63,7 @@ impl Lowering<'_> {
         let symbol = if is_dynamic { DYNAMIC_SHARED.to_owned() } else { names::base_symbol(&global.name()).to_owned() };
         let name = names::variable(&global.name());
         let bytes = bytes.filter(|_| !is_dynamic);
+        let is_final = global.is_constant_global() && !global.is_externally_initialized();
         let object = Object {
             name,
             symbol,
@@ -71,6 +72,7 @@ impl Lowering<'_> {
             extents,
             element_bytes: self.layout.size(element).max(1),
             initial: None,
+            is_final,
         };
         let index = self.objects.len();
         let address = if is_dynamic { self.object_once(object) } else { self.add_object(object) };
@@ -78,7 +80,7 @@ impl Lowering<'_> {
         if let Some(initializer) = global.initializer().filter(|_| space != Space::Shared) {
             let is_zero = initializer.is_null() || initializer.kind() == Kind::LLVMUndefValueValueKind;
             // No bytes at all mark a variable that may be filled from outside.
-            let zeros = vec![0; usize::from(global.is_constant_global())];
+            let zeros = vec![0; usize::from(is_final)];
             self.objects[index].initial = Some(if is_zero { zeros } else { self.image(initializer) });
         }
         address

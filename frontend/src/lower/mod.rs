@@ -187,6 +187,7 @@ impl Lowering<'_> {
             extents: Vec::new(),
             element_bytes: 1,
             initial: None,
+            is_final: false,
         };
         self.add_object(object)
     }

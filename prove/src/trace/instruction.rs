@@ -153,7 +153,7 @@ impl Walker<'_> {
 
     fn constant_at(&self, at: u64, ty: Ty) -> Option<u64> {
         let (Region::Object(id), offset) = address::split(at) else { return None };
-        let object = self.kernel.objects.get(id.0 as usize).filter(|object| object.space == Space::Constant)?;
+        let object = self.kernel.objects.get(id.0 as usize).filter(|object| object.is_final)?;
         let bytes = object.initial.as_ref()?.get(usize::try_from(offset).ok()?..)?.get(..ty.bytes() as usize)?;
         Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }

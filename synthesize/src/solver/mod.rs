@@ -81,7 +81,7 @@ pub fn input_of(model: &Model, facts: &[LaunchFacts], options: &Options) -> Opti
     let mut launch = facts[model.facts].launch(&model.values)?;
     (launch.fills, launch.seed) = (model.fills.clone(), options.seed);
     let blocks = model.blocks.iter().copied().filter(|&block| block < launch.grid.volume()).collect();
-    Some(Input { facts: model.facts, values: model.values.clone(), launch, blocks })
+    Some(Input { facts: model.facts, values: model.values.clone(), launch, blocks, cut_at: None })
 }
 
 fn try_models(

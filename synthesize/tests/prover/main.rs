@@ -150,7 +150,7 @@ fn launches(kernel: &Kernel, dice: &mut Dice) -> ([LaunchFacts; 1], Vec<Input>) 
         let mut launch = facts.launch(&values)?;
         launch.fill = dice.pick(&[Fill::Rising, Fill::Ones, Fill::Small, Fill::Random]);
         launch.seed = dice.below(1000);
-        Some(Input { facts: 0, values, launch, blocks: Vec::new() })
+        Some(Input { facts: 0, values, launch, blocks: Vec::new(), cut_at: None })
     });
     let inputs = inputs.collect();
     ([facts], inputs)

@@ -36,6 +36,7 @@ impl Lowering<'_> {
                 extents: Vec::new(),
                 element_bytes: 1,
                 initial: None,
+                is_final: false,
             };
             variables.insert(Object::RESERVED.to_owned(), (Ty::I32, Operand::Const(self.object_once(reserved))));
         }
