@@ -30,7 +30,7 @@ pub fn run(headers: &Headers) -> Result<Exit> {
 fn cuda(headers: &Headers) -> Result<String, String> {
     match find_cuda(&headers.toolchain_options()).map_err(|error| error.to_string())? {
         Some(found) => Ok(format!("{} ({})", found.root.display(), found.origin)),
-        None if headers.offline => Err(ToolchainError::Offline.to_string()),
+        None if headers.offline => Err(ToolchainError::Offline("CUDA").to_string()),
         None if has_pip() => Ok("none yet; the first run fetches them with pip".to_owned()),
         None => Err("fetching them needs pip: `sudo apt-get install python3-pip`; or pass --cuda-path".to_owned()),
     }

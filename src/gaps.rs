@@ -20,14 +20,14 @@ static BARRIER: LazyLock<Regex> = LazyLock::new(|| {
 fn errors(unit: &Unit) -> impl Iterator<Item = (&Place, &str)> {
     unit.left_out().into_iter().filter_map(|left_out| match left_out {
         LeftOut::Code(place, message) => Some((place, message.as_str())),
-        LeftOut::Header(_) => None,
+        _ => None,
     })
 }
 
 fn absent_headers(unit: &Unit) -> impl Iterator<Item = &str> {
     unit.left_out().into_iter().filter_map(|left_out| match left_out {
         LeftOut::Header(name) => Some(name.as_str()),
-        LeftOut::Code(..) => None,
+        _ => None,
     })
 }
 
@@ -41,11 +41,20 @@ pub fn file_entry(lowered: &Lowered, inputs: &Inputs) -> report::File {
         let hint = inputs.folder_with(name.as_ref()).map(|folder| format!("; -I {} supplies one", folder.display()));
         format!("header `{name}` was not found{}", hint.unwrap_or_default())
     });
+    let torch = unit.left_out().into_iter().filter_map(|left_out| match left_out {
+        LeftOut::Torch(remedy) => Some(format!("PyTorch's headers, because {remedy}")),
+        _ => None,
+    });
     let code = errors(unit).map(|(place, message)| format!("{place}: {message}"));
     let host = unit.host_failure.iter().map(|why| format!("all the host code, and so its launches: {why}"));
     let reason = hidden_kernels(lowered);
     let status = if reason.is_some() { FileStatus::Failed } else { FileStatus::Analysed };
-    report::File { path: unit.path.clone(), status, reason, left_out: headers.chain(code).chain(host).collect() }
+    report::File {
+        path: unit.path.clone(),
+        status,
+        reason,
+        left_out: torch.chain(headers).chain(code).chain(host).collect(),
+    }
 }
 
 /// Why the file may hold kernels that cannot even be listed.

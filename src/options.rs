@@ -179,11 +179,14 @@ pub struct Headers {
     /// Never fetch the CUDA headers
     #[arg(long)]
     pub offline: bool,
+    /// The Python whose environment has PyTorch [default: python3 on the path]
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<PathBuf>,
 }
 
 impl Headers {
     pub fn toolchain_options(&self) -> ToolchainOptions {
-        ToolchainOptions { cuda_path: self.cuda_path.clone(), offline: self.offline }
+        ToolchainOptions { cuda_path: self.cuda_path.clone(), offline: self.offline, python: self.python.clone() }
     }
 }
 

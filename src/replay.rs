@@ -112,6 +112,7 @@ impl Words {
         self.each("-p", build.build_folder.iter().map(|folder| folder.display()));
         self.each("--instantiate", &build.instantiate);
         self.each("--cuda-path", build.headers.cuda_path.iter().map(|folder| folder.display()));
+        self.each("--python", build.headers.python.iter().map(|program| program.display()));
         self.flag("--offline", build.headers.offline);
         self.flag("--", !build.compiler_flags.is_empty());
         self.0.extend_from_slice(&build.compiler_flags);

@@ -44,7 +44,7 @@ pub struct Separation {
     pub within_warp: bool,
 }
 
-/// All the unordered meetings of two instructions, with the first one as the example.
+/// All the unordered meetings of two instructions, either within blocks or across them, with the first one as the example.
 #[derive(Clone, Debug)]
 pub struct Race {
     /// The earlier access in the lockstep run.

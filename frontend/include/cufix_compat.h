@@ -52,6 +52,10 @@ CUFIX_PROPERTY(multiProcessorCount)
 CUFIX_PROPERTY(maxThreadsPerMultiProcessor)
 CUFIX_PROPERTY(sharedMemPerMultiprocessor)
 CUFIX_PROPERTY(sharedMemPerBlockOptin)
+CUFIX_PROPERTY(major)
+CUFIX_PROPERTY(minor)
+__attribute__((used)) static const size_t __cufix_offset_maxGridY = __builtin_offsetof(cudaDeviceProp, maxGridSize[1]);
+__attribute__((used)) static const size_t __cufix_offset_maxGridZ = __builtin_offsetof(cudaDeviceProp, maxGridSize[2]);
 #undef CUFIX_PROPERTY
 #endif
 

@@ -12,9 +12,12 @@ mod names;
 mod operators;
 mod paths;
 mod toolchain;
+mod torch;
+mod wheels;
 
 pub use compile::{CompileError, Compiler, LeftOut, Marked, Sources, Unit};
 pub use flags::{DatabaseError, Flags, read_database};
 pub use host::Hosts;
 pub use paths::display_path;
 pub use toolchain::{CudaHeaders, Toolchain, ToolchainError, ToolchainOptions, cache_folder, find_clang, find_cuda};
+pub use torch::Torch;

@@ -1,19 +1,12 @@
-//! Finds clang and the CUDA headers, and fetches the headers when there is no toolkit.
+//! Finds clang and the CUDA headers.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::compile::{digest, write_whole};
-
-const CUDA_VERSION: &str = "12.9";
-const WHEELS: [&str; 4] = [
-    "nvidia-cuda-runtime-cu12==12.9.79",
-    "nvidia-cuda-nvcc-cu12==12.9.86",
-    "nvidia-cuda-cccl-cu12==12.9.27",
-    "nvidia-curand-cu12==10.3.10.19",
-];
+use crate::wheels::{self, Headers};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ToolchainError {
@@ -22,13 +15,13 @@ pub enum ToolchainError {
     #[error("{0} is not a CUDA toolkit: it has no include/cuda_runtime.h")]
     NotAToolkit(PathBuf),
     #[error(
-        "no CUDA headers were found and --offline forbids fetching them; pass --cuda-path, or run cufix once without --offline"
+        "no {0} headers were found and --offline forbids fetching them; pass --cuda-path, or run cufix once without --offline"
     )]
-    Offline,
+    Offline(&'static str),
     #[error(
-        "pip could not fetch the CUDA headers (`sudo apt-get install python3-pip` installs pip; --cuda-path names a toolkit): {0}"
+        "pip could not fetch the {0} headers (`sudo apt-get install python3-pip` installs pip; --cuda-path names a toolkit): {1}"
     )]
-    Fetch(String),
+    Fetch(&'static str, String),
     #[error("cannot use the cache folder {0} (CUFIX_CACHE_DIR names another): {1}")]
     Cache(PathBuf, io::Error),
 }
@@ -37,6 +30,8 @@ pub enum ToolchainError {
 pub struct ToolchainOptions {
     pub cuda_path: Option<PathBuf>,
     pub offline: bool,
+    /// The interpreter whose environment has PyTorch.
+    pub python: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,20 +47,30 @@ pub struct Toolchain {
     pub clang_version: String,
     pub cuda: CudaHeaders,
     pub cache: PathBuf,
+    pub python: Option<PathBuf>,
+    pub offline: bool,
+    /// Is told before anything is downloaded, and before a long wait.
+    pub announce: fn(&str),
 }
 
 impl Toolchain {
-    /// `announce` is told before anything is downloaded.
-    pub fn set_up(options: &ToolchainOptions, announce: impl Fn(&str)) -> Result<Toolchain, ToolchainError> {
+    pub fn set_up(options: &ToolchainOptions, announce: fn(&str)) -> Result<Toolchain, ToolchainError> {
         let (clang, clang_version) = find_clang()?;
         let cache = cache_folder();
         fs::create_dir_all(&cache).map_err(|error| ToolchainError::Cache(cache.clone(), error))?;
         let cuda = match find_cuda(options)? {
             Some(found) => found,
-            None if options.offline => return Err(ToolchainError::Offline),
-            None => fetch(&cache, announce)?,
+            None => wheels::fetch(Headers::Runtime, &cache, options.offline, announce).map(|_| fetched(&cache))?,
         };
-        Ok(Toolchain { clang, clang_version, cuda, cache })
+        Ok(Toolchain {
+            clang,
+            clang_version,
+            cuda,
+            cache,
+            python: options.python.clone(),
+            offline: options.offline,
+            announce,
+        })
     }
 }
 
@@ -106,7 +111,7 @@ fn is_toolkit(root: &Path) -> bool {
 }
 
 fn fetched(cache: &Path) -> CudaHeaders {
-    CudaHeaders { root: cache.join(format!("cuda-{CUDA_VERSION}")), origin: "fetched by cufix" }
+    CudaHeaders { root: Headers::Runtime.root(cache), origin: "fetched by cufix" }
 }
 
 /// The headers that are already on this machine.
@@ -124,53 +129,4 @@ pub fn find_cuda(options: &ToolchainOptions) -> Result<Option<CudaHeaders>, Tool
     let named =
         places.into_iter().filter_map(|(root, origin)| Some(CudaHeaders { root: root?.canonicalize().ok()?, origin }));
     Ok(named.chain([fetched(&cache_folder())]).find(|headers| is_toolkit(&headers.root)))
-}
-
-fn fetch(cache: &Path, announce: impl Fn(&str)) -> Result<CudaHeaders, ToolchainError> {
-    let headers = fetched(cache);
-    let in_cache = |error| ToolchainError::Cache(cache.to_owned(), error);
-    let lock = fs::File::create(cache.join("fetch.lock")).map_err(in_cache)?;
-    lock.lock().map_err(in_cache)?;
-    if is_toolkit(&headers.root) {
-        return Ok(headers);
-    }
-    announce(&format!(
-        "no CUDA toolkit was found; fetching NVIDIA's CUDA {CUDA_VERSION} headers with pip (115 MB, once) into {}",
-        headers.root.display()
-    ));
-    let scratch = tempfile::tempdir_in(cache).map_err(in_cache)?;
-    let mut pip = Command::new("python3");
-    // Not in the user's folder: `python3 -m` would run a `pip.py` that lies there.
-    pip.current_dir(scratch.path()).stdin(Stdio::null());
-    pip.args([
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--no-compile",
-        "--only-binary=:all:",
-        "--target=wheels",
-    ]);
-    let output = pip.args(WHEELS).output().map_err(|error| ToolchainError::Fetch(format!("python3: {error}")))?;
-    if !output.status.success() {
-        return Err(ToolchainError::Fetch(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
-    }
-    join_wheels(&scratch.path().join("wheels/nvidia"), &scratch.path().join("cuda")).map_err(in_cache)?;
-    fs::rename(scratch.path().join("cuda"), &headers.root).map_err(in_cache)?;
-    Ok(headers)
-}
-
-/// Lays the wheels' headers out as a toolkit has them.
-fn join_wheels(wheels: &Path, root: &Path) -> io::Result<()> {
-    for folder in ["include", "bin", "lib64"] {
-        fs::create_dir_all(root.join(folder))?;
-    }
-    for wheel in fs::read_dir(wheels)? {
-        for entry in fs::read_dir(wheel?.path().join("include")).into_iter().flatten() {
-            let entry = entry?;
-            fs::rename(entry.path(), root.join("include").join(entry.file_name()))?;
-        }
-    }
-    Ok(())
 }

@@ -11,7 +11,7 @@ use crate::term::{Fact, Product, Term, gcd};
 use crate::threads::{Apart, Side};
 use crate::trace::{Access, Action, Trace};
 
-const MOST_WORK: u64 = 30_000_000;
+const MOST_WORK: u64 = 10_000_000;
 
 pub struct Conflicts<'a> {
     pub regions: Regions<'a>,

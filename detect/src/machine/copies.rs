@@ -48,7 +48,7 @@ impl Run<'_, '_> {
             let (mark, offsets) = (Mark::new(now, thread), (0..bytes).step_by(ty.bytes() as usize));
             for offset in offsets {
                 let value = match op {
-                    Op::Set => (from & 0xff) * 0x0101_0101 & ty.mask(),
+                    Op::Set => ((from & 0xff) * 0x0101_0101) & ty.mask(),
                     _ if offset >= read => 0,
                     _ => self.read(mark, from.wrapping_add(offset), ty)?,
                 };
@@ -100,7 +100,7 @@ impl Run<'_, '_> {
                     .find(|(known, _)| *known == pc)
                     .map_or_else(|| self.tick(pc), |&(_, time)| Ok(time))?;
                 times.extend((!times.contains(&(pc, time))).then_some((pc, time)));
-                for cell in self.block.shared.page(address).cells(address as usize % PAGE & !3, 4) {
+                for cell in self.block.shared.page(address).cells((address as usize % PAGE) & !3, 4) {
                     cell.writes
                         .iter_mut()
                         .filter(|mark| mark.is_flying() && mark.thread() == thread)

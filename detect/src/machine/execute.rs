@@ -41,7 +41,10 @@ impl Run<'_, '_> {
                     self.machine.spend(DECODING + self.block.active.count / 2)?;
                     match self.leave_block(step, group)? {
                         Some(next) if next.wait == Wait::Ready && next.pc < others_at => group = next,
-                        next => return Ok(next.into_iter().for_each(|next| self.block.add(next))),
+                        next => {
+                            next.into_iter().for_each(|next| self.block.add(next));
+                            return Ok(());
+                        }
                     }
                     continue;
                 }
@@ -62,8 +65,10 @@ impl Run<'_, '_> {
                     && self.machine.launch.reversed
                     && program.starts_spin(only.to)
                     && self.block.groups.iter().any(|other| other.wait == Wait::Ready);
-                let is_idle =
-                    (goes_round || gives_way) && (std::mem::replace(&mut group.seen, version) == version || gives_way);
+                let is_idle = gives_way || goes_round && group.seen == version;
+                if goes_round || gives_way {
+                    group.seen = version;
+                }
                 self.block.scattered |= is_idle;
                 Ok(self.jump(only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
             }

@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn runs_cross_warps() {
         let mut runs = Vec::new();
-        (Lanes::first_n(70) - Lanes::only(3) | Lanes::only(1023)).write_runs(&mut runs);
+        ((Lanes::first_n(70) - Lanes::only(3)) | Lanes::only(1023)).write_runs(&mut runs);
         assert_eq!(runs, [0..3, 4..70, 1023..1024]);
     }
 }

@@ -42,6 +42,8 @@ use crate::{Blocks, Divergence, Ending, OutOfBounds, Outcome, Settings};
 
 /// A grid of at most this many blocks is run whole when its blocks may wait for each other.
 const INTERACTING_BLOCKS: u64 = 24;
+/// From the start of the last block, however big the grid's budget is: an endless kernel should end soon.
+const MAX_BLOCK_STEPS: u64 = 3_000_000_000;
 const MAX_RESIDENT_BLOCKS: usize = 1024;
 /// Rounds that loops may poll with nothing changing, in case they give up by themselves.
 const PATIENCE: u32 = 300;
@@ -68,6 +70,7 @@ pub struct Machine<'a> {
     clock_reads: u64,
     steps: u64,
     step_limit: u64,
+    block_limit: u64,
     accesses: u64,
     visits: Vec<u32>,
     tally: Tally,
@@ -102,6 +105,7 @@ impl<'a> Machine<'a> {
             clock_reads: 0,
             steps: 0,
             step_limit: settings.max_steps,
+            block_limit: u64::MAX,
             accesses: 0,
             visits: vec![0; program.starts.len()],
             tally: Tally::default(),
@@ -140,8 +144,14 @@ impl<'a> Machine<'a> {
     fn run_apart(&mut self, blocks: &[u64]) -> Result<(), Ending> {
         let mut ended = Ok(());
         for (done, &block) in blocks.iter().enumerate() {
-            self.step_limit =
-                self.steps + self.settings.max_steps.saturating_sub(self.steps) / (blocks.len() - done) as u64;
+            let left = self.settings.max_steps.saturating_sub(self.steps);
+            // With steps to spare, one block that ends shows more than several that do not.
+            let share = if done == 0 && left >= Settings::SEARCH_STEPS {
+                left / 8 * 7
+            } else {
+                left / (blocks.len() - done) as u64
+            };
+            self.step_limit = self.steps + share;
             match self.run_blocks(std::iter::once(block)) {
                 Err(Ending::OutOfSteps) => ended = Err(Ending::OutOfSteps),
                 other => other?,
@@ -156,6 +166,7 @@ impl<'a> Machine<'a> {
             while waiting.len() < MAX_RESIDENT_BLOCKS
                 && let Some(index) = indices.next()
             {
+                self.block_limit = self.steps + MAX_BLOCK_STEPS;
                 let block = Block::new(self, index);
                 waiting.extend(self.resume(block)?);
             }
@@ -191,7 +202,7 @@ impl<'a> Machine<'a> {
 
     fn spend(&mut self, steps: usize) -> Result<(), Ending> {
         self.steps += steps as u64;
-        if self.steps > self.step_limit { Err(Ending::OutOfSteps) } else { Ok(()) }
+        if self.steps > self.step_limit.min(self.block_limit) { Err(Ending::OutOfSteps) } else { Ok(()) }
     }
 
     fn outcome(&mut self, ending: Ending) -> Outcome {

@@ -42,7 +42,8 @@ pub struct History {
     pub grid_barrier: Time,
     /// The time at which the running block took over.
     pub resumed: Time,
-    races: FxHashMap<(u32, u32), Met>,
+    /// By the two steps, and by whether they met across blocks: one kind can be a bug while the other is not.
+ races: FxHashMap<(u32, u32, bool), Met>,
     recent: [Option<Meeting>; RECENT_MEETINGS],
 }
 
@@ -115,7 +116,7 @@ impl History {
 
     pub fn races(&self) -> Vec<Race> {
         let mut races: Vec<Race> = self.races.values().map(|met| met.race.clone()).collect();
-        races.sort_by_key(|race| (race.second.inst, race.first.inst));
+        races.sort_by_key(|race| (race.second.inst, race.first.inst, race.reach));
         races
     }
 }
@@ -183,8 +184,8 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     fn check_closely(&mut self, cell: &mut Cell, touch: Touch) {
         let apart = [self.distance(cell.writes[0], touch.mark), self.distance(cell.writes[1], touch.mark)];
-        for at in 0..2 {
-            apart[at].inspect(|&reach| self.meet(cell.writes[at], true, touch, reach));
+        for (earlier, reach) in cell.writes.into_iter().zip(apart) {
+            reach.inspect(|&reach| self.meet(earlier, true, touch, reach));
         }
         if !touch.writes {
             return self.remember_read(cell, touch.mark);
@@ -193,6 +194,11 @@ impl<'a> Checker<'a> {
             self.distance(earlier, touch.mark).inspect(|&reach| self.meet(earlier, false, touch, reach));
         }
         remember(&mut cell.writes, apart, touch.mark);
+        // Whoever draws a ticket has seen the earlier draws, so the last one may reset the counter.
+        let draws = |mark: Mark| self.program.steps[self.history.pc_at(mark.time)].takes_ticket;
+        if draws(touch.mark) && cell.writes[1].time != 0 && draws(cell.writes[1]) {
+            cell.writes[1] = Mark::default();
+        }
     }
 
     /// The lanes of one instruction mostly meet the same few earlier ones, and only the first meeting is news.
@@ -222,7 +228,7 @@ impl<'a> Checker<'a> {
             (true, false) => second.guesses && is_atomic(first),
             (false, _) => first.guesses && is_atomic(second),
         };
-        let key = (pcs[0] as u32, pcs[1] as u32);
+        let key = (pcs[0] as u32, pcs[1] as u32, reach == Reach::Grid);
         // The example is a harmful meeting if there is one.
         if history.races.get(&key).is_none_or(|met| met.race.harmless && !harmless) {
             let (region, offset) = address::split(touch.address);

@@ -8,11 +8,11 @@ use cufix_ir::{InstId, Kernel, Op, Operand, Place, Space};
 
 use super::influence::Influence;
 use super::space::Role;
-use super::trial::{Trial, pair};
+use super::trial::{Trial, identity, pair};
 use super::wellformed::Repairs;
 use super::{RUN_STEPS, Search, uncovered};
 use crate::flow::Flow;
-use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Rule};
+use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Reach, Rule};
 
 /// Witnesses of one race that are put right before it is left a note.
 const MAX_REPAIRS: usize = 4;
@@ -31,9 +31,14 @@ fn key(finding: &Finding) -> (BTreeSet<Place>, u8) {
     }
 }
 
+/// Gravest first. Of two races in one place, the one across blocks is the one that no barrier mends.
+fn gravity(finding: &Finding) -> (Rule, bool) {
+    (finding.rule, !matches!(&finding.evidence, Evidence::Race(race) if race.reach == Reach::Grid))
+}
+
 impl Ledger {
     fn is_news(&self, finding: &Finding) -> bool {
-        self.0.get(&key(finding)).is_none_or(|known| finding.rule < known.rule)
+        self.0.get(&key(finding)).is_none_or(|known| gravity(finding) < gravity(known))
     }
 
     fn add(&mut self, finding: Finding) {
@@ -162,17 +167,17 @@ impl Search<'_> {
                     continue;
                 } else if finding.rule == Rule::DataRace
                     && !strict
-                    && !erring.contains_key(&pair(&race))
+                    && !erring.contains_key(&identity(&race))
                     && !self.is_fixed(&trial.input, &race)
                 {
-                    let tries: &mut usize = attempts.entry(pair(&race)).or_default();
+                    let tries: &mut usize = attempts.entry(identity(&race)).or_default();
                     *tries += 1;
                     if *tries > MAX_REPAIRS || self.steps > limit || self.is_repairable(number, &race, &mut repairs) {
                         finding.rule = Rule::InputDependentRace;
                     }
                 }
                 if finding.rule == Rule::DataRace {
-                    erring.entry(pair(&race)).or_insert(number);
+                    erring.entry(identity(&race)).or_insert(number);
                 }
                 ledger.add(finding);
             }
@@ -196,7 +201,7 @@ impl Search<'_> {
 
         for finding in &findings {
             if let Evidence::Race(race) = &finding.evidence {
-                erring.remove(&pair(race));
+                erring.remove(&identity(race));
             }
         }
         kept.extend(erring.into_values());
@@ -250,11 +255,10 @@ impl Search<'_> {
         };
         let mut plain = finding.witness.clone();
         (plain.launch.fill, plain.launch.fills, plain.launch.reversed) = Default::default();
-        if !is_fixed
-            || self.steps > limit
-            || plain != finding.witness && !self.adopt(finding, plain, flow) && self.steps > limit
-        {
+        if !is_fixed || self.steps > limit {
             return;
+        } else if plain != finding.witness {
+            self.adopt(finding, plain, flow);
         }
         // The sizes are halved together, so that they still agree.
         for vars in
@@ -284,7 +288,7 @@ impl Search<'_> {
             .iter()
             .map(|found| divergence_finding(self.kernel, found, &trial.input, self.options.strict));
         let same =
-            races.chain(divergences).find(|found| (found.rule, &found.places) == (finding.rule, &finding.places));
+            races.chain(divergences).find(|found| (gravity(found), &found.places) == (gravity(finding), &finding.places));
         same.filter(|_| trial.is_finished() && self.is_credible(&trial)).map(|same| *finding = same).is_some()
     }
 }

@@ -87,7 +87,9 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
     if !options.only_given {
         spaces.iter().for_each(|space| search.seed(space));
         search.persevere();
+        search.overflow_grids();
         search.evolve();
+        search.vary_contents();
     }
     search.conclude()
 }

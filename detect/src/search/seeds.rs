@@ -1,6 +1,6 @@
 //! The first inputs of a search.
 
-use cufix_ir::{Dim3, Fill, Strength, Ty};
+use cufix_ir::{Dim3, Fill, InstId, Strength, Ty};
 
 use super::space::{Role, Space};
 use super::trial::Trial;
@@ -54,6 +54,48 @@ impl Search<'_> {
         {
             self.explore(input, self.steps_for_a_run());
         }
+    }
+
+    /// A grid that is capped sends its blocks round a loop only for sizes beyond the cap.
+    pub(super) fn overflow_grids(&mut self) {
+        let Some(base) = self.last_finished().filter(|_| !self.goals().is_empty()) else { return };
+        let space = &self.spaces[base.facts];
+        for extent in &space.facts.grid {
+            for var in extent.vars().into_iter().map(|var| var.index()).filter(|&var| space.roles[var] == Role::Size) {
+                let with = |size: u64| {
+                    let mut values = base.values.clone();
+                    values[var] = size;
+                    values
+                };
+                let blocks = |size: u64| extent.eval(&with(size));
+                let mut sizes = (1..30).map(|power| 1 << power);
+                let capped = sizes.find(|&size| blocks(size) > blocks(1) && blocks(size) == blocks(1 << 30));
+                if let Some(input) = capped.and_then(|size| space.input(with(2 * size), Some(&base))) {
+                    self.explore(input, RUN_STEPS);
+                }
+            }
+        }
+    }
+
+    /// The seeds with telling contents may all have had sizes that the kernel was not written for.
+    pub(super) fn vary_contents(&mut self) {
+        let follows_data = |&inst: &InstId| self.influence.of_address(self.kernel.inst(inst)).data;
+        let Some(base) = self.last_finished().filter(|_| self.influence.targets.iter().any(follows_data)) else {
+            return;
+        };
+        let steps = self.trials[self.tried[&base]].outcome.steps;
+        for fill in [Fill::Random, Fill::Offsets, Fill::Lengths] {
+            if !self.trials.iter().any(|trial| trial.is_finished() && trial.input.launch.fill == fill) {
+                let mut input = base.clone();
+                (input.launch.fill, input.launch.fills) = (fill, Default::default());
+                self.explore(input, (2 * steps).clamp(GLANCE_STEPS, RUN_STEPS));
+            }
+        }
+    }
+
+    fn last_finished(&self) -> Option<Input> {
+        let mut pioneers = self.pioneers.iter().map(|&number| &self.trials[number]);
+        pioneers.rfind(|trial| trial.is_finished()).map(|trial| trial.input.clone())
     }
 
     fn is_long(&mut self, input: &Input) -> bool {

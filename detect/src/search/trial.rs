@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cufix_ir::InstId;
 use cufix_ir::address::Region;
 
-use crate::{Ending, Input, Outcome, Race};
+use crate::{Ending, Input, Outcome, Race, Reach};
 
 pub struct Trial {
     pub input: Input,
@@ -18,6 +18,11 @@ pub struct Trial {
 /// The two instructions of a race, whichever ran first.
 pub fn pair(race: &Race) -> [InstId; 2] {
     [race.first.inst.min(race.second.inst), race.first.inst.max(race.second.inst)]
+}
+
+/// What makes two runs' races the same race.
+pub fn identity(race: &Race) -> ([InstId; 2], bool) {
+    (pair(race), race.reach == Reach::Grid)
 }
 
 impl Trial {
@@ -46,8 +51,8 @@ impl Trial {
         own.map(|found| found.access.inst).collect()
     }
 
-    pub fn shows(&self, wanted: [InstId; 2]) -> Option<&Race> {
-        self.outcome.races.iter().find(|race| pair(race) == wanted && !race.harmless)
+    pub fn shows(&self, wanted: &Race) -> Option<&Race> {
+        self.outcome.races.iter().find(|race| identity(race) == identity(wanted) && !race.harmless)
     }
 
     /// Whether the two accesses met outside their object.

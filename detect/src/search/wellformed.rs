@@ -3,17 +3,22 @@
 //! Well-formed inputs cannot be listed, so this puts a witness right instead: distinct indices, wide
 //! strides, sizes that agree. If the collision goes while both accesses still run, the witness was at fault.
 
-use cufix_ir::{Fill, InstId, Ty};
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{Fill, InstId, Op, Ty};
 use rustc_hash::FxHashMap;
 
 use super::influence::Sources;
 use super::space::Role;
 use super::trial::{Trial, pair};
 use super::{RUN_STEPS, Search};
+use crate::flow::Flow;
 use crate::{Input, Race, Reach};
 
 /// Wide, and with no small common multiples.
 const STRIDES: [u64; 8] = [4_111, 70_001, 9_007, 150_011, 21_011, 310_019, 43_003, 501_013];
+/// In bytes, as a pitch is.
+const WIDEST_ELEMENT: u64 = 16;
+const BLOCKS_SAMPLED: u64 = 5;
 const MAX_SIZES: usize = 8;
 
 /// The runs of repaired inputs, which many races share.
@@ -41,15 +46,20 @@ impl Search<'_> {
             return true;
         }
         let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
+        if self.rests_on_contents(race, by_data) {
+            return true;
+        }
         let launch = &self.trials[witness].input.launch;
         let is_distinct = launch
             .fills
             .values()
             .chain([&launch.fill])
-            .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread));
+            .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread | Fill::Offsets));
         for input in self.repaired(witness, race, by_data, is_distinct) {
             if !repairs.contains_key(&input) {
-                let trial = self.simulate(input.clone(), RUN_STEPS);
+                // Larger sizes bring more blocks, and each must get as far as the witness did.
+let steps = (BLOCKS_SAMPLED * self.trials[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
+let trial = self.simulate(input.clone(), steps);
                 repairs.insert(input.clone(), trial);
             }
             let (before, after) = (&self.trials[witness], &repairs[&input]);
@@ -60,11 +70,40 @@ impl Search<'_> {
             let is_no_worse = after.overruns().is_subset(&before.overruns())
                 && after.outcome.uninitialised.is_subset(&before.outcome.uninitialised);
             let is_sound = !after.is_refused() && is_no_worse || may_leave_path;
-            if after.shows(pair(race)).is_none() && same_path && is_sound {
+            if after.shows(race).is_none() && same_path && is_sound {
                 return true;
             }
         }
         false
+    }
+
+    /// Whether the collision needs indices whose rules only the caller knows, and other contents avoid it: those of a
+    /// scatter, or the links of a structure that the kernel follows while it changes them.
+    fn rests_on_contents(&self, race: &Race, by_data: [bool; 2]) -> bool {
+        let is_scatter = race.first.inst == race.second.inst && by_data[0];
+        let avoids = |trial: &Trial| {
+            let ran = |inst| trial.visits(inst) > 0;
+            let is_reached = if is_scatter { ran(race.first.inst) } else { pair(race).into_iter().any(ran) };
+            trial.is_finished() && is_reached && trial.shows(race).is_none()
+        };
+        (is_scatter || by_data != [false; 2] && self.follows_links(race)) && self.trials.iter().any(avoids)
+    }
+
+    /// Whether an address comes out of the very global buffer that it points into.
+    fn follows_links(&self, race: &Race) -> bool {
+        let (flow, provenance) = (Flow::new(self.kernel), Provenance::new(self.kernel));
+        pair(race).into_iter().filter(|_| !self.kernel.is_shared(race.region)).any(|access| {
+            let access = self.kernel.inst(access);
+            let Some(address) = access.op.writes().or(access.op.reads()).map(|at| access.args[at]) else {
+                return false;
+            };
+            let (own, mut found) = (provenance.of(address).only(), false);
+            flow.walk([address], |_, inst| {
+                found |= matches!(inst.op, Op::Load(..)) && own.is_some() && provenance.of(inst.args[0]).only() == own;
+                matches!(inst.op, Op::Pure(_))
+            });
+            found
+        })
     }
 
     fn repaired(&self, witness: usize, race: &Race, by_data: [bool; 2], is_distinct: bool) -> Vec<Input> {
@@ -80,7 +119,7 @@ impl Search<'_> {
             strides
                 .zip(STRIDES.iter().cycle())
                 .zip(1..)
-                .for_each(|((&var, &stride), rank)| wide[var] = stride + rank * widest);
+                .for_each(|((&var, &stride), rank)| wide[var] = stride + rank * widest * WIDEST_ELEMENT);
         }
         let measured: Vec<usize> =
             sizes.iter().copied().filter(|var| wide[*var] == input.values[*var]).take(MAX_SIZES).collect();

@@ -1,5 +1,6 @@
 //! The command lines that cufix gives clang.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
 use std::hash::Hash;
@@ -14,17 +15,18 @@ use wait_timeout::ChildExt;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::cache::write_whole;
-use super::{CompileError, Compiler, Overlay, stand_ins};
-use crate::{Flags, Toolchain};
+use super::extras::Extras;
+use super::prelude::{LIBRARIES, Prelude, SKIPPED};
+use super::{CompileError, Compiler, Overlay, is_toolkit_folder};
+use crate::{Flags, Torch};
 
-const COMPAT_NAME: &str = "cufix_compat.h";
-const COMPAT: &str = include_str!("../../include/cufix_compat.h");
-const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
-const LIBRARIES: &str = "libraries";
+pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
+/// How the names of macros begin that can change what the prelude means.
+const HEADER_SETTINGS: [&str; 8] = ["_", "CUDA", "CUB_", "THRUST_", "CCCL", "LIBCUDACXX", "C10_", "Py_"];
 const DEFAULT_ARCH: &str = "80";
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
-const ALWAYS: [&str; 20] = [
+pub const ALWAYS: [&str; 20] = [
     "-xcuda",
     "-nocudalib",
     "--no-cuda-version-check",
@@ -63,36 +65,17 @@ pub fn digest(value: &impl Hash) -> u128 {
     hasher.digest128()
 }
 
-/// Writes the compatibility header, in a folder of its own for each toolchain.
-pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
-    // A toolkit that is upgraded in place keeps its path.
-    let toolkit = (&toolchain.cuda.root, toolchain.cuda.root.join("include/cuda_runtime.h").metadata()?.modified()?);
-    let identity = (COMPAT, Vec::from_iter(stand_ins::headers()), ALWAYS, &toolchain.clang_version, toolkit);
-    let folder = toolchain.cache.join(format!("support-{:016x}", digest(&identity) as u64));
-    if !folder.join(COMPAT_NAME).exists() {
-        for (name, text) in stand_ins::headers() {
-            write_whole(&folder.join(LIBRARIES).join(name), text.as_bytes())?;
-        }
-        write_whole(&folder.join("prelude.cu"), b"")?;
-        write_whole(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
-    }
-    Ok(folder)
-}
-
-/// What every file starts with: CUDA's own headers and the compatibility header.
-struct Prelude {
-    header: PathBuf,
-    /// Its macros alone. They are all that the preprocessor needs, and its include guards are among them.
-    macros: PathBuf,
-}
-
 /// One side of one file, ready to be run in several ways.
 pub struct Invocation<'a> {
     compiler: &'a Compiler,
     pub path: &'a Arc<Path>,
     pub flags: &'a Flags,
     side: Side,
+    pub extras: Extras,
+    /// Skips the costly headers, to learn which of them the file includes.
+    pub is_first_look: bool,
     scratch: TempDir,
+    last_answer: RefCell<Option<(u128, Answer)>>,
 }
 
 impl<'a> Invocation<'a> {
@@ -101,8 +84,10 @@ impl<'a> Invocation<'a> {
         path: &'a Arc<Path>,
         flags: &'a Flags,
         side: Side,
+        extras: Extras,
     ) -> io::Result<Invocation<'a>> {
-        Ok(Invocation { compiler, path, flags, side, scratch: tempfile::tempdir()? })
+        let (scratch, last_answer) = (tempfile::tempdir()?, RefCell::default());
+        Ok(Invocation { compiler, path, flags, side, extras, is_first_look: false, scratch, last_answer })
     }
 
     /// Where the files that cufix makes up for this compile lie.
@@ -110,9 +95,27 @@ impl<'a> Invocation<'a> {
         self.scratch.path()
     }
 
-    /// Where the stand-ins for the headers of CUDA's libraries lie.
-    pub fn libraries(&self) -> PathBuf {
-        self.compiler.support.join(LIBRARIES)
+    pub fn support(&self) -> &Path {
+        &self.compiler.support
+    }
+
+    pub fn announce(&self, message: &str) {
+        (self.compiler.toolchain.announce)(message);
+    }
+
+    pub fn prelude_identity(&self) -> u128 {
+        digest(&(
+            self.support(),
+            self.prelude_flags(),
+            self.extras.text(),
+            self.extras.torch.as_ref().map(|it| &it.version),
+        ))
+    }
+
+    pub fn clang(&self) -> Command {
+        let mut command = Command::new(&self.compiler.toolchain.clang);
+        command.args(self.prelude_flags());
+        command
     }
 
     /// The flags that shape the precompiled header.
@@ -120,6 +123,7 @@ impl<'a> Invocation<'a> {
         let standard = match self.flags.standard.as_deref() {
             // The CUDA headers need C++17 at the least.
             Some(newer) if newer.contains("++2") => newer,
+            _ if self.extras.torch.as_ref().is_some_and(|torch| torch.needs_cpp20) => "gnu++20",
             _ => "gnu++17",
         };
         let arch = self.flags.arch.as_deref().unwrap_or(DEFAULT_ARCH);
@@ -132,9 +136,12 @@ impl<'a> Invocation<'a> {
         // CUDA 13 keeps CUB, Thrust and libcu++ in a folder of their own.
         words.push(joined("-idirafter", &cuda.join("include/cccl")));
         words.push(joined("-isystem", &self.compiler.support));
-        words.extend(
-            self.macros().filter(|word| word[2..].starts_with('_') || word[2..].starts_with("CUDA")).map(Into::into),
-        );
+        if let Some(torch) = &self.extras.torch {
+            words.extend(torch.folders().iter().map(|folder| joined("-idirafter", folder)));
+            words.extend(torch.macros(self.extras.has_half_operators).map(|name| format!("-D{name}").into()));
+        }
+        let is_for_headers = |word: &String| HEADER_SETTINGS.iter().any(|start| word[2..].starts_with(start));
+        words.extend(self.macros().filter(is_for_headers).map(Into::into));
         words
     }
 
@@ -144,18 +151,20 @@ impl<'a> Invocation<'a> {
 
     /// `prelude` are the flags that bring it in.
     fn command(&self, prelude: &[OsString], overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
-        let mut command = Command::new(&self.compiler.toolchain.clang);
-        command.args(self.prelude_flags()).arg("-nocudainc").args(prelude).args(self.macros());
-        // A build's own toolkit folder would mix two versions of the headers.
-        let no_toolkit = |folder: &&PathBuf| !folder.join("crt/host_defines.h").exists();
+        let mut command = self.clang();
+        command.arg("-nocudainc");
+        command.args(self.extras.torch.iter().map(|_| "-DTORCH_EXTENSION_NAME=extension")).args(self.macros());
+        // A build's own toolkit folder would mix two versions of the headers. Its torch folders come with the prelude.
+        let no_toolkit = |folder: &&PathBuf| !is_toolkit_folder(folder) && !Torch::is_own_folder(folder);
         command.args(self.flags.includes.iter().filter(no_toolkit).map(|folder| joined("-I", &plain(folder))));
         command.args(
             self.flags.system_includes.iter().filter(no_toolkit).map(|folder| joined("-isystem", &plain(folder))),
         );
+        command.args(prelude);
         for file in &self.flags.forced_includes {
             command.arg(joined("--include=", file));
         }
-        command.arg(joined("-idirafter", &self.libraries()));
+        command.arg(joined("-idirafter", &self.support().join(LIBRARIES)));
         // Deep enough for an absent header that is named with `..`.
         let stand_ins = self.scratch().join("absent/1/2/3/4/5/6");
         for name in absent {
@@ -176,24 +185,20 @@ impl<'a> Invocation<'a> {
         Ok(command)
     }
 
+    /// Only while it lists dependencies does clang go on past an absent header.
+    pub fn listing_dependencies(listing: &Path) -> impl Iterator<Item = OsString> {
+        let flags = ["-MG", "-MT", "unit", "-sys-header-deps", "-dependency-file"].map(Path::new);
+        flags.map(|flag| joined("-Xclang=", flag)).into_iter().chain([joined("-Xclang=", listing)])
+    }
+
     /// The preprocessed text, and a `make` rule that lists its headers, the absent ones too.
-    pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<(Vec<u8>, Vec<u8>)>, CompileError> {
-        let prelude = [joined("--include=", &self.prelude()?.macros)];
+    pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<[Vec<u8>; 2]>, CompileError> {
+        let mut prelude = Prelude::of(self).for_preprocessing()?;
+        prelude.extend(self.is_first_look.then(|| joined("-isystem", &self.support().join(SKIPPED))));
         let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
-        // Only while it lists dependencies does clang go on past an absent header.
-        command
-            .args([
-                "-E",
-                "-Xclang=-MG",
-                "-Xclang=-MT",
-                "-Xclang=unit",
-                "-Xclang=-sys-header-deps",
-                "-Xclang=-dependency-file",
-                "-Xclang",
-            ])
-            .arg(&listing);
+        command.arg("-E").args(Invocation::listing_dependencies(&listing));
         Ok(match self.run(command, &plain(self.path))? {
-            Ok(text) => Ok((text, fs::read(listing)?)),
+            Ok(text) => Ok([text, fs::read(listing)?]),
             Err(diagnostics) => Err(diagnostics),
         })
     }
@@ -206,7 +211,10 @@ impl<'a> Invocation<'a> {
         absent: &[String],
         stubs: &str,
     ) -> Result<Answer, CompileError> {
-        let key = digest(&(inputs, self.prelude_flags(), self.path, overlay, stubs));
+        let key = digest(&(inputs, self.prelude_identity(), self.path, overlay, stubs));
+        if let Some((_, answer)) = self.last_answer.borrow().as_ref().filter(|(known, _)| *known == key) {
+            return Ok(answer.clone());
+        }
         let cache = self.compiler.cache.as_ref();
         match cache.and_then(|cache| cache.get(key)).as_deref() {
             Some([0, bitcode @ ..]) => return Ok(Ok(bitcode.to_vec())),
@@ -216,7 +224,7 @@ impl<'a> Invocation<'a> {
         let stubs_file = self.scratch().join("cufix_stubs.h");
         fs::write(&stubs_file, format!("{SYSTEM_HEADER}{stubs}"))?;
         let attempt = || -> Result<(Answer, PathBuf), CompileError> {
-            let prelude = self.prelude()?.header;
+            let prelude = Prelude::of(self).precompiled()?;
             let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &prelude)];
             let mut command = self.command(&flags, overlay, absent)?;
             command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
@@ -224,8 +232,7 @@ impl<'a> Invocation<'a> {
         };
         let (mut answer, prelude) = attempt()?;
         if answer.as_ref().is_err_and(|diagnostics| diagnostics.contains(&*prelude.to_string_lossy())) {
-            // The system's headers changed since the prelude was built, or it is damaged.
-            _ = fs::remove_file(prelude);
+            Prelude::of(self).discard();
             answer = attempt()?.0;
         }
         match (cache, &answer) {
@@ -235,34 +242,11 @@ impl<'a> Invocation<'a> {
             }
             _ => {}
         }
+        self.last_answer.replace(Some((key, answer.clone())));
         Ok(answer)
     }
 
-    /// Built on first use, by one thread or process at a time.
-    fn prelude(&self) -> Result<Prelude, CompileError> {
-        let (flags, support) = (self.prelude_flags(), &self.compiler.support);
-        let stem = support.join(format!("{:016x}", digest(&flags) as u64));
-        let prelude = Prelude { header: stem.with_extension("pch"), macros: stem.with_extension("h") };
-        let lock = fs::File::create(stem.with_extension("lock"))?;
-        lock.lock()?;
-        if prelude.header.exists() && prelude.macros.exists() {
-            return Ok(prelude);
-        }
-        let build = |action: &[&str]| {
-            let mut command = Command::new(&self.compiler.toolchain.clang);
-            command.args(&flags).args(["-include", COMPAT_NAME]).args(action).current_dir(support);
-            self.run(command, &support.join("prelude.cu"))?.map_err(|diagnostics| {
-                let first = diagnostics.lines().find(|line| line.contains("error")).unwrap_or_default();
-                CompileError::Rejected(format!("the CUDA headers do not compile: {first}"))
-            })
-        };
-        write_whole(&prelude.macros, &[SYSTEM_HEADER.as_bytes(), &build(&["-E", "-dM"])?].concat())?;
-        let header = build(&["-S", "-emit-llvm", "-Xclang=-emit-pch", "-Xclang=-fpch-instantiate-templates"])?;
-        write_whole(&prelude.header, &header)?;
-        Ok(prelude)
-    }
-
-    fn run(&self, mut command: Command, input: &Path) -> Result<Answer, CompileError> {
+    pub fn run(&self, mut command: Command, input: &Path) -> Result<Answer, CompileError> {
         let (output, diagnostics) = (self.scratch().join("output"), self.scratch().join("diagnostics"));
         command.arg("-o").arg(&output).arg(input).stdin(Stdio::null()).stdout(Stdio::null());
         let mut child = command.stderr(fs::File::create(&diagnostics)?).spawn()?;
@@ -279,7 +263,7 @@ impl<'a> Invocation<'a> {
     }
 }
 
-fn joined(flag: &str, path: &Path) -> OsString {
+pub fn joined(flag: &str, path: &Path) -> OsString {
     let mut word = OsString::from(flag);
     word.push(path);
     word

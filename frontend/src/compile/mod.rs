@@ -3,13 +3,15 @@
 mod cache;
 mod clang;
 mod diagnostics;
+mod extras;
+mod prelude;
 mod preprocessed;
 mod recover;
 mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cufix_ir::{Kernel, Place, SiteId};
 use cufix_rewrite::{Edit, Site, Source};
@@ -18,11 +20,12 @@ use self::cache::Cache;
 pub(crate) use self::cache::write_whole;
 pub(crate) use self::clang::digest;
 use self::clang::{Invocation, Side};
+use self::extras::Extras;
 pub(crate) use self::preprocessed::Preprocessed;
 pub use self::recover::LeftOut;
 use self::recover::Recovered;
 use crate::lower::{self, SourceMap};
-use crate::{Flags, Toolchain, ToolchainError};
+use crate::{Flags, Toolchain, ToolchainError, Torch};
 
 /// The user's own files that a compile read.
 pub type Sources = BTreeMap<Arc<Path>, Arc<Source>>;
@@ -47,7 +50,11 @@ pub struct Compiler {
     /// Holds the compatibility header and the precompiled headers.
     support: PathBuf,
     cache: Option<Cache>,
+    /// By the include folder that a build names, if any. The error says why there is none.
+    torches: Mutex<BTreeMap<Option<PathBuf>, FoundTorch>>,
 }
+
+type FoundTorch = Result<Arc<Torch>, String>;
 
 /// One side of one file, compiled.
 pub(crate) struct Compiled {
@@ -75,10 +82,10 @@ pub struct Marked {
 
 impl Compiler {
     pub fn new(toolchain: Toolchain, use_cache: bool) -> Result<Compiler, ToolchainError> {
-        let support = clang::prepare_support(&toolchain)
+        let support = prelude::prepare_support(&toolchain)
             .map_err(|error| ToolchainError::Cache(toolchain.cache.clone(), error))?;
         let cache = use_cache.then(|| Cache::new(toolchain.cache.join("compiled")));
-        Ok(Compiler { toolchain, support, cache })
+        Ok(Compiler { toolchain, support, cache, torches: Mutex::default() })
     }
 
     pub fn compile(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
@@ -98,7 +105,7 @@ impl Compiler {
     pub fn recompile(&self, unit: &Unit, changed: &BTreeMap<Arc<Path>, Vec<u8>>) -> Result<Unit, CompileError> {
         let mut overlay = unit.overlay.clone();
         overlay.extend(changed.iter().map(|(path, text)| (path.clone(), text.clone())));
-        let device = self.compile_side(&unit.path, &unit.flags, &overlay, Side::Device, Some(&unit.device.result))?;
+        let device = self.compile_side(&unit.path, &unit.flags, &overlay, Side::Device, Some(&unit.device))?;
         let (path, flags) = (unit.path.clone(), unit.flags.clone());
         Ok(Unit { path, flags, overlay, device, host: unit.host.clone(), host_failure: unit.host_failure.clone() })
     }
@@ -112,7 +119,7 @@ impl Compiler {
             let offsets = places.iter().filter(|place| place.path == source.path).map(|place| source.offset_of(place));
             sites.extend(source.sites(offsets).into_iter().map(|site| (source.clone(), site)));
         }
-        let invocation = Invocation::new(self, &unit.path, &unit.flags, Side::Device)?;
+        let invocation = Invocation::new(self, &unit.path, &unit.flags, Side::Device, unit.device.text.extras.clone())?;
         let markers = |sites: &[(Arc<Source>, Site)], dropped: &BTreeSet<SiteId>| -> Edits {
             let mut edits = unit.device.result.edits.clone();
             for source in unit.sources().values() {
@@ -139,18 +146,87 @@ impl Compiler {
         flags: &Flags,
         overlay: &Overlay,
         side: Side,
-        earlier: Option<&Recovered>,
+        earlier: Option<&Compiled>,
     ) -> Result<Compiled, CompileError> {
-        let invocation = Invocation::new(self, path, flags, side)?;
-        let text = Preprocessed::new(&invocation, overlay)?;
-        let result = recover::compile(&invocation, &text, earlier)?;
+        let extras = earlier.map(|earlier| earlier.text.extras.clone()).unwrap_or_default();
+        let mut invocation = Invocation::new(self, path, flags, side, extras)?;
+        let (text, no_torch) = match earlier {
+            Some(_) => (Preprocessed::new(&invocation, overlay)?, None),
+            None => self.choose_extras(&mut invocation, overlay)?,
+        };
+        let mut result = recover::compile(&invocation, &text, earlier.map(|earlier| &earlier.result))?;
+        let told = earlier.iter().flat_map(|it| &it.result.left_out).filter(|it| matches!(it, LeftOut::Torch(_)));
+        result.left_out.extend(told.cloned().chain(no_torch.map(LeftOut::Torch)));
         Ok(Compiled { text, result })
     }
+
+    /// Gives the file as the chosen prelude shows it, and why there is no PyTorch if the file needs it.
+    fn choose_extras(
+        &self,
+        invocation: &mut Invocation,
+        overlay: &Overlay,
+    ) -> Result<(Preprocessed, Option<String>), CompileError> {
+        invocation.is_first_look = true;
+        let first_look = Preprocessed::new(invocation, overlay);
+        invocation.is_first_look = false;
+        // An `#error` may have missed the macros of a header that was skipped.
+        let first_look = first_look.or_else(|_| Preprocessed::new(invocation, overlay))?;
+        let torch = first_look.absent.iter().any(|name| Torch::supplies(name)).then(|| self.torch(invocation.flags));
+        let no_torch = torch.clone().and_then(Result::err);
+        match torch.and_then(Result::ok) {
+            None if first_look.skipped.is_empty() => return Ok((first_look, no_torch)),
+            None => invocation.extras.headers = Extras::costly_in(&first_look, invocation.flags),
+            torch => invocation.extras.torch = torch,
+        }
+        let text = Preprocessed::new(invocation, overlay)?;
+        if invocation.extras.torch.is_none() {
+            return Ok((text, no_torch));
+        }
+        // Only `setup.py` says whether the build turns the operators of `half` back on, and cufix runs none of it.
+        let errors = recover::count_half_errors(invocation, &text)?;
+        if errors > 0 {
+            invocation.extras.has_half_operators = true;
+            let other = Preprocessed::new(invocation, overlay)?;
+            if recover::count_half_errors(invocation, &other)? < errors {
+                return Ok((other, None));
+            }
+            invocation.extras.has_half_operators = false;
+        }
+        Ok((text, None))
+    }
+
+    fn torch(&self, flags: &Flags) -> FoundTorch {
+        let named = flags.includes.iter().chain(&flags.system_includes).find(|it| it.join("ATen/ATen.h").is_file());
+        let mut known = self.torches.lock().unwrap_or_else(PoisonError::into_inner);
+        let find = || Torch::find(&self.toolchain, named.map(PathBuf::as_path)).map(Arc::new);
+        known.entry(named.cloned()).or_insert_with(find).clone()
+    }
+}
+
+fn is_toolkit_folder(folder: &Path) -> bool {
+    folder.join("crt/host_defines.h").exists()
 }
 
 impl Unit {
     pub fn sources(&self) -> &Sources {
         &self.device.text.sources
+    }
+
+    /// Every file that a compile read, and the names of those that it did not find.
+    pub fn dependencies(&self) -> (BTreeSet<&Path>, BTreeSet<&str>) {
+        let sides = || std::iter::once(&self.device).chain(self.host.as_deref()).map(|side| &side.text);
+        let read = sides().flat_map(|text| &text.read).map(PathBuf::as_path);
+        (read.collect(), sides().flat_map(|text| &text.absent).map(String::as_str).collect())
+    }
+
+    /// Whether the file includes PyTorch's headers, found or not.
+    pub fn uses_torch(&self) -> bool {
+        self.device.text.extras.torch.is_some() || self.left_out().iter().any(|it| matches!(it, LeftOut::Torch(_)))
+    }
+
+    /// The number in the architecture's name, if the user or the build gave one.
+    pub(crate) fn arch(&self) -> Option<u64> {
+        self.flags.arch.as_ref()?.trim_end_matches(char::is_alphabetic).parse().ok()
     }
 
     /// What had to be left out for the rest to compile.

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cufix_rewrite::{Expansion, Source};
@@ -12,12 +12,19 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::clang::Invocation;
 use super::diagnostics::summary;
+use super::extras::Extras;
+use super::prelude::{LIBRARIES, SKIPPED};
 use super::{CompileError, Overlay, Sources};
 
 pub struct Preprocessed {
     pub sources: Sources,
     /// Headers that were not found and are taken as empty.
     pub absent: Vec<String>,
+    /// The costly headers that a first look skipped.
+    pub(super) skipped: Vec<String>,
+    /// Every file that the preprocessor read, but for those of the prelude.
+    pub read: Vec<PathBuf>,
+    pub(super) extras: Extras,
     /// The lines on which a macro expands to a `return`.
     pub returns: BTreeSet<(Arc<Path>, u32)>,
     /// Identifies all the text that the compiler will read.
@@ -28,15 +35,24 @@ pub struct Preprocessed {
 impl Preprocessed {
     pub(super) fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
         let answer = invocation.preprocess(overlay)?;
-        let (output, listing) = answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
-        let absent = absent_headers(&listing, &invocation.libraries());
+        let [output, listing] = answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
+        let mut read = dependencies(&listing);
+        let stood_in = |folder: &str| {
+            let folder = invocation.support().join(folder);
+            Vec::from_iter(read.iter().filter_map(|path| Some(path.strip_prefix(&folder).ok()?.display().to_string())))
+        };
+        let (skipped, mut absent) = (stood_in(SKIPPED), stood_in(LIBRARIES));
+        absent.extend(read.extract_if(.., |path| !path.exists()).map(|path| path.display().to_string()));
+        absent.sort();
+        absent.dedup();
 
         let (mut files, mut hasher) = (BTreeMap::<Arc<Path>, Expansion>::new(), Xxh3::new());
         let (mut names, mut returns) = (BTreeMap::new(), BTreeSet::new());
         let (mut file, mut line): (Option<Arc<Path>>, u32) = (None, 0);
         for text in output.split(|&byte| byte == b'\n') {
             if let Some((number, name, is_system)) = line_marker(text) {
-                let is_user = |path: &Path| !is_system && path.is_file() && !path.starts_with(invocation.scratch());
+                let is_ours = |path: &Path| path.starts_with(invocation.scratch()) || path.starts_with(invocation.support());
+let is_user = |path: &Path| !is_system && path.is_file() && !is_ours(path);
                 let resolve = || Some(unescape(name)).filter(|name| is_user(Path::new(OsStr::from_bytes(name))));
                 // A macro from a system header marks single lines of the user's file as system text.
                 let known = names
@@ -68,20 +84,16 @@ impl Preprocessed {
             sources.insert(path.clone(), Arc::new(Source::new(path, bytes, expansion)));
         }
         returns.retain(|(path, line)| !String::from_utf8_lossy(sources[path].text.line(*line)).contains("return"));
-        Ok(Preprocessed { sources, absent, returns, digest: hasher.digest128(), overlay: overlay.clone() })
+        let (digest, overlay, extras) = (hasher.digest128(), overlay.clone(), invocation.extras.clone());
+        Ok(Preprocessed { sources, absent, skipped, read, extras, returns, digest, overlay })
     }
 }
 
-/// The names in a `make` rule that are no files, or only stand-ins.
-fn absent_headers(listing: &[u8], stand_ins: &Path) -> Vec<String> {
-    let listing = String::from_utf8_lossy(listing).replace("\\\n", " ");
-    let names = shlex::split(listing.split_once(": ").map_or("", |(_, names)| names)).unwrap_or_default();
-    let absent = names
-        .iter()
-        .map(Path::new)
-        .filter_map(|path| path.strip_prefix(stand_ins).ok().or((!path.exists()).then_some(path)));
-    let absent: BTreeSet<String> = absent.map(|path| path.display().to_string()).collect();
-    absent.into_iter().collect()
+/// The names in a `make` rule.
+pub(super) fn dependencies(listing: &[u8]) -> Vec<PathBuf> {
+    let listing = String::from_utf8_lossy(listing).replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#");
+    let names = listing.split_once(": ").map_or("", |(_, names)| names).split_ascii_whitespace();
+    names.map(|name| name.replace('\0', " ").replace("$$", "$").into()).collect()
 }
 
 /// `# 12 "name" 1 3`: the next line's number, its file, and whether that is a system header.

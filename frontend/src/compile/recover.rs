@@ -26,6 +26,8 @@ static UNDECLARED: LazyLock<Regex> = LazyLock::new(|| {
 /// Something that the analysis had to do without.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LeftOut {
+    /// PyTorch's headers, with what would supply them.
+    Torch(String),
     Header(String),
     /// A statement or declaration, with the compiler's message.
     Code(Place, String),
@@ -67,6 +69,15 @@ pub fn compile(
         }
     }
     Err(CompileError::Rejected(first_error.unwrap_or_else(|| "clang failed without a message".to_owned())))
+}
+
+/// How many errors of the file as it stands could come from a missing operator or conversion of a 16-bit float.
+pub fn count_half_errors(invocation: &Invocation, text: &Preprocessed) -> Result<usize, CompileError> {
+    let answer = run(invocation, text, &instantiations(invocation, text), &Recovered::default())?;
+    let errors = answer.err().map(|diagnostics| diagnostics::errors(&diagnostics)).unwrap_or_default();
+    let speaks =
+        |message: String| ["half", "bfloat16", "no matching", "no viable"].iter().any(|it| message.contains(it));
+    Ok(errors.iter().filter(|error| speaks(error.message.to_lowercase())).count())
 }
 
 /// Compiles with markers, and drops those that do not compile.

@@ -66,7 +66,7 @@ impl Contexts<'_> {
         };
         let outermost = chain.last().unwrap_or(&site.call).function();
         let (callers, is_open) =
-            (has_inputs && chain.len() < MAX_CALLERS).then(|| self.program.callers(outermost)).unwrap_or_default();
+            if has_inputs && chain.len() < MAX_CALLERS { self.program.callers(outermost) } else { Default::default() };
         let is_recursive =
             |call: &Value| chain.iter().chain([&site.call]).any(|inner| inner.function() == call.function());
         let general = Ways { live: vec![facts], dead: Vec::new() };

@@ -1,5 +1,6 @@
 //! What the functions of the CUDA runtime and the C library do, by name.
 
+use super::tensors::{self, TensorCall};
 use crate::names;
 
 pub const PUSH_CONFIGURATION: &str = "__cudaPushCallConfiguration";
@@ -39,7 +40,9 @@ pub fn is_stub(symbol: &str) -> bool {
 
 /// Functions with a body that is better not read.
 pub fn is_modelled(symbol: &str) -> bool {
-    is_stub(symbol) || plain(symbol).starts_with("cudaOccupancyMaxPotentialBlockSize")
+    is_stub(symbol)
+        || tensors::classify(symbol).is_some()
+        || plain(symbol).starts_with("cudaOccupancyMaxPotentialBlockSize")
 }
 
 /// Takes a kernel's address, and neither keeps it nor launches it out of sight.
@@ -69,6 +72,14 @@ pub fn is_host_allocator(symbol: &str) -> bool {
 
 /// Whether a call may write through its `index`th argument.
 pub fn may_write(symbol: &str, index: usize) -> bool {
+    // Torch's own code takes tensors by constant reference, and gives its result through the first argument.
+    match tensors::classify(symbol) {
+        Some(call) => {
+            return index == 0 && matches!(call, TensorCall::Fresh(_) | TensorCall::FreshLike | TensorCall::Contiguous);
+        }
+        None if symbol.starts_with("_ZN2at4_ops") => return index == 0,
+        None => {}
+    }
     let name = plain(symbol);
     let begins = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     if begins(&["cudaMemcpy", "cudaMemset", "llvm.mem", "memcpy", "memset", "snprintf", "sprintf", "fread"]) {
@@ -88,13 +99,35 @@ pub fn is_foreign(symbol: &str) -> bool {
     let names = "printf fprintf sprintf snprintf puts putchar fflush malloc calloc realloc free rand srand atoi atol \
         atof time clock gettimeofday clock_gettime fopen fclose fread fwrite fgets getenv exit abs";
     starts.iter().any(|start| plain(symbol).starts_with(start))
+        || tensors::is_from_torch(symbol)
         || names.split(' ').any(|name| name == symbol)
         || cufix_ir::Math::named(symbol.trim_end_matches('f')).is_some()
 }
 
-/// The least, the usual and the greatest value of a field of `cudaDeviceProp` on current GPUs.
-pub fn device_property(field: &str) -> Option<[u64; 3]> {
+/// The least, the usual and the greatest value of a field of `cudaDeviceProp` on current GPUs, or on those of one architecture.
+pub fn device_property(field: &str, arch: Option<u64>) -> Option<[u64; 3]> {
+    // The threads, and the kilobytes of shared memory, of one multiprocessor.
+    let limits = match arch {
+        Some(70) => Some((2048, 96)),
+        Some(75) => Some((1024, 64)),
+        Some(80) => Some((2048, 164)),
+        Some(86 | 89) => Some((1536, 100)),
+        Some(90 | 100) => Some((2048, 228)),
+        _ => None,
+    };
+    match (field, limits) {
+        ("maxThreadsPerMultiProcessor", Some((threads, _))) => return Some([threads; 3]),
+        ("sharedMemPerMultiprocessor", Some((_, shared))) => return Some([shared << 10; 3]),
+        // From sm_80 on the driver keeps a kilobyte.
+        ("sharedMemPerBlockOptin", Some((_, shared))) => {
+            return Some([(shared - u64::from(arch >= Some(80))) << 10; 3]);
+        }
+        _ => {}
+    }
     Some(match field {
+        "major" => [arch? / 10; 3],
+        "minor" => [arch? % 10; 3],
+        "maxGridY" | "maxGridZ" => [65_535; 3],
         "warpSize" => [32; 3],
         "maxThreadsPerBlock" | "maxThreadsDim" => [1024; 3],
         "maxGridSize" => [i32::MAX as u64; 3],
@@ -115,6 +148,11 @@ pub fn device_attribute(attribute: u64) -> Option<&'static str> {
         10 => "warpSize",
         16 => "multiProcessorCount",
         39 => "maxThreadsPerMultiProcessor",
+        5 => "maxGridSize",
+        6 => "maxGridY",
+        7 => "maxGridZ",
+        75 => "major",
+        76 => "minor",
         81 => "sharedMemPerMultiprocessor",
         97 => "sharedMemPerBlockOptin",
         _ => return None,

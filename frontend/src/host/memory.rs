@@ -6,6 +6,7 @@ use super::algebra::{self, binary, compare, displace, select};
 use super::library;
 use super::pointers::split_constant;
 use super::slicer::{At, MAX_NESTING, MAX_SIZE, Origin, Slicer, word};
+use super::tensors;
 use super::writes::{Cell, Source};
 use crate::llvm::{Kind, Opcode, Value};
 use crate::names;
@@ -32,6 +33,9 @@ impl Slicer<'_> {
             return Some(select(word(ty), args[0].clone(), yes, no));
         }
         let (object, offset) = self.object_of(address)?;
+        if self.is_device_properties(&Expr::Var(object)) {
+            return self.property_at(address, &offset, ty, at.1);
+        }
         let variable = match *self.origin(object) {
             Origin::Symbol((_, symbol)) if symbol.is_function() => return None,
             Origin::Symbol(variable) => Some(variable),
@@ -206,6 +210,10 @@ impl Slicer<'_> {
                 }
                 None
             }
+            call if tensors::is_from_torch(call) => {
+                (within == Some(0) && cell.ty == Ty::Ptr).then_some(())?;
+                self.made_tensor((frame, inst), tensors::classify(call)?, name)
+            }
             call => {
                 let size = library::device_allocator(call)?;
                 (within == Some(0) && cell.ty.bits() == 64).then_some(())?;
@@ -234,21 +242,26 @@ impl Slicer<'_> {
 
     /// A field of a global `cudaDeviceProp`, wherever that is filled in.
     fn global_property(&mut self, cell: &Cell, offset: &Expr) -> Option<Expr> {
-        let (program, key) = (self.program, (cell.address.clone(), cell.ty.bits(), Vec::new()));
-        let uses = program.uses(cell.global()?);
+        let uses = self.program.uses(cell.global()?);
         let is_query = |call: &Value| {
             call.called_function().is_some_and(|f| library::plain(&f.name()) == "cudaGetDeviceProperties")
         };
         let query = *uses.writers.first().filter(|_| uses.writers.iter().all(is_query))?;
+        self.property_at(&cell.address, offset, cell.ty, query)
+    }
+
+    /// A field of a `cudaDeviceProp` that never changes.
+    fn property_at(&mut self, address: &Expr, offset: &Expr, ty: Ty, query: Value) -> Option<Expr> {
+        let (program, key) = (self.program, (address.clone(), ty.bits(), Vec::new()));
         if !self.contents.contains_key(&key) {
-            let value = self.device_property(program.properties.get(&(offset.constant()? as i64))?, cell.ty, query)?;
+            let value = self.device_property(program.properties.get(&(offset.constant()? as i64))?, ty, query)?;
             self.contents.insert(key.clone(), value);
         }
         self.contents.get(&key).cloned()
     }
 
     fn device_property(&mut self, field: &str, ty: Ty, query: Value) -> Option<Expr> {
-        let [least, usual, most] = library::device_property(field)?;
+        let [least, usual, most] = library::device_property(field, self.program.arch)?;
         if least == most {
             return Some(Expr::Const(least));
         }

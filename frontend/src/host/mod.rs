@@ -23,6 +23,7 @@ mod prepare;
 mod program;
 mod sites;
 mod slicer;
+mod tensors;
 mod tidy;
 mod writes;
 
@@ -68,7 +69,7 @@ impl Hosts {
         let modules =
             sides.iter().map(|side| llvm::load(&context, &side.result.bitcode).ok()).collect::<Option<Vec<_>>>()?;
         modules.iter().for_each(prepare::prepare);
-        let program = Program::new(&modules, has_every_caller);
+        let program = Program::new(&modules, has_every_caller, unit.arch());
         let maps: Vec<SourceMap> = sides.iter().map(|side| SourceMap::new(&side.text, &side.result.edits)).collect();
         let place_of = |inst: Value| -> Option<Place> {
             let mut stack = std::iter::successors(inst.location(), |at| at.inlined_at());

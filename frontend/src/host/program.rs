@@ -19,6 +19,8 @@ pub struct Program {
     pub is_whole: bool,
     /// The fields of `cudaDeviceProp`, by offset.
     pub properties: FxHashMap<i64, String>,
+    /// The number in the name of the architecture that the user or the build gave.
+    pub arch: Option<u64>,
     /// By name, in every module.
     namesakes: FxHashMap<String, Vec<Value>>,
     graphs: RefCell<FxHashMap<Value, Rc<Graph>>>,
@@ -41,7 +43,7 @@ pub struct Uses {
 
 impl Program {
     /// The first module is the one whose kernels are asked about.
-    pub fn new(modules: &[Module], has_every_caller: bool) -> Program {
+    pub fn new(modules: &[Module], has_every_caller: bool, arch: Option<u64>) -> Program {
         let all: Vec<Value> = modules.iter().flat_map(llvm::functions).collect();
         let mut namesakes: FxHashMap<String, Vec<Value>> = FxHashMap::default();
         for value in all.iter().copied().chain(modules.iter().flat_map(llvm::globals)).filter(|v| v.is_exported()) {
@@ -55,7 +57,17 @@ impl Program {
         };
         let properties = llvm::globals(&modules[0]).into_iter().filter_map(property).collect();
         let (graphs, effects, uses) = Default::default();
-        Program { layout: Layout::of(&modules[0]), functions, is_whole, properties, namesakes, graphs, effects, uses }
+        Program {
+            layout: Layout::of(&modules[0]),
+            functions,
+            is_whole,
+            properties,
+            arch,
+            namesakes,
+            graphs,
+            effects,
+            uses,
+        }
     }
 
     pub fn graph(&self, function: Value) -> Rc<Graph> {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::algebra::{self, binary, build, compare};
 use super::library;
 use super::program::Program;
+use super::tensors::{self, Shape, TensorCall};
 use super::writes::Source;
 use crate::llvm::{Kind, Opcode, Ordering, Value};
 use crate::names;
@@ -64,6 +65,9 @@ pub struct Slicer<'p> {
     symbols: FxHashMap<At, Expr>,
     pub(super) contents: FxHashMap<(Expr, u32, Vec<Source>), Expr>,
     pub(super) rounds: Vec<(At, Expr)>,
+    /// By tensor, question and dimension.
+    pub(super) tensor_facts: FxHashMap<(Expr, TensorCall, i64), Expr>,
+    pub(super) shapes: FxHashMap<Expr, Shape>,
     pub(super) nesting: usize,
     /// How many more instructions may be looked at in search of stores.
     pub(super) fuel: usize,
@@ -97,10 +101,24 @@ impl<'p> Slicer<'p> {
     pub const ROOT: FrameId = FrameId(0);
 
     pub fn new(program: &'p Program, root: Value) -> Slicer<'p> {
-        let (unknowns, axioms, children, values, symbols, contents, rounds) = Default::default();
+        let (unknowns, axioms, children, values, symbols, contents, rounds, tensor_facts, shapes) = Default::default();
         let frames = vec![Frame { function: root, caller: None }];
         let fuel = 200_000;
-        Slicer { program, unknowns, axioms, frames, children, values, symbols, contents, rounds, nesting: 0, fuel }
+        Slicer {
+            program,
+            unknowns,
+            axioms,
+            frames,
+            children,
+            values,
+            symbols,
+            contents,
+            rounds,
+            tensor_facts,
+            shapes,
+            nesting: 0,
+            fuel,
+        }
     }
 
     pub fn frame(&self, id: FrameId) -> Frame {
@@ -310,6 +328,9 @@ impl<'p> Slicer<'p> {
 
     fn call(&mut self, frame: FrameId, call: Value, ty: Ty) -> Option<Expr> {
         let (symbol, arguments) = (call.called_function()?.name(), call.arguments());
+        if let Some(query) = tensors::classify(&symbol) {
+            return self.tensor_query((frame, call), query);
+        }
         let mut args = |count: usize| -> Option<Vec<Expr>> {
             Some(arguments.get(..count)?.iter().map(|&arg| self.value(frame, arg)).collect())
         };

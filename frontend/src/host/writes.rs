@@ -124,7 +124,7 @@ impl Slicer<'_> {
             _ => cell.is_exposed && !(slicer.is_input(&base) && cell.variable.is_some() && cell.global().is_none()),
         };
         let is_same = object.map_or_else(|| base.vars().contains(&cell.object), |object| object == cell.object);
-        if !is_same && !(ty == Some(cell.ty) && may_be_same(self)) {
+        if !(is_same || ty == Some(cell.ty) && may_be_same(self)) {
             return false;
         }
         let address = self.value(frame, pointer);

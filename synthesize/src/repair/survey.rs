@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{Absence, AccessKind, Divergence, Input, Outcome, Passes, Race, Reach, Settings, simulate};
+use cufix_detect::{Absence, AccessKind, Divergence, Evidence, Input, Outcome, Passes, Race, Reach, Settings, simulate};
 use cufix_ir::address::Region;
 use cufix_ir::{BarrierKind, BlockId, Inst, InstId, Kernel, Op, Operand, SiteId, Space, SpanId, WARP};
 use cufix_rewrite::Barrier;
@@ -91,6 +91,11 @@ impl Trial<'_> {
         let insts = [race.first.inst, race.second.inst];
         let origins = self.subject.origins(self.draft, true, &insts.map(|inst| kernel.place_of(inst).clone()));
         if !self.subject.wants(&origins) || (race.harmless && origins.is_empty()) {
+            return;
+        }
+        // Blocks also meet on ill-formed inputs. The search has judged that, and the final check does so again.
+        let is_across = |&origin: &usize| matches!(&self.subject.findings()[origin].evidence, Evidence::Race(it) if it.reach == Reach::Grid);
+        if race.reach == Reach::Grid && !origins.iter().any(is_across) {
             return;
         }
         let is_cooperative = self.subject.is_cooperative();

@@ -81,7 +81,7 @@ impl Reader<'_> {
                     if self.guarded(inst).is_none() {
                         self.out.unsupported(format!(
                             "the PTX instruction `{}`",
-                            [&[inst.opcode.clone()], &inst.modifiers[..]].concat().join(".")
+                            [std::slice::from_ref(&inst.opcode), &inst.modifiers[..]].concat().join(".")
                         ));
                     }
                 }

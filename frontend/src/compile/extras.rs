@@ -1,0 +1,59 @@
+//! The costly headers that a file includes, and that are worth precompiling with the prelude.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::bytes::Regex;
+
+use super::Preprocessed;
+use crate::{Flags, Torch};
+
+/// Each takes clang a second or so. None of them depends on what stands before it, but for the macros below.
+pub const COSTLY: [&str; 13] = [
+    "cuda_fp16.h",
+    "cuda_bf16.h",
+    "cuda_fp8.h",
+    "mma.h",
+    "cooperative_groups.h",
+    "cooperative_groups/reduce.h",
+    "cooperative_groups/scan.h",
+    "cooperative_groups/memcpy_async.h",
+    "cuda/atomic",
+    "cuda/barrier",
+    "cuda/pipeline",
+    "cub/cub.cuh",
+    "curand_kernel.h",
+];
+
+static CONFIGURES_THEM: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"#\s*(define|undef)\s+(_CG|__CUDA|CUDA_NO|CUB_|THRUST_|_?CCCL|_?LIBCUDACXX|QUALIFIERS)")
+        .expect("a fixed pattern")
+});
+
+#[derive(Clone, Debug, Default)]
+pub struct Extras {
+    /// Some of [`COSTLY`].
+    pub headers: Vec<&'static str>,
+    pub torch: Option<Arc<Torch>>,
+    /// Whether `half` keeps the operators and conversions that PyTorch's build turns off by default.
+    pub has_half_operators: bool,
+}
+
+impl Extras {
+    /// The costly headers that a first look at a file met, unless the project has its own or configures them.
+    pub fn costly_in(first_look: &Preprocessed, flags: &Flags) -> Vec<&'static str> {
+        let mut folders =
+            flags.includes.iter().chain(&flags.system_includes).filter(|it| !super::is_toolkit_folder(it));
+        let has_own = folders.any(|folder| ["cuda/std", "cub", "thrust"].iter().any(|name| folder.join(name).is_dir()));
+        let configures = first_look.sources.values().any(|source| CONFIGURES_THEM.is_match(&source.text.bytes));
+        COSTLY
+            .into_iter()
+            .filter(|name| !has_own && !configures && first_look.skipped.iter().any(|it| it == name))
+            .collect()
+    }
+
+    /// The text of the file that is precompiled.
+    pub fn text(&self) -> String {
+        let headers = self.torch.iter().flat_map(|_| Torch::HEADERS).chain(self.headers.iter().copied());
+        headers.map(|name| format!("#include <{name}>\n")).collect()
+    }
+}
