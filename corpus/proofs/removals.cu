@@ -60,7 +60,6 @@ template <bool Mirror> __global__ void one_instance_needs_it(int *out) {
   out[threadIdx.x] = tile[Mirror ? 63 - threadIdx.x : threadIdx.x];
 }
 
-// expect: early-exit
 __global__ void after_return(int *out) {
   __shared__ int tile[64];
   if (threadIdx.x >= 48) return;

@@ -27,7 +27,9 @@ fn every_kernel_is_analysed() {
     let files: Vec<_> = list(&report["files"]).iter().filter(|file| text(&file["path"]).ends_with(".cu")).collect();
     assert_eq!(files.len(), 11);
     for file in files {
-        assert!(file["status"] == "analysed" && list(&file["left_out"]).is_empty(), "{file:#}");
+        // With no `__CUDA_ARCH__`, the host side also sees the atomics that candle defines for old GPUs.
+        let is_harmless = |what| text(what).ends_with("redefinition of 'atomicAdd'");
+        assert!(file["status"] == "analysed" && list(&file["left_out"]).iter().all(is_harmless), "{file:#}");
     }
     let kernels = list(&report["kernels"]);
     let skipped = kernels.iter().filter(|kernel| kernel["complete"] == false);

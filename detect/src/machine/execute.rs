@@ -40,7 +40,9 @@ impl Run<'_, '_> {
                 (None, _) => {
                     self.machine.spend(DECODING + self.block.active.count / 2)?;
                     match self.leave_block(step, group)? {
-                        Some(next) if next.wait == Wait::Ready && next.pc < others_at => group = next,
+                        Some(next) if next.wait == Wait::Ready && next.pc < others_at && !self.gives_way(&next) => {
+                            group = next
+                        }
                         next => {
                             next.into_iter().for_each(|next| self.block.add(next));
                             return Ok(());
@@ -60,15 +62,7 @@ impl Run<'_, '_> {
             [] if matches!(program.kernel.block(step.id.block).end, Terminator::Trap) => Err(Ending::Rejected),
             [only] => {
                 let (goes_round, version) = (program.spins[step.id.block.index()], self.machine.version);
-                // A reversed run lets the other threads have the first try at a lock.
-                let gives_way = group.seen == 0
-                    && self.machine.launch.reversed
-                    && program.starts_spin(only.to)
-                    && self.block.groups.iter().any(|other| other.wait == Wait::Ready);
-                let is_idle = gives_way || goes_round && group.seen == version;
-                if goes_round || gives_way {
-                    group.seen = version;
-                }
+                let is_idle = goes_round && std::mem::replace(&mut group.seen, version) == version;
                 self.block.scattered |= is_idle;
                 Ok(self.jump(only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
             }

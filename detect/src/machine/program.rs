@@ -228,8 +228,8 @@ impl<'k> Program<'k> {
         self.written.as_ref()?.iter().map(actual).collect()
     }
 
-    pub fn starts_spin(&self, block: BlockId) -> bool {
-        self.kernel.loops.iter().any(|found| found.header == block && self.spins[found.latch.index()])
+    pub fn starts_spin(&self, pc: Pc) -> bool {
+        self.kernel.loops.iter().any(|found| self.spins[found.latch.index()] && self.starts[found.header.index()] == pc)
     }
 
     pub fn is_bare_exit(&self, block: BlockId) -> bool {

@@ -164,12 +164,26 @@ impl Run<'_, '_> {
             self.machine.spend(30 + 2 * self.block.groups.len())?;
             if let Some(next) = self.next_group() {
                 let group = self.block.groups.swap_remove(next);
+                if self.gives_way(&group) {
+                    self.block.scattered = true;
+                    self.block.add(Group { wait: Wait::Polling, seen: self.machine.version, ..group });
+                    continue;
+                }
                 self.block.scattered &= group.lanes != self.block.live;
                 self.execute(group)?;
             } else if !(self.release_warps() || self.release_named() || self.release_block()) {
                 return Ok(());
             }
         }
+    }
+
+    /// A reversed run lets the other threads have the first try at a lock.
+    pub fn gives_way(&self, group: &Group) -> bool {
+        self.machine.launch.reversed
+            && group.seen == 0
+            && self.machine.program.starts_spin(group.pc)
+            && self.block.groups.iter().any(|other| other.wait == Wait::Ready)
+            && self.block.groups.iter().all(|other| other.wait != Wait::Polling)
     }
 
     fn next_group(&self) -> Option<usize> {

@@ -43,7 +43,7 @@ pub struct History {
     /// The time at which the running block took over.
     pub resumed: Time,
     /// By the two steps, and by whether they met across blocks: one kind can be a bug while the other is not.
- races: FxHashMap<(u32, u32, bool), Met>,
+    races: FxHashMap<(u32, u32, bool), Met>,
     recent: [Option<Meeting>; RECENT_MEETINGS],
 }
 

@@ -287,8 +287,9 @@ impl Search<'_> {
             .divergences
             .iter()
             .map(|found| divergence_finding(self.kernel, found, &trial.input, self.options.strict));
-        let same =
-            races.chain(divergences).find(|found| (gravity(found), &found.places) == (gravity(finding), &finding.places));
+        let same = races
+            .chain(divergences)
+            .find(|found| (gravity(found), &found.places) == (gravity(finding), &finding.places));
         same.filter(|_| trial.is_finished() && self.is_credible(&trial)).map(|same| *finding = same).is_some()
     }
 }

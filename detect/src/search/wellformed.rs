@@ -58,8 +58,9 @@ impl Search<'_> {
         for input in self.repaired(witness, race, by_data, is_distinct) {
             if !repairs.contains_key(&input) {
                 // Larger sizes bring more blocks, and each must get as far as the witness did.
-let steps = (BLOCKS_SAMPLED * self.trials[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
-let trial = self.simulate(input.clone(), steps);
+                let steps =
+                    (BLOCKS_SAMPLED * self.trials[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
+                let trial = self.simulate(input.clone(), steps);
                 repairs.insert(input.clone(), trial);
             }
             let (before, after) = (&self.trials[witness], &repairs[&input]);

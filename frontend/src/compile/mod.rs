@@ -235,6 +235,11 @@ impl Unit {
         sides.flat_map(|side| &side.result.left_out).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// How many pieces of the device side did not compile.
+    pub fn device_errors(&self) -> usize {
+        self.device.result.left_out.iter().filter(|it| matches!(it, LeftOut::Code(..))).count()
+    }
+
     /// Whether the kernel is named in code that had to be left out.
     pub(crate) fn hides_launch_of(&self, kernel: &Kernel) -> bool {
         let name = regex::bytes::Regex::new(&format!(r"\b{}\b", regex::escape(kernel.plain_name()))).expect("escaped");

@@ -51,8 +51,9 @@ impl Preprocessed {
         let (mut file, mut line): (Option<Arc<Path>>, u32) = (None, 0);
         for text in output.split(|&byte| byte == b'\n') {
             if let Some((number, name, is_system)) = line_marker(text) {
-                let is_ours = |path: &Path| path.starts_with(invocation.scratch()) || path.starts_with(invocation.support());
-let is_user = |path: &Path| !is_system && path.is_file() && !is_ours(path);
+                let is_ours =
+                    |path: &Path| path.starts_with(invocation.scratch()) || path.starts_with(invocation.support());
+                let is_user = |path: &Path| !is_system && path.is_file() && !is_ours(path);
                 let resolve = || Some(unescape(name)).filter(|name| is_user(Path::new(OsStr::from_bytes(name))));
                 // A macro from a system header marks single lines of the user's file as system text.
                 let known = names

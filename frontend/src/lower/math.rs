@@ -69,11 +69,11 @@ impl Lowering<'_> {
         let inputs: Vec<Operand> =
             call.args.iter().zip(&call.types).filter(|(_, ty)| **ty != Ty::Ptr).map(|(arg, _)| *arg).collect();
         let outputs = call.args.iter().zip(&call.types).filter(|(_, ty)| **ty == Ty::Ptr);
-        if stem.starts_with("sincos")
-            || stem.starts_with("modf")
-            || stem.starts_with("frexp")
-            || stem.starts_with("remquo")
-        {
+        if let (true, &[value, to]) = (stem.starts_with("modf"), &call.args[..]) {
+            let (ty, whole) = (call.types[0], self.out.math(Math::Trunc, call.types[0], &[value]));
+            self.out.effect(Op::Store(ty, Strength::Plain), &[to, whole]);
+            return vec![self.out.binary(BinOp::Sub, ty, value, whole)];
+        } else if stem.starts_with("sincos") || stem.starts_with("frexp") || stem.starts_with("remquo") {
             let ty = if stem.starts_with("frexp") || stem.starts_with("remquo") { Ty::I32 } else { call.types[0] };
             for ((&to, _), function) in outputs.zip([Math::Sin, Math::Cos]) {
                 let value = match stem.starts_with("sincos") {

@@ -95,8 +95,9 @@ fn idle_in_simulation(
     let needs_it = barrier.uses.iter().any(|used| {
         let examined = run.kernels[used.kernel].examined;
         let (kernel, known) = (&examined.kernel, &examined.exploration);
-        // Accesses that race already, or that the simulator never ran, may hide the need for it.
+        // Accesses that race already, or that the simulator never ran, may hide the need for it. So may atomics.
         if !known.uncovered.is_empty()
+            || kernel.any_op(|op| matches!(op, cufix_ir::Op::Atomic(..)))
             || known.findings.iter().any(|it| it.rule != Rule::EarlyExit)
             || used.insts.iter().any(|&inst| cufix_prove::other_duty(kernel, inst).is_some())
         {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use cufix_frontend::Unit;
-use cufix_ir::{Kernel, Op, Place};
+use cufix_ir::{InstId, Kernel, Op, Place};
 use cufix_rewrite::{Inactive, Source};
 
-use super::barrier::{Barrier, Run};
+use super::barrier::{Barrier, Run, Use, nothing_follows};
 
 /// What the user must check before a barrier that is idle in this run can go.
 pub fn caveat(run: &Run, barrier: &Barrier) -> Option<String> {
@@ -24,8 +24,8 @@ pub fn caveat(run: &Run, barrier: &Barrier) -> Option<String> {
     if let Some(kernel) = readers.find_map(|it| unexamined_caller(it, &barrier.place, in_helper)) {
         return Some(format!("remove it if `{kernel}`, which was not analysed, does not need it"));
     }
-    let inactive =
-        callers().find_map(|(caller, _)| inactive_text(caller.unit, &caller.examined.kernel, barrier, in_helper))?;
+    let inactive = callers()
+        .find_map(|(caller, _)| inactive_text(run, caller.unit, &caller.examined.kernel, barrier, in_helper))?;
     Some(format!("remove it if no build needs it with the inactive text at {inactive}"))
 }
 
@@ -50,7 +50,7 @@ fn unexamined_caller(analysed: &crate::Analysed, place: &Place, in_helper: bool)
 
 /// Inactive text within a function that the kernel runs, or that defines a name which such a function uses, or that
 /// calls the barrier's own function.
-fn inactive_text(unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_helper: bool) -> Option<Place> {
+fn inactive_text(run: &Run, unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_helper: bool) -> Option<Place> {
     let frames = kernel.spans.frames().iter().filter(|frame| frame.is_user);
     let lines: BTreeSet<_> = frames.map(|frame| (&frame.place.path, frame.place.line, frame.place.column)).collect();
     let mut functions: Vec<(&Source, RangeInclusive<u32>)> = Vec::new();
@@ -64,18 +64,35 @@ fn inactive_text(unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_helper: boo
     }
     let text: String = functions.iter().map(|(source, lines)| text_of(source, lines.clone())).collect();
     let used: BTreeSet<&str> = words(&text).collect();
+    let own = functions.iter().find(|(it, lines)| it.path == barrier.place.path && lines.contains(&barrier.place.line));
+    let after = own.map(|(source, lines)| text_of(source, barrier.place.line..=*lines.end())).unwrap_or_default();
     let helper =
         unit.sources().get(&barrier.place.path).filter(|_| in_helper).and_then(|it| function_name(it, &barrier.place));
+    // At the very end of a kernel, only text after the barrier could need it.
+    let is_last = |used: &&Use| std::ptr::eq(&run.kernels[used.kernel].examined.kernel, kernel);
+    let is_last =
+        !in_helper && barrier.uses.iter().filter(is_last).flat_map(|it| &it.insts).all(|&it| ends_kernel(kernel, it));
     unit.sources().values().find_map(|source| {
         let matters = |Inactive { lines, code }: &Inactive| {
             let is_inside =
                 functions.iter().any(|(own, around)| own.path == source.path && around.contains(&lines.start));
             let has_code = code.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with("#pragma"));
+            if is_last {
+                let names_later = || defined_names(code).any(|name| words(&after).any(|word| word == name));
+                return is_inside && has_code && lines.start > barrier.place.line || names_later();
+            }
             (is_inside && has_code)
                 || defined_names(code).any(|name| used.contains(name))
                 || words(code).any(|word| Some(word) == helper.as_deref())
         };
-        let found = source.inactive().into_iter().find(matters)?;
+        // Another build of this run may have it active.
+        let copies = || {
+            run.units.iter().filter(|it| it.unit.path == unit.path).filter_map(|it| it.unit.sources().get(&source.path))
+        };
+        let is_unseen = |text: &Inactive| {
+            copies().all(|copy| copy.inactive().iter().any(|it| it.lines.contains(&text.lines.start)))
+        };
+        let found = source.inactive().into_iter().filter(matters).find(is_unseen)?;
         Some(Place { path: source.path.clone(), line: found.lines.start, column: 1 })
     })
 }
@@ -83,11 +100,26 @@ fn inactive_text(unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_helper: boo
 /// The macros, constants and device functions.
 fn defined_names(code: &str) -> impl Iterator<Item = &str> {
     let after = |keyword: &'static str| code.split(keyword).skip(1);
-    let macros = after("define ").filter_map(|rest| words(rest).next());
+    let macros = after("define ").filter(|rest| !is_multiplication(rest)).filter_map(|rest| words(rest).next());
     let functions = after("__device__").filter_map(name_before_parenthesis);
     let constants = after("const")
         .filter_map(|rest| words(rest.split_once('=').filter(|(head, _)| !head.contains(['(', ')', ';']))?.0).last());
     macros.chain(functions).chain(constants)
+}
+
+/// Older code picks between `a * b` and `__mul24(a, b)` by a macro, and both give the same index.
+fn is_multiplication(definition: &str) -> bool {
+    let line = definition.lines().next().unwrap_or_default();
+    let Some((head, body)) = line.split_once(')') else { return false };
+    let Some((name, parameters)) = head.split_once('(') else { return false };
+    let is_known = |word: &str| words(parameters).any(|it| it == word) || ["__mul24", "__umul24"].contains(&word);
+    let multiplies = body.matches('*').count() + body.matches("mul24").count() == 1 && words(parameters).count() == 2;
+    !name.contains(' ') && multiplies && words(body).all(is_known) && !body.contains(['[', '=', '+', '-', '\\'])
+}
+
+/// Whether no loop holds the barrier and no access follows it.
+fn ends_kernel(kernel: &Kernel, barrier: InstId) -> bool {
+    nothing_follows(kernel, barrier) && kernel.loops.iter().all(|it| !it.contains(barrier.block))
 }
 
 fn function_name(source: &Source, place: &Place) -> Option<String> {

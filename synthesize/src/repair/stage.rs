@@ -91,6 +91,6 @@ fn lost(kernel: &Kernel) -> CompileError {
 /// Compiles the draft. The front end leaves out what it cannot compile, and a patch may add nothing to that.
 pub fn recompile(compiler: &Compiler, unit: &Unit, draft: &Draft) -> Result<Unit, CompileError> {
     let new = compiler.recompile(unit, &draft.texts())?;
-    let added = new.left_out().len() > unit.left_out().len();
+    let added = new.device_errors() > unit.device_errors();
     if added { Err(CompileError::Rejected("clang rejects a changed statement".to_owned())) } else { Ok(new) }
 }

@@ -4,7 +4,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{Absence, AccessKind, Divergence, Evidence, Input, Outcome, Passes, Race, Reach, Settings, simulate};
+use cufix_detect::{
+    Absence, AccessKind, Divergence, Evidence, Input, Outcome, Passes, Race, Reach, Settings, simulate,
+};
 use cufix_ir::address::Region;
 use cufix_ir::{BarrierKind, BlockId, Inst, InstId, Kernel, Op, Operand, SiteId, Space, SpanId, WARP};
 use cufix_rewrite::Barrier;
