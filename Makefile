@@ -1,6 +1,6 @@
 # The demo and the tests share the dev profile, which is optimised, so the code is built once.
 
-.PHONY: demo test install lint snapshots soak setup
+.PHONY: demo test install lint snapshots soak torch bench package setup
 
 DEMO := target/demo
 
@@ -17,6 +17,19 @@ test: lint
 # Puts a release build in Cargo's bin folder.
 install: setup
 	cargo install --locked --path .
+
+package: setup
+	cargo build --locked --release
+	scripts/package target/release/cufix
+
+bench: setup
+	cargo build --locked --release
+	scripts/bench target/release/cufix
+
+# Needs PyTorch in the active Python.
+torch: setup
+	cargo build --locked
+	scripts/check-torch target/debug/cufix
 
 lint:
 	scripts/setup --tests

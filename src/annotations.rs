@@ -58,7 +58,7 @@ impl Annotations {
     /// A comment at a call covers what is found inside it.
     pub fn ignores(&self, finding: &Finding) -> bool {
         let mut lines = finding.locations.iter().flat_map(|place| std::iter::once(&place.at).chain(&place.callers));
-        lines.any(|line| self.ignores.iter().any(|(at, rule)| at == line && rule == finding.rule))
+        lines.any(|line| self.ignores.iter().any(|(at, rule)| at == line && *rule == finding.rule))
     }
 }
 

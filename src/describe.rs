@@ -37,6 +37,7 @@ pub fn kernel(
         uncovered: uncovered.into_iter().collect(),
         accesses: exploration.accesses,
         complete: exploration.incomplete.is_none(),
+        launched: false,
     }
 }
 
@@ -48,7 +49,7 @@ pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::
         Evidence::OutOfBounds(overrun) => scene.overrun(overrun),
     };
     report::Finding {
-        rule: rule_name(finding.rule),
+        rule: rule_name(finding.rule).to_owned(),
         level: if finding.rule.is_error() { Level::Error } else { Level::Note },
         kernel: kernel.name.clone(),
         message,
@@ -56,6 +57,7 @@ pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::
         witness: Some(witness),
         fix: None,
         suggestion: None,
+        picture: None,
     }
 }
 

@@ -139,7 +139,7 @@ pub fn inactive_text(units: &[Lowered]) -> Vec<Inactive> {
                 |copy: &&Arc<Source>| copy.inactive().iter().any(|other| other.lines.contains(&text.lines.start));
             if copies[1..].iter().all(hides) {
                 let start = Line { path: path.clone(), line: text.lines.start };
-                found.push(Inactive { start, end_line: text.lines.end - 1, holds });
+                found.push(Inactive { start, end_line: text.lines.end - 1, holds: holds.to_owned() });
             }
         }
     }

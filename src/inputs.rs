@@ -10,7 +10,7 @@ use ignore::WalkBuilder;
 
 use crate::project::Project;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inputs {
     pub sources: BTreeSet<Arc<Path>>,
     /// Compiled alone only if no source includes them.

@@ -1,6 +1,6 @@
 //! The kernels that a run examines, each with every way in which it is launched.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Result, bail};
@@ -10,7 +10,7 @@ use cufix_ir::{Kernel, LaunchFacts};
 use crate::annotations::Annotations;
 use crate::options::{Check, Common};
 use crate::overrides::{ArgValue, Override, Way};
-use crate::project::Project;
+use crate::project::{Project, Variant};
 use crate::units::{self, Lowered};
 use crate::{arguments, work};
 
@@ -25,11 +25,14 @@ pub struct Launched {
 /// Takes the kernels out of `units`, with what the host code says about each.
 pub fn infer(units: &mut [Lowered]) -> Vec<Launched> {
     let kernels: Vec<Vec<Kernel>> = units.iter_mut().map(|lowered| std::mem::take(&mut lowered.kernels)).collect();
-    let units: Vec<&Unit> = units.iter().map(|lowered| &lowered.unit).collect();
-    let hosts = work::contained(|| Hosts::new(&units));
+    // Callers count only within one build.
+    let mut builds: BTreeMap<&Variant, Vec<&Unit>> = BTreeMap::new();
+    units.iter().for_each(|lowered| builds.entry(&lowered.variant).or_default().push(&lowered.unit));
+    let hosts: BTreeMap<_, _> =
+        builds.iter().map(|(&variant, units)| (variant, work::contained(|| Hosts::new(units)))).collect();
     let by_unit = work::each("reading launches", kernels.into_iter().enumerate().collect(), |(unit, kernels)| {
-        let read = |hosts: &Hosts| work::contained(|| hosts.launches(units[unit], &kernels));
-        let launches = hosts.as_ref().map_err(String::clone).and_then(read);
+        let read = |hosts: &Hosts| work::contained(|| hosts.launches(&units[unit].unit, &kernels));
+        let launches = hosts[&units[unit].variant].as_ref().map_err(String::clone).and_then(read);
         let way = |facts: &LaunchFacts| Way { facts: facts.clone(), given: Vec::new() };
         let launched = kernels.into_iter().enumerate().map(|(index, kernel)| {
             let ways = launches.as_ref().map(|all| all[index].iter().map(way).collect()).map_err(String::clone);
@@ -94,8 +97,10 @@ pub fn apply_overrides(
 
 /// A kernel in a header is compiled once for each file that includes it. A copy is kept if its code or its
 /// launches differ, but not if another file launches the kernel and this one does not.
-pub fn drop_copies(all: &mut Vec<Launched>) {
-    let identity = |launched: &Launched| (launched.kernel.place.clone(), launched.kernel.name.clone());
+pub fn drop_copies(all: &mut Vec<Launched>, units: &[Lowered]) {
+    let identity = |launched: &Launched| {
+        (launched.kernel.place.clone(), launched.kernel.name.clone(), &units[launched.unit].variant)
+    };
     let is_launched = |launched: &Launched| launched.ways.iter().flatten().any(|way| way.facts.place.is_some());
     let launched_somewhere: BTreeSet<_> = all.iter().filter(|launched| is_launched(launched)).map(identity).collect();
     all.retain(|launched| is_launched(launched) || !launched_somewhere.contains(&identity(launched)));

@@ -10,6 +10,9 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use cufix_frontend::{Flags, ToolchainOptions};
 use cufix_ir::{Dim3, Launch};
 
+use crate::bot::RepositoryName;
+use crate::shard::Shard;
+
 const EXIT_STATUS: &str = "Exit status:
   0  no error or warning is left (with --write: after the patch)
   1  some are left
@@ -18,7 +21,7 @@ const EXIT_STATUS: &str = "Exit status:
 
 /// Finds and repairs synchronization bugs in CUDA source, without a GPU.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_STATUS, arg_required_else_help = true, args_override_self = true)]
+#[command(name = "cufix", version, after_help = EXIT_STATUS, arg_required_else_help = true, args_override_self = true)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
 pub struct CommandLine {
     #[command(subcommand)]
@@ -52,9 +55,24 @@ pub enum Command {
     Simulate(Box<Simulate>),
     /// Show which clang, Z3 and CUDA headers are used, and what is missing
     Doctor(Headers),
+    /// Open, update or close pull requests with the patch
+    #[command(args_override_self = true)]
+    Pr(Box<PullRequests>),
+    /// Join the JSON reports of shards
+    #[command(after_help = EXIT_STATUS, args_override_self = true)]
+    Merge(Merge),
+    /// Say what a rule means
+    Explain {
+        #[arg(value_parser = crate::report::RULES)]
+        rule: String,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Debug, Default)]
 pub struct Check {
     /// CUDA files, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
@@ -74,6 +92,15 @@ pub struct Check {
     /// Also put the fixes that are withheld into the patch
     #[arg(long)]
     pub unsafe_fixes: bool,
+    /// Report and mend only the findings that this file does not list
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// List all current findings in this file, for --baseline
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "write", "shard"])]
+    pub write_baseline: Option<PathBuf>,
+    /// Analyse the Ith of N parts of the files, from 1; `cufix merge` joins the JSON reports
+    #[arg(long, value_name = "I/N", conflicts_with = "write")]
+    pub shard: Option<Shard>,
     /// Only the kernels of this name, in every instantiation
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
     pub kernel: Vec<String>,
@@ -83,6 +110,55 @@ pub struct Check {
     /// Threads in a block, in place of what was inferred
     #[arg(long, value_name = "X,Y,Z", value_parser = block, help_heading = "Launch")]
     pub block: Option<Dim3>,
+}
+
+#[derive(Args)]
+pub struct PullRequests {
+    /// CUDA files, or folders to search for them
+    #[arg(value_name = "PATH", default_value = ".")]
+    pub paths: Vec<PathBuf>,
+    /// Clone this repository and work there; it can be repeated
+    #[arg(long, value_name = "OWNER/NAME")]
+    pub repo: Vec<RepositoryName>,
+    /// The branch to analyse and to target [default: the current one if origin has it, else origin's default]
+    #[arg(long, value_name = "BRANCH", value_parser = NonEmptyStringValueParser::new())]
+    pub base: Option<String>,
+    /// Print each title, body and diff, and send nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Look after one of the two pull requests; the default is both
+    #[arg(long, value_name = "JOB")]
+    pub only: Option<Job>,
+    /// Leave alone the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// The same input and seed give the same patch
+    #[arg(long, value_name = "N", default_value_t)]
+    pub seed: u64,
+    /// Every input counts: input-dependent races and early exits are errors
+    #[arg(long)]
+    pub strict: bool,
+    /// Threads to work with [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub build: Build,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    /// The JSON report of each shard
+    #[arg(required = true, value_name = "REPORT.json")]
+    pub reports: Vec<PathBuf>,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Print the unified diff alone, ready for `git apply`
+    #[arg(long, conflicts_with = "format")]
+    pub diff: bool,
+    /// Also list each kernel, with its status and what was assumed about its launch
+    #[arg(long, short)]
+    pub verbose: bool,
 }
 
 #[derive(Args)]
@@ -116,7 +192,7 @@ pub struct Simulate {
 }
 
 /// The options of every command that analyses a kernel.
-#[derive(Args)]
+#[derive(Args, Clone, Debug, Default)]
 pub struct Common {
     /// Every input counts: input-dependent races and early exits are errors
     #[arg(long)]
@@ -143,7 +219,7 @@ pub struct Common {
     pub build: Build,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Compiling")]
 pub struct Build {
     /// Search this folder for headers
@@ -152,16 +228,16 @@ pub struct Build {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub defines: Vec<String>,
-    /// The GPU architecture to compile for [default: sm_80]
+    /// The GPU architecture to compile for; with several, one patch holds in all [default: sm_80]
     #[arg(long, value_name = "sm_NN", value_parser = arch)]
-    pub arch: Option<String>,
+    pub arch: Vec<String>,
     /// The folder that holds compile_commands.json [default: the nearest above each file, or in a build/ there]
     #[arg(short = 'p', value_name = "BUILD_DIR")]
     pub build_folder: Option<PathBuf>,
     /// Instantiate a kernel template, as in 'scan<float, 256>'
     #[arg(long, value_name = "KERNEL<ARGS>", value_parser = instantiation)]
     pub instantiate: Vec<String>,
-    /// Neither read nor write the cache of compiled files
+    /// Neither read nor write the cache of compiled files and reports
     #[arg(long)]
     pub no_cache: bool,
     #[command(flatten)]
@@ -171,7 +247,7 @@ pub struct Build {
     pub compiler_flags: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Debug, Default)]
 pub struct Headers {
     /// The CUDA toolkit whose headers to use [default: CUDA_HOME, nvcc's, or headers that cufix fetches]
     #[arg(long, value_name = "DIR")]
@@ -190,7 +266,7 @@ impl Headers {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Job {
     /// Find and mend races and divergent barriers
     Bugs,
@@ -198,14 +274,20 @@ pub enum Job {
     Redundant,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
     Text,
     Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+    /// One self-contained page, with a picture of each race
+    Html,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Assignment {
     pub name: String,
     pub value: String,

@@ -18,7 +18,15 @@ const DATABASE: &str = "compile_commands.json";
 
 type Database = BTreeMap<PathBuf, Flags>;
 
+/// What sets one of a file's builds apart from the others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Variant {
+    pub arch: Option<String>,
+    pub defines: Vec<String>,
+}
+
 pub struct Project {
+    archs: Vec<String>,
     command_line: Flags,
     named_database: Option<PathBuf>,
     settings: BTreeMap<PathBuf, Arc<Settings>>,
@@ -32,13 +40,19 @@ impl Project {
         let command_line = trailing.overridden_by(&Flags {
             includes: build.includes.clone(),
             macros: build.defines.iter().map(|definition| (definition.clone(), true)).collect(),
-            arch: build.arch.clone(),
+            arch: build.arch.first().cloned(),
             instantiations: build.instantiate.clone(),
             ..Flags::default()
         });
         let named_database =
             build.build_folder.as_ref().map(|path| if path.is_file() { path.clone() } else { path.join(DATABASE) });
-        Ok(Project { command_line, named_database, settings: BTreeMap::new(), databases: BTreeMap::new() })
+        Ok(Project {
+            archs: build.arch.clone(),
+            command_line,
+            named_database,
+            settings: BTreeMap::new(),
+            databases: BTreeMap::new(),
+        })
     }
 
     /// The nearest `cufix.toml` in or above a path.
@@ -76,6 +90,22 @@ impl Project {
         let file = real(file)?;
         let built = self.database(&file)?.and_then(|database| closest_entry(database, &file)).cloned();
         Ok(built.unwrap_or_default().overridden_by(&self.settings(&file)?.flags).overridden_by(&self.command_line))
+    }
+
+    /// Each set of defines in `cufix.toml`, for each `--arch`.
+    pub fn builds_of(&mut self, file: &Path) -> Result<Vec<(Variant, Flags)>> {
+        let (flags, sets) = (self.flags(file)?, self.settings(file)?.define_sets.clone());
+        let archs = if self.archs.len() > 1 { self.archs.iter().cloned().map(Some).collect() } else { vec![None] };
+        let sets = if sets.is_empty() { vec![Vec::new()] } else { sets };
+        let variants =
+            archs.iter().flat_map(|arch| sets.iter().map(|set| Variant { arch: arch.clone(), defines: set.clone() }));
+        let with_flags = |variant: Variant| {
+            let macros = variant.defines.iter().map(|definition| (definition.clone(), true));
+            let macros = macros.chain(self.command_line.macros.iter().filter(|_| !variant.defines.is_empty()).cloned());
+            let own = Flags { arch: variant.arch.clone(), macros: macros.collect(), ..Flags::default() };
+            (variant, flags.clone().overridden_by(&own))
+        };
+        Ok(variants.map(with_flags).collect())
     }
 
     fn database(&mut self, file: &Path) -> Result<Option<&Database>> {

@@ -7,6 +7,7 @@ use cufix_ir::{Fill, Kernel, Launch, Ty};
 
 use crate::arguments;
 use crate::options::Common;
+use crate::project::Variant;
 
 /// How to compile a file again as this run did.
 pub struct Replay<'a> {
@@ -14,6 +15,7 @@ pub struct Replay<'a> {
     /// The name of every kernel in the file.
     pub names: &'a [String],
     pub options: &'a Common,
+    pub variant: &'a Variant,
 }
 
 impl Replay<'_> {
@@ -33,7 +35,7 @@ impl Replay<'_> {
             });
         }
         words.flag("--strict", self.options.strict);
-        words.build(self.options);
+        words.build(self.options, self.variant);
         words.0.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
     }
 }
@@ -105,10 +107,10 @@ impl Words {
         self.flag("--reversed", *reversed);
     }
 
-    fn build(&mut self, Common { build, .. }: &Common) {
+    fn build(&mut self, Common { build, .. }: &Common, variant: &Variant) {
         self.each("-I", build.includes.iter().map(|folder| folder.display()));
-        self.each("-D", &build.defines);
-        self.each("--arch", build.arch.iter().map(|number| format!("sm_{number}")));
+        self.each("-D", variant.defines.iter().chain(&build.defines));
+        self.each("--arch", variant.arch.as_ref().or(build.arch.first()).map(|number| format!("sm_{number}")));
         self.each("-p", build.build_folder.iter().map(|folder| folder.display()));
         self.each("--instantiate", &build.instantiate);
         self.each("--cuda-path", build.headers.cuda_path.iter().map(|folder| folder.display()));

@@ -1,17 +1,19 @@
 //! The result of a run. The JSON format is this data as it stands.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use cufix_frontend::Sources;
 use cufix_ir::Place;
-use cufix_rewrite::Source;
-use serde::{Serialize, Serializer};
+use cufix_rewrite::{Source, Text};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Exit;
+use crate::picture::Picture;
+use crate::shard::Part;
 
+pub const VERSION: u32 = 1;
 pub const REDUNDANT_BARRIER: &str = "redundant-barrier";
 pub const RULES: [&str; 8] = [
     "data-race",
@@ -24,24 +26,33 @@ pub const RULES: [&str; 8] = [
     "early-exit",
 ];
 
-#[derive(Serialize)]
+/// What a run found. Its fields are those of the JSON format.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Report {
-    version: u32,
+    pub version: u32,
     pub files: Vec<File>,
     pub kernels: Vec<Kernel>,
     pub findings: Vec<Finding>,
     pub inactive: Vec<Inactive>,
     /// How many findings `ignore` comments took out.
     pub ignored: usize,
-    #[serde(serialize_with = "lossy_text")]
+    /// How many findings the baseline took out.
+    pub known: usize,
+    #[serde(serialize_with = "lossy_text", deserialize_with = "text_bytes")]
     pub patch: Vec<u8>,
     /// Whether the patch was applied.
     pub written: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<Part>,
+    /// The files that findings and the patch lie in, as they were read.
     #[serde(skip)]
-    pub sources: Sources,
+    pub(crate) texts: BTreeMap<Arc<Path>, Text>,
+    /// The whole new text of each file that the patch changes.
+    #[serde(skip)]
+    pub patched: BTreeMap<Arc<Path>, Vec<u8>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct File {
     #[serde(serialize_with = "lossy_path")]
     pub path: Arc<Path>,
@@ -51,14 +62,14 @@ pub struct File {
     pub left_out: Vec<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FileStatus {
     Analysed,
     Failed,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
     #[serde(serialize_with = "lossy_path")]
@@ -71,10 +82,12 @@ pub struct Kernel {
     pub accesses: u64,
     /// False when the analysis stopped short, even if it had found a bug by then.
     pub complete: bool,
+    /// Whether the host code that launches it is in the run.
+    pub launched: bool,
 }
 
 /// From best to worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Proved,
@@ -83,16 +96,16 @@ pub enum Status {
     Buggy,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Line {
     #[serde(serialize_with = "lossy_path")]
     pub path: Arc<Path>,
     pub line: u32,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Finding {
-    pub rule: &'static str,
+    pub rule: String,
     pub level: Level,
     pub kernel: String,
     pub message: String,
@@ -100,9 +113,11 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub fix: Option<Fix>,
     pub suggestion: Option<String>,
+    #[serde(skip)]
+    pub(crate) picture: Option<Picture>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,
@@ -110,30 +125,29 @@ pub enum Level {
     Note,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Location {
     #[serde(flatten)]
     pub at: Line,
     pub column: u32,
+    /// Just past the access, or the end of its first line.
+    pub end_column: u32,
     /// What happens here.
     pub label: String,
     /// The calls in the user's code that lead here, innermost first.
     pub callers: Vec<Line>,
     /// The place that the text format leads with.
-    #[serde(skip)]
+    #[serde(rename = "primary")]
     pub is_primary: bool,
-    /// The bytes of the file to underline.
-    #[serde(skip)]
-    pub mark: Range<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Witness {
     pub launch: String,
     pub replay: String,
 }
 
-#[derive(PartialEq, Serialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Fix {
     pub summary: String,
     /// `Proved` or `Tested`.
@@ -141,23 +155,75 @@ pub struct Fix {
 }
 
 /// Conditional text that this build left out, and that could matter.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Inactive {
     #[serde(flatten)]
     pub start: Line,
     pub end_line: u32,
-    pub holds: &'static str,
+    pub holds: String,
 }
 
 impl Report {
-    pub fn new(files: Vec<File>, sources: Sources) -> Report {
-        let (kernels, findings, inactive, patch) = Default::default();
-        Report { version: 1, files, kernels, findings, inactive, ignored: 0, patch, written: false, sources }
+    pub(crate) fn new(files: Vec<File>) -> Report {
+        Report { version: VERSION, files, ..Report::default() }
+    }
+
+    /// Fits each location to its access, and keeps the text that the formats quote.
+    pub(crate) fn locate(&mut self, sources: &Sources) {
+        for location in self.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
+            sources.get(&location.at.path).inspect(|source| location.widen(source));
+        }
+        let quoted =
+            self.quoted_paths().into_iter().filter_map(|path| Some((path.clone(), sources.get(&path)?.text.clone())));
+        self.texts = quoted.collect();
+    }
+
+    /// For a report that was stored. A file that is not there is not quoted.
+    pub(crate) fn read_texts(&mut self) {
+        let files = self.quoted_paths().into_iter().filter(|path| path.is_file());
+        self.texts = files.filter_map(|path| Some((path.clone(), Text::new(std::fs::read(path).ok()?)))).collect();
+    }
+
+    fn quoted_paths(&self) -> std::collections::BTreeSet<Arc<Path>> {
+        let found = self.findings.iter().flat_map(|finding| &finding.locations).map(|location| &location.at.path);
+        found.chain(self.patched.keys()).cloned().collect()
+    }
+
+    /// The text of a line, without its indentation and its end.
+    pub(crate) fn code(&self, at: &Line) -> String {
+        let line = self.texts.get(&at.path).map(|text| text.line(at.line)).unwrap_or_default();
+        String::from_utf8_lossy(line).trim_start_matches('\u{feff}').trim().to_owned()
+    }
+
+    /// The patch's part for one file.
+    pub(crate) fn diff_of(&self, path: &Path) -> &[u8] {
+        let starts = |wanted: &[u8], from: usize| {
+            let is_line_start = |at: usize| at == 0 || self.patch[at - 1] == b'\n';
+            (from..self.patch.len()).find(|&at| is_line_start(at) && self.patch[at..].starts_with(wanted))
+        };
+        let name = |end: char| starts(format!("--- a/{}{end}", path.display()).as_bytes(), 0);
+        let Some(start) = name('\n').or_else(|| name('\t')) else { return &[] };
+        &self.patch[start..starts(b"--- a/", start + 1).unwrap_or(self.patch.len())]
+    }
+
+    /// The findings that read the same, together: a template or a helper gives one for each kernel that uses it.
+    pub(crate) fn alike(&self) -> impl Iterator<Item = &[Finding]> {
+        self.findings.chunk_by(|a, b| (&a.rule, a.level, a.places(), &a.fix) == (&b.rule, b.level, b.places(), &b.fix))
     }
 
     /// Sorts, and joins what several files said about one kernel in a header.
-    pub fn settle(&mut self) {
-        self.files.sort_by(|a, b| a.path.cmp(&b.path));
+    pub(crate) fn settle(&mut self) {
+        // Each build of a file has an entry, and a failure in one stands for all.
+        self.files.sort_by(|a, b| {
+            (&a.path, a.status == FileStatus::Analysed).cmp(&(&b.path, b.status == FileStatus::Analysed))
+        });
+        self.files.dedup_by(|later, first| {
+            let is_same = later.path == first.path;
+            let new: Vec<String> =
+                later.left_out.iter().filter(|it| is_same && !first.left_out.contains(it)).cloned().collect();
+            first.left_out.extend(new);
+            is_same
+        });
         self.inactive.sort();
         self.inactive.dedup();
 
@@ -172,11 +238,6 @@ impl Report {
         }
         self.kernels = kernels.into_values().collect();
 
-        for location in self.findings.iter_mut().flat_map(|finding| &mut finding.locations) {
-            if let Some(source) = self.sources.get(&location.at.path) {
-                location.widen(source);
-            }
-        }
         // Of two copies the one that is not mended stays.
         self.findings.sort_by_cached_key(|finding| (finding.identity(), finding.level, finding.fix.is_some()));
         self.findings.dedup_by_key(|finding| finding.identity());
@@ -195,6 +256,16 @@ impl Report {
             Exit::Incomplete
         } else {
             Exit::Clean
+        }
+    }
+}
+
+impl Level {
+    pub fn word(self) -> &'static str {
+        match self {
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Note => "note",
         }
     }
 }
@@ -228,6 +299,7 @@ impl Kernel {
             uncovered: Vec::new(),
             accesses: 0,
             complete: false,
+            launched: false,
         }
     }
 
@@ -239,6 +311,7 @@ impl Kernel {
         worse.uncovered.sort();
         worse.uncovered.dedup();
         worse.accesses += better.accesses;
+        worse.launched |= better.launched;
         if worse.complete && !better.complete {
             (worse.complete, worse.reason) = (false, better.reason);
         }
@@ -247,6 +320,33 @@ impl Kernel {
 }
 
 impl Finding {
+    pub fn primary(&self) -> Option<&Location> {
+        self.locations.iter().find(|location| location.is_primary).or(self.locations.first())
+    }
+
+    /// All that is known beside the locations, each under a name.
+    pub(crate) fn details(&self) -> Vec<(&'static str, String)> {
+        let mut details = Vec::new();
+        for location in self.locations.iter().filter(|location| !location.callers.is_empty()) {
+            let callers: Vec<String> = location.callers.iter().map(ToString::to_string).collect();
+            details.push(("call", format!("line {} runs from {}", location.at.line, callers.join(", from "))));
+        }
+        details.dedup();
+        if let Some(witness) = &self.witness {
+            details.extend([("launch", witness.launch.clone()), ("replay", witness.replay.clone())]);
+        }
+        details.extend(self.fix.iter().map(|fix| {
+            let evidence = match fix.evidence {
+                Status::Proved if self.rule == REDUNDANT_BARRIER => "proved idle",
+                Status::Proved => "proved race-free",
+                _ => "tested",
+            };
+            ("fix", format!("{} ({evidence})", fix.summary))
+        }));
+        details.extend(self.suggestion.iter().map(|advice| ("help", advice.clone())));
+        details
+    }
+
     /// The lines and columns, in the order of the source.
     pub fn places(&self) -> Vec<(Line, u32)> {
         let mut places: Vec<_> = self.locations.iter().map(|place| (place.at.clone(), place.column)).collect();
@@ -254,14 +354,21 @@ impl Finding {
         places
     }
 
-    fn identity(&self) -> (Vec<(Line, u32)>, &'static str, String) {
-        (self.places(), self.rule, self.kernel.clone())
+    fn identity(&self) -> (Vec<(Line, u32)>, String, String) {
+        (self.places(), self.rule.clone(), self.kernel.clone())
     }
 }
 
 impl Location {
     pub fn new(place: &Place, label: String, is_primary: bool) -> Location {
-        Location { at: place.into(), column: place.column, label, callers: Vec::new(), is_primary, mark: 0..0 }
+        Location {
+            at: place.into(),
+            column: place.column,
+            end_column: place.column,
+            label,
+            callers: Vec::new(),
+            is_primary,
+        }
     }
 
     /// clang puts a store at its `=`. This moves to the whole access, as far as it lies on this line.
@@ -270,8 +377,8 @@ impl Location {
         let offset = text.offset(line, self.column);
         let access = source.access_at(offset);
         let start = if text.line_of(access.start) == line { access.start } else { offset };
-        self.mark = start..access.end.min(text.line_end(line)).max(start);
         self.column = text.position(start).1;
+        self.end_column = self.column + access.end.min(text.line_end(line)).saturating_sub(start) as u32;
     }
 }
 
@@ -293,4 +400,8 @@ fn lossy_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Err
 
 fn lossy_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}
+
+fn text_bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    String::deserialize(deserializer).map(String::into_bytes)
 }

@@ -18,6 +18,7 @@ pub const FILE_NAME: &str = "cufix.toml";
 #[derive(Default)]
 pub struct Settings {
     pub flags: Flags,
+    pub define_sets: Vec<Vec<String>>,
     excludes: Option<Gitignore>,
     /// Each with the name of its kernel.
     pub launches: Vec<(String, Override)>,
@@ -28,6 +29,7 @@ pub struct Settings {
 struct Document {
     includes: Vec<PathBuf>,
     defines: Vec<String>,
+    define_sets: Vec<Vec<String>>,
     excludes: Vec<String>,
     arch: Option<String>,
     instantiate: Vec<String>,
@@ -70,7 +72,7 @@ impl Settings {
     pub fn read(path: &Path) -> Result<Settings> {
         let (shown, folder) = (display_path(path), path.parent().unwrap_or(path));
         let read = || -> Result<Settings> {
-            let text = std::fs::read_to_string(path)?;
+            let text = std::fs::read_to_string(path).context("cannot read it as UTF-8")?;
             let document: Document = toml::from_str(&text).map_err(|error| anyhow!("{}", error.to_string().trim()))?;
             let mut excludes = GitignoreBuilder::new(folder);
             for pattern in &document.excludes {
@@ -89,7 +91,12 @@ impl Settings {
                 let origin = format!("{}:{line}", shown.display());
                 table.into_inner().into_override(origin).with_context(|| format!("the launch at line {line}"))
             });
-            Ok(Settings { flags, excludes: Some(excludes.build()?), launches: launches.collect::<Result<_>>()? })
+            Ok(Settings {
+                flags,
+                define_sets: document.define_sets,
+                excludes: Some(excludes.build()?),
+                launches: launches.collect::<Result<_>>()?,
+            })
         };
         read().with_context(|| shown.display().to_string())
     }

@@ -1,6 +1,6 @@
 //! `cufix simulate`: exactly one launch, with no search.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cufix_detect::{Blocks, Input, Settings};
 use cufix_ir::{Kernel, Launch, Ty};
 
@@ -14,29 +14,31 @@ use crate::{Exit, arguments, describe, gaps, inputs, render, replay, units, work
 
 pub fn run(options: &Simulate) -> Result<Exit> {
     inputs::check_file(&options.file)?;
+    ensure!(options.common.build.arch.len() <= 1, "`simulate` runs one launch, so it takes one --arch");
     let flags = Project::new(&options.common.build)?.flags(&options.file)?;
     let (compiler, wanted) = (units::compiler(&options.common.build)?, std::slice::from_ref(&options.kernel));
     let mut report = match units::lower(&options.file, || compiler.compile_device(&options.file, &flags), wanted) {
         Ok(lowered) => simulate_each(&lowered, options)?,
         Err(reason) => {
             let file = report::File::failed(cufix_frontend::display_path(&options.file), reason);
-            Report::new(vec![file], Default::default())
+            Report::new(vec![file])
         }
     };
     report.settle();
-    render::report(&report, &options.common)?;
+    render::report(&report, options.common.format, options.common.verbose)?;
     Ok(report.exit())
 }
 
 /// A plain name may stand for several instantiations.
 fn simulate_each(lowered: &Lowered, options: &Simulate) -> Result<Report> {
     let (units, unit) = (std::slice::from_ref(lowered), &lowered.unit);
-    let mut report = Report::new(vec![gaps::file_entry(lowered, &Inputs::default())], unit.sources().clone());
+    let mut report = Report::new(vec![gaps::file_entry(lowered, &Inputs::default())]);
     report.kernels = gaps::kernels_without_code(units, std::slice::from_ref(&options.kernel));
     if lowered.kernels.is_empty() && report.kernels.is_empty() {
         bail!(units::no_such_kernel(&options.kernel, units));
     }
-    let replay = Replay { file: &unit.path, names: &lowered.names, options: &options.common };
+    let replay =
+        Replay { file: &unit.path, names: &lowered.names, options: &options.common, variant: &Default::default() };
     for kernel in &lowered.kernels {
         let (launch, assumptions) = launch(kernel, options)?;
         let blocks = options.sample.clone().unwrap_or_default();
@@ -65,6 +67,7 @@ fn simulate_each(lowered: &Lowered, options: &Simulate) -> Result<Report> {
             )
         }));
     }
+    report.locate(unit.sources());
     Ok(report)
 }
 

@@ -12,7 +12,7 @@ use cufix_rewrite::Source;
 
 use crate::inputs::Inputs;
 use crate::options::Build;
-use crate::project::Project;
+use crate::project::{Project, Variant};
 use crate::report::{self, FileStatus};
 use crate::{gaps, work};
 
@@ -22,6 +22,7 @@ pub struct Lowered {
     pub kernels: Vec<Kernel>,
     /// The name of every kernel in the file.
     pub names: Vec<String>,
+    pub variant: Variant,
 }
 
 pub fn compiler(build: &Build) -> Result<Compiler> {
@@ -63,7 +64,7 @@ pub fn lower(
             names.borrow_mut().push(name.to_owned());
             is_wanted(wanted, symbol, name)
         })?;
-        anyhow::Ok(Lowered { unit, kernels, names: names.into_inner() })
+        anyhow::Ok(Lowered { unit, kernels, names: names.into_inner(), variant: Variant::default() })
     });
     lowered?.map_err(|error| error.to_string())
 }
@@ -85,9 +86,15 @@ pub fn lower_all(
     wanted: &[String],
 ) -> Result<(Vec<Lowered>, Vec<report::File>)> {
     let mut lower_each = |paths: Vec<Arc<Path>>| -> Result<Vec<_>> {
-        let jobs = paths.into_iter().map(|path| Ok((project.flags(&path)?, path))).collect::<Result<_>>()?;
-        Ok(work::each("compiling", jobs, |(flags, path)| {
-            (lower(&path, || compiler.compile(&path, &flags), wanted), path)
+        let mut jobs = Vec::new();
+        for path in paths {
+            jobs.extend(project.builds_of(&path)?.into_iter().map(|build| (build, path.clone())));
+        }
+        Ok(work::each("compiling", jobs, |((variant, flags), path)| {
+            (
+                lower(&path, || compiler.compile(&path, &flags), wanted).map(|lowered| Lowered { variant, ..lowered }),
+                path,
+            )
         }))
     };
     let mut results = lower_each(inputs.sources.iter().cloned().collect())?;

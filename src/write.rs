@@ -4,9 +4,20 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
+
+static CHANGED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// Which files have been changed so far, in words.
+pub fn progress() -> String {
+    match &CHANGED.lock().unwrap_or_else(PoisonError::into_inner)[..] {
+        [] => "no file was changed".to_owned(),
+        changed => format!("these files were changed: {}", changed.join(", ")),
+    }
+}
 
 pub struct Change<'a> {
     pub path: &'a Path,
@@ -16,19 +27,30 @@ pub struct Change<'a> {
 
 /// Every new file is complete on disk before any takes an old one's place.
 pub fn apply(changes: &[Change]) -> Result<()> {
+    let _busy = cufix_frontend::process::uninterrupted();
     let failure = |change: &Change| format!("cannot write {}", change.path.display());
     let staged = changes.iter().map(|change| stage(change).with_context(|| failure(change)));
     let staged = staged.collect::<Result<Vec<_>>>().context("no file was changed")?;
     for (change, (copy, target)) in changes.iter().zip(staged) {
-        copy.persist(target).with_context(|| failure(change))?;
+        copy.persist(target).with_context(|| failure(change)).with_context(progress)?;
+        CHANGED.lock().unwrap_or_else(PoisonError::into_inner).push(change.path.display().to_string());
     }
     Ok(())
+}
+
+/// Writes a file of cufix's own, whole or not at all.
+pub fn replace(path: &Path, text: &[u8]) -> Result<()> {
+    if !path.exists() {
+        fs::File::create(path)?;
+    }
+    apply(&[Change { path, old: &fs::read(path)?, new: text }])
 }
 
 /// A link stays a link: the file that it leads to is the one replaced.
 fn stage(change: &Change) -> Result<(NamedTempFile, PathBuf)> {
     let target = change.path.canonicalize()?;
     let metadata = target.metadata()?;
+    ensure!(!metadata.permissions().readonly(), "it is read-only");
     let mut copy = tempfile::Builder::new().prefix(".cufix-").tempfile_in(target.parent().unwrap_or(&target))?;
     copy.write_all(change.new)?;
     // Only root may give a file away; anyone else may still keep its group.

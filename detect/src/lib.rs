@@ -12,8 +12,8 @@ mod search;
 use cufix_ir::address::Region;
 use cufix_ir::{Kernel, Launch};
 pub use finding::{Evidence, Exploration, Finding, Input, Rule};
-pub use machine::sample;
-use machine::{Machine, Program};
+use machine::{Machine, Program, Trace};
+pub use machine::{Touched, sample};
 pub use outcome::{
     Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Reach, Separation, ThreadId,
 };
@@ -53,6 +53,14 @@ impl Settings {
 
 pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcome {
     Machine::new(&Program::new(kernel), launch, settings, false).run()
+}
+
+/// Runs an input, and lists the accesses that two of its blocks make to one region, or to all.
+pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Region>) -> (Outcome, Vec<Touched>) {
+    let (program, settings) = (Program::new(kernel), Settings::for_input(input, false));
+    let mut machine = Machine::new(&program, &input.launch, &settings, false);
+    machine.trace = Some(Trace { blocks, region, touches: Vec::new() });
+    (machine.run(), machine.trace.map(|trace| trace.touches).unwrap_or_default())
 }
 
 /// The findings of exactly one launch, with no search and no judgement of whether its input is well-formed.

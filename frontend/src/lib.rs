@@ -11,11 +11,12 @@ mod lower;
 mod names;
 mod operators;
 mod paths;
+pub mod process;
 mod toolchain;
 mod torch;
 mod wheels;
 
-pub use compile::{CompileError, Compiler, LeftOut, Marked, Sources, Unit};
+pub use compile::{Cache, CompileError, Compiler, LeftOut, Marked, Sources, Unit, digest};
 pub use flags::{DatabaseError, Flags, read_database};
 pub use host::Hosts;
 pub use paths::display_path;

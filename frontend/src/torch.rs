@@ -9,10 +9,7 @@ use serde::Deserialize;
 use crate::Toolchain;
 use crate::wheels::{self, Headers};
 
-/// The working directory is the user's project, so it goes off the module path first.
-const LOCATE: &str = "import sys
-sys.path[:] = [folder for folder in sys.path if folder]
-import importlib.util, json, sysconfig
+const LOCATE: &str = "import importlib.util, json, sysconfig
 spec = importlib.util.find_spec('torch')
 torch = spec and spec.submodule_search_locations and list(spec.submodule_search_locations)[0] or None
 print(json.dumps({'torch': torch, 'python': sysconfig.get_path('include')}))";
@@ -97,7 +94,10 @@ impl Torch {
 fn locate(python: &Path) -> Result<Located, String> {
     let failure =
         |why: String| format!("{} cannot say where torch is ({why}); --python names another", python.display());
-    let output = Command::new(python).args(["-c", LOCATE]).stdin(Stdio::null()).output();
+    // Not in the project's folder, where a file could choose the interpreter or stand in for a module.
+    let program = which::which(python).map_err(|error| failure(error.to_string()))?;
+    let program = std::path::absolute(&program).unwrap_or(program);
+    let output = Command::new(program).args(["-c", LOCATE]).current_dir("/").stdin(Stdio::null()).output();
     let output = output.map_err(|error| failure(error.to_string()))?;
     serde_json::from_slice(&output.stdout).map_err(|_| failure(output.status.to_string()))
 }

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
-use crate::ToolchainError;
+use crate::{ToolchainError, process};
 
 /// Lays the headers of the wheels out as a toolkit has them, and leaves their libraries packed.
 const UNPACK: &str = "import glob, zipfile
@@ -74,10 +75,13 @@ pub fn fetch(headers: Headers, cache: &Path, offline: bool, announce: fn(&str)) 
     let download = ["-m", "pip", "download", "--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:"];
     for words in [[&download, packages].concat(), vec!["-c", UNPACK]] {
         // Not in the user's folder: `python3 -m` would run a `pip.py` that lies there.
-        let output = Command::new("python3").args(words).current_dir(scratch.path()).stdin(Stdio::null()).output();
-        let output = output.map_err(|error| ToolchainError::Fetch(what, format!("python3: {error}")))?;
-        if !output.status.success() {
-            return Err(ToolchainError::Fetch(what, String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+        let (mut python, log) = (Command::new("python3"), scratch.path().join("log"));
+        python.args(words).current_dir(scratch.path()).stdin(Stdio::null()).stdout(Stdio::null());
+        let status = process::run_within(python.stderr(fs::File::create(&log).map_err(in_cache)?), Duration::MAX);
+        let status = status.map_err(|error| ToolchainError::Fetch(what, format!("python3: {error}")))?;
+        if !status.is_some_and(|status| status.success()) {
+            let said = fs::read(log).map_err(in_cache)?;
+            return Err(ToolchainError::Fetch(what, String::from_utf8_lossy(&said).trim().to_owned()));
         }
     }
     // clang takes a folder for a toolkit only if it has these.

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 
 use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
-use cufix_rewrite::Source;
+use cufix_rewrite::Text;
 
-use crate::report::{FileStatus, Finding, Kernel, Level, Location, REDUNDANT_BARRIER, Report, Status};
+use crate::report::{FileStatus, Finding, Kernel, Level, Location, Report, Status};
 
 const BOLD: Style = Style::new().bold();
 const MAX_LISTED: usize = 5;
 
 pub fn render(report: &Report, lists_kernels: bool) -> String {
-    let mut sections: Vec<String> =
-        report.findings.chunk_by(reads_the_same).map(|alike| render_finding(report, alike)).collect();
+    let mut sections: Vec<String> = report.alike().map(|alike| render_finding(report, alike)).collect();
     let kernels: Vec<String> = report.kernels.iter().filter(|_| lists_kernels).map(kernel_entry).collect();
     sections.extend([patch(&report.patch), kernels.join("\n"), limits(report).join("\n"), summary(report)]);
     sections.retain(|section| !section.is_empty());
@@ -24,12 +23,7 @@ pub fn beside_diff(report: &Report) -> String {
     failures(report).into_iter().chain([summary(report)]).map(|line| line + "\n").collect()
 }
 
-/// A template or a helper gives one finding for each kernel that uses it, and the reader needs only one of them.
-fn reads_the_same(a: &Finding, b: &Finding) -> bool {
-    (a.rule, a.level, a.places(), &a.fix) == (b.rule, b.level, b.places(), &b.fix)
-}
-
-fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
+pub fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
     let first = names.next().cloned().unwrap_or_default();
     if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
 }
@@ -41,46 +35,24 @@ fn render_finding(report: &Report, alike: &[Finding]) -> String {
         Level::Warning => annotate_snippets::Level::WARNING,
         Level::Note => annotate_snippets::Level::NOTE,
     };
-    let mut group = Group::with_title(level.primary_title(&finding.message).id(finding.rule));
+    let mut group = Group::with_title(level.primary_title(&finding.message).id(&finding.rule));
     let mut locations: Vec<&Location> = finding.locations.iter().collect();
     locations.sort_by_key(|location| !location.is_primary);
     for same_file in locations.chunk_by(|a, b| a.at.path == b.at.path) {
         let at = &same_file[0].at;
         let path = at.path.to_string_lossy();
-        group = match report.sources.get(&at.path) {
+        group = match report.texts.get(&at.path) {
             Some(source) => {
                 let marks = same_file.iter().map(|location| annotation(source, location));
-                group.element(Snippet::source(readable(&source.text.bytes)).path(path).annotations(marks))
+                group.element(Snippet::source(readable(&source.bytes)).path(path).annotations(marks))
             }
             None => group.element(Origin::path(path).line(at.line as usize)),
         };
     }
     let kernels = ("kernel", kernel_names(alike.iter().map(|finding| &finding.kernel)));
-    let notes = std::iter::once(kernels).chain(notes(finding));
+    let notes = std::iter::once(kernels).chain(finding.details());
     group = group.elements(notes.map(|(name, text)| annotate_snippets::Level::NOTE.with_name(name).message(text)));
     Renderer::styled().render(&[group])
-}
-
-fn notes(finding: &Finding) -> Vec<(&'static str, String)> {
-    let mut notes = Vec::new();
-    for location in finding.locations.iter().filter(|location| !location.callers.is_empty()) {
-        let callers: Vec<String> = location.callers.iter().map(ToString::to_string).collect();
-        notes.push(("call", format!("line {} runs from {}", location.at.line, callers.join(", from "))));
-    }
-    notes.dedup();
-    if let Some(witness) = &finding.witness {
-        notes.extend([("launch", witness.launch.clone()), ("replay", witness.replay.clone())]);
-    }
-    notes.extend(finding.fix.iter().map(|fix| {
-        let evidence = match (fix.evidence, finding.rule) {
-            (Status::Proved, REDUNDANT_BARRIER) => "proved idle",
-            (Status::Proved, _) => "proved race-free",
-            _ => "tested",
-        };
-        ("fix", format!("{} ({evidence})", fix.summary))
-    }));
-    notes.extend(finding.suggestion.iter().map(|advice| ("help", advice.clone())));
-    notes
 }
 
 /// Bytes that are not UTF-8 are only shown this way; the patch keeps them.
@@ -88,10 +60,11 @@ fn readable(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).into_owned()
 }
 
-fn annotation<'a>(source: &Source, location: &'a Location) -> Annotation<'a> {
-    let [start, end] = [location.mark.start, location.mark.end].map(|at| readable(&source.text.bytes[..at]).len());
+fn annotation<'a>(source: &Text, location: &'a Location) -> Annotation<'a> {
+    let [start, end] = [location.column, location.end_column]
+        .map(|column| readable(&source.bytes[..source.offset(location.at.line, column)]).len());
     let kind = if location.is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };
-    kind.span(start..end).label(&location.label)
+    kind.span(start..end.max(start)).label(&location.label)
 }
 
 fn patch(patch: &[u8]) -> String {
@@ -177,7 +150,7 @@ fn limits(report: &Report) -> Vec<String> {
     lines
 }
 
-fn summary(report: &Report) -> String {
+pub fn summary(report: &Report) -> String {
     let files = counted(report.files.len(), "file");
     let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed).count();
     let files = if failed == 0 { files } else { format!("{files} ({failed} failed)") };
@@ -197,11 +170,12 @@ fn summary(report: &Report) -> String {
         (count > 0 || level == Level::Error).then(|| counted(count, word))
     });
     let ignored = (report.ignored > 0).then(|| format!("{} ignored", report.ignored));
+    let known = (report.known > 0).then(|| format!("{} in the baseline", report.known));
     let mut text = format!(
         "{BOLD}{} in {files}: {}. {}.{BOLD:#}",
         counted(report.kernels.len(), "kernel"),
         statuses.collect::<Vec<_>>().join(", "),
-        levels.chain(ignored).collect::<Vec<_>>().join(", "),
+        levels.chain(ignored).chain(known).collect::<Vec<_>>().join(", "),
     );
     if !report.patch.is_empty() {
         let fixes = counted(report.findings.iter().filter(|finding| finding.fix.is_some()).count(), "finding");
@@ -214,6 +188,6 @@ fn summary(report: &Report) -> String {
     text
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

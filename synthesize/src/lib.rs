@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use cufix_detect::{Exploration, SearchOptions};
 use cufix_frontend::{Compiler, Unit};
-use cufix_ir::{Kernel, LaunchFacts};
+use cufix_ir::{Kernel, LaunchFacts, Place};
 pub use patch::{Confidence, FindingId, Patch, Redundant, Remedy};
 pub use solver::Verdict;
 
@@ -64,11 +64,18 @@ pub fn examine(kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> Ex
     Examined { kernel, facts, exploration, verdict }
 }
 
-/// Mends the errors that are not in `ignored`, then takes out the barriers that nothing needs.
-pub fn synthesize(compiler: &Compiler, units: &[Analysed], ignored: &BTreeSet<FindingId>, options: &Options) -> Patch {
+/// What a patch has to leave alone.
+pub struct Spared<'a> {
+    pub errors: &'a BTreeSet<FindingId>,
+    /// Of the barriers in the text as it was read.
+    pub barriers: &'a (dyn Fn(&Place) -> bool + Sync),
+}
+
+/// Mends the errors, then takes out the barriers that nothing needs.
+pub fn synthesize(compiler: &Compiler, units: &[Analysed], spared: &Spared, options: &Options) -> Patch {
     let repair = match options.jobs {
         Jobs::Redundant => repair::Repair::default(),
-        Jobs::Both | Jobs::Bugs => repair::repair(compiler, units, ignored, options),
+        Jobs::Both | Jobs::Bugs => repair::repair(compiler, units, spared.errors, options),
     };
-    prune::prune(compiler, units, repair, options)
+    prune::prune(compiler, units, repair, spared, options)
 }

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use crate::draft::Draft;
 use crate::repair::{Repair, recompile, same_kernels};
-use crate::{Analysed, Examined, FindingId, Jobs, Options, Patch, Redundant, Remedy, removal};
+use crate::{Analysed, Examined, FindingId, Jobs, Options, Patch, Redundant, Remedy, Spared, removal};
 
-pub fn prune(compiler: &Compiler, units: &[Analysed], mut repair: Repair, options: &Options) -> Patch {
+pub fn prune(compiler: &Compiler, units: &[Analysed], mut repair: Repair, spared: &Spared, options: &Options) -> Patch {
     let mut redundant = Vec::new();
     let wanted = options.jobs != Jobs::Bugs || !repair.kernels.is_empty();
     // Without every caller in its mended form, no barrier can be shown idle.
@@ -22,7 +22,7 @@ pub fn prune(compiler: &Compiler, units: &[Analysed], mut repair: Repair, option
             .iter()
             .enumerate()
             .map(|(index, &old)| mended.get(&index).map_or(old, |(unit, kernels)| Analysed { unit, kernels }));
-        redundant = take_out(compiler, units, &current.collect::<Vec<_>>(), &mut repair, options);
+        redundant = take_out(compiler, units, &current.collect::<Vec<_>>(), &mut repair, spared, options);
     }
     Patch { texts: repair.draft.texts(), remedies: repair.remedies, redundant }
 }
@@ -54,6 +54,7 @@ fn take_out(
     original: &[Analysed],
     current: &[Analysed],
     repair: &mut Repair,
+    spared: &Spared,
     options: &Options,
 ) -> Vec<Redundant> {
     let draft = repair.draft.clone();
@@ -71,7 +72,8 @@ fn take_out(
             .is_none_or(|old| !cufix_prove::idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
     };
 
-    let candidate = |place: &Place| options.jobs != Jobs::Bugs || !fixes_at(place).is_empty();
+    let is_spared = |place: &Place| draft.original(place).is_some_and(|old| (spared.barriers)(&old));
+    let candidate = |place: &Place| !is_spared(place) && (options.jobs != Jobs::Bugs || !fixes_at(place).is_empty());
     let (mut reported, mut moved, mut edits) = (Vec::new(), Vec::new(), Vec::new());
     for idle in removal::idle_barriers(current, &candidate, options) {
         let edit = source_of(&idle.place)

@@ -3,11 +3,14 @@
 mod comments;
 #[path = "../common/mod.rs"]
 mod common;
+mod formats;
 mod output;
 mod patches;
 mod projects;
+mod scale;
 mod settings;
 mod simulate;
+mod torch;
 mod usage;
 
 use common::{Folder, Run, list, text};

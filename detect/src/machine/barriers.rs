@@ -54,6 +54,7 @@ impl Run<'_, '_> {
         self.block.clocks.block_barrier(self.machine.history.now());
         self.block.sites.clear();
         self.block.deferred.clear();
+        self.block.barriers_passed += 1;
     }
 
     fn judge_attendance(&mut self, groups: &[Group], waiting: Lanes) {

@@ -144,6 +144,9 @@ impl Run<'_, '_> {
     /// Gives what the group has to wait for, if anything. A named barrier places the group itself.
     fn perform(&mut self, op: &Op, step: &Step, group: Group) -> Result<Option<Wait>, Ending> {
         self.machine.steps += DECODING as u64;
+        if self.machine.trace.is_some() {
+            self.record(op, step);
+        }
         match *op {
             Op::Pure(_) => {}
             Op::Special(special) => self.special(special, step),

@@ -21,6 +21,7 @@ mod schedule;
 mod shadow;
 mod sites;
 mod stretch;
+mod trace;
 mod vector;
 mod warp;
 mod window;
@@ -38,6 +39,7 @@ pub use self::results::difference;
 use self::schedule::{Block, Run};
 use self::shadow::History;
 use self::sites::Tally;
+pub use self::trace::{Touched, Trace};
 use crate::{Blocks, Divergence, Ending, OutOfBounds, Outcome, Settings};
 
 /// A grid of at most this many blocks is run whole when its blocks may wait for each other.
@@ -74,6 +76,7 @@ pub struct Machine<'a> {
     accesses: u64,
     visits: Vec<u32>,
     tally: Tally,
+    pub trace: Option<Trace>,
     divergences: BTreeMap<(InstId, bool), Divergence>,
     out_of_bounds: BTreeMap<InstId, OutOfBounds>,
     uninitialised: BTreeSet<InstId>,
@@ -109,6 +112,7 @@ impl<'a> Machine<'a> {
             accesses: 0,
             visits: vec![0; program.starts.len()],
             tally: Tally::default(),
+            trace: None,
             divergences: BTreeMap::new(),
             out_of_bounds: BTreeMap::new(),
             uninitialised: BTreeSet::new(),

@@ -69,6 +69,7 @@ pub struct Block {
     /// A barrier that these live threads missed by returning from a function, and a thread that waited there.
     pub missed: Option<(InstId, usize, Lanes)>,
     pub visits: Vec<u32>,
+    pub barriers_passed: u32,
 }
 
 impl Block {
@@ -100,6 +101,7 @@ impl Block {
             flights: BTreeMap::new(),
             returns: BTreeMap::new(),
             missed: None,
+            barriers_passed: 0,
             visits,
         }
     }

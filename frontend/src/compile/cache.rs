@@ -49,6 +49,7 @@ impl Cache {
 
 /// Other runs see the whole file or none of it.
 pub fn write_whole(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let _busy = crate::process::uninterrupted();
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -11,14 +11,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use wait_timeout::ChildExt;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::cache::write_whole;
 use super::extras::Extras;
 use super::prelude::{LIBRARIES, Prelude, SKIPPED};
 use super::{CompileError, Compiler, Overlay, is_toolkit_folder};
-use crate::{Flags, Torch};
+use crate::{Flags, Torch, process};
 
 pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
 /// How the names of macros begin that can change what the prelude means.
@@ -196,7 +195,8 @@ impl<'a> Invocation<'a> {
         let mut prelude = Prelude::of(self).for_preprocessing()?;
         prelude.extend(self.is_first_look.then(|| joined("-isystem", &self.support().join(SKIPPED))));
         let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
-        command.arg("-E").args(Invocation::listing_dependencies(&listing));
+        // With its `#define`s, so that a branch which holds nothing else shows as active.
+        command.args(["-E", "-dD"]).args(Invocation::listing_dependencies(&listing));
         Ok(match self.run(command, &plain(self.path))? {
             Ok(text) => Ok([text, fs::read(listing)?]),
             Err(diagnostics) => Err(diagnostics),
@@ -249,10 +249,7 @@ impl<'a> Invocation<'a> {
     pub fn run(&self, mut command: Command, input: &Path) -> Result<Answer, CompileError> {
         let (output, diagnostics) = (self.scratch().join("output"), self.scratch().join("diagnostics"));
         command.arg("-o").arg(&output).arg(input).stdin(Stdio::null()).stdout(Stdio::null());
-        let mut child = command.stderr(fs::File::create(&diagnostics)?).spawn()?;
-        let Some(status) = child.wait_timeout(TIME_LIMIT)? else {
-            child.kill()?;
-            child.wait()?;
+        let Some(status) = process::run_within(command.stderr(fs::File::create(&diagnostics)?), TIME_LIMIT)? else {
             return Err(CompileError::TimedOut(TIME_LIMIT.as_secs()));
         };
         Ok(match status.code() {

@@ -16,9 +16,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cufix_ir::{Kernel, Place, SiteId};
 use cufix_rewrite::{Edit, Site, Source};
 
-use self::cache::Cache;
+pub use self::cache::Cache;
 pub(crate) use self::cache::write_whole;
-pub(crate) use self::clang::digest;
+pub use self::clang::digest;
 use self::clang::{Invocation, Side};
 use self::extras::Extras;
 pub(crate) use self::preprocessed::Preprocessed;
@@ -65,7 +65,7 @@ pub(crate) struct Compiled {
 /// A compiled file.
 pub struct Unit {
     pub path: Arc<Path>,
-    flags: Flags,
+    pub flags: Flags,
     overlay: Overlay,
     pub(crate) device: Compiled,
     pub(crate) host: Option<Arc<Compiled>>,
@@ -86,6 +86,22 @@ impl Compiler {
             .map_err(|error| ToolchainError::Cache(toolchain.cache.clone(), error))?;
         let cache = use_cache.then(|| Cache::new(toolchain.cache.join("compiled")));
         Ok(Compiler { toolchain, support, cache, torches: Mutex::default() })
+    }
+
+    /// The folder of the headers that cufix adds.
+    pub fn support(&self) -> &Path {
+        &self.support
+    }
+
+    pub fn toolchain(&self) -> &Toolchain {
+        &self.toolchain
+    }
+
+    /// The user's own files that a compile would read, without compiling.
+    pub fn sources_of(&self, path: &Arc<Path>, flags: &Flags) -> Result<Sources, CompileError> {
+        let mut invocation = Invocation::new(self, path, flags, Side::Device, Extras::default())?;
+        invocation.is_first_look = true;
+        Ok(Preprocessed::new(&invocation, &Overlay::new())?.sources)
     }
 
     pub fn compile(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
@@ -219,9 +235,9 @@ impl Unit {
         (read.collect(), sides().flat_map(|text| &text.absent).map(String::as_str).collect())
     }
 
-    /// Whether the file includes PyTorch's headers, found or not.
-    pub fn uses_torch(&self) -> bool {
-        self.device.text.extras.torch.is_some() || self.left_out().iter().any(|it| matches!(it, LeftOut::Torch(_)))
+    /// The folders of PyTorch's headers and of those that they need, if the file uses them.
+    pub fn torch_folders(&self) -> Vec<PathBuf> {
+        self.device.text.extras.torch.iter().flat_map(|torch| torch.folders()).collect()
     }
 
     /// The number in the architecture's name, if the user or the build gave one.

@@ -1,0 +1,17 @@
+# Both run the cufix that is installed: building it takes LLVM's development packages.
+- id: cufix
+  name: cufix
+  description: Find data races and divergent barriers in CUDA source
+  entry: cufix
+  args: [--only, bugs]
+  language: system
+  files: \.(cu|cuh)$
+  require_serial: true
+- id: cufix-write
+  name: cufix --write
+  description: Mend data races and divergent barriers in CUDA source
+  entry: cufix --write
+  args: [--only, bugs]
+  language: system
+  files: \.(cu|cuh)$
+  require_serial: true

@@ -1,0 +1,218 @@
+//! The few calls of GitHub's REST API that the bot makes.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::{Request, Response};
+use url::Url;
+
+use super::RepositoryName;
+
+pub const GITHUB: &str = "https://api.github.com";
+const MAX_TRIES: u32 = 4;
+const MAX_PAGES: usize = 100;
+/// In seconds. The first is what GitHub asks for when it names no time.
+const USUAL_WAIT: u64 = 60;
+const LONGEST_WAIT: u64 = 600;
+
+pub struct Api {
+    root: Url,
+    token: Option<String>,
+    agent: ureq::Agent,
+}
+
+pub struct PullRequest {
+    pub number: u64,
+    pub url: String,
+    pub body: String,
+    pub is_open: bool,
+    pub is_merged: bool,
+    pub head: String,
+}
+
+struct Answer {
+    status: u16,
+    json: Value,
+    next_page: Option<String>,
+    /// How long GitHub asks us to wait.
+    wait: Option<u64>,
+}
+
+impl Answer {
+    fn read(mut response: Response<ureq::Body>) -> Result<Answer, ureq::Error> {
+        let json = serde_json::from_slice(&response.body_mut().with_config().limit(64 << 20).read_to_vec()?)
+            .unwrap_or(Value::Null);
+        let header = |name: &str| response.headers().get(name)?.to_str().ok();
+        let number = |name: &str| header(name)?.trim().parse::<u64>().ok();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+        let next = header("link").and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
+        let next_page = next.and_then(|link| Some(link.split_once('<')?.1.split_once('>')?.0.to_owned()));
+        let wait = number("retry-after").or(reset.map(|reset| reset.saturating_sub(now) + 1));
+        Ok(Answer { status: response.status().as_u16(), json, next_page, wait })
+    }
+
+    fn message(&self) -> String {
+        let details =
+            self.json["errors"].as_array().into_iter().flatten().map(|error| match error["message"].as_str() {
+                Some(message) => message.to_owned(),
+                None => error.to_string(),
+            });
+        let all: Vec<String> = self.json["message"].as_str().map(str::to_owned).into_iter().chain(details).collect();
+        all.join(": ").replace(char::is_control, " ")
+    }
+
+    /// 403 and 422 each have a meaning that passes with time, and one that does not.
+    fn pause(&self, tries: u32) -> Option<u64> {
+        let says = |words: &[&str]| words.iter().any(|it| self.message().to_lowercase().contains(it));
+        let is_limit = self.wait.is_some() || says(&["rate limit", "too quickly", "spam", "abuse"]);
+        match self.status {
+            403 | 422 if !is_limit => None,
+            403 | 422 | 429 => Some(self.wait.unwrap_or(USUAL_WAIT << (tries - 1))),
+            500.. => Some(self.wait.unwrap_or(1 << (tries - 1))),
+            _ => None,
+        }
+    }
+
+    fn success(self, doing: &str) -> Result<Answer> {
+        let advice = match self.status {
+            200..300 => return Ok(self),
+            _ if self.pause(1).is_some() => "try again later",
+            401 => "GITHUB_TOKEN is not valid",
+            403 => {
+                "the token needs the permissions `pull-requests: write` and `contents: write`, and in a workflow the \
+                    repository must allow GitHub Actions to create pull requests"
+            }
+            404 => "there is no such repository, or the token has no permission to see it",
+            _ => "the request was turned down",
+        };
+        bail!("cannot {doing}: {advice} (GitHub answered {}: {})", self.status, self.message())
+    }
+}
+
+impl Api {
+    pub fn new(root: &str, token: Option<String>) -> Result<Api> {
+        let root = Url::parse(root).ok().filter(Url::has_host).context("GITHUB_API_URL is not an address")?;
+        #[allow(deprecated, reason = "the other provider takes minutes to build")]
+        let provider = rustls::crypto::ring::default_provider();
+        _ = provider.install_default();
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+            .timeout_global(Some(Duration::from_secs(60)))
+            .user_agent(concat!("cufix/", env!("CARGO_PKG_VERSION")));
+        Ok(Api { root, token, agent: config.build().into() })
+    }
+
+    /// The header that lets git in, if the address is on the API's own server.
+    pub fn git_header(&self, url: &Url) -> Option<String> {
+        let (host, own) = (url.host_str()?, self.root.host_str()?);
+        let is_own = url.scheme() == self.root.scheme() && (own == host || own.strip_prefix("api.") == Some(host));
+        self.basic().filter(|_| is_own).map(|credentials| format!("Authorization: Basic {credentials}"))
+    }
+
+    fn basic(&self) -> Option<String> {
+        self.token.as_ref().map(|token| BASE64_STANDARD.encode(format!("x-access-token:{token}")))
+    }
+
+    /// A server may echo what it was sent.
+    pub fn scrubbed(&self, error: &anyhow::Error) -> anyhow::Error {
+        let secrets = self.token.clone().into_iter().chain(self.basic());
+        anyhow!(secrets.fold(format!("{error:#}"), |text, secret| text.replace(&secret, "***")))
+    }
+
+    fn url(&self, name: &RepositoryName, rest: &str) -> String {
+        format!("{}/repos/{name}{rest}", self.root.as_str().trim_end_matches('/'))
+    }
+
+    fn send(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Answer> {
+        ensure!(Url::parse(url)?.origin() == self.root.origin(), "the API pointed to another server");
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let mut request = Request::builder().method(method).uri(url);
+            request =
+                request.header("Accept", "application/vnd.github+json").header("X-GitHub-Api-Version", "2022-11-28");
+            if let Some(token) = &self.token {
+                request = request.header("Authorization", format!("Bearer {token}"));
+            }
+            let response = match body {
+                Some(body) => {
+                    self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)
+                }
+                None => self.agent.run(request.body(())?),
+            };
+            let answer = response.and_then(Answer::read);
+            match answer.as_ref().map_or(Some(1 << (tries - 1)), |answer| answer.pause(tries)) {
+                Some(seconds) if tries < MAX_TRIES && seconds <= LONGEST_WAIT => {
+                    crate::tell(format_args!("GitHub is busy or out of reach; trying again in {seconds} s"));
+                    std::thread::sleep(Duration::from_secs(seconds));
+                }
+                _ => return answer.context("cannot reach GitHub's API"),
+            }
+        }
+    }
+
+    pub fn clone_url(&self, name: &RepositoryName) -> Result<String> {
+        let answer = self.send("GET", &self.url(name, ""), None)?.success("find the repository")?;
+        Ok(answer.json["clone_url"].as_str().context("GitHub gave no address to clone from")?.to_owned())
+    }
+
+    /// All that were ever made from this branch, the newest first.
+    pub fn pull_requests(&self, name: &RepositoryName, branch: &str) -> Result<Vec<PullRequest>> {
+        let query = [("state", "all"), ("head", &format!("{}:{branch}", name.owner)), ("per_page", "100")];
+        let (mut all, mut page) = (Vec::new(), Url::parse_with_params(&self.url(name, "/pulls"), query)?.to_string());
+        for _ in 0..MAX_PAGES {
+            let answer = self.send("GET", &page, None)?.success("list the pull requests")?;
+            // Anyone's fork can have a branch of the same name.
+            let is_own = |it: &&Value| {
+                let [from, to] = ["head", "base"].map(|end| it[end]["repo"]["full_name"].as_str());
+                it["head"]["ref"] == branch && from.zip(to).is_none_or(|(from, to)| from == to)
+            };
+            all.extend(
+                answer.json.as_array().context("GitHub gave no list of pull requests")?.iter().filter(is_own).map(read),
+            );
+            let Some(next) = answer.next_page else {
+                all.sort_by_key(|it| std::cmp::Reverse(it.number));
+                return Ok(all);
+            };
+            page = next;
+        }
+        bail!("the list of pull requests has no end")
+    }
+
+    /// `None` if there is one already, as there is when an answer was lost and the request sent again.
+    pub fn open(
+        &self,
+        name: &RepositoryName,
+        [head, base]: [&str; 2],
+        title: &str,
+        body: &str,
+    ) -> Result<Option<PullRequest>> {
+        let request = json!({"head": head, "base": base, "title": title, "body": body});
+        match self.send("POST", &self.url(name, "/pulls"), Some(&request))? {
+            answer if answer.status == 422 && answer.message().contains("already exists") => Ok(None),
+            answer => Ok(Some(read(&answer.success("open the pull request")?.json))),
+        }
+    }
+
+    pub fn change(&self, name: &RepositoryName, number: u64, fields: &Value) -> Result<()> {
+        let answer = self.send("PATCH", &self.url(name, &format!("/pulls/{number}")), Some(fields))?;
+        answer.success("change the pull request").map(drop)
+    }
+}
+
+fn read(json: &Value) -> PullRequest {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    PullRequest {
+        number: json["number"].as_u64().unwrap_or(0),
+        url: text(&json["html_url"]).replace(char::is_control, ""),
+        body: text(&json["body"]),
+        is_open: json["state"] == "open",
+        is_merged: !json["merged_at"].is_null(),
+        head: text(&json["head"]["sha"]),
+    }
+}

@@ -1,0 +1,157 @@
+//! Brings one pull request in line with what the analysis finds now.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use cufix_frontend::{Compiler, Flags};
+use serde_json::json;
+
+use super::RepositoryName;
+use super::api::{Api, PullRequest};
+use super::git::Tip;
+use super::proposal::{self, Memory, Proposal};
+use super::tree::Tree;
+use crate::analysis::{self, Limits, Request};
+use crate::baseline::Baseline;
+use crate::inputs::Inputs;
+use crate::options::{Check, Common, Job, PullRequests};
+use crate::project::Project;
+use crate::{Report, render};
+
+pub struct Bot<'a> {
+    pub options: &'a PullRequests,
+    pub api: &'a Api,
+    pub compiler: &'a Compiler,
+}
+
+fn say(name: &RepositoryName, branch: &str, what: impl std::fmt::Display) -> Result<()> {
+    crate::print(std::io::stdout(), format!("{name} {branch}: {what}\n").as_bytes())
+}
+
+impl Bot<'_> {
+    pub fn tend(&self, tree: &Tree, name: Option<&RepositoryName>, job: Job) -> Result<()> {
+        let Some(name) = name.filter(|_| !self.options.dry_run) else { return self.rehearse(tree, job) };
+        let branch = format!("cufix/{}/{}", if job == Job::Bugs { "bugs" } else { "redundant" }, tree.base.name);
+        let (requests, tip) = (self.api.pull_requests(name, &branch)?, tree.git.tip(&branch)?);
+        let is_merged = |tip: &Tip| requests.iter().any(|request| request.is_merged && request.head == tip.commit);
+        if tip.as_ref().is_some_and(|tip| !tip.is_ours && !is_merged(tip)) {
+            return say(name, &branch, "left alone, because someone else has pushed to it");
+        }
+        let open = requests.iter().find(|request| request.is_open);
+        let is_declined = |request: &&PullRequest| {
+            !request.is_open && !request.is_merged && !Memory::of(&request.body).is_withdrawn()
+        };
+        let declined: Vec<Memory> =
+            requests.iter().filter(is_declined).map(|request| Memory::of(&request.body)).collect();
+        let known = declined.iter().flat_map(|memory| memory.findings.iter().cloned());
+        let report = self.analyse(tree, job, Baseline::of_fingerprints(tree.root.clone(), known))?;
+        if report.patch.is_empty() {
+            return say(name, &branch, self.withdraw(tree, name, open, tip.as_ref(), &report)?);
+        }
+
+        let proposal = Proposal::new(&report, job, &tree.root);
+        let is_pushed = tip.as_ref().is_some_and(|tip| tip.message.contains(&proposal.trailer()) && !is_merged(tip));
+        // Someone may have edited the body, and then only the branch tells what was declined.
+        let was_declined = is_pushed && requests.first().is_some_and(|last| is_declined(&last));
+        if open.is_none() && (was_declined || declined.iter().any(|memory| memory.id == proposal.id)) {
+            return say(name, &branch, "this patch was declined");
+        } else if !is_pushed {
+            tree.git.push(&commit(tree, &report, &proposal)?, &branch, tip.as_ref())?;
+        }
+        let fields = json!({"title": proposal.title, "body": proposal.body});
+        let update = |request: &PullRequest| {
+            let id = Memory::of(&request.body).id;
+            if is_pushed && (id == proposal.id || id.is_empty()) {
+                return say(name, &branch, format_args!("{} is up to date", request.url));
+            }
+            self.api.change(name, request.number, &fields)?;
+            say(name, &branch, format_args!("updated {}", request.url))
+        };
+        if let Some(request) = open {
+            return update(request);
+        }
+        match self.api.open(name, [&branch, &tree.base.name], &proposal.title, &proposal.body)? {
+            Some(request) => say(name, &branch, format_args!("opened {}", request.url)),
+            None => {
+                let existing = self.api.pull_requests(name, &branch)?.into_iter().find(|request| request.is_open);
+                update(&existing.context("GitHub says that the pull request exists, and does not list it")?)
+            }
+        }
+    }
+
+    fn rehearse(&self, tree: &Tree, job: Job) -> Result<()> {
+        let report = self.analyse(tree, job, Baseline::default())?;
+        if report.patch.is_empty() {
+            crate::tell(if job == Job::Bugs { "no bug fix to propose" } else { "no barrier removal to propose" });
+            return Ok(());
+        }
+        let Proposal { title, body, .. } = Proposal::new(&report, job, &tree.root);
+        crate::print(std::io::stdout(), &[format!("{title}\n\n{body}\n").as_bytes(), &report.patch, b"\n"].concat())
+    }
+
+    /// Gives what became of the pull request, in words.
+    fn withdraw(
+        &self,
+        tree: &Tree,
+        name: &RepositoryName,
+        open: Option<&PullRequest>,
+        tip: Option<&Tip>,
+        report: &Report,
+    ) -> Result<String> {
+        let Some(request) = open else { return Ok("nothing to propose".to_owned()) };
+        let changed = tip.map(|tip| tree.git.changed_by(&tip.commit)).transpose()?.unwrap_or_default();
+        let was_changed = |path: &Path| tree.tracked(path).is_some_and(|(path, _)| changed.contains(&path));
+        if render::gaps(report).any(|(at, _)| was_changed(&at.path)) {
+            return Ok(format!("{} stays open, because a file that it changes could not be analysed", request.url));
+        }
+        self.api.change(name, request.number, &json!({"state": "closed", "body": proposal::withdrawal()}))?;
+        Ok(format!("closed {}", request.url))
+    }
+
+    fn analyse(&self, tree: &Tree, job: Job, declined: Baseline) -> Result<Report> {
+        let PullRequests { paths, baseline, seed, strict, build, .. } = self.options;
+        let check = Check { paths: paths.clone(), only: Some(job), ..Check::default() };
+        let common = Common { seed: *seed, strict: *strict, build: build.clone(), ..Common::default() };
+        let mut project = Project::new(build)?;
+        let mut inputs = Inputs::find(paths, &mut project)?;
+        [&mut inputs.sources, &mut inputs.headers]
+            .into_iter()
+            .for_each(|all| all.retain(|it| tree.tracked(it).is_some()));
+
+        let trusted = self.trusted_folders()?;
+        let baselines =
+            baseline.iter().map(|file| Baseline::read(file)).chain([Ok(declined)]).collect::<Result<_>>()?;
+        let limits = Limits {
+            baselines,
+            may_change: &|path| tree.tracked(path).is_some(),
+            may_use: &|unit| tree.keeps_within(unit, &trusted),
+        };
+        let request = Request { check: &check, common: &common, compiler: self.compiler, limits: &limits };
+        let mut report = analysis::analyse(&request, &inputs, &mut project)?.report;
+        report.texts.retain(|path, _| tree.tracked(path).is_some());
+        for (at, why) in render::gaps(&report).filter(|_| job == Job::Bugs || self.options.only.is_some()) {
+            crate::tell(format!("{at}: {why}").replace(char::is_control, " "));
+        }
+        Ok(report)
+    }
+
+    /// The toolchain's, and those that the command line names outright: a relative one could be a link in the repository.
+    fn trusted_folders(&self) -> Result<Vec<PathBuf>> {
+        let (build, toolchain, mut flags) = (&self.options.build, self.compiler.toolchain(), Flags::default());
+        flags.read(&build.compiler_flags, Path::new(""))?;
+        let named = [build.includes.clone(), flags.includes, flags.system_includes, flags.forced_includes].concat();
+        let clang = toolchain.clang.canonicalize()?.ancestors().nth(2).map(|prefix| prefix.join("lib/clang"));
+        let own = [toolchain.cuda.root.join("include"), self.compiler.support().to_owned()];
+        Ok(named.into_iter().filter(|path| path.is_absolute()).chain(clang).chain(own).collect())
+    }
+}
+
+fn commit(tree: &Tree, report: &Report, proposal: &Proposal) -> Result<String> {
+    let changes = report.patched.iter().map(|(path, new)| {
+        let (name, mode) =
+            tree.tracked(path).with_context(|| format!("{} is not in the repository", path.display()))?;
+        Ok((name, mode, &new[..]))
+    });
+    let message = format!("{}\n\n{}", proposal.title, proposal.trailer());
+    tree.git.commit(&tree.base.commit, &tree.root, &changes.collect::<Result<Vec<_>>>()?, &message)
+}

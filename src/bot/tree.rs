@@ -1,0 +1,60 @@
+//! The files of the base branch on disk, and what may be read and changed there.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use cufix_frontend::Unit;
+
+use super::git::{Base, Git};
+
+/// Where the compiler's and the system's own headers lie.
+const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include", "/usr/lib", "/usr/local/include"];
+
+pub struct Tree {
+    pub git: Git,
+    pub base: Base,
+    pub root: PathBuf,
+    /// The working directory of the analysis.
+    pub folder: PathBuf,
+    modes: BTreeMap<PathBuf, String>,
+}
+
+impl Tree {
+    pub fn cloned(base: Base, git: Git) -> Result<Tree> {
+        let root = git.check_out(&base.commit)?;
+        Tree::new(base, git, root, Path::new(""))
+    }
+
+    /// The checkout itself if it holds the base, since it may also hold a build folder and submodules.
+    pub fn of_checkout(base: Base, git: Git, root: &Path, within: &Path) -> Result<Tree> {
+        if git.is_checked_out(&base.commit, root)? {
+            return Tree::new(base, git, root.to_owned(), within);
+        }
+        crate::tell(format_args!("the checkout differs from `{}`, so a copy of that branch is analysed", base.name));
+        let root = git.check_out(&base.commit)?;
+        Tree::new(base, git, root, within)
+    }
+
+    fn new(base: Base, git: Git, root: PathBuf, within: &Path) -> Result<Tree> {
+        Ok(Tree { modes: git.files(&base.commit)?.into_iter().collect(), folder: root.join(within), git, base, root })
+    }
+
+    /// The path and mode that a file has in the repository, once links are followed.
+    pub fn tracked(&self, path: &Path) -> Option<(PathBuf, &str)> {
+        let real = path.canonicalize().ok()?;
+        self.modes.get_key_value(real.strip_prefix(&self.root).ok()?).map(|(path, mode)| (path.clone(), mode.as_str()))
+    }
+
+    /// Any text that a file includes can end up in a name or a number, and so in a pull request.
+    pub fn keeps_within(&self, unit: &Unit, trusted: &[PathBuf]) -> Result<(), String> {
+        let folders = trusted.iter().cloned().chain(SYSTEM_FOLDERS.map(PathBuf::from)).chain(unit.torch_folders());
+        let folders: Vec<PathBuf> = folders.filter_map(|folder| folder.canonicalize().ok()).collect();
+        let is_allowed = |path: &Path| match path.strip_prefix(&self.root) {
+            Ok(inside) => inside.iter().all(|part| part != ".git"),
+            Err(_) => folders.iter().any(|folder| path.starts_with(folder)),
+        };
+        let stray = unit.dependencies().0.into_iter().find(|path| !path.canonicalize().is_ok_and(|it| is_allowed(&it)));
+        stray.map_or(Ok(()), |path| Err(format!("it reads {}, which is outside the repository", path.display())))
+    }
+}

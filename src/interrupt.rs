@@ -1,0 +1,23 @@
+//! Leaves no child process, temporary file or half-made patch behind when a signal ends the run.
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+/// All temporary files of `work` go into one folder.
+pub fn with_cleanup<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let folder = tempfile::Builder::new().prefix("cufix-").tempdir().context("cannot make a temporary folder")?;
+    let path = std::path::absolute(folder.path())?;
+    _ = tempfile::env::override_temp_dir(&path);
+    std::thread::spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            let _stopped = cufix_frontend::process::stop();
+            // Other threads may add a file while the folder is being emptied.
+            _ = (0..20).find(|_| std::fs::remove_dir_all(&path).is_ok());
+            crate::tell(format_args!("interrupted; {}", crate::write::progress()));
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+    work()
+}

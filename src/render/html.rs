@@ -1,0 +1,142 @@
+//! One self-contained page. It has no script, and every text goes through maud's escaping.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::kernel_names;
+use crate::picture::{Picture, Plots, Use};
+use crate::report::{Finding, Location, Report};
+
+const STYLE: &str = include_str!("page.css");
+const CONTEXT_LINES: u32 = 1;
+
+pub fn render(report: &Report) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "cufix report" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { "cufix report" }
+                p { (anstream::adapter::strip_str(&super::text::summary(report)).to_string()) }
+                (kernels(report))
+                @for (at, why) in super::gaps(report) { p .incomplete { (at.to_string()) ": " (why) } }
+                @for alike in report.alike() { (finding(report, alike)) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn kernels(report: &Report) -> Markup {
+    html! {
+        table {
+            tr { th { "Kernel" } th { "Place" } th { "Status" } th { "Launch" } }
+            @for kernel in &report.kernels {
+                tr {
+                    td { code { (kernel.name) } }
+                    td { (kernel.path.display().to_string()) ":" (kernel.line) }
+                    td class=(kernel.status.word()) title=[&kernel.reason] { (kernel.status.word()) }
+                    td .faint {
+                        details {
+                            summary { (super::counted(kernel.assumptions.len(), "assumption")) }
+                            @for assumption in &kernel.assumptions { div { (assumption) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn finding(report: &Report, alike: &[Finding]) -> Markup {
+    let finding = &alike[0];
+    let places = finding.locations.iter().flat_map(|location| std::iter::once(&location.at).chain(&location.callers));
+    let paths: BTreeSet<_> = places.map(|at| &at.path).filter(|_| finding.fix.is_some()).collect();
+    html! {
+        section {
+            h2 { span class=(finding.level.word()) { (finding.level.word()) "[" (finding.rule) "]" } " " (finding.message) }
+            @for location in &finding.locations { (excerpt(report, location)) }
+            table {
+                tr { th { "kernel" } td { code { (kernel_names(alike.iter().map(|finding| &finding.kernel))) } } }
+                @for (name, text) in finding.details() { tr { th { (name) } td { (text) } } }
+            }
+            @if let Some(drawn) = alike.iter().find_map(|finding| finding.picture.as_ref()) { (picture(drawn)) }
+            @for text in paths.into_iter().map(|path| report.diff_of(path)).filter(|text| !text.is_empty()) { (diff(text)) }
+        }
+    }
+}
+
+fn excerpt(report: &Report, location: &Location) -> Markup {
+    let (at, lossy) = (location.at.line, |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
+    html! {
+        div .faint { (location.at.to_string()) ": " (location.label) }
+        @if let Some(text) = report.texts.get(&location.at.path) {
+            pre {
+                @for line in at.saturating_sub(CONTEXT_LINES).max(1)..=at.saturating_add(CONTEXT_LINES).min(text.line_count()) {
+                    @let columns = if line == at { [location.column, location.end_column.max(location.column)] } else { [1; 2] };
+                    @let [start, from, to] = [1, columns[0], columns[1]].map(|column| text.offset(line, column));
+                    span .faint { (format!("{line:>4}  ")) }
+                    (lossy(&text.bytes[start..from]))
+                    mark { (lossy(&text.bytes[from..to])) }
+                    (lossy(&text.bytes[to..text.line_end(line)])) "\n"
+                }
+            }
+        }
+    }
+}
+
+fn diff(text: &[u8]) -> Markup {
+    let class = |line: &str| match line.as_bytes() {
+        [b'+', ..] => "added",
+        [b'-', ..] => "removed",
+        [b'@', ..] => "hunk",
+        _ => "",
+    };
+    html! {
+        h3 { "The patch to this file" }
+        pre { @for line in String::from_utf8_lossy(text).lines() { span class=(class(line)) { (line) } "\n" } }
+    }
+}
+
+fn picture(picture: &Picture) -> Markup {
+    let Plots { threads, bytes, .. } = &picture.before;
+    html! {
+        h3 { "Accesses to " code { (picture.variable) } ", one plot for each barrier interval" }
+        div .faint {
+            (threads) " threads downwards, bytes " (bytes.start) " to " (bytes.end - 1) " across. "
+            span .read { "■" } " read " span .write { "■" } " write " span .conflict { "■" } " conflict"
+        }
+        (plots("Before", &picture.before))
+        @if let Some(after) = &picture.after { (plots("After the patch", after)) }
+    }
+}
+
+fn plots(title: &str, plots: &Plots) -> Markup {
+    let outline = |cells: &BTreeMap<[u64; 2], Use>, wanted: Use| {
+        let own = cells.iter().filter(|(_, used)| **used == wanted);
+        Some(own.map(|([x, y], _)| format!("M{x} {y}h1v1h-1z")).collect::<String>()).filter(|path| !path.is_empty())
+    };
+    html! {
+        h3 { (title) " " span .faint { "(" (plots.intervals.len()) " of " (plots.interval_count) " intervals that touch it)" } }
+        div .plots {
+            @for (number, cells) in &plots.intervals {
+                figure {
+                    svg viewBox=(format!("0 0 {} {}", plots.size[0], plots.size[1])) preserveAspectRatio="none" role="img"
+                        aria-label="threads against addresses" {
+                        @for (used, class) in [(Use::Read, "read"), (Use::Write, "write"), (Use::Conflict, "conflict")] {
+                            @if let Some(path) = outline(cells, used) { path class=(class) d=(path) {} }
+                        }
+                    }
+                    figcaption { "after " (super::counted(*number as usize, "barrier")) }
+                }
+            }
+        }
+    }
+}

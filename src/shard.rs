@@ -1,0 +1,172 @@
+//! One of several parts of a run.
+//!
+//! Files whose host code may call each other stay in one shard. A patch to a header has to hold for every file that
+//! includes it, so a shard that makes one takes those files in too, and then speaks for them in the merge.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::{self, Analysis, Request};
+use crate::inputs::Inputs;
+use crate::project::Project;
+use crate::report::Line;
+use crate::work;
+
+pub type Paths = BTreeSet<Arc<Path>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub count: usize,
+}
+
+/// What a shard's report holds for the merge.
+#[derive(Serialize, Deserialize)]
+pub struct Part {
+    #[serde(flatten)]
+    pub shard: Shard,
+    /// The same in all shards of one run.
+    pub run: String,
+    pub read: Paths,
+    /// The files on which this shard has the last word.
+    pub decides: Paths,
+    pub barriers: BTreeSet<Line>,
+    pub without_code: BTreeSet<Line>,
+    /// Each file's diff, one character for each byte, since sources need not be UTF-8.
+    pub diffs: BTreeMap<Arc<Path>, String>,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Shard, Self::Err> {
+        let read =
+            |(index, count): (&str, &str)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? });
+        let shard = text.split_once('/').and_then(read).filter(|shard| (1..=shard.count).contains(&shard.index));
+        shard.ok_or("expected I/N with I from 1 to N, as in 2/4")
+    }
+}
+
+pub fn analyse(shard: Shard, request: &Request, inputs: &Inputs, project: &mut Project) -> Result<Analysis> {
+    let all: Vec<Arc<Path>> = inputs.sources.iter().chain(&inputs.headers).cloned().collect();
+    let groups = groups(&all);
+    let mut taken = share(&groups, shard);
+    let (mut decides, mut includes) = (Paths::new(), None);
+    loop {
+        let mut own = inputs.clone();
+        [&mut own.sources, &mut own.headers].into_iter().for_each(|paths| paths.retain(|path| taken.contains(path)));
+        let mut analysis = analysis::analyse(request, &own, project)?;
+        let report = &analysis.report;
+        // A file that others include is in a group with them, unless it is only a header.
+        let changed: Vec<&Arc<Path>> = report.patched.keys().filter(|&it| !inputs.sources.contains(it)).collect();
+        if !changed.is_empty() && includes.is_none() {
+            includes = Some(read_by_each(request, inputs.sources.difference(&taken), project)?);
+        }
+        let readers = includes.iter().flatten().filter(|(_, read)| changed.iter().any(|&path| read.contains(path)));
+        let readers: Paths = readers.map(|(path, _)| path).filter(|&path| !taken.contains(path)).cloned().collect();
+        if !readers.is_empty() {
+            let added = groups.iter().filter(|group| !group.is_disjoint(&readers)).flatten();
+            taken.extend(added.clone().cloned());
+            decides.extend(changed.into_iter().chain(added).cloned());
+            continue;
+        }
+        let diff = |path: &Arc<Path>| (path.clone(), report.diff_of(path).iter().copied().map(char::from).collect());
+        let (check, common) = (request.check, request.common);
+        let run = format!(
+            "{:?}",
+            (&all, check.only, check.no_fix, check.unsafe_fixes, &check.kernel, common.strict, common.seed)
+        );
+        analysis.report.shard = Some(Part {
+            shard,
+            run: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(run.as_bytes())),
+            read: analysis.units.iter().flat_map(|lowered| lowered.unit.sources().keys().cloned()).collect(),
+            decides,
+            barriers: analysis.barriers.clone(),
+            without_code: analysis.without_code.clone(),
+            diffs: report.patched.keys().map(diff).collect(),
+        });
+        return Ok(analysis);
+    }
+}
+
+fn read_by_each<'a>(
+    request: &Request,
+    files: impl Iterator<Item = &'a Arc<Path>>,
+    project: &mut Project,
+) -> Result<Vec<(Arc<Path>, Paths)>> {
+    let jobs = files.map(|path| Ok((path.clone(), project.builds_of(path)?))).collect::<Result<_>>()?;
+    Ok(work::each("reading includes", jobs, |(path, builds): (Arc<Path>, Vec<_>)| {
+        let read = builds.iter().filter_map(|(_, flags)| request.compiler.sources_of(&path, flags).ok());
+        (path.clone(), read.flat_map(BTreeMap::into_keys).collect())
+    }))
+}
+
+/// The largest group goes first, each to the shard with the fewest files.
+fn share(groups: &[Paths], shard: Shard) -> Paths {
+    let mut shares = vec![Paths::new(); shard.count.min(groups.len())];
+    let mut by_size: Vec<&Paths> = groups.iter().collect();
+    by_size.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    for group in by_size {
+        shares
+            .iter_mut()
+            .min_by_key(|share| share.len())
+            .into_iter()
+            .for_each(|share| share.extend(group.iter().cloned()));
+    }
+    shares.into_iter().nth(shard.index - 1).unwrap_or_default()
+}
+
+/// By their text, a file belongs with the inputs that it includes, and with the nearest that define what it calls.
+fn groups(files: &[Arc<Path>]) -> Vec<Paths> {
+    let [defined, called, included] = [
+        r"(?m)^((?:[\w<][^;(){}=\n]*?[\s*&:])?)(\w+)\s*\([^;{}]*\)[\s\w]*\{",
+        r"(\w+)\s*(?:\(|<)",
+        r#"#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+)"#,
+    ]
+    .map(|pattern| Regex::new(pattern).expect("a fixed pattern"));
+    let texts: Vec<String> =
+        files.iter().map(|it| String::from_utf8_lossy(&std::fs::read(it).unwrap_or_default()).into()).collect();
+    let mut offers: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+    for (index, (path, text)) in files.iter().zip(&texts).enumerate() {
+        let functions = defined
+            .captures_iter(text)
+            .filter(|found| !found[1].contains("static") && !found[1].contains("__device__"));
+        let is_source = path.extension() != Some("cuh".as_ref());
+        let names = functions.filter_map(|found| Some(found.get(2)?.as_str())).filter(|_| is_source);
+        names
+            .chain(path.file_name().and_then(|name| name.to_str()))
+            .for_each(|name| _ = offers.entry(name).or_default().insert(index));
+    }
+    let mut leaders: Vec<usize> = (0..files.len()).collect();
+    let mut has_includer = BTreeSet::new();
+    for (index, text) in texts.iter().enumerate() {
+        let names = called
+            .captures_iter(text)
+            .chain(included.captures_iter(text))
+            .filter_map(|found| Some(found.get(1)?.as_str()));
+        for definers in
+            names.collect::<BTreeSet<_>>().iter().filter_map(|name| offers.get(name)).filter(|it| !it.contains(&index))
+        {
+            let nearness = |other: usize| files[index].iter().zip(&*files[other]).take_while(|(a, b)| a == b).count();
+            let best = definers.iter().map(|&other| nearness(other)).max();
+            for &other in definers.iter().filter(|&&other| Some(nearness(other)) == best) {
+                // A header only has to be kept from being compiled alone, and one includer does that.
+                let is_header = |at: usize| files[at].extension() == Some("cuh".as_ref());
+                if !is_header(other) || has_includer.insert(other) {
+                    let (from, to) = (leaders[other], leaders[index]);
+                    leaders.iter_mut().filter(|leader| **leader == from).for_each(|leader| *leader = to);
+                }
+            }
+        }
+    }
+    let mut groups: BTreeMap<usize, Paths> = BTreeMap::new();
+    files.iter().zip(leaders).for_each(|(path, leader)| _ = groups.entry(leader).or_default().insert(path.clone()));
+    groups.into_values().collect()
+}
