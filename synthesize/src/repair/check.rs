@@ -60,6 +60,9 @@ fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &
     let kept = SearchOptions { inputs: subject.inputs.clone(), only_given: true, ..options.search() };
     let mut exploration = search(&kernel, &old.facts, &kept);
     let mut faults = faults_in(id, subject, &kernel, &exploration, draft);
+    // Only an input that the original ran to its end can show that the patched kernel does not.
+    let could_end = old.exploration.incomplete.is_none() && subject.inputs.iter().any(|input| input.cut_at.is_none());
+    let stall = exploration.incomplete.clone().filter(|_| could_end);
     let mut verdict = Verdict::Unproved("the prover did not run on the patched kernel".to_owned());
     if faults.is_empty() && !is_bystander {
         // Exactly what a second run of cufix would do.
@@ -68,7 +71,7 @@ fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &
     }
     if faults.is_empty() {
         let inputs = subject.inputs.par_iter().take(COMPARED_INPUTS);
-        let why = match exploration.incomplete.as_ref().filter(|_| old.exploration.incomplete.is_none()) {
+        let why = match stall {
             Some(why) => Some(format!("`{}` could not be run: {why}", kernel.name)),
             None => (inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err()))
                 .map(|how| format!("the results of `{}` would change: {how}", kernel.name)),

@@ -280,6 +280,7 @@ impl Mender<'_> {
         let mut repair = Repair { draft, units: checked.units, ..Repair::default() };
         for (id, examined) in checked.kernels {
             let subject = &mut self.subjects[id];
+            subject.reclaim(&examined, &repair.draft, self.options.search());
             let evidence =
                 if matches!(examined.verdict, Verdict::Proved(_)) { Confidence::Proved } else { Confidence::Tested };
             for finding in std::mem::take(&mut subject.targets) {

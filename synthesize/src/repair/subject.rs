@@ -90,6 +90,25 @@ impl<'a> Subject<'a> {
         true
     }
 
+    /// Takes back the races across blocks that the patch has mended on the way, as a barrier ahead of a signal can.
+    pub fn reclaim(&mut self, patched: &Examined, draft: &Draft, options: SearchOptions) {
+        let is_across =
+            |index: &usize| matches!(&self.findings()[*index].evidence, Evidence::Race(it) if it.reach == Reach::Grid);
+        let mut gone: BTreeSet<usize> = self.advice.keys().copied().filter(is_across).collect();
+        if gone.is_empty() || self.targets.is_empty() {
+            return;
+        }
+        let inputs = gone.iter().map(|&index| self.findings()[index].witness.clone()).collect();
+        let replayed = search(&patched.kernel, &patched.facts, &SearchOptions { inputs, only_given: true, ..options });
+        for left in replayed.findings.iter().chain(&patched.exploration.findings) {
+            gone = &gone - &self.origins(draft, true, &left.places);
+        }
+        for index in gone.into_iter().filter(|_| replayed.incomplete.is_none()) {
+            self.advice.remove(&index);
+            self.targets.insert(index);
+        }
+    }
+
     /// The advice for the store at this place, if several threads make it at once. To restructure round such a store
     /// would only hide that.
     pub fn advice_for_store(&self, draft: &Draft, place: &Place) -> Option<&String> {
