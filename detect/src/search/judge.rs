@@ -290,6 +290,10 @@ impl Search<'_> {
         let same = races
             .chain(divergences)
             .find(|found| (gravity(found), &found.places) == (gravity(finding), &finding.places));
-        same.filter(|_| trial.is_finished() && self.is_credible(&trial)).map(|same| *finding = same).is_some()
+        // A witness that was cut short may need several halvings before it ends.
+        let is_no_worse =
+            trial.is_finished() || finding.witness.cut_at.is_some() && trial.outcome.ending == Ending::OutOfSteps;
+        let same = same.filter(|_| is_no_worse && self.is_credible(&trial));
+        same.map(|same| *finding = Finding { witness: trial.to_keep(), ..same }).is_some()
     }
 }

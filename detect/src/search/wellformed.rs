@@ -46,7 +46,7 @@ impl Search<'_> {
             return true;
         }
         let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
-        if self.rests_on_contents(race, by_data) {
+        if self.rests_on_contents(race, by_data) || self.rests_on_a_short_buffer(witness, race) {
             return true;
         }
         let launch = &self.trials[witness].input.launch;
@@ -88,6 +88,15 @@ impl Search<'_> {
             trial.is_finished() && is_reached && trial.shows(race).is_none()
         };
         (is_scatter || by_data != [false; 2] && self.follows_links(race)) && self.trials.iter().any(avoids)
+    }
+
+    /// Whether the sizes are so small that the kernel overruns the buffer, and the race goes with sizes that it fits.
+    fn rests_on_a_short_buffer(&self, witness: usize, race: &Race) -> bool {
+        let overruns = |trial: &Trial| trial.outcome.out_of_bounds.iter().any(|found| found.region == race.region);
+        let avoids = |trial: &Trial| {
+            !overruns(trial) && pair(race).iter().all(|&inst| trial.visits(inst) > 0) && trial.shows(race).is_none()
+        };
+        !self.kernel.is_shared(race.region) && overruns(&self.trials[witness]) && self.trials.iter().any(avoids)
     }
 
     /// Whether an address comes out of the very global buffer that it points into.
