@@ -144,7 +144,8 @@ impl Session<'_> {
         let mut witness = None;
         for as_bits in [has_bits, !has_bits].into_iter().filter(|_| !trace.words.terms.overflowed).collect::<Vec<_>>() {
             let answer = if as_bits {
-                let solver = ["ackermannize_bv", "simplify", "bit-blast", "sat"]
+                // Not `sat`: in Z3 4.8.12 it can run on for ever, past its budget and any time-out.
+                let solver = ["ackermannize_bv", "simplify", "bit-blast", "smt"]
                     .into_iter()
                     .fold(Tactic::new("simplify"), |all, next| all.and_then(&Tactic::new(next)))
                     .solver();
