@@ -137,10 +137,12 @@ impl Source {
             list.child(list.child_count().saturating_sub(1)).filter(|last| last.kind() == "}" && !yields_value);
         let depth = crate::syntax::ancestors(list).count();
         let sites = statements.iter().copied().chain(closing).filter_map(|next| {
-            let before = previous(next).filter(|&before| self.is_closed(before) && !next.is_error())?;
+            let before = previous(next)
+                .filter(|&before| self.is_closed(before) && !next.is_error() && !next.byte_range().is_empty())?;
             let jumps = matches!(before.kind(), "return_statement" | "break_statement" | "continue_statement");
             let own_line = |node: &Node| node.is_named() && self.text.starts_line(node.start_byte());
-            let model = [before, next].into_iter().find(own_line).map(|node| node.start_byte());
+            let mut starts = [before, next].into_iter().filter(own_line).map(|node| node.start_byte());
+            let model = starts.clone().find(|&start| !self.text.indent_at(start).is_empty()).or_else(|| starts.next());
             (!jumps).then_some(Site {
                 offset: before.end_byte(),
                 next: next.start_byte(),

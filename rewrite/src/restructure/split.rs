@@ -5,10 +5,10 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::expressions::{operator, unwrapped};
+use super::expressions::{layers, operator, unwrapped, variables};
 use super::{Attempt, Change, Code, Obstacle, Restructurer, Step, holds, scope_of};
 use crate::Edit;
-use crate::syntax::{children, descendants, field, function_of, is_body};
+use crate::syntax::{children, descendants, field, function_of, is_body, previous};
 
 /// A variable of an earlier split, which a later statement of the same block can use again.
 pub struct Temporary {
@@ -28,18 +28,59 @@ impl Restructurer<'_> {
             return Err(UNSPLITTABLE);
         }
         let expression = unwrapped(children(statement).pop().ok_or(UNSPLITTABLE)?);
+        let start = self.earliest_place(statement);
         let (first, edits) = match expression.kind() {
+            // The temporaries of the stores that it overtakes are still in use.
+            "assignment_expression" if start != statement => {
+                let in_use = std::mem::take(&mut self.temporaries);
+                let split = self.splitting_assignment(statement, expression, read);
+                self.temporaries = in_use;
+                split?
+            }
             "assignment_expression" => self.splitting_assignment(statement, expression, read)?,
             "call_expression" => self.splitting_call(statement, expression, read)?,
             _ => return Err(UNSPLITTABLE),
         };
         let end = self.end_of(statement);
-        let second = self.code(statement.start_byte()..end, statement.start_byte(), &edits);
-        self.change(
-            Step::SplitStatement,
-            statement,
-            self.replacing(statement, end, Code::default(), first.then(second)),
-        )
+        let second = self.code(start.start_byte()..end, start.start_byte(), &edits);
+        self.change(Step::SplitStatement, statement, self.replacing(start, end, Code::default(), first.then(second)))
+    }
+
+    /// The read goes ahead of the stores to other arrays just before it, so that one barrier can serve them all.
+    fn earliest_place<'t>(&self, statement: Node<'t>) -> Node<'t> {
+        let Some(own) = self.arrays_of_store(statement).filter(|_| !is_body(statement)) else { return statement };
+        let before = std::iter::successors(previous(statement), |&node| previous(node));
+        let passable = before.take_while(|&store| {
+            self.arrays_of_store(store).is_some_and(|other| !own.contains(&other[0]))
+                && self.check_readable(store, store.start_byte()..statement.end_byte()).is_ok()
+        });
+        passable.last().unwrap_or(statement)
+    }
+
+    /// The arrays that a plain store to an element touches, the written one first. `None` unless all are the
+    /// function's own, which nothing else overlaps, and the statement reads no other memory.
+    fn arrays_of_store(&self, statement: Node) -> Option<Vec<String>> {
+        let store = children(statement).pop().filter(|_| statement.kind() == "expression_statement")?;
+        let (left, right) = (field(store, "left")?, field(store, "right")?);
+        let is_plain = store.kind() == "assignment_expression"
+            && left.kind() == "subscript_expression"
+            && self.is_pure(left)
+            && self.is_pure(right);
+        let is_own_array = |name: Node| {
+            self.local(name).is_some_and(|(declaration, declarator)| {
+                declaration.kind() == "declaration"
+                    && layers(declarator).all(|layer| matches!(layer.kind(), "array_declarator" | "identifier"))
+                    && declarator.kind() == "array_declarator"
+                    && !self.specifiers(declaration).iter().any(|word| word == "extern")
+            })
+        };
+        let is_indexed = |name: &Node| name.parent().is_some_and(|parent| parent.kind() == "subscript_expression");
+        let (arrays, scalars): (Vec<Node>, Vec<Node>) = variables(store).partition(is_indexed);
+        let is_apart = arrays.iter().all(|&name| is_own_array(name))
+            && scalars.iter().all(|&name| self.is_steady(name))
+            && arrays.first().is_some_and(|first| first.start_byte() == left.start_byte())
+            && descendants(store).all(|node| !matches!(node.kind(), "pointer_expression" | "field_expression"));
+        (is_plain && is_apart).then(|| arrays.into_iter().map(|name| self.text_of(name)).collect())
     }
 
     /// The statement that reads, and the edits that leave the original with the write alone.
