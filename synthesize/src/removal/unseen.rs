@@ -77,12 +77,15 @@ fn inactive_text(run: &Run, unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_
             let is_inside =
                 functions.iter().any(|(own, around)| own.path == source.path && around.contains(&lines.start));
             let has_code = code.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with("#pragma"));
+            let redefines = |is_used: &dyn Fn(&str) -> bool| {
+                defined_names(code).any(|name| is_used(name) && !is_always_a_product(unit, name))
+            };
             if is_last {
-                let names_later = || defined_names(code).any(|name| words(&after).any(|word| word == name));
+                let names_later = || redefines(&|name| words(&after).any(|word| word == name));
                 return is_inside && has_code && lines.start > barrier.place.line || names_later();
             }
             (is_inside && has_code)
-                || defined_names(code).any(|name| used.contains(name))
+                || redefines(&|name| used.contains(name))
                 || words(code).any(|word| Some(word) == helper.as_deref())
         };
         // Another build of this run may have it active.
@@ -100,7 +103,7 @@ fn inactive_text(run: &Run, unit: &Unit, kernel: &Kernel, barrier: &Barrier, in_
 /// The macros, constants and device functions.
 fn defined_names(code: &str) -> impl Iterator<Item = &str> {
     let after = |keyword: &'static str| code.split(keyword).skip(1);
-    let macros = after("define ").filter(|rest| !is_multiplication(rest)).filter_map(|rest| words(rest).next());
+    let macros = after("define ").filter_map(|rest| words(rest).next());
     let functions = after("__device__").filter_map(name_before_parenthesis);
     let constants = after("const")
         .filter_map(|rest| words(rest.split_once('=').filter(|(head, _)| !head.contains(['(', ')', ';']))?.0).last());
@@ -108,13 +111,21 @@ fn defined_names(code: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Older code picks between `a * b` and `__mul24(a, b)` by a macro, and both give the same index.
-fn is_multiplication(definition: &str) -> bool {
-    let line = definition.lines().next().unwrap_or_default();
-    let Some((head, body)) = line.split_once(')') else { return false };
-    let Some((name, parameters)) = head.split_once('(') else { return false };
-    let is_known = |word: &str| words(parameters).any(|it| it == word) || ["__mul24", "__umul24"].contains(&word);
-    let multiplies = body.matches('*').count() + body.matches("mul24").count() == 1 && words(parameters).count() == 2;
-    !name.contains(' ') && multiplies && words(body).all(is_known) && !body.contains(['[', '=', '+', '-', '\\'])
+fn is_always_a_product(unit: &Unit, name: &str) -> bool {
+    let texts = Vec::from_iter(unit.sources().values().map(|source| String::from_utf8_lossy(&source.text.bytes)));
+    let lines = texts.iter().flat_map(|text| text.lines());
+    let mut definitions = lines
+        .filter_map(|line| line.split_once("define "))
+        .filter(|(_, rest)| words(rest).next() == Some(name))
+        .peekable();
+    definitions.peek().is_some() && definitions.all(|(_, definition)| is_product(definition))
+}
+
+fn is_product(definition: &str) -> bool {
+    let Some((head, body)) = definition.split_once(')') else { return false };
+    let [_, a, b] = words(head).collect::<Vec<_>>()[..] else { return false };
+    let body: String = body.chars().filter(|letter| !letter.is_whitespace() && !"()".contains(*letter)).collect();
+    [format!("{a}*{b}"), format!("__mul24{a},{b}"), format!("__umul24{a},{b}")].contains(&body)
 }
 
 /// Whether no loop holds the barrier and no access follows it.
