@@ -1,10 +1,11 @@
 //! What the search concludes about a kernel.
 
 use cufix_ir::{InstId, Launch, Place};
+use serde::{Deserialize, Serialize};
 
-use crate::{Divergence, OutOfBounds, Race};
+use crate::{Divergence, OutOfBounds, Race, Reach};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rule {
     DataRace,
     BarrierDivergence,
@@ -21,7 +22,7 @@ impl Rule {
 }
 
 /// A point in the space of launches. It fits every compile of the same kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Input {
     /// Which of the kernel's launch facts it meets.
     pub facts: usize,
@@ -34,14 +35,14 @@ pub struct Input {
     pub cut_at: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Evidence {
     Race(Race),
     Divergence(Divergence),
     OutOfBounds(OutOfBounds),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: Rule,
     /// In the user's own code. A race has its earlier access first; a divergence has its barrier first.
@@ -50,7 +51,13 @@ pub struct Finding {
     pub witness: Input,
 }
 
-#[derive(Clone, Debug, Default)]
+impl Finding {
+    pub fn is_across_blocks(&self) -> bool {
+        matches!(&self.evidence, Evidence::Race(race) if race.reach == Reach::Grid)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Exploration {
     /// One for each rule and set of places.
     pub findings: Vec<Finding>,

@@ -1,5 +1,8 @@
 //! What each register is computed from.
 
+use std::cell::OnceCell;
+
+use cufix_ir::provenance::Provenance;
 use cufix_ir::{Inst, InstId, Kernel, Operand, Reg};
 use rustc_hash::FxHashSet;
 
@@ -7,13 +10,18 @@ pub struct Flow<'k> {
     pub kernel: &'k Kernel,
     definitions: Vec<Option<InstId>>,
     incoming: Vec<Vec<Operand>>,
+    provenance: OnceCell<Provenance>,
 }
 
 impl<'k> Flow<'k> {
     pub fn new(kernel: &'k Kernel) -> Flow<'k> {
         let mut incoming = vec![Vec::new(); kernel.registers.len()];
         kernel.moves().for_each(|&(to, from)| incoming[to.index()].push(from));
-        Flow { kernel, definitions: kernel.definitions(), incoming }
+        Flow { kernel, definitions: kernel.definitions(), incoming, provenance: OnceCell::new() }
+    }
+
+    pub fn provenance(&self) -> &Provenance {
+        self.provenance.get_or_init(|| Provenance::new(self.kernel))
     }
 
     pub fn definition(&self, operand: Operand) -> Option<(InstId, &'k Inst)> {

@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::InstId;
 use cufix_ir::address::Region;
+use serde::{Deserialize, Serialize};
 
 /// A thread, by the linear index of its block in the grid and its own in the block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ThreadId {
     pub block: u64,
     pub thread: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum AccessKind {
     Read,
     Write,
     Atomic,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
     pub inst: InstId,
     pub by: ThreadId,
@@ -29,7 +30,7 @@ pub struct Access {
 }
 
 /// The smallest group that holds both threads of a race.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reach {
     Warp,
     Block,
@@ -37,7 +38,7 @@ pub enum Reach {
 }
 
 /// One way in which two threads of a block met.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Separation {
     /// The `Site` instructions that both threads passed together between the two accesses.
     pub sites: Vec<InstId>,
@@ -45,7 +46,7 @@ pub struct Separation {
 }
 
 /// All the unordered meetings of two instructions, either within blocks or across them, with the first one as the example.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Race {
     /// The earlier access in the lockstep run.
     pub first: Access,
@@ -62,7 +63,7 @@ pub struct Race {
 }
 
 /// Threads that did not come to a barrier that others wait at.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Divergence {
     pub barrier: InstId,
     pub waiting: ThreadId,
@@ -70,7 +71,7 @@ pub struct Divergence {
     pub absence: Absence,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Absence {
     /// It left the kernel through this `Returning` instruction.
     Returned(InstId),
@@ -80,7 +81,7 @@ pub enum Absence {
     WentRound,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutOfBounds {
     pub access: Access,
     pub region: Region,

@@ -4,6 +4,8 @@
 //! object even when it is out of bounds. Shared windows lie below 2^31, because PTX passes shared
 //! addresses as 32-bit integers.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ObjectId, Space};
 
 const SHARED_START: u64 = 1 << 30;
@@ -17,11 +19,11 @@ pub const SHARED_WINDOWS: u32 = 512;
 
 /// A global buffer of one launch. Buffer `i` belongs to parameter `i`; later ones come from pointers
 /// in memory and from `malloc`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct BufferId(pub u32);
 
 /// What an address points into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Region {
     Object(ObjectId),
     Buffer(BufferId),

@@ -1,19 +1,21 @@
 //! A kernel: its parameters, its memory objects and its graph of blocks.
 
+use serde::{Deserialize, Serialize};
+
 use crate::address::Region;
 use crate::{Loop, Op, Place, SpanId, Spans, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Reg(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct BlockId(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectId(pub u32);
 
 /// Ordered as the instructions are laid out. The index one past the last instruction is the terminator.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct InstId {
     pub block: BlockId,
     pub index: u32,
@@ -53,7 +55,7 @@ impl Operand {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Inst {
     pub op: Op,
     pub result: Option<Reg>,
@@ -62,7 +64,7 @@ pub struct Inst {
 }
 
 /// A jump, and the registers that it sets all at once: SSA's phi nodes, seen from the other end.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Edge {
     pub to: BlockId,
     pub moves: Vec<(Reg, Operand)>,
@@ -74,7 +76,7 @@ impl Edge {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Terminator {
     Jump(Edge),
     /// The first edge is taken when the condition holds.
@@ -109,7 +111,7 @@ impl Terminator {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Block {
     pub insts: Vec<Inst>,
     pub end: Terminator,
@@ -125,7 +127,7 @@ pub enum Space {
 }
 
 /// A named variable in memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Object {
     pub name: String,
     /// The name that the linker and the host code know it by.
@@ -148,7 +150,7 @@ impl Object {
 }
 
 /// A scalar parameter, or one scalar field of a struct that is passed by value.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Param {
     pub name: String,
     pub ty: Ty,
@@ -157,7 +159,7 @@ pub struct Param {
     pub restrict: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Kernel {
     pub symbol: String,
     /// With template arguments: `sum<float, 256>`.

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use crate::{Block, BlockId, Edge, Terminator};
 
 /// The blocks from `header` to `latch`. The latch is empty and holds the only back edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Loop {
     pub header: BlockId,
     pub latch: BlockId,

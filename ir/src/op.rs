@@ -93,7 +93,7 @@ pub enum Phase {
     TestParity,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Op {
     Pure(Pure),
     Special(Special),

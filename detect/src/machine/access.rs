@@ -8,12 +8,14 @@ use super::pages::{Mark, PAGE};
 use super::program::{Pc, Step};
 use super::schedule::Run;
 use super::shadow::{Checker, Touch};
-use crate::Ending;
+use crate::{Blocks, Ending};
 
 /// In units of one thread's arithmetic.
 pub const ACCESS_COST: usize = 12;
 const PAGE_COST: usize = 600;
 const MAX_PAGES: usize = 300_000;
+/// Lower, as several runs of a search are under way at once.
+const MAX_SAMPLE_PAGES: usize = 150_000;
 
 fn updated(op: AtomicOp, ty: Ty, old: u64, value: u64, replacement: u64) -> u64 {
     match op {
@@ -133,7 +135,7 @@ impl Run<'_, '_> {
 
     pub fn pay(&mut self, accesses: usize) -> Result<(), Ending> {
         let pages = self.machine.global.len();
-        if pages > MAX_PAGES {
+        if pages > MAX_SAMPLE_PAGES && (pages > MAX_PAGES || !matches!(self.machine.settings.blocks, Blocks::All)) {
             return Err(Ending::OutOfSteps);
         }
         let added = pages - std::mem::replace(&mut self.machine.paid_pages, pages);

@@ -1,6 +1,6 @@
 //! Which parameters, and whether the contents of memory, each value depends on.
 //!
-//! A value that a branch chooses counts as data if the condition does, as the result of a binary search
+//! A value that a branch chooses or stores counts as data if the condition does, as the result of a binary search
 //! does. It does not depend on the condition's parameters.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -117,7 +117,8 @@ impl Influence {
                     // A loaded value depends on its address only through what memory holds.
                     values.filter(|(at, _)| inst.op.reads() != Some(*at)).for_each(|(_, &arg)| sources |= self.of(arg));
                     for region in inst.op.writes().into_iter().flat_map(|at| provenance.of(inst.args[at]).known) {
-                        changed |= stored.entry(region).or_default().absorb(sources);
+                        let data = sources.data || at < steered_until;
+                        changed |= stored.entry(region).or_default().absorb(Sources { data, ..sources });
                     }
                     changed |= inst.result.is_some_and(|result| self.registers[result.index()].absorb(sources));
                 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::address::Region;
-use cufix_ir::provenance::Provenance;
 use cufix_ir::{InstId, Kernel, Op, Operand, Place, Space};
 
 use super::influence::Influence;
@@ -12,7 +11,7 @@ use super::trial::{Trial, identity, pair};
 use super::wellformed::Repairs;
 use super::{RUN_STEPS, Search, uncovered};
 use crate::flow::Flow;
-use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Reach, Rule};
+use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Rule};
 
 /// Witnesses of one race that are put right before it is left a note.
 const MAX_REPAIRS: usize = 4;
@@ -33,7 +32,7 @@ fn key(finding: &Finding) -> (BTreeSet<Place>, u8) {
 
 /// Gravest first. Of two races in one place, the one across blocks is the one that no barrier mends.
 fn gravity(finding: &Finding) -> (Rule, bool) {
-    (finding.rule, !matches!(&finding.evidence, Evidence::Race(race) if race.reach == Reach::Grid))
+    (finding.rule, !finding.is_across_blocks())
 }
 
 impl Ledger {
@@ -65,7 +64,7 @@ fn is_benign(flow: &Flow, race: &Race, outcome: &Outcome) -> bool {
             Op::Store(..) => {
                 flow.definition(stored.args[1]).is_some_and(|(_, inst)| matches!(inst.op, Op::Undefined(_)))
             }
-            Op::Copy(_) => is_never_written(flow.kernel, stored.args[1]),
+            Op::Copy(_) => is_never_written(flow, stored.args[1]),
             _ => false,
         }
     };
@@ -75,8 +74,8 @@ fn is_benign(flow: &Flow, race: &Race, outcome: &Outcome) -> bool {
         && !{ harmful }.any(|other| feeds(other.first.inst, other.second.inst))
 }
 
-fn is_never_written(kernel: &Kernel, address: Operand) -> bool {
-    let provenance = Provenance::new(kernel);
+fn is_never_written(flow: &Flow, address: Operand) -> bool {
+    let (kernel, provenance) = (flow.kernel, flow.provenance());
     let Some(region @ Region::Object(id)) = provenance.of(address).only() else { return false };
     let mut stores = kernel.insts().filter_map(|(_, inst)| Some(inst.args[inst.op.writes()?]));
     kernel.object(id).space == Space::Local && !stores.any(|to| provenance.of(to).may_reach(region))
@@ -172,7 +171,10 @@ impl Search<'_> {
                 {
                     let tries: &mut usize = attempts.entry(identity(&race)).or_default();
                     *tries += 1;
-                    if *tries > MAX_REPAIRS || self.steps > limit || self.is_repairable(number, &race, &mut repairs) {
+                    if *tries > MAX_REPAIRS
+                        || self.steps > limit
+                        || self.is_repairable(number, &race, &flow, &mut repairs)
+                    {
                         finding.rule = Rule::InputDependentRace;
                     }
                 }
@@ -191,13 +193,9 @@ impl Search<'_> {
         self.out_of_bounds().into_iter().for_each(|finding| ledger.add(finding));
         let mut findings: Vec<Finding> = ledger.0.into_values().collect();
         let limit = self.steps + MAX_SHRINKING_STEPS;
-        let shrinks = |finding: &&mut Finding| finding.rule.is_error() && !self.options.only_given;
-        findings
-            .iter_mut()
-            .filter(shrinks)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|finding| self.shrink(finding, &flow, limit));
+        for finding in findings.iter_mut().filter(|finding| finding.rule.is_error() && !self.options.only_given) {
+            self.shrink(finding, &flow, limit);
+        }
 
         for finding in &findings {
             if let Evidence::Race(race) = &finding.evidence {
@@ -293,7 +291,9 @@ impl Search<'_> {
         // A witness that was cut short may need several halvings before it ends.
         let is_no_worse =
             trial.is_finished() || finding.witness.cut_at.is_some() && trial.outcome.ending == Ending::OutOfSteps;
-        let same = same.filter(|_| is_no_worse && self.is_credible(&trial));
+        // A race that only the smaller input shows has not been judged, and most likely means that it is ill-formed.
+        let is_known = |race: &Race| race.harmless || self.trials.iter().any(|known| known.shows(race).is_some());
+        let same = same.filter(|_| is_no_worse && self.is_credible(&trial) && trial.outcome.races.iter().all(is_known));
         same.map(|same| *finding = Finding { witness: trial.to_keep(), ..same }).is_some()
     }
 }

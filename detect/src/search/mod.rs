@@ -118,8 +118,18 @@ pub fn try_suggestions(
         };
         (options.strict || trial.overruns().is_empty() && trial.is_finished()).then_some(trial.input)
     });
-    let mut found =
-        search(kernel, facts, &SearchOptions { inputs: conformed.collect(), only_given: true, ..options.clone() });
+    let given = |inputs| search(kernel, facts, &SearchOptions { inputs, only_given: true, ..options.clone() });
+    let conformed: Vec<Input> = conformed.collect();
+    let mut found = given(conformed.clone());
+    // Whether a race is the input's fault also shows in the inputs that avoid it.
+    if !options.strict && found.errors().any(|finding| finding.rule == Rule::DataRace) {
+        let judged = given([conformed, known.to_vec()].concat()).findings;
+        for finding in found.findings.iter_mut().filter(|finding| finding.rule == Rule::DataRace) {
+            if judged.iter().any(|other| other.places == finding.places && other.rule == Rule::InputDependentRace) {
+                finding.rule = Rule::InputDependentRace;
+            }
+        }
+    }
     // One launch cannot show that every launch overruns a buffer.
     found.findings.retain(|finding| finding.rule != Rule::OutOfBounds);
     found
@@ -187,9 +197,10 @@ impl Search<'_> {
             again.flat_map(|edge| &edge.moves).any(|(to, _)| tested.contains(to))
         };
         let is_busy = |found: &&Loop| self.reached[found.latch.index()] > 1 && !self.program.spins[found.latch.index()];
-        !self.trials.is_empty()
+        let mut busy = self.kernel.loops.iter().filter(is_busy).peekable();
+        busy.peek().is_some()
             && self.trials.iter().all(|trial| trial.outcome.ending == Ending::OutOfSteps)
-            && self.kernel.loops.iter().filter(is_busy).all(counts)
+            && busy.all(counts)
     }
 
     /// The blocks with an access or barrier that no run has reached, or has reached only once in a loop.

@@ -3,16 +3,15 @@
 //! Well-formed inputs cannot be listed, so this puts a witness right instead: distinct indices, wide
 //! strides, sizes that agree. If the collision goes while both accesses still run, the witness was at fault.
 
-use cufix_ir::provenance::Provenance;
 use cufix_ir::{Fill, InstId, Op, Ty};
 use rustc_hash::FxHashMap;
 
 use super::influence::Sources;
 use super::space::Role;
 use super::trial::{Trial, pair};
-use super::{RUN_STEPS, Search};
+use super::{GLANCE_STEPS, RUN_STEPS, Search};
 use crate::flow::Flow;
-use crate::{Input, Race, Reach};
+use crate::{Ending, Input, Race, Reach};
 
 /// Wide, and with no small common multiples.
 const STRIDES: [u64; 8] = [4_111, 70_001, 9_007, 150_011, 21_011, 310_019, 43_003, 501_013];
@@ -41,12 +40,12 @@ impl Search<'_> {
         self.sizes(input, race).is_empty() && self.address_sources(pair(race)).iter().all(|sources| !sources.data)
     }
 
-    pub(super) fn is_repairable(&mut self, witness: usize, race: &Race, repairs: &mut Repairs) -> bool {
+    pub(super) fn is_repairable(&mut self, witness: usize, race: &Race, flow: &Flow, repairs: &mut Repairs) -> bool {
         if self.address_sources(pair(race)).iter().all(|sources| sources.opaque) {
             return true;
         }
         let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
-        if self.rests_on_contents(race, by_data) || self.rests_on_a_short_buffer(witness, race) {
+        if self.rests_on_contents(race, flow, by_data) || self.rests_on_a_short_buffer(witness, race) {
             return true;
         }
         let launch = &self.trials[witness].input.launch;
@@ -56,12 +55,20 @@ impl Search<'_> {
             .chain([&launch.fill])
             .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread | Fill::Offsets));
         for input in self.repaired(witness, race, by_data, is_distinct) {
-            if !repairs.contains_key(&input) {
-                // Larger sizes bring more blocks, and each must get as far as the witness did.
-                let steps =
-                    (BLOCKS_SAMPLED * self.trials[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
-                let trial = self.simulate(input.clone(), steps);
-                repairs.insert(input.clone(), trial);
+            // Larger sizes bring more blocks, and each must get as far as the witness did.
+            let whole =
+                (BLOCKS_SAMPLED * self.trials[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
+            // A race that stays mostly shows at once.
+            for steps in [GLANCE_STEPS, whole] {
+                let is_open = |known: &Trial| {
+                    known.outcome.ending == Ending::OutOfSteps
+                        && known.max_steps < steps.min(RUN_STEPS)
+                        && known.shows(race).is_none()
+                };
+                if repairs.get(&input).is_none_or(is_open) {
+                    let trial = self.simulate(input.clone(), steps);
+                    repairs.insert(input.clone(), trial);
+                }
             }
             let (before, after) = (&self.trials[witness], &repairs[&input]);
             // Repeated indices can also be what opens the path, as in a test for a match.
@@ -80,14 +87,16 @@ impl Search<'_> {
 
     /// Whether the collision needs indices whose rules only the caller knows, and other contents avoid it: those of a
     /// scatter, or the links of a structure that the kernel follows while it changes them.
-    fn rests_on_contents(&self, race: &Race, by_data: [bool; 2]) -> bool {
-        let is_scatter = race.first.inst == race.second.inst && by_data[0];
+    fn rests_on_contents(&self, race: &Race, flow: &Flow, by_data: [bool; 2]) -> bool {
+        // One statement is several instructions when its function is called twice.
+        let [first, second] = pair(race).map(|inst| (self.kernel.place_of(inst), &self.kernel.inst(inst).op));
+        let is_scatter = first == second && by_data != [false; 2];
         let avoids = |trial: &Trial| {
             let ran = |inst| trial.visits(inst) > 0;
-            let is_reached = if is_scatter { ran(race.first.inst) } else { pair(race).into_iter().any(ran) };
+            let is_reached = if is_scatter { pair(race).into_iter().all(ran) } else { pair(race).into_iter().any(ran) };
             trial.is_finished() && is_reached && trial.shows(race).is_none()
         };
-        (is_scatter || by_data != [false; 2] && self.follows_links(race)) && self.trials.iter().any(avoids)
+        (is_scatter || by_data != [false; 2] && self.follows_links(race, flow)) && self.trials.iter().any(avoids)
     }
 
     /// Whether the sizes are so small that the kernel overruns the buffer, and the race goes with sizes that it fits.
@@ -100,8 +109,8 @@ impl Search<'_> {
     }
 
     /// Whether an address comes out of the very global buffer that it points into.
-    fn follows_links(&self, race: &Race) -> bool {
-        let (flow, provenance) = (Flow::new(self.kernel), Provenance::new(self.kernel));
+    fn follows_links(&self, race: &Race, flow: &Flow) -> bool {
+        let provenance = flow.provenance();
         pair(race).into_iter().filter(|_| !self.kernel.is_shared(race.region)).any(|access| {
             let access = self.kernel.inst(access);
             let Some(address) = access.op.writes().or(access.op.reads()).map(|at| access.args[at]) else {
@@ -114,6 +123,14 @@ impl Search<'_> {
             });
             found
         })
+    }
+
+    /// Whether the only address that comes from data is a load's, for which repeated indices are no flaw.
+    fn is_gather(&self, race: &Race, by_data: [bool; 2]) -> bool {
+        pair(race)
+            .into_iter()
+            .zip(by_data)
+            .all(|(inst, by_data)| !by_data || self.kernel.inst(inst).op.writes().is_none())
     }
 
     fn repaired(&self, witness: usize, race: &Race, by_data: [bool; 2], is_distinct: bool) -> Vec<Input> {
@@ -169,7 +186,7 @@ impl Search<'_> {
         let fills: &[Fill] = match by_data {
             [false, false] => &[],
             _ if by_data == [true; 2] || race.reach == Reach::Grid => &[Fill::Rising, Fill::Spread, Fill::Shuffled],
-            _ if is_distinct => &[],
+            _ if is_distinct || self.is_gather(race, by_data) => &[],
             _ => &[Fill::Shuffled],
         };
         let mut inputs: Vec<Input> =

@@ -92,8 +92,7 @@ impl<'a> Subject<'a> {
 
     /// Takes back the races across blocks that the patch has mended on the way, as a barrier ahead of a signal can.
     pub fn reclaim(&mut self, patched: &Examined, draft: &Draft, options: SearchOptions) {
-        let is_across =
-            |index: &usize| matches!(&self.findings()[*index].evidence, Evidence::Race(it) if it.reach == Reach::Grid);
+        let is_across = |index: &usize| self.findings()[*index].is_across_blocks();
         let mut gone: BTreeSet<usize> = self.advice.keys().copied().filter(is_across).collect();
         if gone.is_empty() || self.targets.is_empty() {
             return;

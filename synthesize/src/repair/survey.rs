@@ -4,9 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{
-    Absence, AccessKind, Divergence, Evidence, Input, Outcome, Passes, Race, Reach, Settings, simulate,
-};
+use cufix_detect::{Absence, AccessKind, Divergence, Input, Outcome, Passes, Race, Reach, Settings, simulate};
 use cufix_ir::address::Region;
 use cufix_ir::{BarrierKind, BlockId, Inst, InstId, Kernel, Op, Operand, SiteId, Space, SpanId, WARP};
 use cufix_rewrite::Barrier;
@@ -96,7 +94,7 @@ impl Trial<'_> {
             return;
         }
         // Blocks also meet on ill-formed inputs. The search has judged that, and the final check does so again.
-        let is_across = |&origin: &usize| matches!(&self.subject.findings()[origin].evidence, Evidence::Race(it) if it.reach == Reach::Grid);
+        let is_across = |&origin: &usize| self.subject.findings()[origin].is_across_blocks();
         if race.reach == Reach::Grid && !origins.iter().any(is_across) {
             return;
         }
