@@ -72,7 +72,7 @@ impl Settings {
     pub fn read(path: &Path) -> Result<Settings> {
         let (shown, folder) = (display_path(path), path.parent().unwrap_or(path));
         let read = || -> Result<Settings> {
-            let text = std::fs::read_to_string(path).context("cannot read it as UTF-8")?;
+            let text = cufix_frontend::read_text(path)?;
             let document: Document = toml::from_str(&text).map_err(|error| anyhow!("{}", error.to_string().trim()))?;
             let mut excludes = GitignoreBuilder::new(folder);
             for pattern in &document.excludes {

@@ -5,6 +5,9 @@
 
 mod compile;
 mod flags;
+#[cfg(test)]
+#[path = "../../tests/common/fuzz.rs"]
+mod fuzz;
 mod host;
 mod llvm;
 mod lower;
@@ -12,13 +15,15 @@ mod names;
 mod operators;
 mod paths;
 pub mod process;
+mod text;
 mod toolchain;
 mod torch;
 mod wheels;
 
-pub use compile::{Cache, CompileError, Compiler, LeftOut, Marked, Sources, Unit, digest};
+pub use compile::{Cache, CompileError, Compiler, LeftOut, Marked, Sources, Unit, digest, program_identity};
 pub use flags::{DatabaseError, Flags, read_database};
 pub use host::Hosts;
 pub use paths::display_path;
+pub use text::read_text;
 pub use toolchain::{CudaHeaders, Toolchain, ToolchainError, ToolchainOptions, cache_folder, find_clang, find_cuda};
 pub use torch::Torch;

@@ -38,6 +38,16 @@ fn every_other_byte_is_kept() {
 }
 
 #[test]
+fn mixed_line_ends_and_any_path_are_kept() {
+    let path = "my kernels/内核 é.cu";
+    // The comment is in GBK.
+    let saved = |source: &str| [b"// \xd6\xd0\xce\xc4\r\n", source.replacen('\n', "\r\n", 2).as_bytes()].concat();
+    let folder = Folder::new().with(path, saved(RACY));
+    folder.git_apply(&folder.run(". --diff").stdout);
+    assert_eq!(fs::read(folder.path(path)).unwrap(), saved(&mended(RACY)));
+}
+
+#[test]
 fn write_keeps_links_and_permissions_and_leaves_no_other_file() {
     let folder = Folder::new().with("real/k.cu", RACY);
     symlink("real/k.cu", folder.path("link.cu")).unwrap();

@@ -69,3 +69,16 @@ fn bad_settings_name_the_file_and_the_fault() {
         assert!(run.exit == 2 && is_named, "{settings}\ngave {}: {}", run.exit, run.stderr);
     }
 }
+
+#[test]
+fn settings_and_databases_are_read_as_people_save_them() {
+    let database = r#"[{"directory": "..", "file": "k.cu", "command": "nvcc -DWIDTH=64 -DWHO=@ -c k.cu"}]"#;
+    for (name, text) in [("cufix.toml", "# @\r\ndefines = ['WIDTH=64']"), ("build/compile_commands.json", database)] {
+        let folder = || Folder::new().with("k.cu", crate::RACY.replace("1, 64", "1, WIDTH"));
+        let (head, tail) = text.split_once('@').unwrap();
+        let latin1 = [b"\xef\xbb\xbf", head.as_bytes(), b"caf\xe9", tail.as_bytes()].concat();
+        assert!(assumptions(&folder().with(name, latin1).report("k.cu"))[0].starts_with("blockDim = 64,1,1 (k.cu"));
+        let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        folder().with(name, utf16).assert_refuses("k.cu", &format!("{name}: it is UTF-16"));
+    }
+}

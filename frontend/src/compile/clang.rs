@@ -24,6 +24,8 @@ pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
 const HEADER_SETTINGS: [&str; 8] = ["_", "CUDA", "CUB_", "THRUST_", "CCCL", "LIBCUDACXX", "C10_", "Py_"];
 const DEFAULT_ARCH: &str = "80";
 const TIME_LIMIT: Duration = Duration::from_secs(300);
+/// Real files take a second or two. A macro that doubles itself takes for ever.
+const PREPROCESSING_LIMIT: Duration = Duration::from_secs(40);
 
 pub const ALWAYS: [&str; 20] = [
     "-xcuda",
@@ -197,7 +199,7 @@ impl<'a> Invocation<'a> {
         let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
         // With its `#define`s, so that a branch which holds nothing else shows as active.
         command.args(["-E", "-dD"]).args(Invocation::listing_dependencies(&listing));
-        Ok(match self.run(command, &plain(self.path))? {
+        Ok(match self.run_within(command, &plain(self.path), PREPROCESSING_LIMIT)? {
             Ok(text) => Ok([text, fs::read(listing)?]),
             Err(diagnostics) => Err(diagnostics),
         })
@@ -246,11 +248,15 @@ impl<'a> Invocation<'a> {
         Ok(answer)
     }
 
-    pub fn run(&self, mut command: Command, input: &Path) -> Result<Answer, CompileError> {
+    pub fn run(&self, command: Command, input: &Path) -> Result<Answer, CompileError> {
+        self.run_within(command, input, TIME_LIMIT)
+    }
+
+    fn run_within(&self, mut command: Command, input: &Path, limit: Duration) -> Result<Answer, CompileError> {
         let (output, diagnostics) = (self.scratch().join("output"), self.scratch().join("diagnostics"));
         command.arg("-o").arg(&output).arg(input).stdin(Stdio::null()).stdout(Stdio::null());
-        let Some(status) = process::run_within(command.stderr(fs::File::create(&diagnostics)?), TIME_LIMIT)? else {
-            return Err(CompileError::TimedOut(TIME_LIMIT.as_secs()));
+        let Some(status) = process::run_within(command.stderr(fs::File::create(&diagnostics)?), limit)? else {
+            return Err(CompileError::TimedOut(limit.as_secs()));
         };
         Ok(match status.code() {
             Some(0) => Ok(fs::read(output)?),

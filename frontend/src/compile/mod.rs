@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cufix_ir::{Kernel, Place, SiteId};
 use cufix_rewrite::{Edit, Site, Source};
 
-pub use self::cache::Cache;
 pub(crate) use self::cache::write_whole;
+pub use self::cache::{Cache, program_identity};
 pub use self::clang::digest;
 use self::clang::{Invocation, Side};
 use self::extras::Extras;
@@ -91,6 +91,11 @@ impl Compiler {
     /// The folder of the headers that cufix adds.
     pub fn support(&self) -> &Path {
         &self.support
+    }
+
+    /// `None` if the run keeps nothing.
+    pub fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
     }
 
     pub fn toolchain(&self) -> &Toolchain {
@@ -186,7 +191,10 @@ impl Compiler {
         let first_look = Preprocessed::new(invocation, overlay);
         invocation.is_first_look = false;
         // An `#error` may have missed the macros of a header that was skipped.
-        let first_look = first_look.or_else(|_| Preprocessed::new(invocation, overlay))?;
+        let first_look = match first_look {
+            Err(CompileError::Rejected(_)) => Preprocessed::new(invocation, overlay),
+            other => other,
+        }?;
         let torch = first_look.absent.iter().any(|name| Torch::supplies(name)).then(|| self.torch(invocation.flags));
         let no_torch = torch.clone().and_then(Result::err);
         match torch.and_then(Result::ok) {

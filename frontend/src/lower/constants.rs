@@ -8,6 +8,9 @@ use crate::names;
 
 const DYNAMIC_SHARED: &str = "extern __shared__";
 
+/// The zeros that end an initialiser are spelt out up to this size, for the prover to read.
+const MOST_TRAILING_ZEROS: u64 = 1 << 20;
+
 impl Lowering<'_> {
     /// The leaves of a constant; `None` for those that are undefined.
     pub(super) fn constant(&mut self, value: Value) -> Vec<Option<u64>> {
@@ -95,11 +98,25 @@ impl Lowering<'_> {
     }
 
     fn image(&mut self, initializer: Value) -> Vec<u8> {
-        let mut bytes = vec![0; self.layout.size(initializer.ty()) as usize];
-        for ((offset, ty), leaf) in self.layout.leaves(initializer.ty()).into_iter().zip(self.constant(initializer)) {
-            let width = ty.bytes() as usize;
-            bytes[offset as usize..][..width].copy_from_slice(&leaf.unwrap_or(0).to_le_bytes()[..width]);
-        }
+        let mut bytes = vec![0; self.layout.size(initializer.ty()).min(MOST_TRAILING_ZEROS) as usize];
+        self.draw(initializer, 0, &mut bytes);
         bytes
+    }
+
+    /// Skips the parts that are all zeros, which is what most of a huge array is.
+    fn draw(&mut self, value: Value, start: u64, bytes: &mut Vec<u8>) {
+        let ty = value.ty();
+        if value.is_null() || value.kind() == Kind::LLVMUndefValueValueKind {
+            return;
+        }
+        if ty.is_struct() || ty.sequence().is_some() {
+            let members = self.layout.members(ty).zip((0..).map_while(|index| value.element(index)));
+            return members.for_each(|((offset, _), member)| self.draw(member, start + offset, bytes));
+        }
+        for ((offset, ty), leaf) in self.layout.leaves(ty).into_iter().zip(self.constant(value)) {
+            let (at, width) = ((start + offset) as usize, ty.bytes() as usize);
+            bytes.resize(bytes.len().max(at + width), 0);
+            bytes[at..][..width].copy_from_slice(&leaf.unwrap_or(0).to_le_bytes()[..width]);
+        }
     }
 }

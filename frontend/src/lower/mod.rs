@@ -18,6 +18,7 @@ mod tidy;
 mod warp;
 
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cufix_ir::address;
 use cufix_ir::{
@@ -32,6 +33,8 @@ use self::prepare::Prepared;
 pub use self::source_map::SourceMap;
 use crate::llvm::{self, Kind, Layout, Location, Type, Value};
 use crate::{CompileError, names};
+
+const MAX_PARAMETER_BYTES: u64 = 32_764;
 
 /// The kernels that the user's own files define and that `wanted` accepts by symbol and name.
 pub fn kernels(
@@ -49,8 +52,13 @@ pub fn kernels(
     });
     let chosen: Vec<(Value, Place)> = chosen.collect();
     let prepared = prepare::prepare(&module, &chosen.iter().map(|(function, _)| *function).collect::<Vec<_>>());
-    let mut kernels: Vec<Kernel> =
-        chosen.into_iter().map(|(function, place)| lower(&prepared, map, function, place)).collect();
+    // A fault of cufix's own in one kernel should not cost the file its others.
+    let contained = |(function, place): (Value, Place)| {
+        let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, function, place.clone(), body);
+        catch_unwind(AssertUnwindSafe(|| with(|lowering, function| lowering.kernel_body(function))))
+            .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported("code that made cufix fail".to_owned())))
+    };
+    let mut kernels: Vec<Kernel> = chosen.into_iter().map(contained).collect();
     kernels.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
     Ok(kernels)
 }
@@ -73,7 +81,7 @@ struct Lowering<'a> {
     undefined_calls: BTreeSet<String>,
 }
 
-fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place) -> Kernel {
+fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place, body: fn(&mut Lowering, Value)) -> Kernel {
     let mut spans = Spans::default();
     let start = spans.push(Frame { place: place.clone(), is_user: true, caller: None });
     let mut lowering = Lowering {
@@ -90,14 +98,7 @@ fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place) -> K
         calls: Vec::new(),
         undefined_calls: BTreeSet::new(),
     };
-    // Shared objects need low ids, so globals are numbered before locals.
-    for operand in function.body().flat_map(Value::operands) {
-        if matches!(operand.kind(), Kind::LLVMGlobalVariableValueKind | Kind::LLVMConstantExprValueKind) {
-            lowering.constant(operand);
-        }
-    }
-    let args = (0..function.params().len()).map(|index| lowering.parameter(function, index)).collect();
-    lowering.expand(function, args, None);
+    body(&mut lowering, function);
     lowering.out.end(Terminator::Exit);
 
     let Lowering { out, spans, params, objects, undefined_calls, .. } = lowering;
@@ -135,6 +136,21 @@ fn open_zeroed_globals(kernel: &mut Kernel) {
 }
 
 impl Lowering<'_> {
+    fn kernel_body(&mut self, function: Value) {
+        let mut by_value = (0..function.params().len()).filter_map(|index| function.by_value_type(index));
+        if by_value.any(|ty| self.layout.size(ty) > MAX_PARAMETER_BYTES) {
+            return self.out.unsupported(format!("a parameter over CUDA's limit of {MAX_PARAMETER_BYTES} bytes"));
+        }
+        // Shared objects need low ids, so globals are numbered before locals.
+        for operand in function.body().flat_map(Value::operands) {
+            if matches!(operand.kind(), Kind::LLVMGlobalVariableValueKind | Kind::LLVMConstantExprValueKind) {
+                self.constant(operand);
+            }
+        }
+        let args = (0..function.params().len()).map(|index| self.parameter(function, index)).collect();
+        self.expand(function, args, None);
+    }
+
     fn parameter(&mut self, function: Value, index: usize) -> Vec<Operand> {
         let param = function.params()[index];
         let name = Some(param.name()).filter(|name| !name.is_empty()).unwrap_or_else(|| format!("arg{index}"));

@@ -3,6 +3,8 @@
 mod arithmetic;
 mod effects;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,127 @@
+//! What must hold of any text, tried on damaged copies of a few kernels and comments.
+
+#[path = "../../tests/common/fuzz.rs"]
+mod fuzz;
+
+use std::path::Path;
+
+use cufix_ir::{Expr, Ty, VarId};
+use cufix_rewrite::{Barrier, Expansion, Restructurer, Source, Stop, apply, parse_condition, unified_diff};
+
+const KERNELS: [&str; 3] = [
+    "__global__ void scan(int *s, int n) {\n  int t = threadIdx.x;\n  for (int d = 1; d < n; d *= 2)\n    \
+     if (t >= d) s[t] += s[t - d];  // left\n  __syncthreads();\n#if WIDE\n  s[t] = 0;\n#endif\n}\n",
+    "template <class T> __global__ void k(T *out, int n) {\r\n\t__shared__ T a[64];\r\n\tint t = threadIdx.x;\r\n\t\
+     if (t >= n) return;\r\n\tif (t < 32) {\r\n\t\tconst T x = a[t + 1];\r\n\t\t__syncthreads(); /* wait */\r\n\t\t\
+     a[t] = x;\r\n\t} else { __syncthreads(); }\r\n\tout[t] = a[t];\r\n}",
+    "__device__ void f(float *p, cg::thread_block cta) {\n  for (int i = threadIdx.x; i < 99; i += 32) {\n    \
+     if (p[i] < 0) continue;\n    switch (i) { case 1: p[0] = p[i]; break; default: cg::sync(cta); }\n    \
+     do cta.sync(); while (p[i]--);\n  }\n}\n",
+];
+
+fn source(text: &str) -> Source {
+    let expansion = Expansion { active: (1..=text.lines().count() as u32).collect(), ..Expansion::default() };
+    Source::new(Path::new("k.cu").into(), text.into(), expansion)
+}
+
+fn holds_in_order(part: &[u8], whole: &[u8]) -> bool {
+    let mut rest = whole.iter();
+    part.iter().all(|byte| rest.any(|other| other == byte))
+}
+
+fn count(text: &[u8], byte: u8) -> usize {
+    text.iter().filter(|&&other| other == byte).count()
+}
+
+#[test]
+fn fuzz_an_insertion_only_adds_and_a_marker_moves_no_line() {
+    fuzz::each_mutant(&KERNELS, |text| {
+        let (source, old) = (source(text), text.as_bytes());
+        for site in source.sites([text.len() / 2]) {
+            let statement = [(&site, source.spelling(Barrier::Block, site.offset))];
+            let (new, marked) = (apply(old, &source.inserting(&statement)), apply(old, &source.marking(&statement)));
+            assert!(holds_in_order(old, &new) && holds_in_order(old, &marked));
+            assert_eq!(count(&new, b';'), count(old, b';') + 1);
+            assert_eq!(count(&new, b'{') - count(old, b'{'), count(&new, b'}') - count(old, b'}'));
+            assert_eq!(count(&marked, b'\n'), count(old, b'\n'));
+            assert!(source.landmark(&site).1 > 0 && source.oddness(&site) <= 6);
+        }
+    });
+}
+
+/// Applies the hunks of a unified diff, and checks each line that they quote.
+fn patched(old: &str, diff: &str) -> String {
+    let (old, mut new, mut at) = (Vec::from_iter(old.split_inclusive('\n')), String::new(), 0);
+    let diff = diff.replace("\n\\ No newline at end of file\n", "\u{1}\n");
+    for line in diff.split_inclusive('\n').skip(2).map(|line| line.replace("\u{1}\n", "")) {
+        let (sign, rest) = line.split_at(1);
+        if sign == "@" {
+            let start: usize = rest[3..].split([',', ' ']).next().unwrap().parse().unwrap();
+            new += &old[at..start - 1].concat();
+            at = start - 1;
+            continue;
+        } else if sign != "+" {
+            assert_eq!(old[at], rest);
+            at += 1;
+        }
+        new += if sign == "-" { "" } else { rest };
+    }
+    new + &old[at..].concat()
+}
+
+#[test]
+fn fuzz_a_removal_takes_one_barrier_and_its_diff_applies() {
+    fuzz::each_mutant(&KERNELS, |text| {
+        let source = source(text);
+        for edit in text.match_indices("sync").filter_map(|(at, _)| source.removing_barrier(at)) {
+            let gone = &text[edit.range.clone()];
+            assert_eq!(gone.split(['/']).next().unwrap().matches(';').count(), 1, "{gone:?}");
+            let new = apply(text.as_bytes(), &[edit]);
+            let diff = String::from_utf8(unified_diff(&source.path, text.as_bytes(), &new)).unwrap();
+            assert_eq!(patched(text, &diff).as_bytes(), new);
+        }
+    });
+}
+
+#[test]
+fn fuzz_a_restructuring_keeps_its_braces_paired() {
+    fuzz::each_mutant(&KERNELS, |text| {
+        let (source, old) = (source(text), text.as_bytes());
+        let offsets = |word| Vec::from_iter(text.match_indices(word).map(|(at, _)| at).take(4));
+        let (accesses, deciders) = (offsets("["), [offsets("t <"), offsets("t >"), offsets("i <")].concat());
+        let parted = accesses.windows(2).map(|pair| Restructurer::new(&source).parting(pair[1], pair[0], true));
+        let barriers = offsets("sync").into_iter().map(Stop::Barrier);
+        let hoisted = barriers.map(|stop| Restructurer::new(&source).hoisting(stop, &deciders, &[stop]));
+        for change in parted.chain(hoisted).flatten() {
+            let new = apply(old, &[change.edit]);
+            assert_eq!(count(&new, b'{') + count(old, b'}'), count(&new, b'}') + count(old, b'{'));
+        }
+    });
+}
+
+#[test]
+fn fuzz_a_comment_is_read_or_pointed_at() {
+    let samples = [
+        "// cufix: requires n % 16 == 0 && (n > 4 ==> !(n & 0x1f))\n__global__ void k(int n) {}\n",
+        "void f() {\n  /* cufix: ignore[data-race, benign-race] why */ g();\n  // cufix: keep\n  __syncthreads();\n}",
+    ];
+    fuzz::each_mutant(&samples, |text| {
+        let lines = match source(text).comments() {
+            Ok(comments) => comments.iter().map(|comment| comment.line).collect(),
+            Err(bad) => vec![bad.line],
+        };
+        assert!(lines.len() <= text.matches("cufix:").count());
+        assert!(lines.iter().all(|&line| text.split('\n').nth(line as usize - 1).unwrap().contains('/')));
+    });
+}
+
+#[test]
+fn fuzz_a_condition_is_true_or_false() {
+    let samples = ["n % 16 == 0 && (n > 4 ==> !(n & 0x1f))", "(n ? -n / 0 : ~n << 70) >= 1'000u || n - 1 ==> true"];
+    fuzz::each_mutant(&samples, |text| {
+        let lookup = |name: &str| (name == "n").then_some((Expr::Var(VarId(0)), Ty::I32));
+        if let Ok(condition) = parse_condition(text, &lookup) {
+            assert!([0, 1, 48, 1 << 31].iter().all(|&n| condition.eval(&[n]) <= 1));
+        }
+    });
+}
