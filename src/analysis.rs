@@ -10,7 +10,7 @@ use cufix_frontend::{Compiler, Sources, Unit};
 use cufix_ir::{Op, Place};
 use cufix_rewrite::unified_diff;
 use cufix_synthesize::{
-    Analysed, Confidence, Examined, FindingId, Jobs, Options, Patch, Redundant, Remedy, Spared, Verdict,
+    Analysed, Confidence, Examined, FindingId, Jobs, Memo, Options, Patch, Redundant, Remedy, Spared, Verdict,
 };
 
 use crate::annotations::Annotations;
@@ -60,7 +60,8 @@ type Findings = BTreeMap<FindingId, report::Finding>;
 struct Run<'a> {
     check: &'a Check,
     common: &'a Common,
-    request: &'a Request<'a>,
+    compiler: &'a Compiler,
+    baselines: &'a [Baseline],
     units: Vec<Lowered>,
     sources: Sources,
     /// The files that no patch may touch.
@@ -106,7 +107,8 @@ pub fn analyse(request: &Request, inputs: &Inputs, project: &mut Project) -> Res
     launches::drop_copies(&mut launched, &units);
     launches::apply_overrides(&mut launched, &annotations, project, (check, common))?;
 
-    let mut run = Run { check, common, request, units, sources, frozen, annotations, report };
+    let baselines = &limits.baselines;
+    let mut run = Run { check, common, compiler, baselines, units, sources, frozen, annotations, report };
     let results = run.examine(launched);
     let (mut findings, mut spared) = run.describe(&results);
     let known = run.known(&findings.values().collect::<Vec<_>>());
@@ -162,13 +164,16 @@ impl Run<'_> {
     }
 
     fn examine(&mut self, launched: Vec<Launched>) -> Vec<Results> {
-        let (options, no_fix) = (self.options(), self.check.no_fix);
+        let (options, no_fix, memo) = (self.options(), self.check.no_fix, Memo::new(self.compiler));
         let outcomes = work::each("analysing", launched, |Launched { unit, kernel, ways }| {
             let (name, at) = (kernel.name.clone(), (&kernel.place).into());
             let examine = |ways: Vec<Way>| {
                 let facts = ways.iter().map(|way| way.facts.clone()).collect();
-                let examine = if no_fix { search_only } else { cufix_synthesize::examine };
-                Ok((unit, work::contained(|| examine(kernel, facts, &options))?, ways))
+                let examine = || match no_fix {
+                    true => search_only(kernel, facts, &options),
+                    false => memo.examine(kernel, facts, &options),
+                };
+                Ok((unit, work::contained(examine)?, ways))
             };
             ways.and_then(examine).map_err(|reason| Box::new(report::Kernel::incomplete(name, at, reason)))
         });
@@ -238,7 +243,7 @@ impl Run<'_> {
             let line = self.sources.get(&at.path).map(|source| source.text.line(at.line)).unwrap_or_default();
             String::from_utf8_lossy(line).trim_start_matches('\u{feff}').to_owned()
         };
-        let each = self.request.limits.baselines.iter().map(|baseline| baseline.knows(findings, code));
+        let each = self.baselines.iter().map(|baseline| baseline.knows(findings, code));
         each.fold(vec![false; findings.len()], |all, own| all.iter().zip(own).map(|(known, own)| known | own).collect())
     }
 
@@ -275,7 +280,7 @@ impl Run<'_> {
         let analysed: Vec<Analysed> =
             units.map(|(lowered, results)| Analysed { unit: &lowered.unit, kernels: &results.examined }).collect();
         let options = self.options();
-        let synthesize = || cufix_synthesize::synthesize(self.request.compiler, &analysed, spared, &options);
+        let synthesize = || cufix_synthesize::synthesize(self.compiler, &analysed, spared, &options);
         work::with_spinner("patching", || work::contained(synthesize)).unwrap_or_else(|why| {
             for file in self.report.files.iter_mut().filter(|file| file.status == FileStatus::Analysed) {
                 (file.status, file.reason) = (FileStatus::Failed, Some(format!("no patch could be made: {why}")));
@@ -285,7 +290,7 @@ impl Run<'_> {
     }
 
     fn finish(&mut self, results: &[Results], findings: Findings, mut patch: Patch) {
-        let mut painter = picture::Painter::new(self.request.compiler, &patch.texts);
+        let mut painter = picture::Painter::new(self.compiler, &patch.texts);
         let (report, draws) = (&mut self.report, self.common.format == Format::Html);
         for (id, finding) in findings {
             let (mut finding, examined) =

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use cufix_frontend::{Cache, Compiler, LeftOut, Unit, digest};
+use cufix_frontend::{Cache, Compiler, LeftOut, Unit, digest, program_identity};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Analysis, Request};
@@ -46,7 +46,7 @@ fn fingerprint(bytes: &[u8]) -> String {
 
 impl Recall {
     pub fn new(request: &Request, inputs: &Inputs, project: &mut Project) -> Result<Recall> {
-        let (toolchain, program) = (request.compiler.toolchain(), std::env::current_exe()?.metadata()?);
+        let (toolchain, program) = (request.compiler.toolchain(), program_identity()?);
         let check = Check { write: false, diff: false, write_baseline: None, ..request.check.clone() };
         let common = Common { format: Default::default(), verbose: false, jobs: None, ..request.common.clone() };
         let options = format!("{:?}", (check, common, &request.limits.baselines, &inputs.unreadable));
@@ -55,11 +55,12 @@ impl Recall {
         // The path picks the Python, and so the PyTorch.
         let tools = (
             &toolchain.clang_version,
+            cufix_prove::solver_version(),
             &toolchain.cuda.root,
             state(&toolchain.cuda.root.join("include/cuda_runtime_api.h")),
             std::env::var_os("PATH"),
         );
-        let key = digest(&(program.len(), program.modified()?, std::env::current_dir()?, options, builds, tools));
+        let key = digest(&(program, std::env::current_dir()?, options, builds, tools));
         Ok(Recall { cache: Cache::new(toolchain.cache.join("reports")), key })
     }
 

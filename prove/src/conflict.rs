@@ -2,6 +2,8 @@
 //!
 //! Blind spots: fences and atomics order nothing here, and stores of one value conflict like any others.
 
+use std::collections::BTreeSet;
+
 use cufix_ir::{Scope, Strength};
 
 use crate::order::{Separator, Sequence};
@@ -35,9 +37,11 @@ impl Conflicts<'_> {
                 },
             )
             .collect();
-        let mut doubts = Vec::new();
+        let (mut doubts, walls) = (Vec::new(), self.walls(trace));
         for (count, later) in accesses.iter().enumerate().filter(|_| threads != Fact::FALSE) {
-            for earlier in accesses[..=count].iter().rev().filter(|(_, earlier)| self.clash(earlier, &later.1)) {
+            let wall = walls.range(..later.0).next_back();
+            let near = accesses[..=count].iter().rev().take_while(|(at, _)| Some(at) > wall);
+            for earlier in near.filter(|(_, earlier)| self.clash(earlier, &later.1)) {
                 let overlap =
                     self.regions.overlap(&earlier.1.targets, &later.1.targets, self.apart == Apart::AcrossBlocks);
                 if overlap == Overlap::Never {
@@ -62,6 +66,12 @@ impl Conflicts<'_> {
             }
         }
         Ok(doubts)
+    }
+
+    /// The barriers that every thread passes exactly once. No pair across one needs a look.
+    fn walls(&self, trace: &Trace) -> BTreeSet<usize> {
+        let whole = self.separators.iter().filter(|it| it.is_whole).map(|it| it.event);
+        whole.filter(|&at| trace.events[at].loops.is_empty() && trace.events[at].guard == Fact::TRUE).collect()
     }
 
     fn clash(&self, a: &Access, b: &Access) -> bool {

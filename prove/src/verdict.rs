@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use cufix_ir::Fill;
 use cufix_ir::address::BufferId;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     /// With what the proof assumes beyond the launch facts.
     Proved(Vec<String>),
@@ -23,7 +24,7 @@ impl Verdict {
 }
 
 /// A launch that the solver found.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Model {
     /// Which of the launch facts it meets.
     pub facts: usize,

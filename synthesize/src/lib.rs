@@ -1,9 +1,10 @@
 //! The loop that proposes a patch, checks it and improves it.
 //!
 //! [`examine`] looks at one kernel. [`synthesize`] takes all the examined kernels of a run and gives the one
-//! patch that serves them all. Nothing here writes a file.
+//! patch that serves them all. Nothing here writes a user's file.
 
 mod draft;
+mod memo;
 mod patch;
 mod prune;
 mod removal;
@@ -15,6 +16,7 @@ use std::collections::BTreeSet;
 use cufix_detect::{Exploration, SearchOptions};
 use cufix_frontend::{Compiler, Unit};
 use cufix_ir::{Kernel, LaunchFacts, Place};
+pub use memo::Memo;
 pub use patch::{Confidence, FindingId, Patch, Redundant, Remedy};
 pub use solver::Verdict;
 
@@ -59,9 +61,14 @@ pub struct Analysed<'a> {
 
 /// `facts` holds each way in which the kernel is launched, and is never empty.
 pub fn examine(kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> Examined {
-    let mut exploration = cufix_detect::search(&kernel, &facts, &options.search());
-    let verdict = solver::settle(&kernel, &facts, &mut exploration, options);
+    let (exploration, verdict) = search_and_prove(&kernel, &facts, options);
     Examined { kernel, facts, exploration, verdict }
+}
+
+fn search_and_prove(kernel: &Kernel, facts: &[LaunchFacts], options: &Options) -> (Exploration, Verdict) {
+    let mut exploration = cufix_detect::search(kernel, facts, &options.search());
+    let verdict = solver::settle(kernel, facts, &mut exploration, options);
+    (exploration, verdict)
 }
 
 /// What a patch has to leave alone.

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::draft::Draft;
 use crate::repair::{Repair, recompile, same_kernels};
-use crate::{Analysed, Examined, FindingId, Jobs, Options, Patch, Redundant, Remedy, Spared, removal};
+use crate::{Analysed, Examined, FindingId, Jobs, Memo, Options, Patch, Redundant, Remedy, Spared, removal};
 
 pub fn prune(compiler: &Compiler, units: &[Analysed], mut repair: Repair, spared: &Spared, options: &Options) -> Patch {
     let mut redundant = Vec::new();
@@ -57,7 +57,7 @@ fn take_out(
     spared: &Spared,
     options: &Options,
 ) -> Vec<Redundant> {
-    let draft = repair.draft.clone();
+    let (draft, memo) = (repair.draft.clone(), Memo::new(compiler));
     let source_of = |place: &Place| current.iter().find_map(|it| it.unit.sources().get(&place.path));
     let fixes_at = |place: &Place| -> Vec<FindingId> {
         let fixes =
@@ -65,17 +65,17 @@ fn take_out(
         fixes.filter(|id| !barriers_at(&current[id.unit].kernels[id.kernel].kernel, place).is_empty()).collect()
     };
     let was_needed = |place: &Place, id: &FindingId| {
-        let Examined { kernel, facts, .. } = &original[id.unit].kernels[id.kernel];
+        let examined = &original[id.unit].kernels[id.kernel];
         let pointers = if options.unsafe_fixes { Pointers::Distinct } else { Pointers::MayOverlap };
         draft
             .original(place)
-            .is_none_or(|old| !cufix_prove::idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
+            .is_none_or(|old| !memo.idle(examined, &barriers_at(&examined.kernel, &old), pointers).is_proved())
     };
 
     let is_spared = |place: &Place| draft.original(place).is_some_and(|old| (spared.barriers)(&old));
     let candidate = |place: &Place| !is_spared(place) && (options.jobs != Jobs::Bugs || !fixes_at(place).is_empty());
     let (mut reported, mut moved, mut edits) = (Vec::new(), Vec::new(), Vec::new());
-    for idle in removal::idle_barriers(current, &candidate, options) {
+    for idle in removal::idle_barriers(memo, current, &candidate, options) {
         let edit = source_of(&idle.place)
             .filter(|_| matches!(idle.remedy, Remedy::Fix { .. }))
             .and_then(|source| Some((&**source, source.removing_barrier(source.offset_of(&idle.place))?)));

@@ -69,6 +69,27 @@ fn a_kept_report_goes_stale_with_any_header_or_setting() {
 }
 
 #[test]
+fn kept_answers_give_the_report_of_a_fresh_run() {
+    let folder = racy().with("shared.cuh", HEADER).with("a.cu", user("first", "stage<false><<<1, 64>>>(out);"));
+    assert!(text(&folder.report(".")["patch"]).contains("-  __syncthreads"));
+    let folder = folder.with("b.cu", user("second", "stage<true><<<1, 64>>>(out); racy<<<1, 1>>>(out);"));
+    let report = folder.report(".");
+    assert!(!text(&report["patch"]).contains("-  __syncthreads"));
+    assert_eq!(report, folder.report(". --no-cache"));
+}
+
+#[test]
+fn a_full_disk_stops_the_write_and_leaves_nothing_behind() {
+    let folder = racy();
+    // The second run recalls this one's report, so the patch is all that it writes.
+    assert_eq!(folder.run("k.cu").exit, 1);
+    let run = folder.command("sh").args(["-c", "trap '' XFSZ; ulimit -f 0; cufix k.cu --write"]).output().unwrap();
+    let said = String::from_utf8(run.stderr).unwrap();
+    assert!(run.status.code() == Some(2) && said.contains("no file was changed: cannot write k.cu"), "{said}");
+    assert_eq!((folder.read("k.cu"), std::fs::read_dir(folder.path("")).unwrap().count()), (RACY.to_owned(), 1));
+}
+
+#[test]
 fn one_bad_file_loses_no_other_result() {
     let folder = racy()
         .with("cycle.cu", "#include \"cycle.cu\"\n")

@@ -9,12 +9,13 @@ use cufix_ir::provenance::Provenance;
 use cufix_ir::{BarrierKind, InstId, Kernel, Op, Place, cfg};
 use cufix_rewrite::{CommentKind, Source};
 
-use crate::{Analysed, Examined};
+use crate::{Analysed, Examined, Memo};
 
 /// How many of a kernel's inputs are run to count a barrier's executions.
 const COUNTED_INPUTS: usize = 4;
 
 pub struct Run<'a> {
+    pub memo: Memo<'a>,
     pub units: &'a [Analysed<'a>],
     pub kernels: Vec<Caller<'a>>,
     pub barriers: Vec<Barrier>,
@@ -39,7 +40,7 @@ pub struct Use {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(units: &'a [Analysed<'a>], candidate: &dyn Fn(&Place) -> bool) -> Run<'a> {
+    pub fn new(memo: Memo<'a>, units: &'a [Analysed<'a>], candidate: &dyn Fn(&Place) -> bool) -> Run<'a> {
         let (mut kernels, mut uses) = (Vec::new(), BTreeMap::<Place, Vec<Use>>::new());
         let mut pinned = BTreeSet::new();
         for (unit, examined) in units.iter().flat_map(|it| it.kernels.iter().map(|examined| (it.unit, examined))) {
@@ -71,7 +72,7 @@ impl<'a> Run<'a> {
             kernels.push(Caller { unit, examined, executions: OnceLock::new() });
         }
         let barriers = uses.into_iter().filter(|(place, _)| !pinned.contains(place) && candidate(place));
-        Run { units, kernels, barriers: barriers.map(|(place, uses)| Barrier { place, uses }).collect() }
+        Run { memo, units, kernels, barriers: barriers.map(|(place, uses)| Barrier { place, uses }).collect() }
     }
 
     /// The most times that one simulated block ran the barrier.

@@ -9,22 +9,23 @@ mod choice;
 mod unseen;
 
 use cufix_detect::{Finding, Input, Rule, SearchOptions};
-use cufix_ir::Place;
+use cufix_ir::{InstId, Place};
 use cufix_prove::{Pointers, Verdict};
 use rayon::prelude::*;
 
 use self::barrier::{Barrier, Run};
 use self::choice::Chooser;
 use crate::solver::{input_of, same_places};
-use crate::{Analysed, Confidence, Options, Redundant, Remedy};
+use crate::{Analysed, Confidence, Examined, Memo, Options, Redundant, Remedy};
 
 /// The idle barriers among those that `candidate` accepts. Those with a [`crate::Remedy::Fix`] can go as a set.
 pub fn idle_barriers(
+    memo: Memo,
     units: &[Analysed],
     candidate: &(dyn Fn(&Place) -> bool + Sync),
     options: &Options,
 ) -> Vec<Redundant> {
-    let run = Run::new(units, candidate);
+    let run = Run::new(memo, units, candidate);
     let chooser = Chooser::new(&run);
     let alone: Vec<Verdict> = run.barriers.par_iter().map(|it| chooser.verdict(&[], it, Pointers::Distinct)).collect();
     let idle: Vec<&Barrier> =
@@ -66,7 +67,7 @@ pub fn idle_barriers(
 const OVERLAP: &str = "remove it if the kernel's pointers never overlap, or declare them `__restrict__`";
 
 fn why_idle(run: &Run, barrier: &Barrier) -> &'static str {
-    let everywhere = |test: fn(&cufix_ir::Kernel, cufix_ir::InstId) -> bool| {
+    let everywhere = |test: fn(&cufix_ir::Kernel, InstId) -> bool| {
         barrier.uses.iter().all(|it| it.insts.iter().all(|&inst| test(&run.kernels[it.kernel].examined.kernel, inst)))
     };
     if everywhere(barrier::nothing_follows) {
@@ -103,27 +104,36 @@ fn idle_in_simulation(
         {
             return true;
         }
-        let mut without = kernel.clone();
-        for inst in choice::insts_in(used.kernel, chosen, barrier) {
-            without.inst_mut(inst).op = cufix_ir::Op::Site(cufix_ir::SiteId(0));
-        }
-        let shows = |inputs: &[Input], only_given| {
-            let search = SearchOptions { inputs: inputs.to_vec(), only_given, ..options.search() };
-            let is_known = |found: &Finding| {
-                known.findings.iter().any(|it| it.rule == found.rule && same_places(&it.places, &found.places))
-            };
-            !cufix_detect::search(&without, &examined.facts, &search).findings.iter().all(is_known)
-        };
-        let models = match cufix_prove::idle(kernel, &examined.facts, &used.insts, Pointers::Distinct) {
+        let removed = choice::insts_in(used.kernel, chosen, barrier);
+        let models = match run.memo.idle(examined, &used.insts, Pointers::Distinct) {
             Verdict::Refuted(models) => models,
             _ => Vec::new(),
         };
-        let suggested = || models.iter().filter_map(|model| input_of(model, &examined.facts, options));
-        known.inputs.chunks(1).any(|input| shows(input, true)) || shows(&suggested().collect::<Vec<_>>(), false)
+        let suggested = Vec::from_iter(models.iter().filter_map(|model| input_of(model, &examined.facts, options)));
+        let seen = Vec::from_iter(known.findings.iter().map(|it| (it.rule, &it.places)));
+        let question = ("needed", kernel, &examined.facts, &removed, &known.inputs, &suggested, seen);
+        run.memo
+            .answer(&(question, options.strict, options.seed), || shows_more(examined, &removed, &suggested, options))
     });
     match verdict {
         Verdict::Refuted(models) if !needs_it => Some(models[0].doubt.clone()),
         Verdict::Unknown(reason) if !needs_it => Some(reason.clone()),
         _ => None,
     }
+}
+
+/// Whether the kernel has a new finding without these barriers, on its known inputs or in a search from `suggested`.
+fn shows_more(examined: &Examined, removed: &[InstId], suggested: &[Input], options: &Options) -> bool {
+    let (mut without, known) = (examined.kernel.clone(), &examined.exploration);
+    for &inst in removed {
+        without.inst_mut(inst).op = cufix_ir::Op::Site(cufix_ir::SiteId(0));
+    }
+    let shows = |inputs: &[Input], only_given| {
+        let search = SearchOptions { inputs: inputs.to_vec(), only_given, ..options.search() };
+        let is_known = |found: &Finding| {
+            known.findings.iter().any(|it| it.rule == found.rule && same_places(&it.places, &found.places))
+        };
+        !cufix_detect::search(&without, &examined.facts, &search).findings.iter().all(is_known)
+    };
+    known.inputs.chunks(1).any(|input| shows(input, true)) || shows(suggested, false)
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::stage::{recompile, same_kernels};
 use super::subject::Subject;
 use crate::draft::Draft;
-use crate::{Analysed, Examined, Options, Verdict, examine};
+use crate::{Analysed, Examined, Memo, Options, Verdict};
 
 /// How many inputs the results are compared on. Those that showed errors come first.
 const COMPARED_INPUTS: usize = 12;
@@ -47,7 +47,8 @@ pub fn check(
         );
         checked.units.insert(index, unit);
     }
-    let judge = |(id, kernel)| (id, judge(id, &subjects[id], kernel, draft, options));
+    let memo = Memo::new(compiler);
+    let judge = |(id, kernel)| (id, judge(memo, id, &subjects[id], kernel, draft, options));
     for (id, (examined, faults)) in patched.into_par_iter().map(judge).collect::<Vec<_>>() {
         checked.kernels.insert(id, examined);
         checked.faults.extend(faults);
@@ -55,7 +56,14 @@ pub fn check(
     Ok(checked)
 }
 
-fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &Options) -> (Examined, Vec<Fault>) {
+fn judge(
+    memo: Memo,
+    id: usize,
+    subject: &Subject,
+    kernel: Kernel,
+    draft: &Draft,
+    options: &Options,
+) -> (Examined, Vec<Fault>) {
     let (old, is_bystander) = (&*subject.examined, subject.targets.is_empty());
     let kept = SearchOptions { inputs: subject.inputs.clone(), only_given: true, ..options.search() };
     let mut exploration = search(&kernel, &old.facts, &kept);
@@ -66,7 +74,7 @@ fn judge(id: usize, subject: &Subject, kernel: Kernel, draft: &Draft, options: &
     let mut verdict = Verdict::Unproved("the prover did not run on the patched kernel".to_owned());
     if faults.is_empty() && !is_bystander {
         // Exactly what a second run of cufix would do.
-        Examined { exploration, verdict, .. } = examine(kernel.clone(), old.facts.clone(), options);
+        Examined { exploration, verdict, .. } = memo.examine(kernel.clone(), old.facts.clone(), options);
         faults = faults_in(id, subject, &kernel, &exploration, draft);
     }
     if faults.is_empty() {

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use cufix_detect::{Exploration, Input, Rule};
 use cufix_ir::{Kernel, LaunchFacts, Place};
 use cufix_prove::Model;
+use serde::{Deserialize, Serialize};
 
 use self::guesses::Guessed;
 use crate::Options;
@@ -16,7 +17,7 @@ use crate::Options;
 /// Each costs a symbolic run, and one model usually reaches many lines.
 const MOST_TARGETS: usize = 6;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     /// Free of races and divergence for every input that meets the launch facts and these assumptions.
     Proved(Vec<String>),
