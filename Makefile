@@ -1,6 +1,6 @@
 # The demo and the tests share the dev profile, which is optimised, so the code is built once.
 
-.PHONY: demo test install lint snapshots soak torch bench package setup
+.PHONY: demo test install lint snapshots soak fuzz torch bench package setup
 
 DEMO := target/demo
 
@@ -22,9 +22,11 @@ package: setup
 	cargo build --locked --release
 	scripts/package target/release/cufix
 
+# Needs the oclgrind package.
 bench: setup
 	cargo build --locked --release
 	scripts/bench target/release/cufix
+	bench/compare target/release/cufix
 
 # Needs PyTorch in the active Python.
 torch: setup
@@ -35,11 +37,16 @@ lint:
 	scripts/setup --tests
 	cargo fmt --all --check
 	shellcheck .ci/run scripts/*
+	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/shapes.py tests/shapes/oracle/run bench/compare
 	cargo clippy --locked --all-targets -- -D warnings
 
 # The prover against the simulator, on many more generated kernels than the tests take.
 soak: setup
 	KERNELS=5000 cargo test --locked --test prover -- --nocapture
+
+# The property tests of the parsers and the rewriter, on many more damaged texts.
+fuzz: setup
+	ROUNDS=200000 cargo test --locked --lib --test properties fuzz_
 
 snapshots: setup
 	UPDATE_SNAPSHOTS=1 cargo test --locked --test corpus

@@ -53,7 +53,8 @@ class Program:
         if kind == "for":
             counter = self.name("i")
             start, bound, stride = pick([("0", "3", 1), ("t", "n + 64", THREADS), ("0", "t % 3", 1)])
-            return Statement("for", (counter, start, bound, stride), self.block(depth - 1, scope + [counter], True, may_wait))
+            body = self.block(depth - 1, scope + [counter], True, may_wait)
+            return Statement("for", (counter, start, bound, stride), body)
         if kind == "local":
             declaration = Statement("declare", (self.name("v"), pick([self.neighbour(), f"{pick(scope)} + 3"])))
             scope.append(declaration.parts[0])
