@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use cufix_frontend::Unit;
 use cufix_ir::Kernel;
+use cufix_rewrite::contract::Condition;
 use cufix_rewrite::{CommentKind, Source};
 
 use crate::overrides::Override;
@@ -34,6 +35,8 @@ impl Annotations {
                             found.ignores.push((at(comment.applies_to), rule));
                         }
                     }
+                    // Only `cufix verify` can use these.
+                    CommentKind::Requires(text) if Condition::parse(&text).is_ok_and(|it| it.speaks_of_data()) => {}
                     CommentKind::Requires(condition) => {
                         let lines = kernel_below(source, comment.applies_to)
                             .ok_or_else(|| anyhow!("{origin}: `requires` must stand above a kernel's definition"))?;

@@ -24,11 +24,12 @@ pub fn origin(way: &Way, part: Part) -> Option<String> {
 }
 
 fn of_way(kernel: &Kernel, way: &Way) -> Vec<String> {
-    let facts = &way.facts;
-    let mut list = Vec::new();
-    if facts.place.is_none() && way.given.iter().all(|(part, _)| *part != Part::Block) {
-        list.push(NO_LAUNCH.to_owned());
-    }
+    let is_unseen = way.facts.place.is_none() && way.given.iter().all(|(part, _)| *part != Part::Block);
+    is_unseen.then(|| NO_LAUNCH.to_owned()).into_iter().chain(of_launch(kernel, way)).collect()
+}
+
+pub fn of_launch(kernel: &Kernel, way: &Way) -> Vec<String> {
+    let (facts, mut list) = (&way.facts, Vec::new());
     let mut state = |part, fact: String| {
         list.push(format!("{fact} ({})", origin(way, part).as_deref().unwrap_or("the kernel's own code")));
     };

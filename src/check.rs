@@ -8,13 +8,16 @@ use crate::inputs::Inputs;
 use crate::options::{Check, Common, Format};
 use crate::project::Project;
 use crate::recall::Recall;
-use crate::{Exit, Report, render, shard, units, write};
+use crate::{Exit, Report, render, shard, units, verify, write};
 
 pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     let mut report = report(check, common)?;
     let changes = report.patched.iter().map(|(path, new)| write::Change { path, old: &report.texts[path].bytes, new });
-    let applied = if check.write { write::apply(&changes.collect::<Vec<_>>()) } else { Ok(()) };
-    report.written = check.write && applied.is_ok() && !report.patch.is_empty();
+    let objection = if check.write { verify::objection(&report, check, common)? } else { None };
+    objection.iter().for_each(|why| crate::tell(format_args!("error: the patch was not applied: {why}")));
+    let writes = check.write && objection.is_none();
+    let applied = if writes { write::apply(&changes.collect::<Vec<_>>()) } else { Ok(()) };
+    report.written = writes && applied.is_ok() && !report.patch.is_empty();
     if check.diff { render::diff(&report) } else { render::report(&report, common.format, common.verbose) }?;
     if let Some(file) = &check.write_baseline {
         let count = baseline::write(file, &report)?;

@@ -41,6 +41,7 @@ mod settings;
 mod shard;
 mod simulate;
 mod units;
+mod verify;
 mod work;
 mod write;
 
@@ -86,6 +87,7 @@ fn run(line: CommandLine) -> Result<Exit> {
     match &line.command {
         None => work::on_threads(line.common.jobs, || check::run(&line.check, &line.common)),
         Some(Command::Simulate(options)) => work::on_threads(options.common.jobs, || simulate::run(options)),
+        Some(Command::Verify(options)) => work::on_threads(options.common.jobs, || verify::run(options)),
         Some(Command::Doctor(headers)) => doctor::run(headers),
         Some(Command::Pr(options)) => work::on_threads(options.jobs, || bot::run(options)),
         Some(Command::Merge(options)) => merge::run(options),

@@ -19,6 +19,12 @@ const EXIT_STATUS: &str = "Exit status:
   2  bad usage or a broken installation
   3  none are left, but a file or kernel could not be analysed";
 
+const VERIFY_EXIT_STATUS: &str = "Exit status:
+  0  every condition is proved
+  1  one is refuted, or a kernel races
+  2  bad usage, a contract that cannot be read, or contradictory `requires`
+  3  none is refuted, but one is unknown";
+
 /// Finds and repairs synchronization bugs in CUDA source, without a GPU.
 #[derive(Parser)]
 #[command(name = "cufix", version, after_help = EXIT_STATUS, arg_required_else_help = true, args_override_self = true)]
@@ -53,6 +59,9 @@ pub enum Command {
     /// Run exactly one launch of a kernel; replays a finding
     #[command(after_help = EXIT_STATUS, args_override_self = true)]
     Simulate(Box<Simulate>),
+    /// Check assertions and contracts, for one launch or for every size
+    #[command(after_help = VERIFY_EXIT_STATUS, args_override_self = true)]
+    Verify(Box<Verify>),
     /// Show which clang, Z3 and CUDA headers are used, and what is missing
     Doctor(Headers),
     /// Open, update or close pull requests with the patch
@@ -187,6 +196,39 @@ pub struct Simulate {
     #[arg(long, value_name = "BLOCK", num_args = 0.., require_equals = true, value_delimiter = ',')]
     #[arg(help_heading = "Launch")]
     pub sample: Option<Vec<u64>>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// The CUDA file that holds or includes the kernels
+    pub file: PathBuf,
+    /// Write each question to Z3 into this folder, as SMT-LIB
+    #[arg(long, value_name = "DIR")]
+    pub emit_smt: Option<PathBuf>,
+    /// Only the kernels of this name [default: all that have an assertion or a contract]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
+    pub kernel: Option<String>,
+    /// Blocks in the grid, in place of what was inferred
+    #[arg(long, value_name = "X,Y,Z", value_parser = grid, help_heading = "Launch")]
+    pub grid: Option<Dim3>,
+    /// Threads in a block, in place of what was inferred
+    #[arg(long, value_name = "X,Y,Z", value_parser = block, help_heading = "Launch")]
+    pub block: Option<Dim3>,
+    /// Prove nothing, and simulate these contents: `zeros`, or elements as in 'in[3]:i32=5,x[0]:f32=0.5'
+    #[arg(long, value_name = "ELEMENTS", conflicts_with = "emit_smt", help_heading = "Launch")]
+    pub input: Option<String>,
+    /// Check that --kernel leaves the same results as this kernel, each under its own launch
+    #[arg(long, value_name = "NAME", requires = "kernel", help_heading = "Equivalence")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub same_as: Option<String>,
+    /// As --grid, for the kernel of --same-as
+    #[arg(long, value_name = "X,Y,Z", value_parser = grid, requires = "same_as", help_heading = "Equivalence")]
+    pub same_as_grid: Option<Dim3>,
+    /// As --block, for the kernel of --same-as
+    #[arg(long, value_name = "X,Y,Z", value_parser = block, requires = "same_as", help_heading = "Equivalence")]
+    pub same_as_block: Option<Dim3>,
     #[command(flatten)]
     pub common: Common,
 }

@@ -126,7 +126,7 @@ fn uses_dynamic_shared(kernel: &Kernel) -> bool {
 }
 
 /// shlex also quotes `=` and `,`, which are harmless in an argument and stand in most of these.
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,+-_./:@".contains(c)) {
         return word.to_owned();
     }

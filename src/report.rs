@@ -33,6 +33,9 @@ pub struct Report {
     pub files: Vec<File>,
     pub kernels: Vec<Kernel>,
     pub findings: Vec<Finding>,
+    /// What `cufix verify` checked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
     pub inactive: Vec<Inactive>,
     /// How many findings `ignore` comments took out.
     pub ignored: usize,
@@ -154,6 +157,28 @@ pub struct Fix {
     pub evidence: Status,
 }
 
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    pub kernel: String,
+    #[serde(flatten)]
+    pub at: Line,
+    pub text: String,
+    pub status: Standing,
+    pub reason: Option<String>,
+    /// The orders of the threads that were explored in one launch; 0 if no launch was run.
+    pub schedules: u64,
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    ProvedForEverySize,
+    ProvedForThisLaunch,
+    Unknown,
+    Refuted,
+}
+
 /// Conditional text that this build left out, and that could matter.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Inactive {
@@ -226,6 +251,10 @@ impl Report {
         });
         self.inactive.sort();
         self.inactive.dedup();
+        // Of several ways to launch a kernel, the worst stands for all.
+        let identity = |it: &Condition| (it.kernel.clone(), it.at.clone(), it.text.clone());
+        self.conditions.sort_by_cached_key(|it| (identity(it), std::cmp::Reverse((it.status, it.schedules))));
+        self.conditions.dedup_by_key(|it| identity(it));
 
         let mut kernels: BTreeMap<_, Kernel> = BTreeMap::new();
         for kernel in self.kernels.drain(..) {

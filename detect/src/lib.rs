@@ -6,6 +6,7 @@
 mod finding;
 mod flow;
 mod machine;
+mod observe;
 mod outcome;
 mod search;
 
@@ -14,6 +15,7 @@ use cufix_ir::{Kernel, Launch};
 pub use finding::{Evidence, Exploration, Finding, Input, Rule};
 use machine::{Machine, Program, Trace};
 pub use machine::{Touched, sample};
+pub use observe::{Memory, Observed, observe};
 pub use outcome::{
     Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Reach, Separation, ThreadId,
 };

@@ -16,6 +16,13 @@ use crate::{Model, Pointers, Verdict};
 /// For a variable that the question leaves free and the host code gives no hint for.
 const SOME_SIZE: u64 = 64;
 
+pub const NO_OVERFLOW: &str = "index arithmetic does not overflow";
+
+/// The assumption that a variable's highest bit is clear.
+pub fn natural(var: &Var) -> String {
+    format!("0 <= {} < 2^{}", var.name, var.ty.bits() - 1)
+}
+
 pub struct Launches<'a> {
     pub kernel: &'a Kernel,
     pub facts: &'a [LaunchFacts],
@@ -62,9 +69,9 @@ impl Launches<'_> {
                         false => Ok(Verdict::Refuted(models)),
                     };
                 }
-                assumptions.extend(words.assumed_no_overflow.then(|| "index arithmetic does not overflow".to_owned()));
+                assumptions.extend(words.assumed_no_overflow.then(|| NO_OVERFLOW.to_owned()));
                 let naturals = traced.trace.assumed_natural.iter().map(|&var| &facts.vars[var]);
-                assumptions.extend(naturals.map(|var| format!("0 <= {} < 2^{}", var.name, var.ty.bits() - 1)));
+                assumptions.extend(naturals.map(natural));
             }
         }
         Ok(Verdict::Proved(assumptions.into_iter().collect()))

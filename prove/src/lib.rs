@@ -5,6 +5,7 @@
 
 mod checks;
 mod conflict;
+pub mod contract;
 mod cover;
 mod divergence;
 mod duty;

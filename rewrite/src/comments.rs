@@ -29,6 +29,11 @@ pub struct BadComment {
 
 impl Source {
     pub fn comments(&self) -> Result<Vec<Comment>, BadComment> {
+        Ok(self.comments_with_text()?.into_iter().map(|(comment, _)| comment).collect())
+    }
+
+    /// Each with what follows `cufix:`.
+    pub(crate) fn comments_with_text(&self) -> Result<Vec<(Comment, String)>, BadComment> {
         if !self.text.bytes.windows(6).any(|window| window == b"cufix:") {
             return Ok(Vec::new());
         }
@@ -43,7 +48,7 @@ impl Source {
             let kind = read(body.trim()).map_err(|problem| BadComment { line, problem })?;
             let next_code = self.expansion.active.range(line..).next().copied();
             let applies_to = if self.text.starts_line(node.start_byte()) { next_code.unwrap_or(line) } else { line };
-            comments.push(Comment { kind, line, applies_to });
+            comments.push((Comment { kind, line, applies_to }, body.trim().to_owned()));
         }
         Ok(comments)
     }

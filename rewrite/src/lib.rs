@@ -5,6 +5,7 @@
 mod barrier;
 mod comments;
 mod condition;
+pub mod contract;
 mod declarations;
 mod diff;
 mod directives;

@@ -6,7 +6,7 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
 use cufix_rewrite::Text;
 
-use crate::report::{FileStatus, Finding, Kernel, Level, Location, Report, Status};
+use crate::report::{Condition, FileStatus, Finding, Kernel, Level, Location, Report, Standing, Status};
 
 const BOLD: Style = Style::new().bold();
 const MAX_LISTED: usize = 5;
@@ -14,6 +14,7 @@ const MAX_LISTED: usize = 5;
 pub fn render(report: &Report, lists_kernels: bool) -> String {
     let mut sections: Vec<String> = report.alike().map(|alike| render_finding(report, alike)).collect();
     let kernels: Vec<String> = report.kernels.iter().filter(|_| lists_kernels).map(kernel_entry).collect();
+    sections.extend(report.conditions.chunk_by(|a, b| a.kernel == b.kernel).map(|own| conditions(report, own)));
     sections.extend([patch(&report.patch), kernels.join("\n"), limits(report).join("\n"), summary(report)]);
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n") + "\n"
@@ -99,13 +100,35 @@ fn kernel_entry(kernel: &Kernel) -> String {
     headed(kernel.status.word(), AnsiColor::Blue, &title) + &reason.chain(assumptions).collect::<String>()
 }
 
+/// What `cufix verify` found out about one kernel.
+fn conditions(report: &Report, own: &[Condition]) -> String {
+    let mut text = format!("{BOLD}{}{BOLD:#}", printable(&own[0].kernel));
+    for (at, condition) in own.iter().enumerate() {
+        let (heading, colour) = match condition.status {
+            Standing::ProvedForEverySize => ("proved for every size", AnsiColor::Green),
+            Standing::ProvedForThisLaunch => ("proved for this launch", AnsiColor::Green),
+            Standing::Unknown => ("unknown", AnsiColor::Yellow),
+            Standing::Refuted => ("refuted", AnsiColor::Red),
+        };
+        text += &format!("\n  {}", headed(heading, colour, &format!("{}: {}", condition.at, condition.text)));
+        let is_last = own.get(at + 1).is_none_or(|next| next.reason != condition.reason);
+        text.extend(condition.reason.iter().filter(|_| is_last).map(|why| format!("\n  because {}", printable(why))));
+    }
+    let schedules = own.iter().map(|condition| condition.schedules).max().filter(|&count| count > 0);
+    text.extend(schedules.map(|count| format!("\n  {} explored", counted(count as usize, "schedule"))));
+    let assumptions = report.kernels.iter().filter(|it| it.name == own[0].kernel).flat_map(|it| &it.assumptions);
+    text + &assumptions.map(|fact| format!("\n  assuming {}", printable(fact))).collect::<String>()
+}
+
 fn failures(report: &Report) -> Vec<String> {
     let why = |reason: &Option<String>| reason.clone().unwrap_or_default();
     let files = report.files.iter().filter(|file| file.status == FileStatus::Failed).map(|file| {
         let (path, reason) = (format!("{}:", file.path.display()), why(&file.reason));
         headed("failed", AnsiColor::Red, &if reason.starts_with(&path) { reason } else { format!("{path} {reason}") })
     });
-    let incomplete: Vec<_> = report.kernels.iter().filter(|kernel| !kernel.complete).collect();
+    let is_told =
+        |kernel: &Kernel| report.conditions.iter().any(|it| it.kernel == kernel.name && it.reason == kernel.reason);
+    let incomplete: Vec<_> = report.kernels.iter().filter(|kernel| !kernel.complete && !is_told(kernel)).collect();
     let kernels = incomplete.chunk_by(|a, b| (&a.path, &a.reason) == (&b.path, &b.reason)).map(|alike| {
         let (first, names) = (alike[0], kernel_names(alike.iter().map(|kernel| &kernel.name)));
         let text = format!("{}:{}: {names}: {}", first.path.display(), first.line, why(&first.reason));

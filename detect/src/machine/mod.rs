@@ -8,6 +8,7 @@ mod barriers;
 mod contents;
 mod copies;
 mod execute;
+mod given;
 mod idioms;
 mod lanes;
 mod order;

@@ -1,0 +1,40 @@
+//! One launch on given contents, with a view of global memory before and after.
+
+use cufix_ir::{Kernel, Ty};
+
+use crate::machine::{Machine, Program};
+use crate::{Exploration, Input, Outcome, Settings, search};
+
+/// Gives the bits of the value of a type at an address.
+pub type Memory<'a> = &'a dyn Fn(u64, Ty) -> u64;
+
+pub struct Observed<'a> {
+    pub outcome: Outcome,
+    pub exploration: Exploration,
+    pub before: Memory<'a>,
+    pub after: Memory<'a>,
+    /// Addresses that cover all the global memory that was set, read or written.
+    pub touched: Vec<std::ops::Range<u64>>,
+}
+
+/// `contents` lists addresses, types and bits. `perturbed` gives other values to whatever the kernel has no right to
+/// depend on: unwritten shared memory, and the order of blocks and atomics.
+pub fn observe<T>(
+    kernel: &Kernel,
+    (input, contents): (&Input, &[(u64, Ty, u64)]),
+    settings: &Settings,
+    perturbed: bool,
+    look: impl FnOnce(Observed) -> T,
+) -> T {
+    let program = Program::new(kernel);
+    let [before, mut after] = [(); 2].map(|()| {
+        let mut machine = Machine::new(&program, &input.launch, settings, perturbed);
+        contents.iter().for_each(|&(address, ty, bits)| machine.set(address, ty, bits));
+        machine
+    });
+    let outcome = after.run();
+    let exploration = search::findings_of(kernel, input, &outcome, settings.strict);
+    let touched = after.touched();
+    let (before, after) = (&|at, ty| before.get(at, ty), &|at, ty| after.get(at, ty));
+    look(Observed { outcome, exploration, before, after, touched })
+}

@@ -1,0 +1,156 @@
+//! The proof for one launch: every thread runs on symbolic memory, and no loop needs an invariant.
+//!
+//! The method is that of Li, Gopalakrishnan, Kirby and Quinlan (PPoPP 2010). Between two barriers the threads run in
+//! one order, and the conditions under which that order matters, the races, are duties like any other. Only atomics that
+//! conflict and do not commute are run in several orders.
+//! Blind spots: fences order nothing, so locks and flags are not proved; a barrier may not depend on the data.
+
+mod arrays;
+mod atomics;
+mod examples;
+mod machine;
+mod meetings;
+mod races;
+mod schedules;
+
+use cufix_ir::address::Region;
+use cufix_ir::{Compare, Dim3};
+
+use self::arrays::Arrays;
+use self::atomics::Atomics;
+use self::examples::Refuter;
+use self::machine::Setting;
+use self::schedules::Schedules;
+use super::algebra::{TRUE, Term};
+use super::launch::{Launches, Start};
+use super::memory::require_aligned;
+use super::paths::{Code, Duties, Position};
+use super::solver::{Answer, Logic, Products};
+use super::spec::Symbolic;
+use super::{Claim, Example, Failure, Outcome, Results, Subject};
+
+pub struct Bounded<'a> {
+    pub subjects: &'a [Subject<'a>],
+    pub checks_invariants: bool,
+    pub confirms: &'a (dyn Fn(&Claim, &Example) -> bool + Sync),
+}
+
+/// Takes on the premises, and fails unless they can hold.
+pub fn premises(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, Failure> {
+    let launches = Launches::of(logic, subjects)?;
+    launches.require_data(logic, subjects)?;
+    match logic.ask_about_premises(Products::Exact) {
+        Answer::Possible(_) => Ok(launches),
+        Answer::Impossible => Err(Failure::Contradictory),
+        Answer::Unknown => Err(Failure::Unknown("no input was found that meets its `requires`".to_owned())),
+    }
+}
+
+impl Bounded<'_> {
+    pub fn verify(&self, logic: &mut Logic) -> Result<Results, Failure> {
+        let launches = premises(logic, self.subjects)?;
+        let mut results = Results::holding(Claim::all(self.subjects, self.checks_invariants));
+        if let Err(why) = self.explore(logic, &launches, &mut results) {
+            results.doubt_all(&why);
+        } else if let Some(Outcome::Unknown(why)) = results.outcomes.get(&Claim::Safe).cloned() {
+            results.doubt_all(&format!("it may race or go out of bounds: {why}"));
+        }
+        Ok(results)
+    }
+
+    fn explore(&self, logic: &mut Logic, launches: &Launches, results: &mut Results) -> Result<(), String> {
+        let mut first: Option<(Arrays, &Subject)> = None;
+        for (subject, start) in self.subjects.iter().zip(&launches.starts).rev() {
+            let (code, mut schedules) = (&Code::new(subject.contract), Schedules::default());
+            let (grid, block) = (dimensions(logic, start.grid)?, dimensions(logic, start.block)?);
+            let (atomics, checks_invariants) = (Atomics::new(code), self.checks_invariants);
+            let setting = Setting { code, start, grid, block, atomics, checks_invariants };
+            while let Some((mut arrays, mut duties)) = schedules.next(logic, &setting)? {
+                results.schedules += 1;
+                if self.subjects.len() == 1 {
+                    self.add_ensures(logic, start, &mut arrays, &mut duties, results);
+                } else if let Some((reference, owner)) = &mut first {
+                    add_differences(logic, [(&mut arrays, subject), (reference, owner)], &mut duties)?;
+                } else {
+                    first = Some((arrays, subject));
+                }
+                self.settle(logic, launches, duties, results);
+                if results.outcomes.values().any(|outcome| matches!(outcome, Outcome::Refuted(_))) {
+                    let is_last = self.subjects.len() == 1 && schedules.is_done();
+                    let is_safe = results.outcomes[&Claim::Safe] == Outcome::Holds;
+                    return if is_last && is_safe { Ok(()) } else { Err("another condition fails first".to_owned()) };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_ensures(
+        &self,
+        logic: &mut Logic,
+        start: &Start,
+        arrays: &mut Arrays,
+        duties: &mut Duties,
+        results: &mut Results,
+    ) {
+        let (contract, kernel) = (self.subjects[0].contract, &self.subjects[0].contract.kernel);
+        let mut reader = |logic: &mut Logic, (region, offset), ty, guard| {
+            require_aligned(logic, offset, ty, guard)?;
+            arrays.load(logic, kernel, (region, 0), offset, ty)
+        };
+        for (clause, spec) in &contract.ensures {
+            let position = &Position::nobody(kernel, start);
+            match (Symbolic { logic, position, path: None, reader: Some(&mut reader) }).fact(spec, TRUE) {
+                Ok(holds) => logic.failures(holds).into_iter().for_each(|it| duties.add(Claim::Clause(*clause), it)),
+                Err(why) => _ = results.outcomes.insert(Claim::Clause(*clause), Outcome::Unknown(why)),
+            }
+        }
+    }
+
+    fn settle(&self, logic: &mut Logic, launches: &Launches, duties: Duties, results: &mut Results) {
+        let is_first = results.schedules == self.subjects.len() as u64;
+        for (claim, outcome) in &mut results.outcomes {
+            let failures = duties.0.get(claim).map_or(&[][..], Vec::as_slice);
+            if failures.is_empty() && !is_first {
+                continue;
+            }
+            let refuter = Refuter {
+                variables: &launches.variables,
+                types: self.subjects[0].facts.vars.iter().map(|var| var.ty).collect(),
+                claim,
+                confirms: &|example| (self.confirms)(claim, example),
+            };
+            match refuter.settle(logic, failures) {
+                Outcome::Holds => {}
+                // Nothing else means anything in a kernel that races.
+                refuted @ Outcome::Refuted(_) if *claim == Claim::Safe => return *outcome = refuted,
+                other => *outcome = other,
+            }
+        }
+    }
+}
+
+fn dimensions(logic: &Logic, extents: [Term; 3]) -> Result<Dim3, String> {
+    match extents.map(|extent| logic.terms.whole(extent)) {
+        [Some(x), Some(y), Some(z)] => Ok(Dim3([x, y, z].map(|extent| extent as u32))),
+        _ => Err("the dimensions of its launch are not known".to_owned()),
+    }
+}
+
+fn add_differences(
+    logic: &mut Logic,
+    mut both: [(&mut Arrays, &Subject); 2],
+    duties: &mut Duties,
+) -> Result<(), String> {
+    for ((region, offset), ty) in [both[0].0.outputs(logic), both[1].0.outputs(logic)].concat() {
+        if !matches!(region, Region::Buffer(_)) {
+            return Err(super::WRITES_VARIABLE.to_owned());
+        }
+        let [a, b] = both
+            .each_mut()
+            .map(|(arrays, subject)| arrays.load(logic, &subject.contract.kernel, (region, 0), offset, ty));
+        let differs = logic.compare(Compare::Ne, ty, a?, b?, TRUE);
+        duties.add(Claim::Same, differs.map_err(|what| format!("a result depends on {what}"))?);
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Launch facts as values and premises.
+
+use cufix_ir::address::Region;
+use cufix_ir::{ArgFact, Expr, LaunchFacts, Ty, VarKind};
+
+use super::algebra::{Bounds, HUGE, Node, TRUE, Term, UNIT};
+use super::paths::Position;
+use super::solver::Logic;
+use super::spec::Symbolic;
+use super::values::{Modelled, Value};
+use super::{Contract, Subject};
+
+const BLOCK_LIMITS: [i128; 3] = [1024, 1024, 64];
+const GRID_LIMITS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
+
+/// What a kernel starts with.
+pub struct Start {
+    pub grid: [Term; 3],
+    pub block: [Term; 3],
+    /// The same as values: the grid's, then the block's.
+    pub extents: [[Value; 3]; 2],
+    pub shared: Option<Value>,
+    pub args: Vec<Value>,
+}
+
+/// The launches of a kernel and, perhaps, of the one that it is compared with. Their facts share all variables.
+pub struct Launches {
+    pub variables: Vec<Value>,
+    pub starts: Vec<Start>,
+}
+
+impl Launches {
+    /// Adds the premises of the launches, but for those on data.
+    pub fn new(logic: &mut Logic, all: &[&LaunchFacts], types: &[Vec<Ty>]) -> Result<Launches, String> {
+        let mut launches = Launches { variables: Vec::new(), starts: Vec::new() };
+        for var in &all[0].vars {
+            let function = logic.terms.next_function();
+            let value = logic.unknown(&var.name, var.ty, &[]);
+            logic.sizes.insert(function);
+            let allowed = match &var.kind {
+                VarKind::OneOf(values) if !var.ty.is_float() && var.ty != Ty::Ptr => values.clone(),
+                VarKind::Choice(count @ ..=64) => (0..*count).collect(),
+                _ => Vec::new(),
+            };
+            if !allowed.is_empty() {
+                let is = |&bits: &u64| logic.compare(cufix_ir::Compare::Eq, var.ty, value, Value::Bits(bits), TRUE);
+                let cases = allowed.iter().map(is).collect::<Modelled<Vec<Term>>>().map_err(depends)?;
+                let premise = logic.terms.any(&cases);
+                logic.premises.push(premise);
+            }
+            launches.variables.push(value);
+        }
+        // The second time round, what the first has learnt makes the terms simpler.
+        for _ in 0..2 {
+            let starts = all.iter().zip(types).map(|(facts, types)| launches.start(logic, facts, types));
+            launches.starts = starts.collect::<Modelled<_>>().map_err(depends)?;
+        }
+        Ok(launches)
+    }
+
+    pub fn of(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, String> {
+        let types = |contract: &Contract| contract.kernel.params.iter().map(|param| param.ty).collect();
+        let (facts, types): (Vec<_>, Vec<_>) = subjects.iter().map(|it| (it.facts, types(it.contract))).unzip();
+        if let Some(function) = subjects.iter().find_map(|it| it.contract.kernel.undefined_calls.first()) {
+            return Err(format!("it calls `{function}`, which has no definition here"));
+        }
+        Launches::new(logic, &facts, &types)
+    }
+
+    /// Adds the `requires` that speak of data.
+    pub fn require_data(&self, logic: &mut Logic, subjects: &[Subject]) -> Result<(), String> {
+        for (Subject { contract, .. }, start) in subjects.iter().zip(&self.starts) {
+            for (_, spec) in &contract.requires {
+                let position = &Position::nobody(&contract.kernel, start);
+                let premise = Symbolic { logic, position, path: None, reader: None }.fact(spec, TRUE)?;
+                logic.premises.push(premise);
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&self, logic: &mut Logic, expr: &Expr) -> Value {
+        match expr {
+            Expr::Const(bits) => Value::Bits(*bits),
+            Expr::Var(var) => self.variables[var.index()],
+            Expr::Op(op, args) => {
+                let args: Vec<Value> = args.iter().map(|arg| self.value(logic, arg)).collect();
+                logic.apply(*op, &args, TRUE)
+            }
+        }
+    }
+
+    fn start(&self, logic: &mut Logic, facts: &LaunchFacts, types: &[Ty]) -> Modelled<Start> {
+        for (guard, _) in &facts.guards {
+            let value = self.value(logic, guard);
+            let premise = logic.truth(value)?;
+            assume(logic, premise);
+        }
+        let mut extents = |exprs: &[Expr; 3], limits: [i128; 3]| -> Modelled<[Term; 3]> {
+            let mut terms = [UNIT; 3];
+            for (axis, term) in terms.iter_mut().enumerate() {
+                let (value, legal) = (self.value(logic, &exprs[axis]), Bounds::new(1, limits[axis]));
+                *term = logic.exact(value, Ty::I32, true, TRUE)?;
+                let premise = logic.terms.within(*term, legal);
+                assume(logic, premise);
+            }
+            Ok(terms)
+        };
+        let (block, grid) = (extents(&facts.block, BLOCK_LIMITS)?, extents(&facts.grid, GRID_LIMITS)?);
+        let threads = block[1..].iter().fold(block[0], |all, &extent| logic.terms.mul(all, extent));
+        let premise = logic.terms.within(threads, Bounds::new(1, BLOCK_LIMITS[0]));
+        assume(logic, premise);
+
+        let mut args = Vec::new();
+        for (arg, &ty) in facts.args.iter().zip(types) {
+            args.push(match arg {
+                ArgFact::Scalar(value) => self.value(logic, value),
+                ArgFact::Pointer(pointer) => {
+                    let (present, offset) = (self.value(logic, &pointer.present), self.value(logic, &pointer.offset));
+                    let (present, offset) = (logic.truth(present)?, logic.exact(offset, Ty::I64, true, TRUE)?);
+                    logic.choose(present, Value::Pointer(Region::Buffer(pointer.buffer), offset), Value::Bits(0), ty)
+                }
+            });
+        }
+        let extents = [grid, block].map(|axes| axes.map(|extent| logic.value_of(extent, Ty::I32)));
+        Ok(Start { grid, block, extents, shared: facts.shared.as_ref().map(|bytes| self.value(logic, bytes)), args })
+    }
+}
+
+/// A bound on a single variable also becomes that variable's own, which settles much without Z3.
+fn assume(logic: &mut Logic, premise: Term) {
+    for &fact in logic.terms.conjuncts(premise).iter() {
+        if !logic.premises.contains(&fact) {
+            logic.premises.push(fact);
+        }
+        let (inner, holds) = if let Node::Not(inner) = *logic.terms.node(fact) { (inner, false) } else { (fact, true) };
+        let (Node::AtMostZero(side) | Node::IsZero(side)) = *logic.terms.node(inner) else { continue };
+        let (variable, limit) = match logic.terms.parts(side)[..] {
+            [(variable, _)] => (variable, 0),
+            [(UNIT, constant), (variable, _)] => (variable, -constant.above),
+            _ => continue,
+        };
+        let bounds = match (matches!(logic.terms.node(inner), Node::IsZero(_)), holds) {
+            (true, true) => Bounds::point(limit),
+            (true, false) => Bounds::ANY,
+            (false, true) => Bounds::new(-HUGE, limit),
+            (false, false) => Bounds::new(limit + 1, HUGE),
+        };
+        logic.terms.narrow(variable, bounds);
+    }
+}
+
+fn depends(what: &str) -> String {
+    format!("its launch depends on {what}")
+}

@@ -1,0 +1,51 @@
+//! A kernel's contracts in terms of its IR, with C's types and conversions worked out.
+
+mod concrete;
+mod probes;
+mod symbolic;
+mod typing;
+
+use cufix_ir::{BlockId, Kernel, ObjectId, Pure, Reg, Special, Ty};
+use cufix_rewrite::contract::{Protocol, Scalar};
+
+pub use self::concrete::{Breach, Concrete};
+pub use self::probes::probe;
+pub use self::symbolic::Symbolic;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Spec {
+    Bits(u64),
+    Param(usize),
+    Special(Special),
+    /// As it is when a round of the loop starts.
+    Register(Reg),
+    /// The variable of a `forall` or a `sum`, counted from the outermost.
+    Bound(usize),
+    /// The address, and whether the contents are those before the launch.
+    Load(Box<Spec>, Ty, bool),
+    Op(Pure, Vec<Spec>),
+    /// The variable's type, the body's, and the start, the end and the body. A body of `BOOL` makes it a `forall`.
+    Over(Scalar, Ty, Box<[Spec; 3]>),
+}
+
+impl Spec {
+    pub fn parts(&self) -> Vec<&Spec> {
+        let operands = match self {
+            Spec::Load(address, ..) => std::slice::from_ref(&**address),
+            Spec::Op(_, args) => args,
+            Spec::Over(_, _, parts) => &parts[..],
+            _ => &[],
+        };
+        std::iter::once(self).chain(operands.iter().flat_map(Spec::parts)).collect()
+    }
+}
+
+/// Each condition comes with the index of its clause.
+pub struct Contract {
+    pub kernel: Kernel,
+    pub requires: Vec<(usize, Spec)>,
+    pub ensures: Vec<(usize, Spec)>,
+    /// With the header of the loop. A loop that is inlined twice is here twice.
+    pub invariants: Vec<(usize, BlockId, Spec)>,
+    pub protocols: Vec<(usize, ObjectId, Protocol)>,
+}

@@ -1,0 +1,100 @@
+//! The contracts in a file's comments, each with the place where its names have their meaning.
+
+mod formula;
+mod protocol;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::ops::RangeInclusive;
+
+pub use self::formula::{Condition, Formula, Scalar};
+pub use self::protocol::{Protocol, Steps, Use};
+use crate::syntax::{descendants, field, function_of, is_loop};
+use crate::{BadComment, Comment, CommentKind, Edit, Source};
+
+#[derive(Clone, Debug)]
+pub enum Demand {
+    /// Only those that speak of data. The others are facts about the launch.
+    Requires(Condition),
+    Ensures(Condition),
+    Invariant(Condition),
+    Protocol(Protocol),
+}
+
+#[derive(Clone, Debug)]
+pub struct Clause {
+    pub demand: Demand,
+    /// The comment, from its keyword on.
+    pub text: String,
+    pub line: u32,
+    /// The lines of its kernel, or of an invariant's loop.
+    pub lines: RangeInclusive<u32>,
+    /// Where code can go that runs as the kernel or each round of the loop starts, and what must follow that code.
+    slot: (usize, &'static str),
+}
+
+impl Clause {
+    /// Has a C expression evaluated where the clause's names are in scope. No line moves.
+    pub fn evaluating(&self, expression: &str) -> Edit {
+        Edit::insert(self.slot.0, format!("{expression}{}", self.slot.1))
+    }
+}
+
+impl Source {
+    pub fn clauses(&self) -> Result<Vec<Clause>, BadComment> {
+        let each = self.comments_with_text()?.into_iter().map(|(comment, text)| {
+            self.clause(&comment, text).map_err(|problem| BadComment { line: comment.line, problem })
+        });
+        each.filter_map(Result::transpose).collect()
+    }
+
+    fn clause(&self, comment: &Comment, text: String) -> Result<Option<Clause>, String> {
+        let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
+        let demand = match (&comment.kind, word) {
+            (CommentKind::Requires(_), _) => match Condition::parse(rest) {
+                Ok(condition) if condition.speaks_of_data() => Demand::Requires(condition),
+                Err(problem) if rest.contains("forall") || rest.contains('[') => return Err(problem),
+                _ => return Ok(None),
+            },
+            (CommentKind::Contract, "ensures") => Demand::Ensures(Condition::parse(rest)?),
+            (CommentKind::Contract, "invariant") => Demand::Invariant(Condition::parse(rest)?),
+            (CommentKind::Contract, _) => Demand::Protocol(Protocol::parse(rest)?),
+            _ => return Ok(None),
+        };
+        let (lines, slot) = match demand {
+            Demand::Invariant(_) => self.loop_at(comment).ok_or("`invariant` must stand above a loop")?,
+            _ => {
+                let found = self.kernel_at(comment.applies_to, matches!(demand, Demand::Protocol(_)));
+                found.ok_or_else(|| format!("`{word}` must stand above a kernel's definition"))?
+            }
+        };
+        Ok(Some(Clause { demand, text, line: comment.line, lines, slot }))
+    }
+
+    fn kernel_at(&self, line: u32, may_be_inside: bool) -> Option<(RangeInclusive<u32>, (usize, &'static str))> {
+        let kernel = self.kernel_definitions().into_iter().find(|kernel| *kernel.lines.end() >= line)?;
+        let mut functions = descendants(self.root()).filter(|node| node.kind() == "function_definition");
+        let function = functions.find(|node| self.text.line_of(node.start_byte()) == *kernel.lines.start())?;
+        let body = field(function, "body")?.start_byte();
+        let ends_something = |line| self.text.line(line).iter().any(|byte| b";{}".contains(byte));
+        let is_above = line <= self.text.line_of(body) && !(line..*kernel.lines.start()).any(ends_something);
+        (is_above || may_be_inside && kernel.lines.contains(&line)).then_some((kernel.lines, (body + 1, ";")))
+    }
+
+    /// Directives such as `#pragma unroll` may stand between the comment and its loop.
+    fn loop_at(&self, comment: &Comment) -> Option<(RangeInclusive<u32>, (usize, &'static str))> {
+        let line = (comment.applies_to..self.text.line_count()).find(|&line| {
+            !self.text.line(line).trim_ascii().starts_with(b"#") && self.expansion.active.contains(&line)
+        })?;
+        let mut loops = descendants(self.root()).filter(|&node| is_loop(node) && function_of(node).is_some());
+        let found = loops.find(|node| self.text.line_of(node.start_byte()) == line)?;
+        let slot = match (found.kind(), field(found, "condition"), field(found, "body")?) {
+            ("for_statement", Some(condition), _) => (condition.start_byte(), ", "),
+            ("while_statement", Some(condition), _) => (condition.start_byte() + 1, ", "),
+            (_, _, body) if body.kind() == "compound_statement" => (body.start_byte() + 1, ";"),
+            _ => return None,
+        };
+        Some((line..=self.text.line_of(found.end_byte()), slot))
+    }
+}

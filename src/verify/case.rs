@@ -1,0 +1,167 @@
+//! One thing to verify: a kernel in one way of launching it, or two kernels on the same arguments.
+
+use anyhow::{Result, bail};
+use cufix_ir::address::BufferId;
+use cufix_ir::{
+    ArgFact, BinOp, Cast, Compare, Expr, Kernel, Launch, LaunchFacts, Op, PointerFact, Pure, Special, Ty, VarId,
+    VarKind,
+};
+use cufix_prove::contract::{Contract, Subject, open_sizes, replace};
+
+use crate::overrides::Way;
+use crate::{arguments, assumptions};
+
+#[derive(Clone)]
+pub struct Case<'a> {
+    /// One, or two of which the first is compared with the second.
+    pub sides: Vec<(&'a Contract, LaunchFacts)>,
+    pub assumptions: Vec<String>,
+}
+
+/// The variable that an expression is, perhaps widened.
+fn variable(expr: &Expr) -> Option<VarId> {
+    match expr {
+        Expr::Var(var) => Some(*var),
+        Expr::Op(Pure::Cast(Cast::Signed, Ty::Int(from), Ty::Int(to)), args) if from < to => variable(&args[0]),
+        _ => None,
+    }
+}
+
+/// A variable to which a condition leaves one value.
+fn pinned_by(guard: &Expr) -> Option<(VarId, u64)> {
+    match guard {
+        Expr::Op(Pure::Bin(BinOp::And, Ty::BOOL), parts) => parts.iter().find_map(pinned_by),
+        Expr::Op(Pure::Cmp(Compare::Eq, Ty::Int(_)), sides) => {
+            [0, 1].into_iter().find_map(|side| variable(&sides[side]).zip(sides[1 - side].constant()))
+        }
+        _ => None,
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(contract: &'a Contract, way: &Way) -> Case<'a> {
+        let (kernel, facts) = (&contract.kernel, &way.facts);
+        let mut case =
+            Case { sides: vec![(contract, facts.clone())], assumptions: assumptions::of_launch(kernel, way) };
+        let is_guarded = |var: VarId| facts.guards.iter().any(|(guard, _)| guard.vars().contains(&var));
+        let mut unread = Vec::new();
+        for axis in 0..3 {
+            for (extents, index) in [(&facts.block, Special::ThreadIdx(axis)), (&facts.grid, Special::BlockIdx(axis))] {
+                if let Expr::Var(var) = extents[axis]
+                    && facts.place.is_none()
+                    && !is_guarded(var)
+                    && !kernel.any_op(|op| *op == Op::Special(index))
+                {
+                    case.pin(var, 1);
+                    unread.push(facts.vars[var.index()].name.clone());
+                }
+            }
+        }
+        if !unread.is_empty() {
+            case.assumptions.push(format!("{} = 1 (the kernel reads no index along it)", unread.join(" = ")));
+        }
+        case.pin_required();
+        for (var, _) in (0..).map(VarId).zip(&facts.vars).filter(|(_, var)| var.kind == VarKind::Presence) {
+            case.pin(var, 1);
+        }
+        case
+    }
+
+    /// Parameters are paired by name, and those that are left by position.
+    pub fn compared_with(&self, other: &Case<'a>) -> Result<Case<'a>> {
+        let ((own, mut facts), (reference, mut theirs)) = (self.sides[0].clone(), other.sides[0].clone());
+        let (kernel, shift) = (&own.kernel, facts.vars.len() as u32);
+        for var in (0..theirs.vars.len() as u32).rev() {
+            replace(&mut theirs, VarId(var), &Expr::Var(VarId(var + shift)));
+        }
+        facts.vars.append(&mut theirs.vars);
+        facts.guards.append(&mut theirs.guards);
+        let mut assumptions = self.assumptions.clone();
+        assumptions.extend(other.assumptions.iter().map(|fact| format!("for `{}`, {fact}", reference.kernel.name)));
+        let mut case = Case { sides: vec![(own, facts), (reference, theirs)], assumptions };
+        for index in 0..reference.kernel.params.len() {
+            let partner = partner(kernel, &reference.kernel, index)?;
+            match (partner.map(|partner| case.sides[0].1.args[partner].clone()), case.sides[1].1.args[index].clone()) {
+                (Some(ArgFact::Scalar(a)), ArgFact::Scalar(b)) => match (&a, &b) {
+                    (value, Expr::Var(var)) | (Expr::Var(var), value)
+                        if case.sides[0].1.vars[var.index()].kind == VarKind::Free =>
+                    {
+                        case.replace(*var, value);
+                    }
+                    _ => {
+                        let same = Expr::compare(Compare::Eq, reference.kernel.params[index].ty, a, b);
+                        case.sides[0].1.guards.push((same, "both get the same arguments".to_owned()));
+                    }
+                },
+                (Some(arg), _) => case.sides[1].1.args[index] = arg,
+                (None, ArgFact::Pointer(pointer)) => {
+                    let buffer = BufferId((kernel.params.len() + index) as u32);
+                    case.sides[1].1.args[index] = ArgFact::Pointer(PointerFact { buffer, ..pointer });
+                }
+                (None, ArgFact::Scalar(_)) => {}
+            }
+        }
+        (case.sides[1].1.vars, case.sides[1].1.guards) = (case.sides[0].1.vars.clone(), case.sides[0].1.guards.clone());
+        case.pin_required();
+        Ok(case)
+    }
+
+    fn replace(&mut self, var: VarId, value: &Expr) {
+        self.sides.iter_mut().for_each(|(_, facts)| replace(facts, var, value));
+    }
+
+    pub fn pin(&mut self, var: VarId, bits: u64) {
+        self.replace(var, &Expr::Const(bits & self.sides[0].1.vars[var.index()].ty.mask()));
+    }
+
+    fn pin_required(&mut self) {
+        while let Some((var, bits)) = self.sides[0].1.guards.iter().find_map(|(guard, _)| pinned_by(guard)) {
+            self.pin(var, bits);
+        }
+    }
+
+    pub fn subjects(&self) -> Vec<Subject<'_>> {
+        self.sides.iter().map(|(contract, facts)| Subject { contract, facts }).collect()
+    }
+
+    pub fn kernel(&self) -> &'a Kernel {
+        &self.sides[0].0.kernel
+    }
+
+    /// Whether some integer of the launch is left open.
+    pub fn is_open(&self) -> bool {
+        !open_sizes(&self.subjects()).is_empty()
+    }
+
+    /// The threads of the bigger launch, if its dimensions are known.
+    pub fn threads(&self) -> Option<u64> {
+        let of = |facts: &LaunchFacts| {
+            let mut extents = facts.grid.iter().chain(&facts.block);
+            extents.try_fold(1u64, |all, extent| Some(all.saturating_mul(extent.constant()?)))
+        };
+        self.sides.iter().try_fold(0, |most, (_, facts)| Some(of(facts)?.max(most)))
+    }
+
+    /// 1 for each variable.
+    pub fn plain_values(&self) -> Vec<u64> {
+        self.sides[0].1.vars.iter().map(|var| var.ty.nearest(1.0)).collect()
+    }
+
+    pub fn launches(&self, values: &[u64]) -> Option<Vec<Launch>> {
+        self.sides.iter().map(|(_, facts)| facts.launch(values)).collect()
+    }
+}
+
+/// The parameter of `kernel` that gets the same argument as the `index`th of `reference`.
+fn partner(kernel: &Kernel, reference: &Kernel, index: usize) -> Result<Option<usize>> {
+    let name = arguments::name(reference, index);
+    let is_spare =
+        index < kernel.params.len() && arguments::index_of(reference, &arguments::name(kernel, index)).is_none();
+    match arguments::index_of(kernel, &name).or(is_spare.then_some(index)) {
+        Some(partner) if kernel.params[partner].ty != reference.params[index].ty => {
+            let own = arguments::name(kernel, partner);
+            bail!("--same-as: `{own}` of `{}` and `{name}` of `{}` differ in type", kernel.name, reference.name)
+        }
+        found => Ok(found),
+    }
+}

@@ -1,0 +1,216 @@
+//! Chooses the proofs to try on a case, and joins their answers.
+//!
+//! Where a size is open, the proof for every size comes first. What it leaves goes to the bounded check: in the launch
+//! itself if its dimensions are known, and in a few small launches, which can refute and cannot prove.
+
+use std::collections::BTreeMap;
+
+use cufix_prove::contract::{self, Claim, Example, Failure, Outcome, Results, Script, protocols};
+
+use super::case::Case;
+use super::prepare::{Clauses, has_conditions};
+use super::witness;
+use crate::render::counted;
+
+const MOST_THREADS: u64 = 1 << 18;
+const MOST_SAMPLE_THREADS: u64 = 2500;
+
+pub enum Verdict<'a> {
+    EverySize,
+    ThisLaunch,
+    Unknown(String),
+    /// In this launch of the case.
+    Refuted(Box<(Case<'a>, Example)>),
+}
+
+pub struct Decision<'a> {
+    pub verdicts: BTreeMap<Claim, Verdict<'a>>,
+    pub schedules: u64,
+}
+
+/// No launch and no input meets the `requires`.
+pub struct Contradiction;
+
+struct Decider<'a, 'b> {
+    clauses: &'b Clauses,
+    scripts: Option<&'b mut Vec<Script>>,
+    decision: Decision<'a>,
+}
+
+/// The launches of a case that can be run: itself, or samples. Each meets the conditions on the launch.
+pub fn launches<'a>(case: &Case<'a>) -> Result<Vec<Case<'a>>, Contradiction> {
+    let samples = match contract::samples(&case.subjects()) {
+        Err(Failure::Contradictory) => return Err(Contradiction),
+        other => other.unwrap_or_default(),
+    };
+    let pinned = samples.into_iter().map(|sample| {
+        let mut launch = case.clone();
+        sample.into_iter().for_each(|(var, bits)| launch.pin(var, bits));
+        launch
+    });
+    Ok(pinned.filter(|launch| launch.launches(&launch.plain_values()).is_some()).collect())
+}
+
+pub fn decide<'a>(
+    case: &Case<'a>,
+    clauses: &Clauses,
+    scripts: Option<&mut Vec<Script>>,
+) -> Result<Decision<'a>, Contradiction> {
+    let launches = launches(case)?;
+    let claims = Claim::all(&case.subjects(), false).into_iter();
+    let unknown = |claim| (claim, Verdict::Unknown("no launch was found that meets its `requires`".to_owned()));
+    let decision = Decision { verdicts: claims.map(unknown).collect(), schedules: 0 };
+    let mut decider = Decider { clauses, scripts, decision };
+    let most = if case.is_open() { MOST_SAMPLE_THREADS } else { MOST_THREADS };
+    let small: Vec<&Case> = launches.iter().filter(|launch| launch.threads().is_some_and(|it| it <= most)).collect();
+
+    let own = case.sides[0].0;
+    let is_racy = small.iter().any(|launch| decider.simulate(launch, Claim::Safe));
+    if is_racy {
+        decider.doubt("the kernel has an error");
+    } else if case.sides.len() == 1 && !has_conditions(own) && !own.protocols.is_empty() {
+        decider.decision.verdicts.clear();
+    } else if !launches.is_empty() {
+        decider.prove(case, &small)?;
+    }
+    for (clause, array, protocol) in own.protocols.iter().filter(|_| case.sides.len() == 1) {
+        let claim = Claim::Clause(*clause);
+        match protocols::check(&own.kernel, *array, protocol) {
+            Ok(()) => _ = decider.decision.verdicts.entry(claim).or_insert(Verdict::EverySize),
+            Err(_) if small.iter().any(|launch| decider.simulate(launch, claim.clone())) => {}
+            Err(why) => {
+                _ = decider
+                    .decision
+                    .verdicts
+                    .insert(claim, Verdict::Unknown(format!("{why}, but no simulated launch shows it")))
+            }
+        }
+    }
+    Ok(decider.decision)
+}
+
+impl<'a> Decider<'a, '_> {
+    fn prove(&mut self, case: &Case<'a>, small: &[&Case<'a>]) -> Result<(), Contradiction> {
+        let fits = case.threads().is_some_and(|threads| threads <= MOST_THREADS);
+        if !case.is_open() && fits {
+            let results = self.in_launch(case, false);
+            return self.take(case, results, || Verdict::ThisLaunch);
+        }
+        let results = contract::for_every_size(&case.subjects(), self.scripts.as_deref_mut());
+        let has_data = case.sides.iter().any(|(contract, _)| !contract.requires.is_empty());
+        let results =
+            results.and_then(|results| match has_data && !small.iter().any(|it| contract::has_input(&it.subjects())) {
+                true => Err(Failure::Unknown("no input was found that meets its `requires`".to_owned())),
+                false => Ok(results),
+            });
+        self.take(case, results, || if case.is_open() { Verdict::EverySize } else { Verdict::ThisLaunch })?;
+        if !case.is_open() {
+            self.remark(&format!("the launch has more than the {MOST_THREADS} threads that can be run one by one"));
+            return Ok(());
+        }
+        let mut passed = 0;
+        for launch in small {
+            if self.is_open() {
+                let results = self.in_launch(launch, true).ok();
+                passed += usize::from(
+                    results.as_ref().is_some_and(|it| it.outcomes.values().all(|it| *it == Outcome::Holds)),
+                );
+                results.into_iter().for_each(|results| self.take_refuted(launch, &results));
+            }
+        }
+        // With its dimensions known, the launch may still be run on unknown arguments.
+        if fits
+            && self.is_open()
+            && let Ok(mut results) = self.in_launch(case, false)
+        {
+            self.take_refuted(case, &results);
+            let is_news = |claim: &Claim| matches!(self.decision.verdicts.get(claim), Some(Verdict::Unknown(_)));
+            results.outcomes.retain(|claim, outcome| *outcome == Outcome::Holds && is_news(claim));
+            self.take(case, Ok(results), || Verdict::ThisLaunch)?;
+        }
+        if passed > 0 && self.is_open() {
+            let launches = counted(passed, "small launch").replace("launchs", "launches");
+            self.remark(&format!("it holds in the {launches} that ran, and --grid, --block and --arg choose another"));
+        }
+        Ok(())
+    }
+
+    fn in_launch(&mut self, launch: &Case<'a>, checks_invariants: bool) -> Result<Results, Failure> {
+        let confirms = |claim: &Claim, example: &Example| witness::show(launch, claim, example).is_some();
+        let results =
+            contract::in_one_launch(&launch.subjects(), checks_invariants, &confirms, self.scripts.as_deref_mut())?;
+        self.decision.schedules = self.decision.schedules.max(results.schedules);
+        Ok(results)
+    }
+
+    /// Whether the claim fails when all memory holds zeros.
+    fn simulate(&mut self, launch: &Case<'a>, claim: Claim) -> bool {
+        let example = Example { values: launch.plain_values(), elements: Vec::new() };
+        let fails = witness::show(launch, &claim, &example).is_some();
+        self.decision.verdicts.extend(fails.then(|| (claim, Verdict::Refuted(Box::new((launch.clone(), example))))));
+        fails
+    }
+
+    fn take(
+        &mut self,
+        case: &Case<'a>,
+        results: Result<Results, Failure>,
+        proved: impl Fn() -> Verdict<'a>,
+    ) -> Result<(), Contradiction> {
+        let results = match results {
+            Ok(results) => results,
+            Err(Failure::Contradictory) => return Err(Contradiction),
+            Err(Failure::Unknown(why)) => return Ok(self.doubt(&why)),
+            Err(Failure::Unproved(claim)) => {
+                let what = match &claim {
+                    Claim::Clause(index) => format!("the invariant at line {}", self.clauses.line(*index).line),
+                    Claim::Assert(place) => format!("the assertion at line {}", place.line),
+                    _ => "that every access stays within its array".to_owned(),
+                };
+                self.decision.verdicts.insert(claim, Verdict::Unknown(String::new()));
+                return Ok(self.doubt(&format!("the solver could not prove {what}")));
+            }
+        };
+        self.take_refuted(case, &results);
+        for (claim, outcome) in results.outcomes {
+            match outcome {
+                Outcome::Holds => _ = self.decision.verdicts.insert(claim, proved()),
+                Outcome::Unknown(why) => _ = self.decision.verdicts.insert(claim, Verdict::Unknown(why)),
+                Outcome::Refuted(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_refuted(&mut self, launch: &Case<'a>, results: &Results) {
+        for (claim, outcome) in &results.outcomes {
+            if let Outcome::Refuted(example) = outcome {
+                self.decision
+                    .verdicts
+                    .insert(claim.clone(), Verdict::Refuted(Box::new((launch.clone(), example.clone()))));
+            }
+        }
+    }
+
+    /// Whether something is unknown, and nothing refuted.
+    fn is_open(&self) -> bool {
+        let verdicts = || self.decision.verdicts.values();
+        verdicts().any(|it| matches!(it, Verdict::Unknown(_)))
+            && !verdicts().any(|it| matches!(it, Verdict::Refuted(_)))
+    }
+
+    fn reasons(&mut self) -> impl Iterator<Item = &mut String> {
+        self.decision
+            .verdicts
+            .values_mut()
+            .filter_map(|it| if let Verdict::Unknown(why) = it { Some(why) } else { None })
+    }
+
+    fn doubt(&mut self, why: &str) {
+        self.reasons().for_each(|reason| *reason = why.to_owned());
+    }
+
+    fn remark(&mut self, remark: &str) {
+        self.reasons().for_each(|reason| *reason = format!("{reason}; {remark}"));
+    }
+}

@@ -1,0 +1,63 @@
+//! Keeps `--write` from applying a patch that breaks a contract which held.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::bytes::Regex;
+
+use super::{Request, verify};
+use crate::options::{Check, Common};
+use crate::project::Project;
+use crate::report::{FileStatus, Report, Standing};
+use crate::units::{self, Lowered};
+
+static CONTRACT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"cufix:\s*(ensures|invariant|protocol)").expect("a fixed pattern"));
+
+/// Why the report's patch must not be applied, if so.
+pub fn objection(report: &Report, check: &Check, common: &Common) -> Result<Option<String>> {
+    let files: BTreeSet<_> = report.kernels.iter().map(|kernel| &kernel.path).chain(report.patched.keys()).collect();
+    let has_contract = |path| std::fs::read(path).is_ok_and(|text| CONTRACT.is_match(&text));
+    if report.patched.is_empty() || !files.into_iter().any(has_contract) {
+        return Ok(None);
+    }
+    let (compiler, mut project) = (units::compiler(&common.build)?, Project::new(&common.build)?);
+    let launch = Check { grid: check.grid, block: check.block, ..Check::default() };
+    let request = Request { launch: &launch, common, compiler: &compiler, options: None };
+    for file in report.files.iter().filter(|file| file.status == FileStatus::Analysed) {
+        for (variant, flags) in project.builds_of(&file.path)? {
+            let Ok(before) = units::lower(&file.path, || compiler.compile(&file.path, &flags), &[]) else { continue };
+            let sources = before.unit.sources();
+            let changed = report.patched.iter().filter(|(path, _)| sources.contains_key(*path));
+            let changed: std::collections::BTreeMap<_, _> =
+                changed.map(|(path, text)| (path.clone(), text.clone())).collect();
+            if changed.is_empty() || !sources.values().any(|source| CONTRACT.is_match(&source.text.bytes)) {
+                continue;
+            }
+            let after = units::lower(&file.path, || compiler.recompile(&before.unit, &changed), &[]);
+            let before = match verify(Lowered { variant, ..before }, &request, &mut project) {
+                Ok(report) => report.conditions,
+                Err(error) => {
+                    crate::tell(format_args!("warning: the contracts were not checked against the patch: {error:#}"));
+                    continue;
+                }
+            };
+            let after = after.ok().and_then(|after| verify(after, &request, &mut project).ok());
+            let after = after.map(|report| report.conditions).unwrap_or_default();
+            // Lines move, so a condition goes by its text.
+            for held in before.iter().filter(|condition| condition.status <= Standing::ProvedForThisLaunch) {
+                let as_good = |all: &[crate::report::Condition]| {
+                    all.iter()
+                        .filter(|it| (&it.kernel, &it.text) == (&held.kernel, &held.text) && it.status <= held.status)
+                        .count()
+                };
+                if as_good(&after) < as_good(&before) {
+                    let (at, text, kernel) = (&held.at, &held.text, &held.kernel);
+                    return Ok(Some(format!("{at}: `{text}` is proved for `{kernel}`, and is not with the patch")));
+                }
+            }
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,120 @@
+//! The kernels of one compiled file, each with its contracts and the ways in which it is launched.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use cufix_frontend::{Compiler, LeftOut, Unit};
+use cufix_ir::Kernel;
+use cufix_prove::contract::{Claim, Contract, probe};
+use cufix_rewrite::contract::{Clause, Demand};
+use cufix_rewrite::{Edit, apply};
+
+use crate::report::Line;
+
+/// The clauses of all the files of a unit.
+pub struct Clauses {
+    pub all: Vec<Clause>,
+    paths: Vec<Arc<Path>>,
+}
+
+impl Clauses {
+    pub fn read(unit: &Unit) -> Result<Clauses> {
+        let mut found = Clauses { all: Vec::new(), paths: Vec::new() };
+        for (path, source) in unit.sources() {
+            let own = source.clauses().map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line))?;
+            found.paths.extend(own.iter().map(|_| path.clone()));
+            found.all.extend(own);
+        }
+        Ok(found)
+    }
+
+    pub fn line(&self, index: usize) -> Line {
+        Line { path: self.paths[index].clone(), line: self.all[index].line }
+    }
+
+    /// Whether the clause stands above the kernel whose name is on this line.
+    pub fn belongs_to(&self, index: usize, kernel: &Line) -> bool {
+        self.paths[index] == kernel.path && self.all[index].lines.contains(&kernel.line)
+    }
+
+    fn error(&self, index: usize, problem: &str) -> anyhow::Error {
+        anyhow!("{}: cannot read this `cufix:` comment: {problem}", self.line(index))
+    }
+
+    /// One for each of `kernels`, in their order.
+    pub fn contracts(&self, compiler: &Compiler, unit: &Unit, kernels: &[Kernel]) -> Result<Vec<Contract>> {
+        let mut edits: BTreeMap<Arc<Path>, Vec<Edit>> = BTreeMap::new();
+        for (index, clause) in self.all.iter().enumerate() {
+            if let Some(probe) = probe(index, clause) {
+                edits.entry(self.paths[index].clone()).or_default().push(clause.evaluating(&probe));
+            }
+        }
+        let mut probed = kernels.to_vec();
+        if !edits.is_empty() {
+            let texts =
+                edits.iter().map(|(path, edits)| (path.clone(), apply(&unit.sources()[path].text.bytes, edits)));
+            let recompiled = compiler.recompile(unit, &texts.collect())?;
+            self.check_names(unit, &recompiled, &edits)?;
+            let lowered = recompiled.kernels(&|symbol, _| kernels.iter().any(|kernel| kernel.symbol == symbol))?;
+            for kernel in &mut probed {
+                let Some(found) = lowered.iter().find(|found| found.symbol == kernel.symbol) else {
+                    bail!("{}: `{}` does not compile with its contracts", kernel.place, kernel.name);
+                };
+                *kernel = with_own_columns(found.clone(), unit, &recompiled, &edits);
+            }
+        }
+        let contracts = probed.into_iter().map(|kernel| {
+            let at = Line::from(&kernel.place);
+            let contract = Contract::new(kernel, &self.all, &|index| self.belongs_to(index, &at));
+            contract.map_err(|(index, problem)| self.error(index, &problem))
+        });
+        contracts.collect()
+    }
+
+    /// An error that only the probes bring is that of a name in a contract.
+    fn check_names(&self, unit: &Unit, probed: &Unit, edits: &BTreeMap<Arc<Path>, Vec<Edit>>) -> Result<()> {
+        let is_old = |line: &Line| {
+            unit.left_out().iter().any(|old| matches!(old, LeftOut::Code(place, _) if Line::from(place) == *line))
+        };
+        for left_out in probed.left_out() {
+            let LeftOut::Code(place, message) = left_out else { continue };
+            if is_old(&place.into()) || !edits.contains_key(&place.path) {
+                continue;
+            }
+            let near = (0..self.all.len()).filter(|&index| self.belongs_to(index, &place.into()));
+            let names_it = |index: usize| match &self.all[index].demand {
+                Demand::Requires(it) | Demand::Ensures(it) | Demand::Invariant(it) => {
+                    let mut words = it.leaves.iter().flat_map(|leaf| leaf.split(['[', '.', ':']));
+                    words.any(|word| message.contains(&format!("'{word}'")))
+                }
+                Demand::Protocol(_) => false,
+            };
+            match near.max_by_key(|&index| (*self.all[index].lines.start(), names_it(index))) {
+                Some(index) => return Err(self.error(index, message)),
+                None => bail!("{place}: the code does not compile with its contracts: {message}"),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Probes move what follows them on their line.
+fn with_own_columns(mut kernel: Kernel, unit: &Unit, probed: &Unit, edits: &BTreeMap<Arc<Path>, Vec<Edit>>) -> Kernel {
+    let back: BTreeMap<_, _> =
+        edits.iter().map(|(path, edits)| (path, cufix_rewrite::original_offset(edits))).collect();
+    for mut frame in std::mem::take(&mut kernel.spans).frames().iter().cloned() {
+        if let Some(original) = back.get(&frame.place.path) {
+            let offset = original(probed.sources()[&frame.place.path].offset_of(&frame.place));
+            frame.place = unit.sources()[&frame.place.path].place_at(offset);
+        }
+        kernel.spans.push(frame);
+    }
+    kernel
+}
+
+/// Whether the kernel says anything but `requires` and `protocol`.
+pub fn has_conditions(contract: &Contract) -> bool {
+    !contract.ensures.is_empty() || !contract.invariants.is_empty() || !Claim::asserts(&contract.kernel).is_empty()
+}

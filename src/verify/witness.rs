@@ -1,0 +1,223 @@
+//! Runs an example in the simulator, and says how a claim fails on it. No claim is refuted in any other way.
+
+use std::collections::BTreeMap;
+
+use cufix_detect::{Ending, Input, Observed, Settings};
+use cufix_ir::address::{self, Region};
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{Dim3, Fill, InstId, Kernel, Launch, Op, Operand, Place, Space, Special, Terminator, Ty};
+use cufix_prove::contract::{Array, Breach, Claim, Concrete, Contract, Element, Example, Spec, protocols};
+use cufix_rewrite::contract::{Protocol, Steps, Use};
+
+use super::case::Case;
+use super::elements;
+use super::record::{self, Entry, Point};
+
+/// Whether the last block runs first, and whether unwritten memory and the order of blocks are perturbed.
+const VARIANTS: [(bool, bool); 3] = [(false, false), (true, true), (true, false)];
+
+pub enum Shown {
+    /// Races and the like, in the kernel of this side.
+    Errors(usize, Vec<cufix_detect::Finding>),
+    /// What happens, and where if that is not at the claim itself.
+    Breach(String, Option<Place>),
+}
+
+struct Trial<'a> {
+    case: &'a Case<'a>,
+    example: &'a Example,
+    launches: Vec<Launch>,
+    perturbed: bool,
+}
+
+pub fn input(launch: &Launch) -> Input {
+    Input { facts: 0, values: Vec::new(), launch: launch.clone(), blocks: Vec::new(), cut_at: None }
+}
+
+/// `None` also if the example does not meet the `requires`.
+pub fn show(case: &Case, claim: &Claim, example: &Example) -> Option<Shown> {
+    let launches = case.launches(&example.values)?;
+    VARIANTS.into_iter().find_map(|(reversed, perturbed)| {
+        let launches = launches.iter().map(|launch| Launch { fill: Fill::Zeros, reversed, ..launch.clone() }).collect();
+        let trial = Trial { case, example, launches, perturbed };
+        match claim {
+            Claim::Same => trial.difference(),
+            _ => (0..case.sides.len()).find_map(|side| trial.failure(side, claim)),
+        }
+    })
+}
+
+fn fails(breach: &Breach) -> String {
+    let indices: Vec<String> = breach.indices.iter().map(i64::to_string).collect();
+    let at = if indices.is_empty() { String::new() } else { format!(" at index {}", indices.join(", ")) };
+    let sides = breach.sides.map(|(ty, sides)| sides.map(|bits| elements::number(ty, bits)));
+    format!("fails{at}{}", sides.map(|[a, b]| format!(", comparing {a} with {b}")).unwrap_or_default())
+}
+
+fn of_launch(launch: &Launch, spec: &Spec) -> Option<u64> {
+    match *spec {
+        Spec::Param(index) => Some(launch.args[index]),
+        Spec::Special(Special::GridDim(axis)) => Some(launch.grid.0[axis].into()),
+        Spec::Special(Special::BlockDim(axis)) => Some(launch.block.0[axis].into()),
+        _ => None,
+    }
+}
+
+impl Trial<'_> {
+    /// Runs `kernel`, which is that of the side or a recording copy.
+    fn run<T>(&self, side: usize, kernel: &Kernel, look: impl FnOnce(&Observed) -> Option<T>) -> Option<T> {
+        let (contract, launch) = (self.case.sides[side].0, &self.launches[side]);
+        let contents =
+            self.example.elements.iter().filter_map(|it| Some((elements::address_of(kernel, it)?, it.ty, it.bits)));
+        let (input, contents) = (input(launch), contents.collect::<Vec<_>>());
+        let settings = Settings { blocks: cufix_detect::Blocks::All, ..Settings::for_input(&input, false) };
+        cufix_detect::observe(kernel, (&input, &contents), &settings, self.perturbed, |seen| {
+            let (leaf, memory) = (|spec: &Spec| of_launch(launch, spec), |at, ty, _| Some((seen.before)(at, ty)));
+            let is_met = |(_, spec): &(usize, Spec)| matches!(Concrete::new(&leaf, &memory).check(spec), Some(Ok(())));
+            contract.requires.iter().all(is_met).then(|| look(&seen))?
+        })
+    }
+
+    fn failure(&self, side: usize, claim: &Claim) -> Option<Shown> {
+        let (contract, launch) = (self.case.sides[side].0, &self.launches[side]);
+        let kernel = &contract.kernel;
+        match claim {
+            Claim::Safe => self.run(side, kernel, |seen| {
+                let errors: Vec<_> = seen.exploration.errors().cloned().collect();
+                (!errors.is_empty()).then_some(Shown::Errors(side, errors))
+            }),
+            Claim::Assert(place) => self.run(side, kernel, |seen| {
+                let ran =
+                    kernel.blocks.iter().zip(&seen.outcome.visits).filter(|(_, visits)| **visits > 0).map(|it| it.0);
+                let trap = ran.clone().find(|block| matches!(block.end, Terminator::Trap)).map(|block| block.end_span);
+                let assumed =
+                    ran.flat_map(|block| &block.insts).filter(|inst| inst.op == Op::Assume).map(|inst| inst.span);
+                let culprits: Vec<_> = trap.map_or_else(|| assumed.collect(), |span| vec![span]);
+                let is_here = culprits.iter().any(|&span| kernel.spans.place(span) == place);
+                (seen.outcome.ending == Ending::Rejected && is_here).then(|| Shown::Breach("fails".to_owned(), None))
+            }),
+            Claim::Clause(index) => {
+                let mut ensures = contract.ensures.iter().filter(|own| own.0 == *index);
+                let breach = ensures.find_map(|(_, spec)| {
+                    self.run(side, kernel, |seen| {
+                        let memory = |at, ty, is_old| Some(if is_old { seen.before } else { seen.after }(at, ty));
+                        let breach = Concrete::new(&|spec| of_launch(launch, spec), &memory).check(spec)?.err();
+                        breach.filter(|_| seen.outcome.ending == Ending::Finished)
+                    })
+                });
+                let breach = breach.map(|breach| Shown::Breach(fails(&breach), None));
+                breach
+                    .or_else(|| self.invariant(side, contract, *index))
+                    .or_else(|| self.protocol(side, contract, *index))
+            }
+            Claim::Same => None,
+        }
+    }
+
+    /// Gives the entries of the log to `look`, with the run.
+    fn logged<T>(
+        &self,
+        side: usize,
+        points: &[Point],
+        look: impl FnOnce(&Observed, &mut dyn Iterator<Item = Entry>) -> Option<T>,
+    ) -> Option<T> {
+        let kernel = &self.case.sides[side].0.kernel;
+        self.run(side, &record::recording(kernel, points), |seen| {
+            (seen.outcome.ending == Ending::Finished)
+                .then(|| look(seen, &mut record::entries(kernel, points, seen.after)))?
+        })
+    }
+
+    fn invariant(&self, side: usize, contract: &Contract, index: usize) -> Option<Shown> {
+        contract.invariants.iter().filter(|own| own.0 == index).find_map(|(_, block, spec)| {
+            let registers = spec.parts().into_iter().filter_map(|it| if let Spec::Register(reg) = it { Some(Operand::Reg(*reg)) } else { None });
+            let points = [(InstId { block: *block, index: 0 }, registers.collect::<Vec<_>>())];
+            self.logged(side, &points, |seen, entries| {
+                // The log does not hold memory, so only what never changes can be read.
+                let memory = |at, ty, is_old: bool| {
+                    let is_private = matches!(address::split(at).0, Region::Object(id)
+                        if contract.kernel.objects.get(id.0 as usize).is_none_or(|it| matches!(it.space, Space::Shared | Space::Local)));
+                    Some((seen.before)(at, ty)).filter(|&bits| !is_private && (is_old || bits == (seen.after)(at, ty)))
+                };
+                let mut rounds = BTreeMap::new();
+                for entry in entries {
+                    let round = *rounds.entry((entry.block, entry.thread)).and_modify(|round| *round += 1).or_insert(0);
+                    let leaf = |spec: &Spec| match *spec {
+                        Spec::Register(reg) => Some(entry.values[points[0].1.iter().position(|it| it.reg() == Some(reg))?]),
+                        Spec::Special(Special::ThreadIdx(axis)) => Some(entry.thread[axis].into()),
+                        Spec::Special(Special::BlockIdx(axis)) => Some(entry.block[axis].into()),
+                        _ => of_launch(&self.launches[side], spec),
+                    };
+                    if let Err(breach) = Concrete::new(&leaf, &memory).check(spec)? {
+                        let (thread, block, fails) = (Dim3(entry.thread), Dim3(entry.block), fails(&breach));
+                        let rounds = crate::render::counted(round, "round");
+                        return Some(Shown::Breach(format!("after {rounds} of thread ({thread}) in block ({block}) it {fails}"), None));
+                    }
+                }
+                None
+            })
+        })
+    }
+
+    fn protocol(&self, side: usize, contract: &Contract, index: usize) -> Option<Shown> {
+        contract.protocols.iter().filter(|own| own.0 == index).find_map(|(_, array, protocol)| {
+            let (events, name) = (protocols::events(&contract.kernel, *array), &protocol.array);
+            let points: Vec<Point> =
+                events.iter().map(|event| (event.inst, event.address.into_iter().collect())).collect();
+            self.logged(side, &points, |_, entries| {
+                let mut blocks: BTreeMap<[u32; 3], Steps> = BTreeMap::new();
+                let is_of_array =
+                    |entry: &Entry| entry.values.iter().all(|&at| address::split(at).0 == Region::Object(*array));
+                for entry in entries.filter(is_of_array) {
+                    let (event, now) = (events[entry.point], blocks.entry(entry.block).or_insert(Protocol::START));
+                    *now = protocol.after(*now, event.step);
+                    if *now == 0 {
+                        let (place, verb) = (
+                            contract.kernel.place_of(event.inst),
+                            if event.step == Use::Read { "reads" } else { "writes" },
+                        );
+                        return Some(Shown::Breach(
+                            format!("block ({}) {verb} `{name}` out of turn", Dim3(entry.block)),
+                            Some(place.clone()),
+                        ));
+                    }
+                }
+                let (block, _) = blocks.into_iter().find(|(_, now)| !protocol.may_end(*now))?;
+                Some(Shown::Breach(format!("block ({}) ends before the protocol does", Dim3(block)), None))
+            })
+        })
+    }
+
+    fn difference(&self) -> Option<Shown> {
+        let [own, reference] = [0, 1].map(|side| &self.case.sides[side].0.kernel);
+        self.run(0, own, |first| {
+            self.run(1, reference, |second| {
+                let has_ended = [first, second].iter().all(|seen| seen.outcome.ending == Ending::Finished);
+                first.touched.iter().chain(&second.touched).filter(|_| has_ended).find_map(|page| {
+                    let (Region::Buffer(buffer), _) = address::split(page.start) else { return None };
+                    let ty = [0, 1].into_iter().find_map(|side| self.stored_type(side, page.start)).unwrap_or(Ty::I32);
+                    let values = |at: u64| [first, second].map(|seen| (seen.after)(at, ty));
+                    let mut addresses = page.clone().step_by(ty.bytes() as usize);
+                    let at = addresses.find(|&at| !Concrete::are_close(ty, values(at)[0], values(at)[1]))?;
+                    let element = Element { array: Array::Buffer(buffer), offset: address::split(at).1, ty, bits: 0 };
+                    let ([a, b], name) =
+                        (values(at).map(|bits| elements::number(ty, bits)), elements::name(own, &element));
+                    Some(Shown::Breach(format!("leaves {a} in `{name}`, where `{}` leaves {b}", reference.name), None))
+                })
+            })
+        })
+    }
+
+    /// The type in which a kernel stores to the buffer that holds this address.
+    fn stored_type(&self, side: usize, at: u64) -> Option<Ty> {
+        let (kernel, args) = (&self.case.sides[side].0.kernel, &self.launches[side].args);
+        let provenance = Provenance::new(kernel);
+        let is_it = |region: &Region| matches!(region, Region::Buffer(param) if address::split(args[param.0 as usize]).0 == address::split(at).0);
+        kernel.insts().find_map(|(_, inst)| match inst.op {
+            Op::Store(ty, _) | Op::Atomic(_, ty, ..) => {
+                provenance.of(inst.args[0]).known.iter().any(is_it).then_some(ty)
+            }
+            _ => None,
+        })
+    }
+}
