@@ -3,8 +3,7 @@
 use anyhow::{Result, bail};
 use cufix_ir::address::BufferId;
 use cufix_ir::{
-    ArgFact, BinOp, Cast, Compare, Expr, Kernel, Launch, LaunchFacts, Op, PointerFact, Pure, Special, Ty, VarId,
-    VarKind,
+    ArgFact, BinOp, Compare, Expr, Kernel, Launch, LaunchFacts, Op, PointerFact, Pure, Special, Ty, VarId, VarKind,
 };
 use cufix_prove::contract::{Contract, Subject, open_sizes, replace};
 
@@ -22,7 +21,7 @@ pub struct Case<'a> {
 fn variable(expr: &Expr) -> Option<VarId> {
     match expr {
         Expr::Var(var) => Some(*var),
-        Expr::Op(Pure::Cast(Cast::Signed, Ty::Int(from), Ty::Int(to)), args) if from < to => variable(&args[0]),
+        Expr::Op(Pure::Cast(_, Ty::Int(from), Ty::Int(to)), args) if from < to => variable(&args[0]),
         _ => None,
     }
 }
@@ -61,8 +60,12 @@ impl<'a> Case<'a> {
             case.assumptions.push(format!("{} = 1 (the kernel reads no index along it)", unread.join(" = ")));
         }
         case.pin_required();
-        for (var, _) in (0..).map(VarId).zip(&facts.vars).filter(|(_, var)| var.kind == VarKind::Presence) {
-            case.pin(var, 1);
+        let tests_pointers = kernel.any_op(|op| matches!(op, Op::Pure(Pure::Cmp(_, Ty::Ptr))));
+        for (id, var) in (0..).map(VarId).zip(&facts.vars).filter(|(_, var)| var.kind == VarKind::Presence) {
+            if tests_pointers && case.sides[0].1.exprs().any(|expr| expr.vars().contains(&id)) {
+                case.assumptions.push(format!("{} is not null (--arg sets another value)", var.name));
+            }
+            case.pin(id, 1);
         }
         case
     }
@@ -126,6 +129,10 @@ impl<'a> Case<'a> {
 
     pub fn kernel(&self) -> &'a Kernel {
         &self.sides[0].0.kernel
+    }
+
+    pub fn requires_data(&self) -> bool {
+        self.sides.iter().any(|(contract, _)| !contract.requires.is_empty())
     }
 
     /// Whether some integer of the launch is left open.

@@ -10,7 +10,6 @@ use cufix_prove::contract::{self, Claim, Example, Failure, Outcome, Results, Scr
 use super::case::Case;
 use super::prepare::{Clauses, has_conditions};
 use super::witness;
-use crate::render::counted;
 
 const MOST_THREADS: u64 = 1 << 18;
 const MOST_SAMPLE_THREADS: u64 = 2500;
@@ -49,6 +48,14 @@ pub fn launches<'a>(case: &Case<'a>) -> Result<Vec<Case<'a>>, Contradiction> {
         launch
     });
     Ok(pinned.filter(|launch| launch.launches(&launch.plain_values()).is_some()).collect())
+}
+
+/// Zeros, unless the `requires` speak of data.
+fn plain_input(launch: &Case) -> Option<Example> {
+    match launch.requires_data() {
+        true => contract::some_input(&launch.subjects()),
+        false => Some(Example { values: launch.plain_values(), elements: Vec::new() }),
+    }
 }
 
 pub fn decide<'a>(
@@ -97,12 +104,9 @@ impl<'a> Decider<'a, '_> {
             return self.take(case, results, || Verdict::ThisLaunch);
         }
         let results = contract::for_every_size(&case.subjects(), self.scripts.as_deref_mut());
-        let has_data = case.sides.iter().any(|(contract, _)| !contract.requires.is_empty());
-        let results =
-            results.and_then(|results| match has_data && !small.iter().any(|it| contract::has_input(&it.subjects())) {
-                true => Err(Failure::Unknown("no input was found that meets its `requires`".to_owned())),
-                false => Ok(results),
-            });
+        let has_input = !case.requires_data() || small.iter().any(|launch| plain_input(launch).is_some());
+        let no_input = || Failure::Unknown("no input was found that meets its `requires`".to_owned());
+        let results = results.and_then(|results| has_input.then_some(results).ok_or_else(no_input));
         self.take(case, results, || if case.is_open() { Verdict::EverySize } else { Verdict::ThisLaunch })?;
         if !case.is_open() {
             self.remark(&format!("the launch has more than the {MOST_THREADS} threads that can be run one by one"));
@@ -110,7 +114,7 @@ impl<'a> Decider<'a, '_> {
         }
         let mut passed = 0;
         for launch in small {
-            if self.is_open() {
+            if self.is_undecided() {
                 let results = self.in_launch(launch, true).ok();
                 passed += usize::from(
                     results.as_ref().is_some_and(|it| it.outcomes.values().all(|it| *it == Outcome::Holds)),
@@ -120,7 +124,8 @@ impl<'a> Decider<'a, '_> {
         }
         // With its dimensions known, the launch may still be run on unknown arguments.
         if fits
-            && self.is_open()
+            && has_input
+            && self.is_undecided()
             && let Ok(mut results) = self.in_launch(case, false)
         {
             self.take_refuted(case, &results);
@@ -128,8 +133,8 @@ impl<'a> Decider<'a, '_> {
             results.outcomes.retain(|claim, outcome| *outcome == Outcome::Holds && is_news(claim));
             self.take(case, Ok(results), || Verdict::ThisLaunch)?;
         }
-        if passed > 0 && self.is_open() {
-            let launches = counted(passed, "small launch").replace("launchs", "launches");
+        if passed > 0 && self.is_undecided() {
+            let launches = if passed == 1 { "small launch".to_owned() } else { format!("{passed} small launches") };
             self.remark(&format!("it holds in the {launches} that ran, and --grid, --block and --arg choose another"));
         }
         Ok(())
@@ -143,9 +148,9 @@ impl<'a> Decider<'a, '_> {
         Ok(results)
     }
 
-    /// Whether the claim fails when all memory holds zeros.
+    /// Whether the claim fails on the plainest input.
     fn simulate(&mut self, launch: &Case<'a>, claim: Claim) -> bool {
-        let example = Example { values: launch.plain_values(), elements: Vec::new() };
+        let Some(example) = plain_input(launch) else { return false };
         let fails = witness::show(launch, &claim, &example).is_some();
         self.decision.verdicts.extend(fails.then(|| (claim, Verdict::Refuted(Box::new((launch.clone(), example))))));
         fails
@@ -193,7 +198,7 @@ impl<'a> Decider<'a, '_> {
     }
 
     /// Whether something is unknown, and nothing refuted.
-    fn is_open(&self) -> bool {
+    fn is_undecided(&self) -> bool {
         let verdicts = || self.decision.verdicts.values();
         verdicts().any(|it| matches!(it, Verdict::Unknown(_)))
             && !verdicts().any(|it| matches!(it, Verdict::Refuted(_)))

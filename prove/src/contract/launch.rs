@@ -1,14 +1,14 @@
 //! Launch facts as values and premises.
 
 use cufix_ir::address::Region;
-use cufix_ir::{ArgFact, Expr, LaunchFacts, Ty, VarKind};
+use cufix_ir::{ArgFact, Compare, Expr, Param, Ty, VarKind};
 
+use super::Subject;
 use super::algebra::{Bounds, HUGE, Node, TRUE, Term, UNIT};
 use super::paths::Position;
-use super::solver::Logic;
+use super::solver::{Doubts, Logic};
 use super::spec::Symbolic;
 use super::values::{Modelled, Value};
-use super::{Contract, Subject};
 
 const BLOCK_LIMITS: [i128; 3] = [1024, 1024, 64];
 const GRID_LIMITS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
@@ -26,14 +26,20 @@ pub struct Start {
 /// The launches of a kernel and, perhaps, of the one that it is compared with. Their facts share all variables.
 pub struct Launches {
     pub variables: Vec<Value>,
+    pub types: Vec<Ty>,
     pub starts: Vec<Start>,
 }
 
 impl Launches {
     /// Adds the premises of the launches, but for those on data.
-    pub fn new(logic: &mut Logic, all: &[&LaunchFacts], types: &[Vec<Ty>]) -> Result<Launches, String> {
-        let mut launches = Launches { variables: Vec::new(), starts: Vec::new() };
-        for var in &all[0].vars {
+    pub fn of(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, String> {
+        if let Some(function) = subjects.iter().find_map(|it| it.contract.kernel.undefined_calls.first()) {
+            return Err(format!("it calls `{function}`, which has no definition here"));
+        }
+        let vars = &subjects[0].facts.vars;
+        let types = vars.iter().map(|var| var.ty).collect();
+        let mut launches = Launches { variables: Vec::new(), types, starts: Vec::new() };
+        for var in vars {
             let function = logic.terms.next_function();
             let value = logic.unknown(&var.name, var.ty, &[]);
             logic.sizes.insert(function);
@@ -43,7 +49,7 @@ impl Launches {
                 _ => Vec::new(),
             };
             if !allowed.is_empty() {
-                let is = |&bits: &u64| logic.compare(cufix_ir::Compare::Eq, var.ty, value, Value::Bits(bits), TRUE);
+                let is = |&bits: &u64| logic.compare(Compare::Eq, var.ty, value, Value::Bits(bits), TRUE);
                 let cases = allowed.iter().map(is).collect::<Modelled<Vec<Term>>>().map_err(depends)?;
                 let premise = logic.terms.any(&cases);
                 logic.premises.push(premise);
@@ -51,20 +57,15 @@ impl Launches {
             launches.variables.push(value);
         }
         // The second time round, what the first has learnt makes the terms simpler.
-        for _ in 0..2 {
-            let starts = all.iter().zip(types).map(|(facts, types)| launches.start(logic, facts, types));
+        for is_first in [true, false] {
+            let starts = subjects.iter().map(|&subject| launches.start(logic, subject));
             launches.starts = starts.collect::<Modelled<_>>().map_err(depends)?;
+            if is_first && logic.doubts == Doubts::Asked {
+                logic.forget_open_questions();
+                launches.variables.iter().for_each(|&variable| learn_sign(logic, variable));
+            }
         }
         Ok(launches)
-    }
-
-    pub fn of(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, String> {
-        let types = |contract: &Contract| contract.kernel.params.iter().map(|param| param.ty).collect();
-        let (facts, types): (Vec<_>, Vec<_>) = subjects.iter().map(|it| (it.facts, types(it.contract))).unzip();
-        if let Some(function) = subjects.iter().find_map(|it| it.contract.kernel.undefined_calls.first()) {
-            return Err(format!("it calls `{function}`, which has no definition here"));
-        }
-        Launches::new(logic, &facts, &types)
     }
 
     /// Adds the `requires` that speak of data.
@@ -90,7 +91,7 @@ impl Launches {
         }
     }
 
-    fn start(&self, logic: &mut Logic, facts: &LaunchFacts, types: &[Ty]) -> Modelled<Start> {
+    fn start(&self, logic: &mut Logic, Subject { contract, facts }: Subject) -> Modelled<Start> {
         for (guard, _) in &facts.guards {
             let value = self.value(logic, guard);
             let premise = logic.truth(value)?;
@@ -112,7 +113,7 @@ impl Launches {
         assume(logic, premise);
 
         let mut args = Vec::new();
-        for (arg, &ty) in facts.args.iter().zip(types) {
+        for (arg, &Param { ty, .. }) in facts.args.iter().zip(&contract.kernel.params) {
             args.push(match arg {
                 ArgFact::Scalar(value) => self.value(logic, value),
                 ArgFact::Pointer(pointer) => {
@@ -124,6 +125,16 @@ impl Launches {
         }
         let extents = [grid, block].map(|axes| axes.map(|extent| logic.value_of(extent, Ty::I32)));
         Ok(Start { grid, block, extents, shared: facts.shared.as_ref().map(|bytes| self.value(logic, bytes)), args })
+    }
+}
+
+fn learn_sign(logic: &mut Logic, variable: Value) {
+    let Value::Word(term) = variable else { return };
+    for bounds in [1, 0].map(|low| Bounds::new(low, HUGE)) {
+        let holds = logic.terms.within(term, bounds);
+        if logic.follows(TRUE, holds) {
+            logic.terms.narrow(term, bounds);
+        }
     }
 }
 

@@ -175,9 +175,9 @@ pub fn for_every_size(subjects: &[Subject], scripts: Option<&mut Vec<Script>>) -
     solving(Doubts::Asked, scripts, |logic| sizes::verify(logic, subjects))
 }
 
-/// Whether some input meets the `requires` in a launch with no open size.
-pub fn has_input(subjects: &[Subject]) -> bool {
-    solving(Doubts::Stand, None, |logic| bounded::premises(logic, subjects).is_ok())
+/// An input that meets the `requires`, in a launch with no open size.
+pub fn some_input(subjects: &[Subject]) -> Option<Example> {
+    solving(Doubts::Stand, None, |logic| Some(bounded::premises(logic, subjects).ok()?.1))
 }
 
 /// A few choices of small values for [`open_sizes`]. The launch of one may still be illegal.

@@ -51,7 +51,7 @@ fn is_argument(subjects: &[Subject], var: VarId) -> bool {
 pub fn sample(subjects: &[Subject], number: usize) -> Result<Option<Vec<(VarId, u64)>>, Failure> {
     let mut logic = Logic::new(Doubts::Stand, false);
     let launches = Launches::of(&mut logic, subjects)?;
-    if let Answer::Impossible = logic.ask_about_premises(Products::Abstract) {
+    if let Answer::Impossible = logic.ask_about_premises() {
         return Err(Failure::Contradictory);
     }
     let (mut chosen, mut pairs) = (Vec::new(), Vec::<(Term, Term)>::new());

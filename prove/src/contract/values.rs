@@ -122,6 +122,15 @@ impl Logic {
         Ok(term)
     }
 
+    /// Of any value but a pointer.
+    pub fn term(&mut self, value: Value, ty: Ty) -> Modelled<Term> {
+        match ty {
+            Ty::BOOL => self.truth(value),
+            _ if ty.is_float() => self.real(value, ty),
+            _ => self.word(value, ty),
+        }
+    }
+
     pub fn pointer(&mut self, value: Value) -> Modelled<(Region, Term)> {
         match value {
             Value::Pointer(region, offset) => Ok((region, offset)),
@@ -142,16 +151,12 @@ impl Logic {
     }
 
     fn try_choose(&mut self, condition: Term, yes: Value, no: Value, ty: Ty) -> Modelled<Value> {
-        let (yes, no) = match (yes, no) {
-            _ if ty == Ty::Ptr => {
-                let ((region, yes), (other, no)) = (self.pointer(yes)?, self.pointer(no)?);
-                let pointer = (region == other).then(|| Value::Pointer(region, self.terms.choice(condition, yes, no)));
-                return pointer.ok_or("a pointer into one of several arrays");
-            }
-            _ if ty == Ty::BOOL => (self.truth(yes)?, self.truth(no)?),
-            _ if ty.is_float() => (self.real(yes, ty)?, self.real(no, ty)?),
-            _ => (self.word(yes, ty)?, self.word(no, ty)?),
-        };
+        if ty == Ty::Ptr {
+            let ((region, yes), (other, no)) = (self.pointer(yes)?, self.pointer(no)?);
+            let pointer = (region == other).then(|| Value::Pointer(region, self.terms.choice(condition, yes, no)));
+            return pointer.ok_or("a pointer into one of several arrays");
+        }
+        let (yes, no) = (self.term(yes, ty)?, self.term(no, ty)?);
         let chosen = self.terms.choice(condition, yes, no);
         Ok(self.value_of(chosen, ty))
     }
@@ -163,9 +168,8 @@ impl Logic {
             other => other.is_none().then_some(0),
         };
         let rounds = op.operand(0).is_float() && !matches!(op, Pure::Cmp(..)) || op.result().is_float();
-        let divides = matches!(op, Pure::Bin(how, _) | Pure::Exact(how, _) if is_division(how));
         match (bits(0), bits(1), bits(2)) {
-            (_, Some(0), _) if divides => Value::Unmodelled("a division by zero"),
+            (_, Some(0), _) if is_division(op) => Value::Unmodelled("a division by zero"),
             _ if matches!(op, Pure::Opaque(..)) => Value::Unmodelled("the result of a function that has no model"),
             (Some(a), Some(b), Some(c)) if !rounds => Value::Bits(op.eval(a, b, c)),
             _ => self.try_apply(op, args, guard).unwrap_or_else(Value::Unmodelled),
@@ -190,6 +194,7 @@ impl Logic {
                 Value::Bits(bits) => return Ok(Value::Bits(op.eval(bits, 0, 0))),
                 value => self.real(value, from).map(|value| self.library_call(op, &[value]))?,
             },
+            Pure::Cast(_, _, Ty::BOOL) => self.truth(args[0])?,
             Pure::Cast(_, from, to) if !to.is_float() && to.bits() <= from.bits() => self.word(args[0], from)?,
             Pure::Cast(sign, from, to) => {
                 let value = self.exact(args[0], from, sign == Cast::Signed, guard)?;
@@ -241,6 +246,7 @@ impl Logic {
     }
 }
 
-fn is_division(op: BinOp) -> bool {
-    matches!(op, BinOp::UDiv | BinOp::SDiv | BinOp::URem | BinOp::SRem)
+pub fn is_division(op: Pure) -> bool {
+    let (Pure::Bin(how, _) | Pure::Exact(how, _)) = op else { return false };
+    matches!(how, BinOp::UDiv | BinOp::SDiv | BinOp::URem | BinOp::SRem)
 }

@@ -9,7 +9,7 @@ use cufix_ir::{BinOp, Kernel, Pure, Ty};
 use crate::contract::algebra::{TRUE, Term};
 use crate::contract::memory::{MIXED, Place, initial};
 use crate::contract::solver::Logic;
-use crate::contract::values::Value;
+use crate::contract::values::{Modelled, Value, domain};
 
 /// An array, with its block if it is shared or its thread if it is local.
 pub type Home = (Region, u64);
@@ -52,6 +52,18 @@ fn changed(logic: &mut Logic, old: Value, offset: Term, change: &Change) -> Valu
     logic.choose(applies, new, old, ty)
 }
 
+/// In one sum, since adding one by one would take time in the square of their number.
+fn with_all_added(logic: &mut Logic, old: Value, offset: Term, changes: &[Change]) -> Modelled<Value> {
+    let ty = changes[0].ty;
+    let mut addends = vec![logic.term(old, ty)?];
+    for change in changes {
+        let amount = changed(logic, Value::Bits(0), offset, &Change { op: None, ..*change });
+        addends.push(logic.term(amount, ty)?);
+    }
+    let total = logic.terms.total(domain(ty).0, &addends);
+    Ok(logic.value_of(total, ty))
+}
+
 impl Elements {
     fn note_use(&mut self, offset: Option<i128>, ty: Ty) -> Result<(), String> {
         let width = i128::from(ty.bytes());
@@ -67,9 +79,14 @@ impl Elements {
     }
 
     fn catch_up(&self, logic: &mut Logic, cell: &mut Cell, offset: Term) -> Result<(), String> {
-        for change in &self.scattered[std::mem::replace(&mut cell.seen, self.scattered.len())..] {
-            logic.spend(1)?;
-            cell.value = changed(logic, cell.value, offset, change);
+        let missed = &self.scattered[std::mem::replace(&mut cell.seen, self.scattered.len())..];
+        let adds = |change: &Change| change.op == Some(BinOp::Add);
+        for run in missed.chunk_by(|a, b| adds(a) && adds(b) && a.ty == b.ty) {
+            logic.spend(run.len() as u64)?;
+            cell.value = match run {
+                [change] => changed(logic, cell.value, offset, change),
+                _ => with_all_added(logic, cell.value, offset, run).unwrap_or_else(Value::Unmodelled),
+            };
         }
         Ok(())
     }

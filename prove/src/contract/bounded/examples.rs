@@ -3,6 +3,7 @@
 use cufix_ir::{Ty, mix};
 
 use crate::contract::algebra::{FALSE, TRUE, Term};
+use crate::contract::launch::Launches;
 use crate::contract::solver::{Answer, Logic, Model, Products};
 use crate::contract::values::Value;
 use crate::contract::{Claim, Element, Example, Outcome};
@@ -14,8 +15,7 @@ const RANDOM_TRIES: u64 = 3;
 const MOST_SHRUNK: usize = 128;
 
 pub struct Refuter<'a> {
-    pub variables: &'a [Value],
-    pub types: Vec<Ty>,
+    pub launches: &'a Launches,
     pub claim: &'a Claim,
     pub confirms: &'a dyn Fn(&Example) -> bool,
 }
@@ -48,11 +48,12 @@ impl Refuter<'_> {
                 Answer::Unknown => break,
                 Answer::Possible(model) => model,
             };
-            why = match failure {
-                TRUE => "it fails in an order of the threads that the simulator does not run, or only as real numbers",
+            why = match (failure, self.claim) {
+                (TRUE, Claim::Safe) => "no barrier orders two accesses, though the simulator shows no error",
+                (TRUE, _) => "it fails in an order that the simulator does not run, or by less than a float can show",
                 _ => "the solver has inputs on which it may fail, but the simulator does not confirm them",
             };
-            let found = self.example(logic, &model);
+            let found = of_model(logic, self.launches, &model);
             let scrambled = (0..RANDOM_TRIES).map(|seed| scrambled(&found, seed));
             // Small numbers read better, and show a difference that rounding would hide.
             if let Some(example) = scrambled.chain([found.clone()]).find(|example| (self.confirms)(example)) {
@@ -60,26 +61,6 @@ impl Refuter<'_> {
             }
         }
         Outcome::Unknown(why.to_owned())
-    }
-
-    fn example(&self, logic: &Logic, model: &Model) -> Example {
-        let values = self.variables.iter().zip(&self.types).map(|(&value, &ty)| match value {
-            Value::Word(term) | Value::Real(term) if model.unknowns.contains(&term) => {
-                model.bits(&logic.terms, term, ty).unwrap_or_default()
-            }
-            _ => ty.nearest(1.0),
-        });
-        let elements = model.unknowns.iter().filter_map(|&term| {
-            let function = logic.terms.function_of(term)?;
-            let ((array, ty), _) = logic.inputs.iter().find(|(_, input)| **input == function)?;
-            let offset = model.bits(&logic.terms, logic.terms.operands(term, false)[0], Ty::I64)? as i64;
-            let element = Element { array: array.clone(), offset, ty: *ty, bits: model.bits(&logic.terms, term, *ty)? };
-            (offset.unsigned_abs() < Element::FARTHEST).then_some(element)
-        });
-        let mut elements: Vec<Element> = elements.collect();
-        elements.sort_by(|a, b| (&a.array, a.offset).cmp(&(&b.array, b.offset)));
-        elements.dedup_by(|a, b| (&a.array, a.offset) == (&b.array, b.offset));
-        Example { values: values.collect(), elements }
     }
 
     /// Leaves out the elements that the failure does not need, by halves and then one by one.
@@ -96,6 +77,26 @@ impl Refuter<'_> {
         }
         example
     }
+}
+
+pub fn of_model(logic: &Logic, launches: &Launches, model: &Model) -> Example {
+    let values = launches.variables.iter().zip(&launches.types).map(|(&value, &ty)| match value {
+        Value::Word(term) | Value::Real(term) if model.unknowns.contains(&term) => {
+            model.bits(&logic.terms, term, ty).unwrap_or_default()
+        }
+        _ => ty.nearest(1.0),
+    });
+    let elements = model.unknowns.iter().filter_map(|&term| {
+        let function = logic.terms.function_of(term)?;
+        let ((array, ty), _) = logic.inputs.iter().find(|(_, input)| **input == function)?;
+        let offset = model.bits(&logic.terms, logic.terms.operands(term, false)[0], Ty::I64)? as i64;
+        let element = Element { array: array.clone(), offset, ty: *ty, bits: model.bits(&logic.terms, term, *ty)? };
+        (offset.unsigned_abs() < Element::FARTHEST).then_some(element)
+    });
+    let mut elements: Vec<Element> = elements.collect();
+    elements.sort_by(|a, b| (&a.array, a.offset).cmp(&(&b.array, b.offset)));
+    elements.dedup_by(|a, b| (&a.array, a.offset) == (&b.array, b.offset));
+    Example { values: values.collect(), elements }
 }
 
 fn scrambled(example: &Example, seed: u64) -> Example {

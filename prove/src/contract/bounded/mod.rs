@@ -25,7 +25,7 @@ use super::algebra::{TRUE, Term};
 use super::launch::{Launches, Start};
 use super::memory::require_aligned;
 use super::paths::{Code, Duties, Position};
-use super::solver::{Answer, Logic, Products};
+use super::solver::{Answer, Logic};
 use super::spec::Symbolic;
 use super::{Claim, Example, Failure, Outcome, Results, Subject};
 
@@ -35,12 +35,15 @@ pub struct Bounded<'a> {
     pub confirms: &'a (dyn Fn(&Claim, &Example) -> bool + Sync),
 }
 
-/// Takes on the premises, and fails unless they can hold.
-pub fn premises(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, Failure> {
+/// Takes on the premises, and gives an input that meets them.
+pub fn premises(logic: &mut Logic, subjects: &[Subject]) -> Result<(Launches, Example), Failure> {
     let launches = Launches::of(logic, subjects)?;
     launches.require_data(logic, subjects)?;
-    match logic.ask_about_premises(Products::Exact) {
-        Answer::Possible(_) => Ok(launches),
+    match logic.ask_about_premises() {
+        Answer::Possible(model) => {
+            let example = examples::of_model(logic, &launches, &model);
+            Ok((launches, example))
+        }
         Answer::Impossible => Err(Failure::Contradictory),
         Answer::Unknown => Err(Failure::Unknown("no input was found that meets its `requires`".to_owned())),
     }
@@ -48,12 +51,14 @@ pub fn premises(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, Fai
 
 impl Bounded<'_> {
     pub fn verify(&self, logic: &mut Logic) -> Result<Results, Failure> {
-        let launches = premises(logic, self.subjects)?;
+        let (launches, _) = premises(logic, self.subjects)?;
         let mut results = Results::holding(Claim::all(self.subjects, self.checks_invariants));
         if let Err(why) = self.explore(logic, &launches, &mut results) {
             results.doubt_all(&why);
         } else if let Some(Outcome::Unknown(why)) = results.outcomes.get(&Claim::Safe).cloned() {
-            results.doubt_all(&format!("it may race or go out of bounds: {why}"));
+            let why = format!("it may race or go out of bounds: {why}");
+            results.doubt_all(&why);
+            results.outcomes.insert(Claim::Safe, Outcome::Unknown(why));
         }
         Ok(results)
     }
@@ -114,12 +119,7 @@ impl Bounded<'_> {
             if failures.is_empty() && !is_first {
                 continue;
             }
-            let refuter = Refuter {
-                variables: &launches.variables,
-                types: self.subjects[0].facts.vars.iter().map(|var| var.ty).collect(),
-                claim,
-                confirms: &|example| (self.confirms)(claim, example),
-            };
+            let refuter = Refuter { launches, claim, confirms: &|example| (self.confirms)(claim, example) };
             match refuter.settle(logic, failures) {
                 Outcome::Holds => {}
                 // Nothing else means anything in a kernel that races.

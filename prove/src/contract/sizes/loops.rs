@@ -6,8 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cufix_ir::address::Region;
 use cufix_ir::{Compare, Loop, Reg, Ty};
 
+use super::stores::Lengths;
 use super::walk::{Carried, Walk};
 use crate::contract::Claim;
 use crate::contract::algebra::{Bounds, FALSE, Function, HUGE, Sort, TRUE, Term};
@@ -27,14 +29,16 @@ struct Counter {
 struct Guesses {
     round: Term,
     counters: BTreeMap<Reg, Counter>,
-    /// When a thread goes on from `round` to the next.
-    goes_on: Option<Term>,
+    /// What holds when a thread goes on from `round` to the next.
+    goes_on: Term,
+    /// It goes on whenever that holds.
+    is_exact: bool,
     /// The arrays in which one round reads what an earlier one wrote.
-    unknown: BTreeSet<cufix_ir::address::Region>,
+    unknown: BTreeSet<Region>,
 }
 
 /// How far the walk had come.
-struct Mark(usize, usize, usize, Duties);
+struct Mark(Lengths, usize, Duties);
 
 /// The integer or the offset that a counter holds, and the value that holds another in its place.
 fn number(logic: &mut Logic, value: Value, ty: Ty) -> Option<(Term, impl Fn(Term) -> Value + use<>)> {
@@ -59,12 +63,11 @@ fn is_older(logic: &Logic, term: Term, than: Function) -> bool {
 
 impl Walk<'_> {
     fn mark(&self) -> Mark {
-        Mark(self.stores.all.len(), self.stores.steering.len(), self.carried.len(), self.duties.clone())
+        Mark(self.stores.lengths(), self.carried.len(), self.duties.clone())
     }
 
-    fn go_back(&mut self, Mark(stores, steering, carried, duties): Mark) {
-        self.stores.all.truncate(stores);
-        self.stores.steering.truncate(steering);
+    fn go_back(&mut self, Mark(lengths, carried, duties): Mark) {
+        self.stores.truncate(lengths);
         self.carried.truncate(carried);
         self.duties = duties;
     }
@@ -102,9 +105,12 @@ impl Walk<'_> {
     }
 
     fn unroll(&mut self, logic: &mut Logic, found: Loop, mut path: Path) -> Result<Option<Frontier>, String> {
-        for _ in 0..MOST_UNROLLED {
+        for rounds in 0..MOST_UNROLLED {
             match self.round(logic, found, path)? {
-                (None, exits) => return Ok(Some(exits)),
+                (None, exits) => {
+                    logic.note_step(rounds as i128);
+                    return Ok(Some(exits));
+                }
                 (Some(next), exits) if exits.0.is_empty() => path = next,
                 _ => break,
             }
@@ -131,7 +137,8 @@ impl Walk<'_> {
         self.stores.start_round(round, BTreeSet::new());
         let (next, _) = self.round(logic, found, path)?;
         self.stores.end_loop(logic);
-        let mut guesses = Guesses { round, counters: BTreeMap::new(), goes_on: None, unknown: BTreeSet::new() };
+        let mut guesses =
+            Guesses { round, counters: BTreeMap::new(), goes_on: TRUE, is_exact: false, unknown: BTreeSet::new() };
         let Some(next) = next else { return Ok(guesses) };
         let mut values = Vec::new();
         for (reg, stand_in) in stand_ins {
@@ -140,13 +147,16 @@ impl Walk<'_> {
             if is_older(logic, counter.step, first_new) {
                 let value = counter.at(logic, types[reg.index()], round);
                 values.extend(number(logic, value, types[reg.index()]).map(|(value, _)| (stand_in, value)));
-                logic.longest_step =
-                    logic.longest_step.max(logic.terms.whole(counter.step).filter(|&it| it <= 32).unwrap_or(1));
+                logic.note_step(logic.terms.whole(counter.step).unwrap_or(1));
                 guesses.counters.insert(reg, counter);
             }
         }
         let goes_on = logic.terms.beyond(next.guard, entry.guard);
-        guesses.goes_on = Some(logic.terms.substitute(goes_on, &values)).filter(|&it| is_older(logic, it, first_new));
+        let goes_on = logic.terms.substitute(goes_on, &values);
+        let known: Vec<Term> =
+            logic.terms.conjuncts(goes_on).iter().copied().filter(|&it| is_older(logic, it, first_new)).collect();
+        guesses.goes_on = logic.terms.all(&known);
+        guesses.is_exact = guesses.goes_on == goes_on;
         Ok(guesses)
     }
 
@@ -162,14 +172,12 @@ impl Walk<'_> {
         let (round, types, zero) = (guesses.round, &self.code.kernel.registers, logic.terms.integer(0));
         self.stores.start_round(round, guesses.unknown.clone());
         let (moment, first_new) = (self.stores.moment(), logic.terms.next_function());
-        let is_reached = match guesses.goes_on {
-            Some(goes_on) => {
-                let before = logic.terms.plus(round, -1);
-                let cases = [logic.terms.equal(round, zero), logic.terms.substitute(goes_on, &[(round, before)])];
-                logic.terms.any(&cases)
-            }
-            None => logic.terms.fresh("reached", Sort::Truth, Bounds::ANY, &moment),
-        };
+        let before = logic.terms.plus(round, -1);
+        let cases = [logic.terms.equal(round, zero), logic.terms.substitute(guesses.goes_on, &[(round, before)])];
+        let rest =
+            if guesses.is_exact { TRUE } else { logic.terms.fresh("reached", Sort::Truth, Bounds::ANY, &moment) };
+        let may_be_reached = logic.terms.any(&cases);
+        let is_reached = logic.terms.and(may_be_reached, rest);
         let mut path = Path { guard: logic.terms.and(entry.guard, is_reached), ..entry.clone() };
         for &reg in carried {
             let counted = guesses.counters.get(&reg).map(|counter| counter.at(logic, types[reg.index()], round));
@@ -191,13 +199,14 @@ impl Walk<'_> {
                 .compare(Compare::Eq, ty, next.get(reg), expected, next.guard)
                 .is_ok_and(|it| logic.follows(next.guard, it))
         });
-        let goes_on = guesses.goes_on;
-        guesses.goes_on = goes_on.filter(|&goes_on| {
-            let expected = logic.terms.and(entry.guard, goes_on);
-            let agrees = logic.terms.equal(next.as_ref().map_or(FALSE, |next| next.guard), expected);
-            guesses.counters.len() == counters && logic.follows(TRUE, agrees)
-        });
-        if !stale.is_empty() || guesses.counters.len() < counters || guesses.goes_on != goes_on {
+        let (actual, expected) =
+            (next.as_ref().map_or(FALSE, |next| next.guard), logic.terms.and(entry.guard, guesses.goes_on));
+        let was = (guesses.goes_on, guesses.is_exact);
+        if guesses.counters.len() < counters || !logic.follows(actual, expected) {
+            (guesses.goes_on, guesses.is_exact) = (TRUE, false);
+        }
+        guesses.is_exact = guesses.is_exact && logic.follows(expected, actual);
+        if !stale.is_empty() || guesses.counters.len() < counters || (guesses.goes_on, guesses.is_exact) != was {
             guesses.unknown.extend(stale);
             return Ok(None);
         }

@@ -31,7 +31,8 @@ const MAY_OVERFLOW: &str =
 pub fn verify(logic: &mut Logic, subjects: &[Subject]) -> Result<Results, Failure> {
     let launches = Launches::of(logic, subjects)?;
     launches.require_data(logic, subjects)?;
-    if let Answer::Impossible = logic.ask_about_premises(Products::Abstract) {
+    logic.forget_open_questions();
+    if let Answer::Impossible = logic.ask_about_premises() {
         return Err(Failure::Contradictory);
     }
     let codes: Vec<Code> = subjects.iter().map(|subject| Code::new(subject.contract)).collect();

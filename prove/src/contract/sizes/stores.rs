@@ -46,6 +46,12 @@ pub struct Stores<'a> {
     pub steering: Vec<Term>,
 }
 
+pub struct Lengths {
+    stores: usize,
+    steering: usize,
+    trusting: Vec<usize>,
+}
+
 /// When a load sees a value, and that value.
 type Case = (Term, Value);
 
@@ -66,6 +72,18 @@ impl<'a> Stores<'a> {
     pub fn moment(&self) -> Vec<Term> {
         let indices = self.thread.iter().chain(&self.block).map(|index| index.variable);
         indices.chain(self.rounds.iter().map(|round| round.variable)).collect()
+    }
+
+    pub fn lengths(&self) -> Lengths {
+        let trusting = self.rounds.iter().map(|round| round.trusting.len()).collect();
+        Lengths { stores: self.all.len(), steering: self.steering.len(), trusting }
+    }
+
+    /// Forgets the accesses since then.
+    pub fn truncate(&mut self, lengths: Lengths) {
+        self.all.truncate(lengths.stores);
+        self.steering.truncate(lengths.steering);
+        self.rounds.iter_mut().zip(lengths.trusting).for_each(|(round, length)| round.trusting.truncate(length));
     }
 
     pub fn start_round(&mut self, variable: Term, unknown: BTreeSet<Region>) {

@@ -80,9 +80,14 @@ fn how_many(logic: &mut Logic, mut total: Term, weight: Term, guard: Term) -> Te
             None => left.push(size),
         }
     }
-    let (sizes, by) = (logic.terms.monomial(left), logic.terms.number(Sort::Integer, by));
-    let divisor = if sizes == UNIT { by } else { logic.terms.mul(sizes, by) };
-    logic.terms.quotient(total, divisor)
+    let sizes = logic.terms.monomial(left);
+    if sizes != UNIT {
+        let (multiple, rest) = logic.split(total, sizes).unwrap_or((logic.terms.integer(0), total));
+        let more = logic.terms.quotient(rest, sizes);
+        total = logic.terms.add(multiple, more);
+    }
+    let by = logic.terms.number(Sort::Integer, by);
+    logic.terms.quotient(total, by)
 }
 
 fn exactly(logic: &mut Logic, total: Term, size: Term, guard: Term) -> Option<Term> {

@@ -185,6 +185,10 @@ impl Logic {
                 Node::AtMostZero(side) => _ = compared.insert((side, false)),
                 Node::IsZero(side) => _ = compared.insert((side, true)),
                 Node::Choice(_, yes, no) => compared.extend([yes, no].map(|it| (self.terms.sub(term, it), true))),
+                Node::Fold(_, 0, _) => {
+                    let picks = self.terms.operands(term, false);
+                    compared.extend(picks.into_iter().map(|it| (self.terms.sub(term, it), true)));
+                }
                 _ => {}
             }
         }

@@ -19,6 +19,9 @@ const SOLVER_WORK: u64 = 40_000_000;
 /// Charged for each byte of a question, which Z3 does not count.
 const BYTE_WORK: u64 = 2;
 const MOST_BYTES: usize = 4 << 20;
+/// Z3 counts its work on products and on bits loosely, so it gets only small questions of that kind.
+const MOST_EXACT_BYTES: usize = 16 << 10;
+const MOST_STEP: i128 = 32;
 /// Instructions run, and operands of the terms built.
 const TERM_WORK: u64 = 20_000_000;
 
@@ -59,8 +62,8 @@ pub struct Logic {
     pub library: FxHashMap<Pure, Function>,
     /// The variables of nested sums and `forall`s. Sharing them makes equal sums one term.
     pub bound: Vec<Term>,
-    /// The greatest constant by which a loop counts.
-    pub longest_step: i128,
+    /// By how many terms a sum may grow in one round of a loop.
+    longest_step: i128,
     /// The questions so far, if they are wanted.
     pub scripts: Option<Vec<Script>>,
     settled: FxHashMap<Term, bool>,
@@ -100,6 +103,13 @@ impl Logic {
         !self.terms.mentions(term, |part| self.terms.function_of(part).is_some_and(|it| !self.sizes.contains(&it)))
     }
 
+    /// A loop counts by this much, or has this many rounds.
+    pub fn note_step(&mut self, step: i128) {
+        if step <= MOST_STEP {
+            self.longest_step = self.longest_step.max(step);
+        }
+    }
+
     pub fn bound_variable(&mut self, depth: usize) -> Term {
         while self.bound.len() <= depth {
             self.bound.push(self.terms.fresh("index", Sort::Integer, Bounds::ANY, &[]));
@@ -126,8 +136,13 @@ impl Logic {
         fact == FALSE || self.settled[&fact]
     }
 
-    pub fn ask_about_premises(&mut self, products: Products) -> Answer {
-        self.ask(TRUE, products, None)
+    /// New premises may settle them.
+    pub fn forget_open_questions(&mut self) {
+        self.settled.retain(|_, is_impossible| *is_impossible);
+    }
+
+    pub fn ask_about_premises(&mut self) -> Answer {
+        self.ask(TRUE, Products::Abstract, None)
     }
 
     /// The ways in which a condition can fail, with a variable of its own for each outer `forall`.
@@ -156,6 +171,7 @@ impl Logic {
         let answer = match text.len() {
             _ if fact == FALSE => Answer::Impossible,
             MOST_BYTES.. => Answer::Unknown,
+            MOST_EXACT_BYTES.. if products == Products::Exact => Answer::Unknown,
             _ => self.solve(&text, &facts, products, if claim.is_some() { CONDITION_WORK } else { SIDE_WORK }),
         };
         self.spent += BYTE_WORK * text.len() as u64;
@@ -170,7 +186,6 @@ impl Logic {
         let steps = ["solve-eqs", "simplify", "smt"].into_iter();
         let solver = steps.fold(Tactic::new("simplify"), |all, next| all.and_then(&Tactic::new(next))).solver();
         let mut params = Params::new();
-        // Z3 counts nonlinear work loosely, so it gets less.
         params.set_u32("rlimit", if products == Products::Exact { limit.min(SIDE_WORK) } else { limit } as u32);
         params.set_u32("arith.solver", 2);
         solver.set_params(&params);

@@ -8,10 +8,10 @@ use rustc_hash::FxHashSet;
 
 use crate::contract::algebra::{FALSE, Function, HUGE, Node, Ratio, Sort, TRUE, Term, Terms, UNIT};
 
-/// How to write a product of two unknowns, and a division by one.
+/// How to write a product of two unknowns, and a bitwise operation on them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Products {
-    /// As unknown functions, so that the arithmetic is linear. A model may then be a false one.
+    /// As unknowns, so that the arithmetic is linear. A model may then be a false one.
     Abstract,
     Exact,
 }
@@ -70,7 +70,7 @@ pub fn write(terms: &Terms, facts: &[Term], products: Products) -> String {
         }
         _ = writeln!(text, "(declare-const {own} {sort})");
         define(terms, term, products, &mut text);
-        if matches!(terms.node(term), Node::Apply(..) | Node::Product(_) | Node::Quotient(..)) {
+        if matches!(terms.node(term), Node::Apply(..) | Node::Product(_) | Node::Quotient(..) | Node::Fold(..)) {
             let bounds = terms.bounds(term);
             if bounds.low > -HUGE {
                 _ = writeln!(text, "(assert (<= {} {own}))", whole(bounds.low));
@@ -129,6 +129,7 @@ fn define(terms: &Terms, term: Term, products: Products, text: &mut String) {
             _ = writeln!(text, "(assert (or {}))", cases.join(" "));
             return;
         }
+        Node::Fold(..) if products == Products::Abstract => return,
         Node::Fold(op, bits, _) => {
             let words: Vec<String> = args.iter().map(|arg| format!("((_ int2bv {bits}) {arg})")).collect();
             format!("(bv2nat (bv{} {}))", format!("{op:?}").to_lowercase(), words.join(" "))

@@ -3,6 +3,7 @@
 use cufix_ir::{BinOp, Compare, Pure, Ty};
 
 use super::Spec;
+use crate::contract::values::is_division;
 
 const MOST_STEPS: u64 = 50_000_000;
 /// Floats that differ by less than this share of their size may differ only by rounding.
@@ -61,6 +62,9 @@ impl<'a> Concrete<'a> {
                     *value = self.value(arg)?;
                 }
                 let [a, b, c] = values;
+                if b == 0 && is_division(*op) {
+                    return None;
+                }
                 let Pure::Cmp(how, ty) = *op else { return Some(op.eval(a, b, c)) };
                 self.breach = Breach { indices: Vec::new(), sides: Some((ty, [a, b])) };
                 let allows_equal = matches!(how, Compare::Eq | Compare::SLe | Compare::ULe);

@@ -5,17 +5,16 @@ use cufix_rewrite::contract::Scalar;
 
 use super::Spec;
 use crate::contract::algebra::{Bounds, FALSE, Sort, TRUE, Term};
-use crate::contract::memory::initial;
+use crate::contract::memory::{Place, initial};
 use crate::contract::paths::{Path, Position};
 use crate::contract::solver::{Doubts, Logic};
-use crate::contract::values::{Modelled, Value, domain};
+use crate::contract::values::{Value, domain};
 
 /// In a proof for every size, a longer range is left to lemmas even if its ends are known.
 const MOST_WRITTEN_OUT: i128 = 64;
 
 /// Gives the present contents of an array at an offset, where a guard holds.
-pub type Reader<'a> =
-    &'a mut dyn FnMut(&mut Logic, (cufix_ir::address::Region, Term), Ty, Term) -> Result<Value, String>;
+pub type Reader<'a> = &'a mut dyn FnMut(&mut Logic, Place, Ty, Term) -> Result<Value, String>;
 
 pub struct Symbolic<'a, 'b> {
     pub logic: &'a mut Logic,
@@ -88,7 +87,7 @@ impl Symbolic<'_, '_> {
             bound.push(at);
             let value = this.value(&parts[2], guard, bound)?;
             bound.pop();
-            this.term(value, ty).map_err(depends)
+            this.logic.term(value, ty).map_err(depends)
         };
         if let (Some(from), Some(to)) = (self.logic.terms.whole(from), self.logic.terms.whole(to))
             && (self.logic.doubts == Doubts::Stand || to - from <= MOST_WRITTEN_OUT)
@@ -106,14 +105,6 @@ impl Symbolic<'_, '_> {
         let variable = self.logic.bound_variable(bound.len());
         let body = self.logic.terms.substitute(body, &[(free, variable)]);
         Ok(self.logic.terms.over(variable, from, to, body))
-    }
-
-    fn term(&mut self, value: Value, ty: Ty) -> Modelled<Term> {
-        match domain(ty).0 {
-            _ if ty == Ty::BOOL => self.logic.truth(value),
-            Sort::Real => self.logic.real(value, ty),
-            _ => self.logic.word(value, ty),
-        }
     }
 }
 
