@@ -87,7 +87,7 @@ impl<'a> Case<'a> {
             match (partner.map(|partner| case.sides[0].1.args[partner].clone()), case.sides[1].1.args[index].clone()) {
                 (Some(ArgFact::Scalar(a)), ArgFact::Scalar(b)) => match (&a, &b) {
                     (value, Expr::Var(var)) | (Expr::Var(var), value)
-                        if case.sides[0].1.vars[var.index()].kind == VarKind::Free =>
+                        if case.sides[0].1.vars[var.index()].kind == VarKind::Free && !value.vars().contains(var) =>
                     {
                         case.replace(*var, value);
                     }

@@ -164,17 +164,7 @@ impl<'a> Decider<'a, '_> {
     ) -> Result<(), Contradiction> {
         let results = match results {
             Ok(results) => results,
-            Err(Failure::Contradictory) => return Err(Contradiction),
-            Err(Failure::Unknown(why)) => return Ok(self.doubt(&why)),
-            Err(Failure::Unproved(claim)) => {
-                let what = match &claim {
-                    Claim::Clause(index) => format!("the invariant at line {}", self.clauses.line(*index).line),
-                    Claim::Assert(place) => format!("the assertion at line {}", place.line),
-                    _ => "that every access stays within its array".to_owned(),
-                };
-                self.decision.verdicts.insert(claim, Verdict::Unknown(String::new()));
-                return Ok(self.doubt(&format!("the solver could not prove {what}")));
-            }
+            Err(failure) => return self.give_up(failure),
         };
         self.take_refuted(case, &results);
         for (claim, outcome) in results.outcomes {
@@ -184,6 +174,24 @@ impl<'a> Decider<'a, '_> {
                 Outcome::Refuted(_) => {}
             }
         }
+        Ok(())
+    }
+
+    fn give_up(&mut self, failure: Failure) -> Result<(), Contradiction> {
+        let why = match failure {
+            Failure::Contradictory => return Err(Contradiction),
+            Failure::Unknown(why) => why,
+            Failure::Unproved(claim) => {
+                let what = match &claim {
+                    Claim::Clause(index) => format!("the invariant at line {}", self.clauses.line(*index).line),
+                    Claim::Assert(place) => format!("the assertion at line {}", place.line),
+                    _ => "that every access stays within its array".to_owned(),
+                };
+                self.decision.verdicts.insert(claim, Verdict::Unknown(String::new()));
+                format!("the solver could not prove {what}")
+            }
+        };
+        self.doubt(&why);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod case;
 mod decide;
 mod elements;
 mod guard;
+mod midway;
 mod prepare;
 mod record;
 mod tell;

@@ -1,17 +1,13 @@
 //! Runs an example in the simulator, and says how a claim fails on it. No claim is refuted in any other way.
 
-use std::collections::BTreeMap;
-
 use cufix_detect::{Ending, Input, Observed, Settings};
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{Dim3, Fill, InstId, Kernel, Launch, Op, Operand, Place, Space, Special, Terminator, Ty};
-use cufix_prove::contract::{Array, Breach, Claim, Concrete, Contract, Element, Example, Spec, protocols};
-use cufix_rewrite::contract::{Protocol, Steps, Use};
+use cufix_ir::{Fill, Kernel, Launch, Op, Place, Special, Terminator, Ty};
+use cufix_prove::contract::{Array, Breach, Claim, Concrete, Element, Example, Spec};
 
 use super::case::Case;
 use super::elements;
-use super::record::{self, Entry, Point};
 
 /// Whether the last block runs first, and whether unwritten memory and the order of blocks are perturbed.
 const VARIANTS: [(bool, bool); 3] = [(false, false), (true, true), (true, false)];
@@ -23,10 +19,10 @@ pub enum Shown {
     Breach(String, Option<Place>),
 }
 
-struct Trial<'a> {
-    case: &'a Case<'a>,
+pub struct Trial<'a> {
+    pub case: &'a Case<'a>,
     example: &'a Example,
-    launches: Vec<Launch>,
+    pub launches: Vec<Launch>,
     perturbed: bool,
 }
 
@@ -47,14 +43,14 @@ pub fn show(case: &Case, claim: &Claim, example: &Example) -> Option<Shown> {
     })
 }
 
-fn fails(breach: &Breach) -> String {
+pub fn fails(breach: &Breach) -> String {
     let indices: Vec<String> = breach.indices.iter().map(i64::to_string).collect();
     let at = if indices.is_empty() { String::new() } else { format!(" at index {}", indices.join(", ")) };
     let sides = breach.sides.map(|(ty, sides)| sides.map(|bits| elements::number(ty, bits)));
     format!("fails{at}{}", sides.map(|[a, b]| format!(", comparing {a} with {b}")).unwrap_or_default())
 }
 
-fn of_launch(launch: &Launch, spec: &Spec) -> Option<u64> {
+pub fn of_launch(launch: &Launch, spec: &Spec) -> Option<u64> {
     match *spec {
         Spec::Param(index) => Some(launch.args[index]),
         Spec::Special(Special::GridDim(axis)) => Some(launch.grid.0[axis].into()),
@@ -65,7 +61,7 @@ fn of_launch(launch: &Launch, spec: &Spec) -> Option<u64> {
 
 impl Trial<'_> {
     /// Runs `kernel`, which is that of the side or a recording copy.
-    fn run<T>(&self, side: usize, kernel: &Kernel, look: impl FnOnce(&Observed) -> Option<T>) -> Option<T> {
+    pub fn run<T>(&self, side: usize, kernel: &Kernel, look: impl FnOnce(&Observed) -> Option<T>) -> Option<T> {
         let (contract, launch) = (self.case.sides[side].0, &self.launches[side]);
         let contents =
             self.example.elements.iter().filter_map(|it| Some((elements::address_of(kernel, it)?, it.ty, it.bits)));
@@ -112,80 +108,6 @@ impl Trial<'_> {
             }
             Claim::Same => None,
         }
-    }
-
-    /// Gives the entries of the log to `look`, with the run.
-    fn logged<T>(
-        &self,
-        side: usize,
-        points: &[Point],
-        look: impl FnOnce(&Observed, &mut dyn Iterator<Item = Entry>) -> Option<T>,
-    ) -> Option<T> {
-        let kernel = &self.case.sides[side].0.kernel;
-        self.run(side, &record::recording(kernel, points), |seen| {
-            (seen.outcome.ending == Ending::Finished)
-                .then(|| look(seen, &mut record::entries(kernel, points, seen.after)))?
-        })
-    }
-
-    fn invariant(&self, side: usize, contract: &Contract, index: usize) -> Option<Shown> {
-        contract.invariants.iter().filter(|own| own.0 == index).find_map(|(_, block, spec)| {
-            let registers = spec.parts().into_iter().filter_map(|it| if let Spec::Register(reg) = it { Some(Operand::Reg(*reg)) } else { None });
-            let points = [(InstId { block: *block, index: 0 }, registers.collect::<Vec<_>>())];
-            self.logged(side, &points, |seen, entries| {
-                // The log does not hold memory, so only what never changes can be read.
-                let memory = |at, ty, is_old: bool| {
-                    let is_private = matches!(address::split(at).0, Region::Object(id)
-                        if contract.kernel.objects.get(id.0 as usize).is_none_or(|it| matches!(it.space, Space::Shared | Space::Local)));
-                    Some((seen.before)(at, ty)).filter(|&bits| !is_private && (is_old || bits == (seen.after)(at, ty)))
-                };
-                let mut rounds = BTreeMap::new();
-                for entry in entries {
-                    let round = *rounds.entry((entry.block, entry.thread)).and_modify(|round| *round += 1).or_insert(0);
-                    let leaf = |spec: &Spec| match *spec {
-                        Spec::Register(reg) => Some(entry.values[points[0].1.iter().position(|it| it.reg() == Some(reg))?]),
-                        Spec::Special(Special::ThreadIdx(axis)) => Some(entry.thread[axis].into()),
-                        Spec::Special(Special::BlockIdx(axis)) => Some(entry.block[axis].into()),
-                        _ => of_launch(&self.launches[side], spec),
-                    };
-                    if let Err(breach) = Concrete::new(&leaf, &memory).check(spec)? {
-                        let (thread, block, fails) = (Dim3(entry.thread), Dim3(entry.block), fails(&breach));
-                        let rounds = crate::render::counted(round, "round");
-                        return Some(Shown::Breach(format!("after {rounds} of thread ({thread}) in block ({block}) it {fails}"), None));
-                    }
-                }
-                None
-            })
-        })
-    }
-
-    fn protocol(&self, side: usize, contract: &Contract, index: usize) -> Option<Shown> {
-        contract.protocols.iter().filter(|own| own.0 == index).find_map(|(_, array, protocol)| {
-            let (events, name) = (protocols::events(&contract.kernel, *array), &protocol.array);
-            let points: Vec<Point> =
-                events.iter().map(|event| (event.inst, event.address.into_iter().collect())).collect();
-            self.logged(side, &points, |_, entries| {
-                let mut blocks: BTreeMap<[u32; 3], Steps> = BTreeMap::new();
-                let is_of_array =
-                    |entry: &Entry| entry.values.iter().all(|&at| address::split(at).0 == Region::Object(*array));
-                for entry in entries.filter(is_of_array) {
-                    let (event, now) = (events[entry.point], blocks.entry(entry.block).or_insert(Protocol::START));
-                    *now = protocol.after(*now, event.step);
-                    if *now == 0 {
-                        let (place, verb) = (
-                            contract.kernel.place_of(event.inst),
-                            if event.step == Use::Read { "reads" } else { "writes" },
-                        );
-                        return Some(Shown::Breach(
-                            format!("block ({}) {verb} `{name}` out of turn", Dim3(entry.block)),
-                            Some(place.clone()),
-                        ));
-                    }
-                }
-                let (block, _) = blocks.into_iter().find(|(_, now)| !protocol.may_end(*now))?;
-                Some(Shown::Breach(format!("block ({}) ends before the protocol does", Dim3(block)), None))
-            })
-        })
     }
 
     fn difference(&self) -> Option<Shown> {

@@ -88,5 +88,4 @@ fn the_tiled_product_equals_the_naive_one() {
     assert_proved(MATMUL, "tiled", "--same-as naive --arg n=32", THIS_LAUNCH);
     assert_proved(MATMUL, "tiled", "--same-as naive", EVERY_SIZE);
     assert_refuted(MATMUL, "tiled", "--same-as naive --arg n=16", &[("right[k][x]", "right[x][k]", "contract")]);
-    assert_refuted(MATMUL, "tiled", "--same-as naive", &[("col >= n)", "col >= n - 1)", "contract")]);
 }

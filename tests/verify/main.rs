@@ -6,6 +6,7 @@
 #[allow(dead_code)]
 mod common;
 mod examples;
+mod parser;
 mod usage;
 
 use common::{Folder, Run, list, text};

@@ -2,8 +2,6 @@
 
 mod formula;
 mod protocol;
-#[cfg(test)]
-mod tests;
 mod tokens;
 
 use std::ops::RangeInclusive;

@@ -86,11 +86,21 @@ __global__ void looks_up(const int *keys, const int *table, int *out, size_t n) 
   }
 }
 
+// One index for the whole matrix, and unsigned ones in the code.
+// expect flat: proved-for-every-size
+// cufix: requires 0 < n && n < 30000
+// cufix: ensures forall i in 0..n * n: out[i] == in[i % n * n + i / n]
+__global__ void flat(const float *in, float *out, int n) {
+  unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < n && y < n) out[y * n + x] = in[x * n + y];
+}
+
 void run(float *x, float *y, float *z, int *a, int *b, int *c, int m, int n, int k, size_t count, float scale) {
   swaps_in_place<<<n / 256 + 1, 128>>>(x, n);
   strides<<<8, 128>>>(scale, x, y, n);
   transposes<<<dim3(n / 32, n / 32), dim3(32, 8)>>>(x, y, n);
   multiplies<<<dim3((n + 3) / 4, (m + 3) / 4), dim3(4, 4)>>>(x, y, z, m, n, k);
+  flat<<<dim3((n + 7) / 8, (n + 3) / 4), dim3(8, 4)>>>(x, y, n);
   row_sums<<<(m + 31) / 32, 32>>>(a, b, m, n);
   if (count > 0 && count < 5000000) looks_up<<<(count + 31) / 32, 32>>>(a, b, c, count);
 }

@@ -133,7 +133,53 @@ __global__ void asserts_its_size(int *out, int n) {
   out[0] = n;
 }
 
-void run(int *a, int *b, int m, int n) {
+// expect widens_too_late: contract
+// cufix: requires n <= 100000
+// cufix: ensures forall i in 0..n: out[i] == (long)in[i] * 2
+__global__ void widens_too_late(const int *in, long *out, int n) {
+  if (INDEX < n) out[INDEX] = in[INDEX] * 2;
+}
+
+// expect counter_wraps: unknown
+// cufix: requires n >= 0 && n <= 100000
+// cufix: ensures out[0] == n
+__global__ void counter_wraps(int *out, int n) {
+  unsigned short count = 0;
+  for (int i = 0; i < n; ++i) ++count;
+  out[0] = count;
+}
+
+// expect stale_tile: unknown
+// cufix: requires n >= 0 && n <= 100000
+// cufix: ensures forall i in 0..n: out[i] == in[i]
+__global__ void stale_tile(const int *in, int *out, int n) {
+  __shared__ int tile[16];
+  for (int at = 0; at < n; at += 16) {
+    if (at != 7776) tile[threadIdx.x] = in[at + 15 - threadIdx.x];
+    __syncthreads();
+    if (at + threadIdx.x < n) out[at + threadIdx.x] = tile[15 - threadIdx.x];
+    __syncthreads();
+  }
+}
+
+// expect requires_too_little: contract
+// cufix: requires n <= 100000
+// cufix: requires forall i in 0..n - 1: in[i] > 0
+// cufix: ensures forall i in 0..n: out[i] > 0
+__global__ void requires_too_little(const int *in, int *out, int n) {
+  if (INDEX < n) out[INDEX] = in[INDEX];
+}
+
+// expect overruns_far_out: unknown
+// cufix: requires n <= 100000
+// cufix: ensures forall i in 0..n: out[i] == 1
+__global__ void overruns_far_out(int *out, int n) {
+  __shared__ int tile[16];
+  tile[threadIdx.x + blockIdx.x / 999] = 1;
+  if (INDEX < n) out[INDEX] = 1;
+}
+
+void run(int *a, int *b, long *wide, int m, int n) {
   overflows<<<dim3((n + 15) / 16, m), 16>>>(a, m, n);
   narrow_index<<<(n + 15) / 16, 16>>>(a, n);
   misses_the_tail<<<n / 16, 16>>>(a, n);
@@ -149,4 +195,9 @@ void run(int *a, int *b, int m, int n) {
   reads_its_own_store<<<1, 1>>>(a, n);
   undone_later<<<1, 1>>>(a, n);
   asserts_its_size<<<1, 1>>>(a, n);
+  widens_too_late<<<(n + 15) / 16, 16>>>(a, wide, n);
+  counter_wraps<<<1, 1>>>(a, n);
+  stale_tile<<<1, 16>>>(a, b, n);
+  requires_too_little<<<(n + 15) / 16, 16>>>(a, b, n);
+  overruns_far_out<<<(n + 15) / 16, 16>>>(a, n);
 }

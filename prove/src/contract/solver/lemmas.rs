@@ -57,6 +57,12 @@ impl Logic {
             Node::Quotient(dividend, divisor) => {
                 let (zero, most) = (self.terms.integer(0), self.terms.mul(term, divisor));
                 let (rest, divides) = (self.terms.sub(dividend, most), self.terms.less(zero, divisor));
+                if self.terms.whole(divisor).is_none() {
+                    let (is_natural, end) = (self.terms.at_most(zero, dividend), self.terms.plus(dividend, 1));
+                    let (premise, shrinks) =
+                        (self.terms.and(divides, is_natural), self.terms.in_range(term, zero, end));
+                    facts.push(self.terms.implies(premise, shrinks));
+                }
                 // Written out, since the remainder's known bounds would make the comparisons vanish.
                 let (under, over) = (self.terms.scale(rest, -1), self.terms.sub(rest, divisor));
                 for part in [under, self.terms.plus(over, 1)] {

@@ -1,6 +1,7 @@
-use cufix_ir::{Ty, mix};
+//! The language of contracts.
 
-use super::*;
+use cufix_ir::{Ty, mix};
+use cufix_rewrite::contract::{Condition, Formula, Protocol, Scalar, Use};
 
 #[test]
 fn sum_and_in_are_also_names() {
