@@ -92,6 +92,10 @@ impl Clauses {
                 Demand::Protocol(_) => false,
             };
             match near.max_by_key(|&index| (*self.all[index].lines.start(), names_it(index))) {
+                // clang's own words would be about the probe, which the user has never seen.
+                Some(index) if message.contains("typeof") => {
+                    return Err(self.error(index, "each name must be a number, and a pointer needs a subscript"));
+                }
                 Some(index) => return Err(self.error(index, message)),
                 None => bail!("{place}: the code does not compile with its contracts: {message}"),
             }

@@ -23,6 +23,7 @@ fn a_contract_that_cannot_be_read_is_pointed_at() {
         ("ensures forall i in 0..n out[i] == 7", "expected `:`, found `out`"),
         ("ensures out[0] == seven", "use of undeclared identifier 'seven'"),
         ("ensures out[threadIdx.x] == 7", "`threadIdx.x` differs from thread to thread"),
+        ("ensures out == 7", "each name must be a number, and a pointer needs a subscript"),
         ("invariant n > 0", "`invariant` must stand above a loop"),
         ("protocol tile: write", "the kernel uses no shared array `tile`"),
     ] {
