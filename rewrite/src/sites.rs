@@ -141,8 +141,10 @@ impl Source {
                 .filter(|&before| self.is_closed(before) && !next.is_error() && !next.byte_range().is_empty())?;
             let jumps = matches!(before.kind(), "return_statement" | "break_statement" | "continue_statement");
             let own_line = |node: &Node| node.is_named() && self.text.starts_line(node.start_byte());
-            let mut starts = [before, next].into_iter().filter(own_line).map(|node| node.start_byte());
-            let model = starts.clone().find(|&start| !self.text.indent_at(start).is_empty()).or_else(|| starts.next());
+            let models = || [before, next].into_iter().chain(statements.iter().copied()).filter(own_line);
+            // A statement at the margin is a model only if the whole block stands there.
+            let indented = models().find(|node| !self.text.indent_at(node.start_byte()).is_empty());
+            let model = indented.or_else(|| models().next()).map(|node| node.start_byte());
             (!jumps).then_some(Site {
                 offset: before.end_byte(),
                 next: next.start_byte(),

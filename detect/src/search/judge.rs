@@ -194,7 +194,12 @@ impl Search<'_> {
         let mut findings: Vec<Finding> = ledger.0.into_values().collect();
         let limit = self.steps + MAX_SHRINKING_STEPS;
         for finding in findings.iter_mut().filter(|finding| finding.rule.is_error() && !self.options.only_given) {
-            self.shrink(finding, &flow, limit);
+            let mut shrunk = finding.clone();
+            self.shrink(&mut shrunk, &flow, limit);
+            // What a smaller input does after it was cut short has not been seen, and may be ill-formed.
+            if shrunk.witness.cut_at.is_none() {
+                *finding = shrunk;
+            }
         }
 
         for finding in &findings {

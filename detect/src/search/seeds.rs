@@ -9,6 +9,7 @@ use crate::{AccessKind, Ending, Input, Reach, Settings};
 
 /// Steps for the seeds of one kernel, after which only the first of each launch is run.
 const SEED_STEPS: u64 = 160_000_000;
+const LEAST_SCALE: i64 = 8;
 
 impl Search<'_> {
     pub(super) fn seed(&mut self, space: &Space) {
@@ -185,7 +186,7 @@ impl Search<'_> {
         if self.trials[number].is_finished() {
             return;
         }
-        for most in [1 << 16, 4096, 512, 64, 8] {
+        for most in [1 << 16, 4096, 512, 64, LEAST_SCALE] {
             let mut scaled = input.clone();
             for (index, (value, param)) in scaled.launch.args.iter_mut().zip(&self.kernel.params).enumerate() {
                 if matches!(param.ty, Ty::Int(_))
@@ -196,7 +197,9 @@ impl Search<'_> {
                     *value = most as u64;
                 }
             }
-            let number = self.explore(scaled, RUN_STEPS);
+            // Even one round of a big tile can outlast a short run.
+            let steps = if most == LEAST_SCALE && scaled != input { Settings::SEARCH_STEPS } else { RUN_STEPS };
+            let number = self.explore(scaled, steps);
             if self.trials[number].is_finished() {
                 return self
                     .guesses
