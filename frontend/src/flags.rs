@@ -139,6 +139,17 @@ impl Flags {
         }
     }
 
+    /// What [`Flags::read`] makes these flags from. Instantiations have no flag.
+    pub fn words(&self) -> Vec<String> {
+        let lists = [("-I", &self.includes), ("-isystem", &self.system_includes), ("-include", &self.forced_includes)];
+        let paths =
+            lists.into_iter().flat_map(|(flag, paths)| paths.iter().map(move |it| (flag, it.display().to_string())));
+        let macros = self.macros.iter().map(|(text, defined)| (if *defined { "-D" } else { "-U" }, text.clone()));
+        let standard = self.standard.iter().map(|name| ("-std", name.clone()));
+        let arch = self.arch.iter().map(|number| ("-arch", format!("sm_{number}")));
+        paths.chain(macros).chain(standard).chain(arch).flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
+    }
+
     /// Adds flags that take precedence over these.
     pub fn overridden_by(mut self, other: &Flags) -> Flags {
         self.includes.splice(0..0, other.includes.iter().cloned());
@@ -167,27 +178,53 @@ struct Entry {
     arguments: Option<Vec<String>>,
 }
 
-/// The flags of each CUDA file in a `compile_commands.json`, by its canonical path.
-pub fn read_database(path: &Path) -> Result<BTreeMap<PathBuf, Flags>, DatabaseError> {
+/// The ways in which a build compiles one file. An entry that cannot be read costs only its own file.
+#[derive(Debug, Default)]
+pub struct Entries {
+    /// In the database's order, without repeats.
+    pub flags: Vec<Flags>,
+    pub broken: Option<DatabaseError>,
+}
+
+/// The entries of each CUDA file in a `compile_commands.json`, by its canonical path.
+pub fn read_entries(path: &Path) -> Result<BTreeMap<PathBuf, Entries>, DatabaseError> {
     let fail = |problem: String| DatabaseError { path: path.to_owned(), problem };
     let text = crate::read_text(path).map_err(|error| fail(error.to_string()))?;
     let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|error| fail(error.to_string()))?;
-    let mut database = BTreeMap::new();
+    let mut database = BTreeMap::<_, Entries>::new();
     for entry in entries {
         let folder = path.parent().unwrap_or(Path::new("")).join(&entry.directory);
         let Ok(file) = folder.join(&entry.file).canonicalize() else { continue };
         let words = entry.arguments.or_else(|| shlex::split(entry.command.as_deref()?));
+        if file.extension() != Some("cu".as_ref()) && !words.as_deref().is_some_and(names_cuda) {
+            continue;
+        }
+        let (known, mut flags) = (database.entry(file).or_default(), Flags::default());
         let words =
-            words.ok_or_else(|| fail(format!("the entry for {} has no readable command", entry.file.display())))?;
-        let is_cuda = file.extension().is_some_and(|extension| extension == "cu")
-            || words.windows(2).any(|pair| pair[0] == "-x" && pair[1].starts_with("cu"));
-        if is_cuda && !database.contains_key(&file) {
-            let mut flags = Flags::default();
-            flags.read(&words, &folder)?;
-            database.insert(file, flags);
+            words.ok_or_else(|| fail(format!("the entry for {} has no readable command", entry.file.display())));
+        match words.and_then(|words| flags.read(&words, &folder)) {
+            Err(error) => known.broken = Some(error),
+            Ok(()) if known.flags.contains(&flags) => {}
+            Ok(()) => known.flags.push(flags),
         }
     }
     Ok(database)
+}
+
+/// As [`read_entries`], with only the first entry of each file.
+pub fn read_database(path: &Path) -> Result<BTreeMap<PathBuf, Flags>, DatabaseError> {
+    let first = |entries: Entries| entries.broken.map_or(Ok(entries.flags.into_iter().next().unwrap_or_default()), Err);
+    read_entries(path)?.into_iter().map(|(file, entries)| Ok((file, first(entries)?))).collect()
+}
+
+/// `-x cu`, in any spelling.
+fn names_cuda(words: &[String]) -> bool {
+    words.iter().enumerate().any(|(at, word)| {
+        let language = word.strip_prefix("--x").or(word.strip_prefix("-x")).map(|rest| rest.trim_start_matches('='));
+        let language =
+            language.and_then(|rest| if rest.is_empty() { Some(&words.get(at + 1)?[..]) } else { Some(rest) });
+        matches!(language, Some("cu" | "cuda"))
+    })
 }
 
 #[cfg(test)]

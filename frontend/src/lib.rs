@@ -20,8 +20,11 @@ mod toolchain;
 mod torch;
 mod wheels;
 
-pub use compile::{Cache, CompileError, Compiler, LeftOut, Marked, Sources, Unit, digest, program_identity};
-pub use flags::{DatabaseError, Flags, read_database};
+pub use compile::{
+    Cache, CompileError, Compiler, KernelHead, LeftOut, Lookups, Marked, Sources, Unit, clang_environment, digest,
+    program_identity,
+};
+pub use flags::{DatabaseError, Entries, Flags, read_database, read_entries};
 pub use host::Hosts;
 pub use paths::display_path;
 pub use text::read_text;

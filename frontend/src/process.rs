@@ -26,22 +26,41 @@ pub fn stop() -> RwLockWriteGuard<'static, ()> {
     BUSY.write().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Has this process interrupted when its parent is killed.
+pub fn end_with_parent() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
+}
+
+/// The address space that `ulimit -v` leaves this process.
+pub fn address_space() -> Option<u64> {
+    rustix::process::getrlimit(rustix::process::Resource::As).current
+}
+
 /// Gives `None` if the program had to be ended.
 pub fn run_within(command: &mut Command, limit: Duration) -> io::Result<Option<ExitStatus>> {
+    run_until(command, None, |elapsed| elapsed >= limit)
+}
+
+/// Gives `None` if the program had to be ended. The kernel kills one that uses up `processor_seconds`.
+pub(crate) fn run_until(
+    command: &mut Command,
+    processor_seconds: Option<u64>,
+    is_over: impl Fn(Duration) -> bool,
+) -> io::Result<Option<ExitStatus>> {
     let (busy, start) = (uninterrupted(), Instant::now());
     let mut child = command.spawn()?;
     #[cfg(target_os = "linux")]
     {
         use rustix::process::{Pid, Resource, Rlimit, prlimit};
-        // This fails if the limit is lower already.
-        _ = prlimit(
-            Some(Pid::from_child(&child)),
-            Resource::As,
-            Rlimit { current: Some(MAX_BYTES), maximum: Some(MAX_BYTES) },
-        );
+        for (resource, most) in [(Resource::As, Some(MAX_BYTES)), (Resource::Cpu, processor_seconds)] {
+            let inherited = rustix::process::getrlimit(resource).current;
+            let most = most.into_iter().chain(inherited).min();
+            _ = prlimit(Some(Pid::from_child(&child)), resource, Rlimit { current: most, maximum: most });
+        }
     }
     let mut status = None;
-    while status.is_none() && start.elapsed() < limit && !STOPPING.load(Ordering::Relaxed) {
+    while status.is_none() && !is_over(start.elapsed()) && !STOPPING.load(Ordering::Relaxed) {
         status = child.wait_timeout(Duration::from_millis(50))?;
     }
     if status.is_none() {

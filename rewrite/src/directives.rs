@@ -113,6 +113,28 @@ impl Source {
         with_code.filter(|inactive| !inactive.code.trim().is_empty()).collect()
     }
 
+    /// The first line and the text of each directive from an `#if` to the one that opens this branch of it.
+    pub fn conditions_of(&self, branch: &Inactive) -> Vec<(u32, String)> {
+        let mut open: Vec<Vec<&RangeInclusive<u32>>> = Vec::new();
+        for (lines, kind) in self.parsed().directives.lines.iter().take_while(|(at, _)| *at.end() < branch.lines.start)
+        {
+            match kind {
+                Kind::If => open.push(vec![lines]),
+                Kind::Else => open.last_mut().into_iter().for_each(|chain| chain.push(lines)),
+                Kind::EndIf => _ = open.pop(),
+                Kind::Other => {}
+            }
+        }
+        let spelt = |lines: &RangeInclusive<u32>| {
+            let mut in_comment = false;
+            let code: Vec<u8> =
+                lines.clone().flat_map(|line| strip_comments(self.text.line(line), &mut in_comment)).collect();
+            let code = String::from_utf8_lossy(&code).replace(['\\', '\u{feff}'], " ");
+            (*lines.start(), code.split_whitespace().collect::<Vec<_>>().join(" "))
+        };
+        open.pop().unwrap_or_default().into_iter().map(spelt).collect()
+    }
+
     /// Whether an `#if`, `#else` or `#endif` stands within these bytes.
     pub(crate) fn has_conditional(&self, range: Range<usize>) -> bool {
         let lines = self.text.line_of(range.start)..=self.text.line_of(range.end);

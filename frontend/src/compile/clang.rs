@@ -1,31 +1,32 @@
 //! The command lines that cufix gives clang.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::hash::Hash;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use tempfile::TempDir;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::budget::Budget;
 use super::cache::write_whole;
 use super::extras::Extras;
 use super::prelude::{LIBRARIES, Prelude, SKIPPED};
-use super::{CompileError, Compiler, Overlay, is_toolkit_folder};
+use super::{CompileError, Compiler, Overlay, Preprocessed, diagnostics, is_toolkit_folder, lookups, renumbering};
 use crate::{Flags, Torch, process};
 
 pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
 /// How the names of macros begin that can change what the prelude means.
 const HEADER_SETTINGS: [&str; 8] = ["_", "CUDA", "CUB_", "THRUST_", "CCCL", "LIBCUDACXX", "C10_", "Py_"];
 const DEFAULT_ARCH: &str = "80";
-const TIME_LIMIT: Duration = Duration::from_secs(300);
-/// Real files take a second or two. A macro that doubles itself takes for ever.
-const PREPROCESSING_LIMIT: Duration = Duration::from_secs(40);
 
 pub const ALWAYS: [&str; 20] = [
     "-xcuda",
@@ -60,6 +61,14 @@ pub enum Side {
 /// What clang wrote, or its diagnostics if it failed.
 pub type Answer<T = Vec<u8>> = Result<T, String>;
 
+pub struct Preprocessing {
+    pub text: Vec<u8>,
+    /// A `make` rule that lists the headers, the absent ones too.
+    pub listing: Vec<u8>,
+    /// The search path.
+    pub folders: BTreeSet<PathBuf>,
+}
+
 pub fn digest(value: &impl Hash) -> u128 {
     let mut hasher = Xxh3::new();
     value.hash(&mut hasher);
@@ -68,7 +77,7 @@ pub fn digest(value: &impl Hash) -> u128 {
 
 /// One side of one file, ready to be run in several ways.
 pub struct Invocation<'a> {
-    compiler: &'a Compiler,
+    pub compiler: &'a Compiler,
     pub path: &'a Arc<Path>,
     pub flags: &'a Flags,
     side: Side,
@@ -109,6 +118,7 @@ impl<'a> Invocation<'a> {
             self.support(),
             self.prelude_flags(),
             self.extras.text(),
+            lookups::clang_environment(),
             self.extras.torch.as_ref().map(|it| &it.version),
         ))
     }
@@ -178,7 +188,7 @@ impl<'a> Invocation<'a> {
         command.arg(joined("-idirafter", &stand_ins));
         for (index, (path, text)) in overlay.iter().enumerate() {
             let copy = self.scratch().join(format!("overlay-{index}"));
-            fs::write(&copy, text)?;
+            fs::write(&copy, renumbering::blanked(text))?;
             let mut pair = plain(path).into_os_string();
             pair.push(joined(";", &copy));
             command.arg("-Xclang=-remap-file").arg("-Xclang").arg(pair);
@@ -192,28 +202,26 @@ impl<'a> Invocation<'a> {
         flags.map(|flag| joined("-Xclang=", flag)).into_iter().chain([joined("-Xclang=", listing)])
     }
 
-    /// The preprocessed text, and a `make` rule that lists its headers, the absent ones too.
-    pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<[Vec<u8>; 2]>, CompileError> {
+    pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<Preprocessing>, CompileError> {
         let mut prelude = Prelude::of(self).for_preprocessing()?;
         prelude.extend(self.is_first_look.then(|| joined("-isystem", &self.support().join(SKIPPED))));
         let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
-        // With its `#define`s, so that a branch which holds nothing else shows as active.
-        command.args(["-E", "-dD"]).args(Invocation::listing_dependencies(&listing));
-        Ok(match self.run_within(command, &plain(self.path), PREPROCESSING_LIMIT)? {
-            Ok(text) => Ok([text, fs::read(listing)?]),
+        // With its `#define`s and `#include`s, so that a branch which holds nothing else shows as active.
+        command.args(["-E", "-dD", "-dI", "-Xclang=-v", "-fno-temp-file"]);
+        command.args(Invocation::listing_dependencies(&listing));
+        Ok(match self.run(command, &plain(self.path), Budget::for_preprocessing())? {
+            Ok(text) => {
+                let folders = lookups::search_path(&self.said()?).collect();
+                Ok(Preprocessing { text, listing: fs::read(listing)?, folders })
+            }
             Err(diagnostics) => Err(diagnostics),
         })
     }
 
-    /// `inputs` identifies the text of all the files that are included; `stubs` is declared before them.
-    pub fn compile(
-        &self,
-        inputs: u128,
-        overlay: &Overlay,
-        absent: &[String],
-        stubs: &str,
-    ) -> Result<Answer, CompileError> {
-        let key = digest(&(inputs, self.prelude_identity(), self.path, overlay, stubs));
+    /// `overlay` is `text`'s with edits; `stubs` is declared before the file.
+    pub fn compile(&self, text: &Preprocessed, overlay: &Overlay, stubs: &str) -> Result<Answer, CompileError> {
+        let prelude = Prelude::of(self);
+        let key = digest(&(text.digest, self.prelude_identity(), prelude.inputs()?.stamp, self.path, overlay, stubs));
         if let Some((_, answer)) = self.last_answer.borrow().as_ref().filter(|(known, _)| *known == key) {
             return Ok(answer.clone());
         }
@@ -225,44 +233,65 @@ impl<'a> Invocation<'a> {
         }
         let stubs_file = self.scratch().join("cufix_stubs.h");
         fs::write(&stubs_file, format!("{SYSTEM_HEADER}{stubs}"))?;
-        let attempt = || -> Result<(Answer, PathBuf), CompileError> {
-            let prelude = Prelude::of(self).precompiled()?;
-            let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &prelude)];
-            let mut command = self.command(&flags, overlay, absent)?;
+        let attempt = || -> Result<(Answer, bool), CompileError> {
+            let header = prelude.precompiled()?;
+            let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &header)];
+            let mut command = self.command(&flags, overlay, &text.absent)?;
             command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
-            Ok((self.run(command, &plain(self.path))?, prelude))
+            let answer = self.run(command, &plain(self.path), text.budget)?;
+            let blames_prelude = answer.as_ref().is_err_and(|said| said.contains(&*header.to_string_lossy()));
+            Ok((answer, blames_prelude))
         };
-        let (mut answer, prelude) = attempt()?;
-        if answer.as_ref().is_err_and(|diagnostics| diagnostics.contains(&*prelude.to_string_lossy())) {
-            Prelude::of(self).discard();
-            answer = attempt()?.0;
+        let (mut answer, mut blames_prelude) = attempt()?;
+        if blames_prelude {
+            prelude.discard();
+            (answer, blames_prelude) = attempt()?;
         }
         match (cache, &answer) {
             (Some(cache), Ok(bitcode)) => cache.put(key, &[&[0], &bitcode[..]].concat()),
-            (Some(cache), Err(diagnostics)) if diagnostics.contains(" generated") => {
-                cache.put(key, &[&[1], diagnostics.as_bytes()].concat())
-            }
-            _ => {}
+            (_, Err(said)) if blames_prelude || !diagnostics::blames_source(said) => self.note_mishap(),
+            (Some(cache), Err(said)) => cache.put(key, &[&[1], said.as_bytes()].concat()),
+            (None, _) => {}
         }
         self.last_answer.replace(Some((key, answer.clone())));
         Ok(answer)
     }
 
-    pub fn run(&self, command: Command, input: &Path) -> Result<Answer, CompileError> {
-        self.run_within(command, input, TIME_LIMIT)
+    pub fn run(&self, mut command: Command, input: &Path, budget: Budget) -> Result<Answer, CompileError> {
+        let (output, start) = (self.scratch().join("output"), Instant::now());
+        _ = fs::remove_file(&output);
+        command.arg("-o").arg(&output).arg(input).stdin(Stdio::null()).stdout(Stdio::null());
+        command.stderr(fs::File::create(self.scratch().join("diagnostics"))?);
+        let is_too_long = || output.metadata().is_ok_and(|output| output.len() > budget.output_bytes);
+        let is_over = |elapsed| elapsed > budget.wait || is_too_long();
+        let status = process::run_until(&mut command, Some(budget.processor_seconds), is_over)?;
+        if is_too_long() {
+            let megabytes = budget.output_bytes >> 20;
+            return Err(CompileError::TooCostly(format!("its macros and includes expand to over {megabytes} MB")));
+        }
+        match status.and_then(|status| status.code()) {
+            Some(0) => return Ok(Ok(fs::read(output)?)),
+            Some(1) => return Ok(Err(self.said()?)),
+            _ => self.note_mishap(),
+        }
+        let status = status.ok_or(CompileError::TimedOut(budget.wait.as_secs()))?;
+        let is_killed = status.signal() == Some(rustix::process::Signal::KILL.as_raw());
+        if is_killed && start.elapsed().as_secs() + 1 >= budget.processor_seconds {
+            Err(CompileError::TooCostly(budget.spent()))
+        } else if is_killed || diagnostics::lacked_memory(&self.said()?) {
+            Err(CompileError::TooCostly("clang ran out of memory".to_owned()))
+        } else {
+            Ok(Err(format!("clang: error: clang stopped with {status}")))
+        }
     }
 
-    fn run_within(&self, mut command: Command, input: &Path, limit: Duration) -> Result<Answer, CompileError> {
-        let (output, diagnostics) = (self.scratch().join("output"), self.scratch().join("diagnostics"));
-        command.arg("-o").arg(&output).arg(input).stdin(Stdio::null()).stdout(Stdio::null());
-        let Some(status) = process::run_within(command.stderr(fs::File::create(&diagnostics)?), limit)? else {
-            return Err(CompileError::TimedOut(limit.as_secs()));
-        };
-        Ok(match status.code() {
-            Some(0) => Ok(fs::read(output)?),
-            Some(1) => Err(String::from_utf8_lossy(&fs::read(diagnostics)?).into_owned() + "\nerrors generated"),
-            _ => Err(format!("clang: error: clang stopped with {status}")),
-        })
+    /// The standard error of the last run.
+    fn said(&self) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(self.scratch().join("diagnostics"))?).into_owned())
+    }
+
+    fn note_mishap(&self) {
+        self.compiler.had_mishap.store(true, Ordering::Relaxed);
     }
 }
 

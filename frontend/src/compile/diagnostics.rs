@@ -52,3 +52,13 @@ pub fn errors(diagnostics: &str) -> Vec<Error> {
 pub fn summary(diagnostics: &str) -> String {
     errors(diagnostics).first().map_or_else(|| diagnostics.trim().to_owned(), ToString::to_string)
 }
+
+/// Whether the text is at fault, and not the machine: an error about a full disk, say, has no place.
+pub fn blames_source(diagnostics: &str) -> bool {
+    let errors = errors(diagnostics);
+    !errors.is_empty() && errors.iter().all(|error| !error.places.is_empty())
+}
+
+pub fn lacked_memory(diagnostics: &str) -> bool {
+    ["out of memory", "bad_alloc"].iter().any(|words| diagnostics.contains(words))
+}

@@ -7,6 +7,7 @@ use regex::bytes::Regex;
 use super::Preprocessed;
 use crate::{Flags, Torch};
 
+const CUB: &str = "cub/cub.cuh";
 /// Each takes clang a second or so. None of them depends on what stands before it, but for the macros below.
 pub const COSTLY: [&str; 13] = [
     "cuda_fp16.h",
@@ -20,7 +21,7 @@ pub const COSTLY: [&str; 13] = [
     "cuda/atomic",
     "cuda/barrier",
     "cuda/pipeline",
-    "cub/cub.cuh",
+    CUB,
     "curand_kernel.h",
 ];
 
@@ -49,6 +50,11 @@ impl Extras {
             .into_iter()
             .filter(|name| !has_own && !configures && first_look.skipped.iter().any(|it| it == name))
             .collect()
+    }
+
+    /// Whether a few lines of the file can ask for a great many instantiations.
+    pub fn has_template_library(&self) -> bool {
+        self.torch.is_some() || self.headers.contains(&CUB)
     }
 
     /// The text of the file that is precompiled.

@@ -1,16 +1,21 @@
 //! Runs clang on a file as nvcc would take it, for the device and for the host.
 
+mod budget;
 mod cache;
 mod clang;
 mod diagnostics;
 mod extras;
+mod heads;
+mod lookups;
 mod prelude;
 mod preprocessed;
 mod recover;
+mod renumbering;
 mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cufix_ir::{Kernel, Place, SiteId};
@@ -21,11 +26,13 @@ pub use self::cache::{Cache, program_identity};
 pub use self::clang::digest;
 use self::clang::{Invocation, Side};
 use self::extras::Extras;
+pub use self::heads::KernelHead;
+pub use self::lookups::{Lookups, clang_environment};
 pub(crate) use self::preprocessed::Preprocessed;
 pub use self::recover::LeftOut;
 use self::recover::Recovered;
 use crate::lower::{self, SourceMap};
-use crate::{Flags, Toolchain, ToolchainError, Torch};
+use crate::{Flags, Toolchain, ToolchainError, Torch, llvm};
 
 /// The user's own files that a compile read.
 pub type Sources = BTreeMap<Arc<Path>, Arc<Source>>;
@@ -41,6 +48,9 @@ pub enum CompileError {
     Rejected(String),
     #[error("clang gave no answer in {0} seconds")]
     TimedOut(u64),
+    /// It ran out of time or memory, and another try would too.
+    #[error("{0}")]
+    TooCostly(String),
     #[error("{0}")]
     Io(#[from] std::io::Error),
 }
@@ -52,6 +62,9 @@ pub struct Compiler {
     cache: Option<Cache>,
     /// By the include folder that a build names, if any. The error says why there is none.
     torches: Mutex<BTreeMap<Option<PathBuf>, FoundTorch>>,
+    /// The parts of preludes whose seals this run has checked.
+    sound_preludes: Mutex<BTreeMap<PathBuf, prelude::Inputs>>,
+    had_mishap: AtomicBool,
 }
 
 type FoundTorch = Result<Arc<Torch>, String>;
@@ -85,7 +98,13 @@ impl Compiler {
         let support = prelude::prepare_support(&toolchain)
             .map_err(|error| ToolchainError::Cache(toolchain.cache.clone(), error))?;
         let cache = use_cache.then(|| Cache::new(toolchain.cache.join("compiled")));
-        Ok(Compiler { toolchain, support, cache, torches: Mutex::default() })
+        let (torches, sound_preludes, had_mishap) = Default::default();
+        Ok(Compiler { toolchain, support, cache, torches, sound_preludes, had_mishap })
+    }
+
+    /// Whether clang has failed for a cause that may pass with no file changing, such as lack of memory.
+    pub fn had_mishap(&self) -> bool {
+        self.had_mishap.load(Ordering::Relaxed)
     }
 
     /// The folder of the headers that cufix adds.
@@ -110,8 +129,13 @@ impl Compiler {
     }
 
     pub fn compile(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
-        let host = || self.compile_side(&crate::display_path(path), flags, &Overlay::new(), Side::Host, None);
-        let (unit, host) = rayon::join(|| self.compile_device(path, flags), host);
+        let has_failed = AtomicBool::new(false);
+        let device = || self.compile_device(path, flags).inspect_err(|_| has_failed.store(true, Ordering::Relaxed));
+        let host = || match has_failed.load(Ordering::Relaxed) {
+            true => Err(CompileError::Rejected("the device side does not compile".to_owned())),
+            false => self.compile_side(&crate::display_path(path), flags, &Overlay::new(), Side::Host, None),
+        };
+        let (unit, host) = rayon::join(device, host);
         Ok(Unit { host_failure: host.as_ref().err().map(ToString::to_string), host: host.ok().map(Arc::new), ..unit? })
     }
 
@@ -238,9 +262,49 @@ impl Unit {
 
     /// Every file that a compile read, and the names of those that it did not find.
     pub fn dependencies(&self) -> (BTreeSet<&Path>, BTreeSet<&str>) {
-        let sides = || std::iter::once(&self.device).chain(self.host.as_deref()).map(|side| &side.text);
-        let read = sides().flat_map(|text| &text.read).map(PathBuf::as_path);
-        (read.collect(), sides().flat_map(|text| &text.absent).map(String::as_str).collect())
+        let read = self.texts().flat_map(|text| &text.read).map(PathBuf::as_path);
+        (read.collect(), self.texts().flat_map(|text| &text.absent).map(String::as_str).collect())
+    }
+
+    /// The toolkit's and the system's headers that were precompiled.
+    pub fn precompiled_headers(&self) -> impl Iterator<Item = &Path> {
+        self.texts().flat_map(|text| text.prelude_read.iter()).map(PathBuf::as_path)
+    }
+
+    /// For each side.
+    pub fn lookups(&self) -> impl Iterator<Item = &Lookups> {
+        self.texts().map(|text| &text.lookups)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Preprocessed> {
+        std::iter::once(&self.device).chain(self.host.as_deref()).map(|side| &side.text)
+    }
+
+    /// The kernels that the user's own files define, with code or without.
+    pub fn kernel_heads(&self) -> &[KernelHead] {
+        &self.device.text.heads
+    }
+
+    /// The headers that were not found, but for those of libraries that are known to define no kernel.
+    pub fn unknown_headers(&self) -> BTreeSet<&str> {
+        self.dependencies().1.into_iter().filter(|name| !stand_ins::is_host_library(name)).collect()
+    }
+
+    /// The file and line of a kernel in a system header other than those of CUDA, CUB, Thrust and PyTorch.
+    pub fn system_kernel(&self) -> Option<(Arc<Path>, u32)> {
+        let torch: Vec<PathBuf> = self.torch_folders().iter().filter_map(|it| it.canonicalize().ok()).collect();
+        let is_library = |folder: &Path| {
+            is_toolkit_folder(folder)
+                || torch.iter().any(|it| it == folder)
+                || ["cub", "thrust"].iter().any(|it| folder.ends_with(it))
+        };
+        let context = inkwell::context::Context::create();
+        let module = llvm::load(&context, &self.device.result.bitcode).ok()?;
+        llvm::functions(&module).into_iter().filter(|function| function.is_kernel()).find_map(|kernel| {
+            let (header, line) = kernel.definition()?;
+            let header = Path::new(&header).canonicalize().ok()?;
+            (!header.ancestors().any(is_library)).then(|| (crate::display_path(&header), line))
+        })
     }
 
     /// The folders of PyTorch's headers and of those that they need, if the file uses them.

@@ -4,11 +4,15 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io;
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use xxhash_rust::xxh3::Xxh3;
+
+use super::budget::Budget;
 use super::cache::write_whole;
 use super::clang::{ALWAYS, Invocation, SYSTEM_HEADER, digest, joined};
 use super::extras::COSTLY;
@@ -18,6 +22,10 @@ use crate::Toolchain;
 const COMPAT_NAME: &str = "cufix_compat.h";
 const COMPAT: &str = include_str!("../../include/cufix_compat.h");
 const PRELUDES: &str = "preludes";
+const MACROS: &str = "macros.h";
+const PRECOMPILED: &str = "prelude.pch";
+/// A `make` rule of the headers that the prelude reads.
+const LISTING: &str = "dependencies";
 /// Stand-ins for the headers of CUDA's libraries.
 pub const LIBRARIES: &str = "libraries";
 /// An empty file for each costly header, so that a first look at a file skips them.
@@ -37,14 +45,25 @@ pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
     fs::create_dir_all(folder.join(PRELUDES))?;
     let lock = fs::File::create(folder.join("lock"))?;
     lock.lock()?;
-    if !folder.join(COMPAT_NAME).exists() {
-        for (name, text) in stand_ins::headers() {
-            write_whole(&folder.join(LIBRARIES).join(name), text.as_bytes())?;
-        }
-        COSTLY.iter().try_for_each(|name| write_whole(&folder.join(SKIPPED).join(name), b""))?;
-        write_whole(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
+    for (name, text) in stand_ins::headers() {
+        restore(&folder.join(LIBRARIES).join(name), text.as_bytes())?;
     }
+    COSTLY.iter().try_for_each(|name| restore(&folder.join(SKIPPED).join(name), b""))?;
+    restore(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
     Ok(folder)
+}
+
+/// A sound file keeps its time, which the precompiled headers hold.
+fn restore(path: &Path, text: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|found| found == text) { Ok(()) } else { write_whole(path, text) }
+}
+
+/// The headers that a prelude is made from.
+#[derive(Clone)]
+pub struct Inputs {
+    pub files: Arc<[PathBuf]>,
+    /// Changes when one of them does.
+    pub stamp: u128,
 }
 
 /// Each part is built on first use, by one thread or process at a time.
@@ -63,13 +82,15 @@ impl<'a> Prelude<'a> {
     ///
     /// The include guards are among them. A header that says `#pragma once` has none, and gets an empty namesake.
     pub fn for_preprocessing(&self) -> Result<Vec<OsString>, CompileError> {
-        let (macros, empty) = (self.folder.join("macros.h"), self.folder.join("empty"));
+        let (macros, empty) = (self.folder.join(MACROS), self.folder.join("empty"));
         self.build_once(&macros, |mut command, input| {
             let listing = self.invocation.scratch().join("prelude-dependencies");
             command.args(["-E", "-dM"]).args(Invocation::listing_dependencies(&listing));
             let text = self.run(command, input)?;
             let roots = self.invocation.extras.torch.iter().flat_map(|torch| torch.own_folders());
-            let read = preprocessed::dependencies(&fs::read(listing)?);
+            let listing = fs::read(listing)?;
+            write_whole(&self.folder.join(LISTING), &listing)?;
+            let read = preprocessed::dependencies(&listing);
             let torchs =
                 roots.flat_map(|root| Vec::from_iter(read.iter().filter_map(|it| it.strip_prefix(&root).ok())));
             for name in self.invocation.extras.headers.iter().map(Path::new).chain(torchs) {
@@ -82,7 +103,7 @@ impl<'a> Prelude<'a> {
     }
 
     pub fn precompiled(&self) -> Result<PathBuf, CompileError> {
-        let header = self.folder.join("prelude.pch");
+        let header = self.folder.join(PRECOMPILED);
         self.build_once(&header, |mut command, input| {
             if let Some(torch) = &self.invocation.extras.torch {
                 self.invocation.announce(&format!("precompiling the headers of torch {}, once", torch.version));
@@ -94,9 +115,39 @@ impl<'a> Prelude<'a> {
         Ok(header)
     }
 
-    /// For when the system's headers have changed since it was built, or it is damaged.
+    pub fn inputs(&self) -> Result<Inputs, CompileError> {
+        self.for_preprocessing()?;
+        Ok(self.checked(&self.folder.join(MACROS)).map_or_else(|| self.read_inputs(), Ok)?)
+    }
+
+    /// For when clang turns it down.
     pub fn discard(&self) {
-        ["prelude.pch", "macros.h"].into_iter().for_each(|name| _ = fs::remove_file(self.folder.join(name)));
+        for product in [PRECOMPILED, MACROS].map(|name| self.folder.join(name)) {
+            self.invocation.compiler.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).remove(&product);
+            _ = fs::remove_file(seal_of(&product));
+        }
+    }
+
+    fn checked(&self, product: &Path) -> Option<Inputs> {
+        self.invocation.compiler.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).get(product).cloned()
+    }
+
+    fn read_inputs(&self) -> io::Result<Inputs> {
+        let files: Arc<[PathBuf]> = preprocessed::dependencies(&fs::read(self.folder.join(LISTING))?).into();
+        let stamps = files.iter().map(|file| file.metadata().ok().map(|it| (file, it.len(), it.modified().ok())));
+        Ok(Inputs { stamp: digest(&Vec::from_iter(stamps)), files })
+    }
+
+    /// clang crashes on some damage and overlooks other, so each product has a seal: a digest of it and its inputs.
+    fn seal(&self, product: &Path) -> io::Result<([u8; 16], Inputs)> {
+        let (inputs, mut hasher) = (self.read_inputs()?, Xxh3::new());
+        let mut reader = io::BufReader::with_capacity(1 << 18, fs::File::open(product)?);
+        while let piece @ [_, ..] = reader.fill_buf()? {
+            let length = piece.len();
+            hasher.update(piece);
+            reader.consume(length);
+        }
+        Ok((digest(&(hasher.digest128(), inputs.stamp)).to_le_bytes(), inputs))
     }
 
     fn build_once(
@@ -108,23 +159,36 @@ impl<'a> Prelude<'a> {
         // Its time also tells when the prelude was last used.
         let lock = fs::File::create(self.folder.join("lock"))?;
         lock.lock()?;
-        if product.exists() {
+        if self.checked(product).is_some() && product.exists() {
             return Ok(());
         }
         let input = self.folder.join("prelude.cu");
-        if !input.exists() {
-            write_whole(&input, format!("#include <{COMPAT_NAME}>\n{}", self.invocation.extras.text()).as_bytes())?;
-        }
-        let mut command = self.invocation.clang();
-        command.current_dir(&self.folder);
-        Ok(write_whole(product, &build(command, &input)?)?)
+        restore(&input, format!("#include <{COMPAT_NAME}>\n{}", self.invocation.extras.text()).as_bytes())?;
+        let inputs = match (self.seal(product), fs::read(seal_of(product))) {
+            (Ok((seal, inputs)), Ok(stored)) if stored == seal => inputs,
+            _ => {
+                let mut command = self.invocation.clang();
+                command.current_dir(&self.folder);
+                write_whole(product, &build(command, &input)?)?;
+                let (seal, inputs) = self.seal(product)?;
+                write_whole(&seal_of(product), &seal)?;
+                inputs
+            }
+        };
+        let mut sound = self.invocation.compiler.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner);
+        sound.insert(product.to_owned(), inputs);
+        Ok(())
     }
 
     fn run(&self, command: Command, input: &Path) -> Result<Vec<u8>, CompileError> {
         let whose = if self.invocation.extras.torch.is_some() { "PyTorch" } else { "CUDA" };
         let failure = |text: String| format!("the {whose} headers do not compile: {}", diagnostics::summary(&text));
-        self.invocation.run(command, input)?.map_err(|text| CompileError::Rejected(failure(text)))
+        self.invocation.run(command, input, Budget::whole())?.map_err(|text| CompileError::Rejected(failure(text)))
     }
+}
+
+fn seal_of(product: &Path) -> PathBuf {
+    product.with_extension("seal")
 }
 
 /// Keeps the preludes that were used last.
@@ -135,7 +199,7 @@ fn drop_old(all: &Path) {
     folders.sort();
     let mut total = 0;
     for (used, folder) in folders.into_iter().rev() {
-        total += folder.join("prelude.pch").metadata().map_or(0, |header| header.len());
+        total += folder.join(PRECOMPILED).metadata().map_or(0, |header| header.len());
         if total > MAX_BYTES && used.elapsed().is_ok_and(|age| age > IN_USE) {
             _ = fs::remove_dir_all(folder);
         }

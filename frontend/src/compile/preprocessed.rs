@@ -10,11 +10,17 @@ use std::sync::Arc;
 use cufix_rewrite::{Expansion, Source};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::clang::Invocation;
+use super::budget::{Budget, MOST_EXPANDED_BYTES};
+use super::clang::{Invocation, Preprocessing};
 use super::diagnostics::summary;
 use super::extras::Extras;
-use super::prelude::{LIBRARIES, SKIPPED};
-use super::{CompileError, Overlay, Sources};
+use super::heads::{GLOBAL, Heads, KernelHead};
+use super::lookups::Lookups;
+use super::prelude::{LIBRARIES, Prelude, SKIPPED};
+use super::{CompileError, Overlay, Sources, renumbering};
+
+/// How `-dI` ends the line of an `#include`.
+const INCLUDE_MARK: &[u8] = b" /* clang -E -dI */";
 
 pub struct Preprocessed {
     pub sources: Sources,
@@ -24,18 +30,123 @@ pub struct Preprocessed {
     pub(super) skipped: Vec<String>,
     /// Every file that the preprocessor read, but for those of the prelude.
     pub read: Vec<PathBuf>,
+    pub(super) prelude_read: Arc<[PathBuf]>,
+    pub(super) lookups: Lookups,
+    pub(super) heads: Vec<KernelHead>,
     pub(super) extras: Extras,
     /// The lines on which a macro expands to a `return`.
     pub returns: BTreeSet<(Arc<Path>, u32)>,
     /// Identifies all the text that the compiler will read.
     pub digest: u128,
+    pub(super) budget: Budget,
     pub(super) overlay: Overlay,
+}
+
+/// What the preprocessor's output says about the user's files.
+#[derive(Default)]
+struct Output {
+    files: BTreeMap<Arc<Path>, Expansion>,
+    returns: BTreeSet<(Arc<Path>, u32)>,
+    heads: Heads,
+    included: BTreeSet<PathBuf>,
+    library_bytes: usize,
+    /// The length and place of the longest line.
+    longest: Option<(usize, Arc<Path>, u32)>,
+    /// A file that a `#line` gives another name.
+    renamed: Option<Arc<Path>>,
+    hasher: Xxh3,
+}
+
+impl Output {
+    fn read(invocation: &Invocation, text: &[u8]) -> Output {
+        let (mut output, mut names) = (Output::default(), BTreeMap::new());
+        let (mut file, mut line): (Option<Arc<Path>>, u32) = (None, 0);
+        for text in text.split(|&byte| byte == b'\n') {
+            if let Some(Marker { line: number, name, is_system, crosses }) = Marker::read(text) {
+                let is_ours =
+                    |path: &Path| path.starts_with(invocation.scratch()) || path.starts_with(invocation.support());
+                let is_user = |path: &Path| !is_system && path.is_file() && !is_ours(path);
+                let resolve = || Some(unescape(name)).filter(|name| is_user(Path::new(OsStr::from_bytes(name))));
+                // A macro from a system header marks single lines of the user's file as system text.
+                let known = names
+                    .entry(name)
+                    .or_insert_with(|| resolve().map(|name| crate::display_path(Path::new(OsStr::from_bytes(&name)))));
+                if !crosses && file.is_some() && file != *known {
+                    output.renamed = output.renamed.or(file);
+                }
+                (file, line) = (known.clone(), number);
+                if let Some(path) = &file {
+                    output.files.entry(path.clone()).or_default();
+                }
+                continue;
+            }
+            let included = included_name(text);
+            output.included.extend(included.map(Path::to_owned));
+            // The paths of cufix's own files differ from run to run.
+            if included.is_none() {
+                output.hasher.update(text);
+            }
+            match &file {
+                Some(path) if !text.trim_ascii().is_empty() => output.add_line(path, line, text),
+                Some(_) => {}
+                None if text.starts_with(b"#") => {}
+                None => output.library_bytes += text.len(),
+            }
+            line = line.saturating_add(1);
+        }
+        output
+    }
+
+    fn add_line(&mut self, path: &Arc<Path>, line: u32, text: &[u8]) {
+        let (text, expansion) = (String::from_utf8_lossy(text), self.files.entry(path.clone()).or_default());
+        expansion.active.insert(line);
+        expansion.host.extend(text.contains("__attribute__((host))").then_some(line));
+        expansion.global.extend(text.contains(GLOBAL).then_some(line));
+        self.returns.extend(text.contains("return").then(|| (path.clone(), line)));
+        if !text.starts_with('#') {
+            self.heads.read(path, line, &text);
+        }
+        if self.longest.as_ref().is_none_or(|(length, ..)| text.len() > *length) {
+            self.longest = Some((text.len(), path.clone(), line));
+        }
+    }
 }
 
 impl Preprocessed {
     pub(super) fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
         let answer = invocation.preprocess(overlay)?;
-        let [output, listing] = answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
+        let Preprocessing { text, listing, mut folders } =
+            answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
+        let Output { mut files, mut returns, heads, included, library_bytes, longest, renamed, mut hasher } =
+            Output::read(invocation, &text);
+
+        // A header that says `#pragma GCC system_header` is still the user's when it is the file asked for.
+        files.entry(invocation.path.clone()).or_default();
+        let mut sources = Sources::new();
+        for (path, expansion) in files {
+            let bytes = overlay.get(&path).cloned().map_or_else(|| std::fs::read(&path), Ok)?;
+            hasher.update(path.as_os_str().as_bytes());
+            hasher.update(&bytes);
+            sources.insert(path.clone(), Arc::new(Source::new(path, bytes, expansion)));
+        }
+        // clang reads an overlay without its `#line`s.
+        let renumbered =
+            sources.values().filter(|it| !overlay.contains_key(&it.path) && renumbering::is_in(&it.text.bytes));
+        let renumbered: Overlay = renumbered.map(|it| (it.path.clone(), it.text.bytes.clone())).collect();
+        if !renumbered.is_empty() {
+            return Preprocessed::new(invocation, &overlay.clone().into_iter().chain(renumbered).collect());
+        } else if let Some(path) = renamed {
+            let path = path.display();
+            return Err(CompileError::Rejected(format!("{path}: write `#line` on one line, as `#line 1 \"name\"`")));
+        }
+        if let Some((length, path, line)) = longest
+            && length > MOST_EXPANDED_BYTES + sources[&path].text.bytes.len()
+        {
+            let (path, megabytes) = (path.display(), length >> 20);
+            return Err(CompileError::TooCostly(format!("{path}:{line}: the macros here expand to {megabytes} MB")));
+        }
+        returns.retain(|(path, line)| !String::from_utf8_lossy(sources[path].text.line(*line)).contains("return"));
+
         let mut read = dependencies(&listing);
         let stood_in = |folder: &str| {
             let folder = invocation.support().join(folder);
@@ -46,48 +157,41 @@ impl Preprocessed {
         absent.sort();
         absent.dedup();
 
-        let (mut files, mut hasher) = (BTreeMap::<Arc<Path>, Expansion>::new(), Xxh3::new());
-        let (mut names, mut returns) = (BTreeMap::new(), BTreeSet::new());
-        let (mut file, mut line): (Option<Arc<Path>>, u32) = (None, 0);
-        for text in output.split(|&byte| byte == b'\n') {
-            if let Some((number, name, is_system)) = line_marker(text) {
-                let is_ours =
-                    |path: &Path| path.starts_with(invocation.scratch()) || path.starts_with(invocation.support());
-                let is_user = |path: &Path| !is_system && path.is_file() && !is_ours(path);
-                let resolve = || Some(unescape(name)).filter(|name| is_user(Path::new(OsStr::from_bytes(name))));
-                // A macro from a system header marks single lines of the user's file as system text.
-                let known = names
-                    .entry(name)
-                    .or_insert_with(|| resolve().map(|name| crate::display_path(Path::new(OsStr::from_bytes(&name)))));
-                (file, line) = (known.clone(), number);
-                if let Some(path) = &file {
-                    files.entry(path.clone()).or_default();
-                }
-                continue;
-            }
-            hasher.update(text);
-            if let Some(path) = file.as_ref().filter(|_| !text.trim_ascii().is_empty()) {
-                let (text, expansion) = (String::from_utf8_lossy(text), files.entry(path.clone()).or_default());
-                expansion.active.insert(line);
-                expansion.host.extend(text.contains("__attribute__((host))").then_some(line));
-                expansion.global.extend(text.contains("__attribute__((global))").then_some(line));
-                returns.extend(text.contains("return").then(|| (path.clone(), line)));
-            }
-            line += 1;
-        }
-        // A header that says `#pragma GCC system_header` is still the user's when it is the file asked for.
-        files.entry(invocation.path.clone()).or_default();
-        let mut sources = Sources::new();
-        for (path, expansion) in files {
-            let bytes = overlay.get(&path).cloned().map_or_else(|| std::fs::read(&path), Ok)?;
-            hasher.update(path.as_os_str().as_bytes());
-            hasher.update(&bytes);
-            sources.insert(path.clone(), Arc::new(Source::new(path, bytes, expansion)));
-        }
-        returns.retain(|(path, line)| !String::from_utf8_lossy(sources[path].text.line(*line)).contains("return"));
-        let (digest, overlay, extras) = (hasher.digest128(), overlay.clone(), invocation.extras.clone());
-        Ok(Preprocessed { sources, absent, skipped, read, extras, returns, digest, overlay })
+        // A name in quotes is first sought beside its includer, and a forced one in the working directory.
+        folders.extend(read.iter().filter_map(|path| Some(Path::new(".").join(path.parent()?))).chain([".".into()]));
+        folders.retain(|folder| !folder.starts_with(invocation.scratch()) && !folder.starts_with(invocation.support()));
+        let names =
+            included.into_iter().chain(absent.iter().map(Into::into)).chain(invocation.flags.forced_includes.clone());
+        let names = names.filter(|name| !name.starts_with(invocation.support())).collect();
+        let mut lookups = Lookups { folders, names, is_partial: false };
+        sources.values().for_each(|source| lookups.add_probes(&source.text.bytes));
+
+        let budget = match invocation.extras.has_template_library() {
+            true => Budget::whole(),
+            false => Budget::for_compiling(sources.values().map(|it| it.text.bytes.len()).sum(), library_bytes),
+        };
+        Ok(Preprocessed {
+            sources,
+            absent,
+            skipped,
+            read,
+            prelude_read: Prelude::of(invocation).inputs()?.files,
+            lookups,
+            heads: heads.found,
+            extras: invocation.extras.clone(),
+            returns,
+            digest: hasher.digest128(),
+            budget,
+            overlay: overlay.clone(),
+        })
     }
+}
+
+/// `#include <name> /* clang -E -dI */`, with any macro in the name expanded.
+fn included_name(text: &[u8]) -> Option<&Path> {
+    let directive = text.strip_suffix(INCLUDE_MARK)?;
+    let start = directive.iter().position(|byte| matches!(byte, b'"' | b'<'))?;
+    Some(Path::new(OsStr::from_bytes(directive.get(start + 1..directive.len() - 1)?)))
 }
 
 /// The names in a `make` rule.
@@ -97,12 +201,24 @@ pub(super) fn dependencies(listing: &[u8]) -> Vec<PathBuf> {
     names.map(|name| name.replace('\0', " ").replace("$$", "$").into()).collect()
 }
 
-/// `# 12 "name" 1 3`: the next line's number, its file, and whether that is a system header.
-fn line_marker(text: &[u8]) -> Option<(u32, &[u8], bool)> {
-    let rest = text.strip_prefix(b"# ")?;
-    let (open, close) = (rest.iter().position(|&byte| byte == b'"')?, rest.iter().rposition(|&byte| byte == b'"')?);
-    let number = str::from_utf8(&rest[..open]).ok()?.trim().parse().ok()?;
-    Some((number, rest.get(open + 1..close)?, rest[close..].contains(&b'3')))
+/// `# 12 "name" 1 3`.
+struct Marker<'a> {
+    /// The next line's number.
+    line: u32,
+    name: &'a [u8],
+    is_system: bool,
+    /// Whether a file is entered or left here.
+    crosses: bool,
+}
+
+impl Marker<'_> {
+    fn read(text: &[u8]) -> Option<Marker<'_>> {
+        let rest = text.strip_prefix(b"# ")?;
+        let (open, close) = (rest.iter().position(|&byte| byte == b'"')?, rest.iter().rposition(|&byte| byte == b'"')?);
+        let has = |flag: u8| rest[close..].contains(&flag);
+        let line = str::from_utf8(&rest[..open]).ok()?.trim().parse().ok()?;
+        Some(Marker { line, name: rest.get(open + 1..close)?, is_system: has(b'3'), crosses: has(b'1') || has(b'2') })
+    }
 }
 
 /// Line markers spell quotes and backslashes with a backslash, and bytes beyond ASCII in octal.

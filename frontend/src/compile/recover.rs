@@ -110,14 +110,14 @@ fn run(invocation: &Invocation, text: &Preprocessed, edits: &Edits, state: &Reco
     let mut overlay = text.overlay.clone();
     let changed = edits.iter().filter(|(_, edits)| !edits.is_empty());
     overlay.extend(changed.map(|(path, edits)| (path.clone(), apply(&text.sources[path].text.bytes, edits))));
-    invocation.compile(text.digest, &overlay, &text.absent, &state.stubs.values().cloned().collect::<String>())
+    invocation.compile(text, &overlay, &state.stubs.values().cloned().collect::<String>())
 }
 
 /// Takes the address of each wanted instantiation of a kernel template that this file has.
 fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
     let wanted = invocation.flags.instantiations.iter().filter(|wanted| {
         let name = wanted.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or_default().trim();
-        text.sources.values().flat_map(|source| source.kernel_definitions()).any(|kernel| kernel.name == name)
+        text.heads.iter().any(|kernel| kernel.name == name)
     });
     let uses = wanted.enumerate().map(|(index, wanted)| format!("\n\nauto *__cufix_instance_{index} = &{wanted};\n"));
     let end = text.sources[invocation.path].text.bytes.len();

@@ -24,6 +24,14 @@ pub fn headers() -> impl Iterator<Item = (&'static str, String)> {
     contents.into_iter().map(|(name, parts)| (name, format!("#pragma once\n{}", parts.concat())))
 }
 
+/// Whether the header is of a well-known library, which gives its includer no kernel.
+pub fn is_host_library(name: &str) -> bool {
+    const OTHERS: &str = "cudnn.h curand.h cuda_profiler_api.h nvToolsExt.h nvtx3 nvml.h nvrtc.h npp.h nvjpeg.h \
+        mpi.h omp.h windows.h Python.h GL GLFW gtest opencv2 pybind11";
+    let first = name.split('/').next().unwrap_or(name);
+    headers().any(|(known, _)| known == name) || OTHERS.split_whitespace().any(|known| known == first)
+}
+
 /// How an undeclared name is used.
 #[derive(Clone, Copy)]
 pub enum Role {
