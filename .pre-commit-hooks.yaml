@@ -2,7 +2,7 @@
 - id: cufix
   name: cufix
   description: Find data races and divergent barriers in CUDA source
-  entry: cufix
+  entry: cufix --force-exclude
   args: [--only, bugs]
   language: system
   files: \.(cu|cuh)$
@@ -10,7 +10,7 @@
 - id: cufix-write
   name: cufix --write
   description: Mend data races and divergent barriers in CUDA source
-  entry: cufix --write
+  entry: cufix --force-exclude --write
   args: [--only, bugs]
   language: system
   files: \.(cu|cuh)$

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use cufix_detect::SearchOptions;
 use cufix_frontend::{Compiler, Sources, Unit};
 use cufix_ir::{Op, Place};
@@ -15,6 +15,7 @@ use cufix_synthesize::{
 
 use crate::annotations::Annotations;
 use crate::baseline::Baseline;
+use crate::includes::{self, Paths};
 use crate::inputs::Inputs;
 use crate::launches::Launched;
 use crate::options::{Check, Common, Format, Job};
@@ -22,8 +23,8 @@ use crate::overrides::{Part, Way};
 use crate::project::Project;
 use crate::replay::Replay;
 use crate::report::{self, FileStatus, Fix, Level, Line, Location, Report, Status, Witness};
-use crate::units::Lowered;
-use crate::{assumptions, describe, gaps, launches, picture, replay, units, work};
+use crate::units::{Compiled, Lowered};
+use crate::{assumptions, describe, gaps, launches, picture, replay, slips, supervisor, units, unseen, work};
 
 pub struct Request<'a> {
     pub check: &'a Check,
@@ -53,6 +54,14 @@ pub struct Analysis {
     pub barriers: BTreeSet<Line>,
     /// The kernels that are in the text, and that nothing gave code for.
     pub without_code: BTreeSet<Line>,
+    /// The files whose kernels were looked for.
+    pub seen: Paths,
+    /// The files that failed only because `#if` hides their kernels.
+    pub hidden: Paths,
+    /// Of `--kernel` and `--instantiate`, the complaints that only a merge of all shards can uphold.
+    pub unmatched: BTreeSet<String>,
+    /// False if it also depends on which other files the project has.
+    pub is_repeatable: bool,
 }
 
 type Findings = BTreeMap<FindingId, report::Finding>;
@@ -66,6 +75,8 @@ struct Run<'a> {
     sources: Sources,
     /// The files that no patch may touch.
     frozen: BTreeSet<Arc<Path>>,
+    /// The files whose barriers a build that failed may need.
+    unsure: Paths,
     annotations: Vec<Annotations>,
     report: Report,
 }
@@ -79,36 +90,64 @@ struct Results {
 
 pub fn analyse(request: &Request, inputs: &Inputs, project: &mut Project) -> Result<Analysis> {
     let Request { check, common, compiler, limits } = *request;
-    let (mut units, files) = units::lower_all(compiler, inputs, project, &check.kernel)?;
+    let Compiled { mut units, files, has_looked_outside } = units::lower_all(compiler, inputs, project, &check.kernel)?;
     let (mut report, mut frozen) = (Report::new(files), BTreeSet::new());
     units.retain(|Lowered { unit, .. }| {
-        let refusal =
-            (limits.may_use)(unit).map_err(|why| report.files.push(report::File::failed(unit.path.clone(), why)));
+        let refusal = (limits.may_use)(unit).map_err(|why| report.fail(&unit.path, why));
         frozen.extend(unit.sources().keys().filter(|path| refusal.is_err() || !(limits.may_change)(path)).cloned());
         refusal.is_ok()
     });
-    let annotations = units.iter().map(|lowered| Annotations::read(&lowered.unit)).collect::<Result<Vec<_>>>()?;
     let sources: Sources = units.iter().flat_map(|lowered| lowered.unit.sources().clone()).collect();
+    let mut excluded = inputs.excluded(sources.keys(), project)?;
+    let foreign = foreign_files(&units, inputs);
+    frozen.extend(foreign.iter().cloned());
+    excluded.extend(foreign);
 
-    report.kernels = gaps::kernels_without_code(&units, &check.kernel);
-    report.inactive = gaps::inactive_text(&units);
-    // A name may belong to a kernel of another shard.
-    if check.shard.is_none() && report.files.iter().all(|file| file.status == FileStatus::Analysed) {
-        check_names(check, common, project, &units, &sources)?;
+    // A run of one file has no other result to lose, and there a comment that cannot be read is bad usage.
+    let is_alone = check.shard.is_none() && inputs.sources.len() + inputs.headers.len() == 1;
+    let (annotations, bad_comments) = slips::read_comments(&units);
+    for (path, why) in bad_comments {
+        frozen.insert(path.clone());
+        if excluded.insert(path.clone()) {
+            ensure!(!is_alone, why);
+            report.fail(&path, why);
+        }
     }
 
-    let excluded = inputs.excluded(sources.keys(), project)?;
+    let mut hidden = Paths::new();
+    let paths: Paths = report.files.iter().map(|file| file.path.clone()).collect();
+    unseen::launching_unknown(&units).into_iter().for_each(|(path, why)| report.fail(&path, why));
+    let unsure = possibly_needed(&report, &units, &sources, check);
+    for (path, why) in unseen::behind_conditions(paths.iter(), &units, &excluded) {
+        hidden.extend(report.failed_files().all(|failed| *failed != path).then(|| path.clone()));
+        report.fail(&path, why);
+    }
+    report.kernels = gaps::kernels_without_code(&units, &check.kernel);
+    report.inactive = gaps::inactive_text(&units);
+    report.warnings.extend(slips::passed_over(inputs, &sources));
+    // A name may belong to a kernel of another shard, or of a file that failed.
+    let unmatched = slips::unmatched_options(check, common, &units);
+    if check.shard.is_none() && report.failed_files().next().is_none() {
+        ensure!(unmatched.is_empty(), "{}{}", unmatched.first().map_or("", String::as_str), units::found(&units));
+        report.warnings.extend(slips::unmatched_launches(check, project, &units));
+    }
+
     units.iter_mut().for_each(|lowered| lowered.kernels.retain(|kernel| !excluded.contains(&kernel.place.path)));
     report.kernels.retain(|kernel| !excluded.contains(&kernel.path));
     report.inactive.retain(|text| !excluded.contains(&text.start.path));
-    let without_code = report.kernels.iter().map(|it| Line { path: it.path.clone(), line: it.line }).collect();
+    let without_code: BTreeSet<Line> =
+        report.kernels.iter().map(|it| Line { path: it.path.clone(), line: it.line }).collect();
+    let unsure = &unsure | &lost_in_one_build(&without_code, &units, check);
 
     let mut launched = launches::infer(&mut units);
     launches::drop_copies(&mut launched, &units);
+    if let Some(why) = slips::refuse_bad_requires(&mut launched, &annotations).filter(|_| is_alone) {
+        bail!(why);
+    }
     launches::apply_overrides(&mut launched, &annotations, project, (check, common))?;
 
-    let baselines = &limits.baselines;
-    let mut run = Run { check, common, compiler, baselines, units, sources, frozen, annotations, report };
+    let (baselines, seen) = (&limits.baselines, sources.keys().filter(|&it| !excluded.contains(it)).cloned().collect());
+    let mut run = Run { check, common, compiler, baselines, units, sources, frozen, unsure, annotations, report };
     let results = run.examine(launched);
     let (mut findings, mut spared) = run.describe(&results);
     let known = run.known(&findings.values().collect::<Vec<_>>());
@@ -124,33 +163,33 @@ pub fn analyse(request: &Request, inputs: &Inputs, project: &mut Project) -> Res
     let barriers = kernels.flat_map(|kernel| {
         kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))).map(|(id, _)| kernel.place_of(id).into())
     });
-    Ok(Analysis { report: run.report, units: run.units, barriers: barriers.collect(), without_code })
+    let (Run { report, units, .. }, barriers) = (run, barriers.collect());
+    Ok(Analysis { report, units, barriers, without_code, seen, hidden, unmatched, is_repeatable: !has_looked_outside })
 }
 
-/// A name that fits nothing is a slip, and the run must not pass for it.
-fn check_names(check: &Check, common: &Common, project: &Project, units: &[Lowered], sources: &Sources) -> Result<()> {
-    let definitions = || sources.values().flat_map(|source| source.kernel_definitions());
-    let is_defined = |wanted: &str| definitions().any(|kernel| units::is_named(wanted, "", &kernel.name));
-    for wanted in &check.kernel {
-        let mut kernels = units.iter().flat_map(|lowered| &lowered.kernels);
-        if !kernels.any(|kernel| units::is_named(wanted, &kernel.symbol, &kernel.name)) && !is_defined(wanted) {
-            bail!(units::no_such_kernel(wanted, units));
-        }
-    }
-    for wanted in &common.build.instantiate {
-        let name = wanted.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or_default();
-        if !is_defined(name) {
-            bail!("--instantiate: no kernel template is named `{name}`");
-        }
-    }
-    // Only a warning: the kernel may be one that this build's macros leave out.
-    for (wanted, launch) in project.settings_within(&check.paths).flat_map(|settings| &settings.launches) {
-        let mut names = units.iter().flat_map(|lowered| &lowered.names);
-        if !names.any(|name| units::is_named(wanted, "", name)) && !is_defined(wanted) {
-            crate::tell(format_args!("warning: {}: {}", launch.origin, units::no_such_kernel(wanted, units)));
-        }
-    }
-    Ok(())
+/// The files that only borrowed units read.
+fn foreign_files(units: &[Lowered], inputs: &Inputs) -> Paths {
+    let read_by = |is_borrowed: bool| -> Paths {
+        units
+            .iter()
+            .filter(|it| it.is_borrowed == is_borrowed)
+            .flat_map(|it| it.unit.sources().keys().cloned())
+            .collect()
+    };
+    &(&read_by(true) - &read_by(false)) - &inputs.headers
+}
+
+/// The files that a failed build may have read. Nothing is known of what it needs from their barriers.
+fn possibly_needed(report: &Report, units: &[Lowered], sources: &Sources, check: &Check) -> Paths {
+    let failed: Paths = report.failed_files().filter(|_| !check.unsafe_fixes).cloned().collect();
+    let siblings = units.iter().filter(|it| failed.contains(&it.unit.path)).flat_map(|it| it.unit.sources().keys());
+    &includes::included_by(&failed, &sources.keys().cloned().collect()) | &siblings.cloned().collect()
+}
+
+/// The files with a kernel that one unit gave code for, and that another could not compile.
+fn lost_in_one_build(without_code: &BTreeSet<Line>, units: &[Lowered], check: &Check) -> Paths {
+    let kernels = units.iter().flat_map(|lowered| &lowered.kernels).filter(|_| !check.unsafe_fixes);
+    kernels.filter(|it| without_code.contains(&(&it.place).into())).map(|it| it.place.path.clone()).collect()
 }
 
 impl Run<'_> {
@@ -167,13 +206,14 @@ impl Run<'_> {
         let (options, no_fix, memo) = (self.options(), self.check.no_fix, Memo::new(self.compiler));
         let outcomes = work::each("analysing", launched, |Launched { unit, kernel, ways }| {
             let (name, at) = (kernel.name.clone(), (&kernel.place).into());
+            let piece = (kernel.place.clone(), name.clone());
             let examine = |ways: Vec<Way>| {
                 let facts = ways.iter().map(|way| way.facts.clone()).collect();
                 let examine = || match no_fix {
                     true => search_only(kernel, facts, &options),
                     false => memo.examine(kernel, facts, &options),
                 };
-                Ok((unit, work::contained(examine)?, ways))
+                Ok((unit, supervisor::guarded(piece, examine)?, ways))
             };
             ways.and_then(examine).map_err(|reason| Box::new(report::Kernel::incomplete(name, at, reason)))
         });
@@ -249,9 +289,8 @@ impl Run<'_> {
 
     /// A patch that would touch a frozen file or a known barrier is made again without what led there.
     fn patch(&mut self, results: &[Results], findings: &Findings, mut errors: BTreeSet<FindingId>) -> Patch {
-        let frozen = self.frozen.clone();
-        let mut patch =
-            self.synthesize(results, &Spared { errors: &errors, barriers: &|it| frozen.contains(&it.path) });
+        let (frozen, kept) = (self.frozen.clone(), &self.frozen | &self.unsure);
+        let mut patch = self.synthesize(results, &Spared { errors: &errors, barriers: &|it| kept.contains(&it.path) });
         let idle: Vec<report::Finding> = patch.redundant.iter().map(redundant).collect();
         let known = self.known(&idle.iter().collect::<Vec<_>>());
         self.report.known += known.iter().filter(|&&is_known| is_known).count();
@@ -268,7 +307,7 @@ impl Run<'_> {
         };
         errors.extend(findings.keys().filter(runs_frozen));
         let new: BTreeSet<Place> = patch.redundant.into_iter().map(|barrier| barrier.place).collect();
-        let is_spared = |place: &Place| frozen.contains(&place.path) || removes_known && !new.contains(place);
+        let is_spared = |place: &Place| kept.contains(&place.path) || removes_known && !new.contains(place);
         self.synthesize(results, &Spared { errors: &errors, barriers: &is_spared })
     }
 
@@ -281,7 +320,7 @@ impl Run<'_> {
             units.map(|(lowered, results)| Analysed { unit: &lowered.unit, kernels: &results.examined }).collect();
         let options = self.options();
         let synthesize = || cufix_synthesize::synthesize(self.compiler, &analysed, spared, &options);
-        work::with_spinner("patching", || work::contained(synthesize)).unwrap_or_else(|why| {
+        work::with_spinner("patching", || supervisor::guarded("patching", synthesize)).unwrap_or_else(|why| {
             for file in self.report.files.iter_mut().filter(|file| file.status == FileStatus::Analysed) {
                 (file.status, file.reason) = (FileStatus::Failed, Some(format!("no patch could be made: {why}")));
             }
@@ -291,7 +330,7 @@ impl Run<'_> {
 
     fn finish(&mut self, results: &[Results], findings: Findings, mut patch: Patch) {
         let mut painter = picture::Painter::new(self.compiler, &patch.texts);
-        let (report, draws) = (&mut self.report, self.common.format == Format::Html);
+        let (report, draws) = (&mut self.report, self.common.format == Format::Html || self.check.shard.is_some());
         for (id, finding) in findings {
             let (mut finding, examined) =
                 (with_remedy(finding, patch.remedies.remove(&id)), &results[id.unit].examined[id.kernel]);

@@ -22,8 +22,12 @@ pub struct Annotations {
 
 impl Annotations {
     pub fn read(unit: &Unit) -> Result<Annotations> {
+        Annotations::of(unit.sources())
+    }
+
+    pub fn of<'a>(sources: impl IntoIterator<Item = (&'a Arc<Path>, &'a Arc<Source>)>) -> Result<Annotations> {
         let mut found = Annotations::default();
-        for (path, source) in unit.sources() {
+        for (path, source) in sources {
             let at = |line| Line { path: path.clone(), line };
             for comment in source.comments().map_err(|error| anyhow!("{}: {error}", at(error.line)))? {
                 let origin = at(comment.line).to_string();

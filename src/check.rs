@@ -8,9 +8,10 @@ use crate::inputs::Inputs;
 use crate::options::{Check, Common, Format};
 use crate::project::Project;
 use crate::recall::Recall;
-use crate::{Exit, Report, render, shard, units, verify, write};
+use crate::{Exit, Report, render, shard, supervisor, units, verify, write};
 
 pub fn run(check: &Check, common: &Common) -> Result<Exit> {
+    check.write_baseline.iter().try_for_each(|file| baseline::check_target(file))?;
     let mut report = report(check, common)?;
     let changes = report.patched.iter().map(|(path, new)| write::Change { path, old: &report.texts[path].bytes, new });
     let objection = if check.write { verify::objection(&report, check, common)? } else { None };
@@ -29,22 +30,22 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
 
 pub fn report(check: &Check, common: &Common) -> Result<Report> {
     let mut project = Project::new(&common.build)?;
-    let inputs = Inputs::find(&check.paths, &mut project)?;
+    let inputs = Inputs::find(&check.paths, check.force_exclude, &mut project)?;
     let baselines = check.baseline.iter().map(|file| Baseline::read(file)).collect::<Result<_>>()?;
     let (limits, compiler) = (Limits { baselines, ..Limits::default() }, units::compiler(&common.build)?);
     let request = analysis::Request { check, common, compiler: &compiler, limits: &limits };
     // The pictures of a page are not kept.
     let keeps = !common.build.no_cache && common.format != Format::Html;
     let recall = keeps.then(|| Recall::new(&request, &inputs, &mut project)).transpose()?;
-    if let Some(report) = recall.as_ref().and_then(|recall| recall.report(&compiler, &mut project)) {
+    if let Some(report) = recall.as_ref().and_then(|recall| recall.report(&compiler, &inputs, &mut project)) {
         return Ok(report);
     }
     let analysis = match check.shard {
         Some(part) => shard::analyse(part, &request, &inputs, &mut project)?,
         None => analysis::analyse(&request, &inputs, &mut project)?,
     };
-    if let Some(recall) = recall {
-        recall.keep(&analysis);
+    if let Some(recall) = recall.filter(|_| !compiler.had_mishap() && !supervisor::has_lost_work()) {
+        recall.keep(&analysis, &inputs);
     }
     Ok(analysis.report)
 }

@@ -1,6 +1,6 @@
 //! What a run did not analyse, so that none of it is taken for clean.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -9,15 +9,16 @@ use cufix_ir::{Kernel, Place, Space};
 use cufix_rewrite::{KernelDefinition, Source};
 use regex::Regex;
 
-use crate::inputs::Inputs;
+use crate::inputs::{self, Inputs};
 use crate::report::{self, FileStatus, Inactive, Line};
 use crate::units::{self, Lowered};
+use crate::unseen;
 
 static BARRIER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"__syncthreads|__syncwarp|(\.|::)\s*sync\s*\(|\b(bar|barrier)\.(sync|arrive)").expect("a fixed pattern")
 });
 
-fn errors(unit: &Unit) -> impl Iterator<Item = (&Place, &str)> {
+pub fn errors(unit: &Unit) -> impl Iterator<Item = (&Place, &str)> {
     unit.left_out().into_iter().filter_map(|left_out| match left_out {
         LeftOut::Code(place, message) => Some((place, message.as_str())),
         _ => None,
@@ -47,7 +48,7 @@ pub fn file_entry(lowered: &Lowered, inputs: &Inputs) -> report::File {
     });
     let code = errors(unit).map(|(place, message)| format!("{place}: {message}"));
     let host = unit.host_failure.iter().map(|why| format!("all the host code, and so its launches: {why}"));
-    let reason = hidden_kernels(lowered);
+    let reason = unseen::in_unit(lowered, inputs);
     let status = if reason.is_some() { FileStatus::Failed } else { FileStatus::Analysed };
     report::File {
         path: unit.path.clone(),
@@ -55,27 +56,6 @@ pub fn file_entry(lowered: &Lowered, inputs: &Inputs) -> report::File {
         reason,
         left_out: torch.chain(headers).chain(code).chain(host).collect(),
     }
-}
-
-/// Why the file may hold kernels that cannot even be listed.
-fn hidden_kernels(Lowered { unit, names, .. }: &Lowered) -> Option<String> {
-    let defines_none = || unit.sources().values().all(|source| source.kernel_definitions().is_empty());
-    let has_none = names.is_empty() && defines_none();
-    if let Some(name) = absent_headers(unit).find(|name| has_none && (name.ends_with(".cuh") || name.ends_with(".cu")))
-    {
-        return Some(format!("header `{name}` was not found; name its folder with -I"));
-    }
-    let is_unreadable = has_none && absent_headers(unit).next().is_none();
-    let in_unlisted_kernel = |place: &Place| {
-        unit.sources().get(&place.path).is_some_and(|source| {
-            let code = String::from_utf8_lossy(source.text.line(place.line));
-            let is_listed = || source.kernel_definitions().iter().any(|kernel| kernel.lines.contains(&place.line));
-            code.contains("__global__") && !code.trim_end().ends_with(';') && !is_listed()
-        })
-    };
-    let fatal = errors(unit)
-        .find(|(place, message)| is_unreadable || message.starts_with("--instantiate") || in_unlisted_kernel(place));
-    fatal.map(|(place, message)| format!("{place}: {message}"))
 }
 
 /// The first compile error in the code that a kernel runs.
@@ -93,16 +73,36 @@ fn does_not_compile(unit: &Unit, place: &Place, message: &str) -> String {
     format!("{place} does not compile: {message}{}", absent.unwrap_or_default())
 }
 
-/// The kernels that are in the text, but that no file of the run gave code for.
+/// The kernels that are in the text, but that no file of the run gave code for, or that one build could not compile.
 pub fn kernels_without_code(units: &[Lowered], wanted: &[String]) -> Vec<report::Kernel> {
-    let with_code: BTreeSet<(&Arc<Path>, u32)> =
-        units.iter().flat_map(|unit| &unit.kernels).map(|kernel| (&kernel.place.path, kernel.place.line)).collect();
+    let mut with_code: BTreeMap<(&Arc<Path>, u32), Vec<&Unit>> = BTreeMap::new();
+    for Lowered { unit, kernels, .. } in units {
+        kernels.iter().for_each(|it| with_code.entry((&it.place.path, it.place.line)).or_default().push(unit));
+    }
     let mut missing = Vec::new();
     for Lowered { unit, .. } in units {
         for (path, source) in unit.sources() {
-            for definition in source.kernel_definitions() {
+            let mut definitions = source.kernel_definitions();
+            // Those that a macro writes, and those that tree-sitter cannot read.
+            let heads = unit.kernel_heads().iter().filter(|head| head.path == *path);
+            let others = heads.filter(|head| definitions.iter().all(|known| !known.lines.contains(&head.line)));
+            let has_code = |name: &str| units.iter().flat_map(|it| &it.names).any(|it| units::is_named(name, "", it));
+            let others = Vec::from_iter(others.filter(|head| !has_code(&head.name)));
+            let listed = definitions.len();
+            definitions.extend(others.into_iter().map(|head| KernelDefinition {
+                name: head.name.clone(),
+                line: head.line,
+                lines: head.line..=head.line,
+                is_template: true,
+            }));
+            for (index, definition) in definitions.into_iter().enumerate() {
                 let lines = (path, *definition.lines.start())..=(path, *definition.lines.end());
-                if units::is_wanted(wanted, "", &definition.name) && with_code.range(lines).next().is_none() {
+                let givers = Vec::from_iter(with_code.range(lines).flat_map(|(_, givers)| givers));
+                let is_broken = errors(unit).any(|(at, _)| at.path == *path && definition.lines.contains(&at.line));
+                let is_lost_here = is_broken && givers.iter().all(|giver| !std::ptr::eq(**giver, unit));
+                if units::is_wanted(wanted, "", &definition.name)
+                    && (index >= listed || givers.is_empty() || is_lost_here)
+                {
                     let reason = why_no_code(unit, path, &definition);
                     let at = Line { path: path.clone(), line: definition.line };
                     missing.push(report::Kernel::incomplete(definition.name, at, reason));
@@ -123,34 +123,79 @@ fn why_no_code(unit: &Unit, path: &Arc<Path>, definition: &KernelDefinition) -> 
     }
 }
 
-/// The `#if` text that every file of the run left out, and that holds a kernel, a barrier or a shared access.
-pub fn inactive_text(units: &[Lowered]) -> Vec<Inactive> {
-    let objects = units.iter().flat_map(|unit| &unit.kernels).flat_map(|kernel| &kernel.objects);
-    let shared: BTreeSet<&str> =
-        objects.filter(|object| object.space == Space::Shared).map(|object| object.name.as_str()).collect();
-    let sources = || units.iter().flat_map(|lowered| lowered.unit.sources().values());
-    let paths: BTreeSet<&Arc<Path>> = sources().map(|source| &source.path).collect();
+/// A branch of an `#if` that was left out.
+pub struct Branch<'a> {
+    pub source: &'a Source,
+    pub text: cufix_rewrite::Inactive,
+    /// Each directive from the `#if` to the one that opens the branch, with its line.
+    pub conditions: Vec<(u32, String)>,
+}
+
+impl Branch<'_> {
+    /// Those that decide it. With none, as in `#if 0`, no build has it.
+    pub fn macros(&self) -> Vec<&str> {
+        let tested = self.conditions.iter().flat_map(|(_, directive)| words(directive).skip(1));
+        Vec::from_iter(tested.filter(|word| !["defined", "true", "false"].contains(word)).collect::<BTreeSet<_>>())
+    }
+
+    pub fn remedy(&self) -> String {
+        let is_plain = |(_, text): &(u32, String)| !text.contains(['!', '=', '<', '>']) && !text.contains("ifndef");
+        match &self.macros()[..] {
+            all if all.contains(&"__CUDA_ARCH__") => "another --arch may bring it in".to_owned(),
+            [name] if self.conditions.len() == 1 && self.conditions.iter().all(is_plain) => {
+                format!("-D {name} brings it in")
+            }
+            all => format!("set {} otherwise, with -D or `-- -U`", all.join(" or ")),
+        }
+    }
+}
+
+/// The branches that every file of the run left out.
+pub fn inactive_everywhere(units: &[Lowered]) -> Vec<Branch<'_>> {
+    let mut copies: BTreeMap<&Arc<Path>, Vec<&Arc<Source>>> = BTreeMap::new();
+    units.iter().flat_map(|it| it.unit.sources()).for_each(|(path, copy)| copies.entry(path).or_default().push(copy));
     let mut found = Vec::new();
-    for path in paths {
-        let copies: Vec<&Arc<Source>> = sources().filter(|source| source.path == *path).collect();
-        for text in copies[0].inactive() {
-            let Some(holds) = what_matters(&text.code, &shared) else { continue };
-            let hides =
-                |copy: &&Arc<Source>| copy.inactive().iter().any(|other| other.lines.contains(&text.lines.start));
-            if copies[1..].iter().all(hides) {
-                let start = Line { path: path.clone(), line: text.lines.start };
-                found.push(Inactive { start, end_line: text.lines.end - 1, holds: holds.to_owned() });
+    for copies in copies.into_values() {
+        let each: Vec<Vec<cufix_rewrite::Inactive>> = copies.iter().map(|copy| copy.inactive()).collect();
+        let mut starts = BTreeSet::new();
+        for (&source, text) in copies.iter().zip(&each).flat_map(|(copy, own)| own.iter().map(move |it| (copy, it))) {
+            let hides = |own: &Vec<cufix_rewrite::Inactive>| own.iter().any(|it| it.lines.contains(&text.lines.start));
+            if starts.insert(text.lines.start) && each.iter().all(hides) {
+                found.push(Branch { source, conditions: source.conditions_of(text), text: text.clone() });
             }
         }
     }
     found
 }
 
+/// Those of them that hold a kernel, a barrier or a shared access.
+pub fn inactive_text(units: &[Lowered]) -> Vec<Inactive> {
+    let objects = units.iter().flat_map(|unit| &unit.kernels).flat_map(|kernel| &kernel.objects);
+    let shared: BTreeSet<&str> =
+        objects.filter(|object| object.space == Space::Shared).map(|object| object.name.as_str()).collect();
+    let told = inactive_everywhere(units).into_iter().filter_map(|Branch { source, text, conditions }| {
+        Some(Inactive {
+            holds: what_matters(&text.code, &shared)?.to_owned(),
+            start: Line { path: source.path.clone(), line: text.lines.start },
+            end_line: text.lines.end - 1,
+            condition: Vec::from_iter(conditions.into_iter().map(|(_, directive)| directive)).join(" ... "),
+        })
+    });
+    told.collect()
+}
+
+fn ends_word(letter: char) -> bool {
+    !letter.is_alphanumeric() && letter != '_'
+}
+
+/// The identifiers in a piece of code.
+pub fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(ends_word).filter(|word| word.starts_with(|letter: char| !letter.is_ascii_digit()))
+}
+
 fn what_matters(code: &str, shared: &BTreeSet<&str>) -> Option<&'static str> {
-    let is_name = |c: char| c.is_alphanumeric() || c == '_';
-    let mut indexed =
-        code.split('[').rev().skip(1).filter_map(|before| before.trim_end().rsplit(|c| !is_name(c)).next());
-    if code.contains("__global__") && code.contains('{') {
+    let mut indexed = code.split('[').rev().skip(1).filter_map(|before| before.trim_end().rsplit(ends_word).next());
+    if inputs::defines_kernel(code) {
         Some("kernel")
     } else if BARRIER.is_match(code) {
         Some("barrier")

@@ -1,14 +1,16 @@
 //! Leaves no child process, temporary file or half-made patch behind when a signal ends the run.
 
-use anyhow::{Context, Result};
+use std::path::Path;
+
+use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-/// All temporary files of `work` go into one folder.
-pub fn with_cleanup<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-    let folder = tempfile::Builder::new().prefix("cufix-").tempdir().context("cannot make a temporary folder")?;
-    let path = std::path::absolute(folder.path())?;
+pub const SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+
+/// All temporary files of `work` go into `scratch`.
+pub fn with_cleanup<T>(scratch: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (mut signals, path) = (Signals::new(SIGNALS)?, scratch.to_owned());
     _ = tempfile::env::override_temp_dir(&path);
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {

@@ -10,9 +10,9 @@ use cufix_ir::{Kernel, LaunchFacts};
 use crate::annotations::Annotations;
 use crate::options::{Check, Common};
 use crate::overrides::{ArgValue, Override, Way};
-use crate::project::{Project, Variant};
+use crate::project::Project;
 use crate::units::{self, Lowered};
-use crate::{arguments, work};
+use crate::{arguments, supervisor, work};
 
 pub struct Launched {
     /// An index into the run's units.
@@ -26,13 +26,15 @@ pub struct Launched {
 pub fn infer(units: &mut [Lowered]) -> Vec<Launched> {
     let kernels: Vec<Vec<Kernel>> = units.iter_mut().map(|lowered| std::mem::take(&mut lowered.kernels)).collect();
     // Callers count only within one build.
-    let mut builds: BTreeMap<&Variant, Vec<&Unit>> = BTreeMap::new();
-    units.iter().for_each(|lowered| builds.entry(&lowered.variant).or_default().push(&lowered.unit));
+    let mut builds: BTreeMap<_, Vec<&Unit>> = BTreeMap::new();
+    units.iter().for_each(|lowered| builds.entry(lowered.variant.program()).or_default().push(&lowered.unit));
     let hosts: BTreeMap<_, _> =
         builds.iter().map(|(&variant, units)| (variant, work::contained(|| Hosts::new(units)))).collect();
     let by_unit = work::each("reading launches", kernels.into_iter().enumerate().collect(), |(unit, kernels)| {
-        let read = |hosts: &Hosts| work::contained(|| hosts.launches(&units[unit].unit, &kernels));
-        let launches = hosts[&units[unit].variant].as_ref().map_err(String::clone).and_then(read);
+        let read = |hosts: &Hosts| {
+            supervisor::guarded(("launches", &units[unit].unit.path), || hosts.launches(&units[unit].unit, &kernels))
+        };
+        let launches = hosts[&units[unit].variant.program()].as_ref().map_err(String::clone).and_then(read);
         let way = |facts: &LaunchFacts| Way { facts: facts.clone(), given: Vec::new() };
         let launched = kernels.into_iter().enumerate().map(|(index, kernel)| {
             let ways = launches.as_ref().map(|all| all[index].iter().map(way).collect()).map_err(String::clone);
@@ -99,11 +101,14 @@ pub fn apply_overrides(
 /// launches differ, but not if another file launches the kernel and this one does not.
 pub fn drop_copies(all: &mut Vec<Launched>, units: &[Lowered]) {
     let identity = |launched: &Launched| {
-        (launched.kernel.place.clone(), launched.kernel.name.clone(), &units[launched.unit].variant)
+        (launched.kernel.place.clone(), launched.kernel.name.clone(), units[launched.unit].variant.program())
     };
     let is_launched = |launched: &Launched| launched.ways.iter().flatten().any(|way| way.facts.place.is_some());
-    let launched_somewhere: BTreeSet<_> = all.iter().filter(|launched| is_launched(launched)).map(identity).collect();
-    all.retain(|launched| is_launched(launched) || !launched_somewhere.contains(&identity(launched)));
+    let (mut launchers, file) = (BTreeMap::<_, BTreeSet<_>>::new(), |it: &Launched| &units[it.unit].unit.path);
+    all.iter()
+        .filter(|it| is_launched(it))
+        .for_each(|it| _ = launchers.entry(identity(it)).or_default().insert(file(it)));
+    all.retain(|it| launchers.get(&identity(it)).is_none_or(|files| files.contains(file(it))));
 
     let mut seen = BTreeSet::new();
     let repeated: BTreeSet<_> = all.iter().map(identity).filter(|identity| !seen.insert(identity.clone())).collect();

@@ -24,6 +24,7 @@ mod check;
 mod describe;
 mod doctor;
 mod gaps;
+mod includes;
 mod inputs;
 mod interrupt;
 mod launches;
@@ -40,13 +41,17 @@ pub mod report;
 mod settings;
 mod shard;
 mod simulate;
+mod slips;
+mod supervisor;
 mod units;
+mod unseen;
 mod verify;
 mod work;
 mod write;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -72,15 +77,16 @@ pub fn analyse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<R
     work::on_threads(line.common.jobs, || check::report(&line.check, &line.common))
 }
 
-/// The whole `cufix` command.
+/// The whole `cufix` command. It forks, so it must be called before any thread starts.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let line = CommandLine::read();
-    let exit = interrupt::with_cleanup(|| run(line)).unwrap_or_else(|error| {
+    let refuse = |error: anyhow::Error| {
         tell(format_args!("error: {error:#}"));
-        Exit::Unusable
-    });
-    ExitCode::from(exit as u8)
+        Exit::Unusable as u8
+    };
+    let worker = |scratch: &Path| interrupt::with_cleanup(scratch, || run(line)).map_or_else(refuse, |exit| exit as u8);
+    ExitCode::from(supervisor::run(worker).unwrap_or_else(refuse))
 }
 
 fn run(line: CommandLine) -> Result<Exit> {

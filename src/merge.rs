@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::options::Merge;
-use crate::report::{self, Finding, Kernel, Line, REDUNDANT_BARRIER};
+use crate::report::{self, FileStatus, Finding, Kernel, Line, REDUNDANT_BARRIER};
 use crate::shard::Part;
 use crate::{Exit, Report, render};
 
@@ -18,11 +18,21 @@ pub fn run(options: &Merge) -> Result<Exit> {
     let (parts, reports): (Vec<Part>, Vec<Report>) = shards.into_iter().unzip();
     let count = parts[0].shard.count;
     let is_one_run = parts.iter().all(|part| (part.shard.count, &part.run) == (count, &parts[0].run));
-    ensure!(is_one_run, "the reports come from runs with different files or options");
+    ensure!(is_one_run, "the reports come from runs with different files, settings or options");
     let given: Vec<usize> = parts.iter().map(|part| part.shard.index).collect();
     ensure!(given.iter().copied().eq(1..=count), "each of the {count} shards is needed once, and these are {given:?}");
 
+    let differs =
+        |path: &Arc<Path>, text: &String| parts.iter().any(|it| it.texts.get(path).is_some_and(|it| it != text));
+    if let Some((path, _)) = parts.iter().flat_map(|part| &part.texts).find(|(path, text)| differs(path, text)) {
+        bail!("the shards read different texts of {}", path.display());
+    }
+
     let mut report = merge(&parts, reports);
+    let unmatched = parts[0].unmatched.iter().find(|it| parts.iter().all(|part| part.unmatched.contains(*it)));
+    if let Some(complaint) = unmatched.filter(|_| report.failed_files().next().is_none()) {
+        bail!("{complaint}");
+    }
     report.read_texts();
     if options.diff { render::diff(&report) } else { render::report(&report, options.format, options.verbose) }?;
     Ok(report.exit())
@@ -37,7 +47,9 @@ fn read(path: &Path) -> Result<(Part, Report)> {
         report::VERSION
     );
     let mut report: Report = serde_json::from_value(json)?;
-    Ok((report.shard.take().context("it was not made with --shard")?, report))
+    let mut part = report.shard.take().context("it was not made with --shard")?;
+    report.findings.iter_mut().zip(part.pictures.drain(..)).for_each(|(finding, picture)| finding.picture = picture);
+    Ok((part, report))
 }
 
 fn merge(parts: &[Part], mut reports: Vec<Report>) -> Report {
@@ -82,7 +94,13 @@ fn merge(parts: &[Part], mut reports: Vec<Report>) -> Report {
         report.findings.retain(|it| {
             idle_barrier(it).is_none() || merged.findings.iter().all(|known| idle_barrier(known) != idle_barrier(it))
         });
+        for file in report.files.iter_mut().filter(|file| part.hidden.contains(&file.path)) {
+            if with_code.iter().any(|at| at.path == file.path) {
+                (file.status, file.reason) = (FileStatus::Analysed, None);
+            }
+        }
         merged.files.extend(report.files);
+        merged.warnings.extend(report.warnings);
         merged.kernels.extend(report.kernels);
         merged.findings.extend(report.findings);
         merged.inactive.extend(report.inactive.into_iter().filter(|text| is_inactive(&text.start)));

@@ -110,6 +110,9 @@ pub struct Check {
     /// Analyse the Ith of N parts of the files, from 1; `cufix merge` joins the JSON reports
     #[arg(long, value_name = "I/N", conflicts_with = "write")]
     pub shard: Option<Shard>,
+    /// Apply `excludes` of cufix.toml also to the files that are named, as a commit hook needs
+    #[arg(long)]
+    pub force_exclude: bool,
     /// Only the kernels of this name, in every instantiation
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
     pub kernel: Vec<String>,
@@ -121,7 +124,7 @@ pub struct Check {
     pub block: Option<Dim3>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct PullRequests {
     /// CUDA files, or folders to search for them
     #[arg(value_name = "PATH", default_value = ".")]
@@ -276,6 +279,10 @@ pub struct Build {
     /// The folder that holds compile_commands.json [default: the nearest above each file, or in a build/ there]
     #[arg(short = 'p', value_name = "BUILD_DIR")]
     pub build_folder: Option<PathBuf>,
+    /// Of the different commands that compile_commands.json has for a file, only the Nth [default: all; for
+    /// `simulate` the first]
+    #[arg(long, value_name = "N")]
+    pub entry: Option<NonZeroUsize>,
     /// Instantiate a kernel template, as in 'scan<float, 256>'
     #[arg(long, value_name = "KERNEL<ARGS>", value_parser = instantiation)]
     pub instantiate: Vec<String>,

@@ -9,6 +9,7 @@ use cufix_frontend::{Compiler, Unit};
 use cufix_ir::address::Region;
 use cufix_ir::{InstId, Kernel, ObjectId};
 use cufix_synthesize::Examined;
+use serde::{Deserialize, Serialize};
 
 use crate::{arguments, report};
 
@@ -18,24 +19,26 @@ const MOST_INTERVALS: usize = 6;
 /// A page with more would not open in good time.
 const MOST_PICTURES: usize = 100;
 
+#[derive(Serialize, Deserialize)]
 pub struct Picture {
     pub variable: String,
     pub before: Plots,
     pub after: Option<Plots>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Plots {
     pub threads: u64,
     pub bytes: std::ops::Range<i64>,
     pub size: [u64; 2],
     pub interval_count: usize,
-    /// Each with its number, and with what happens in each cell, by column and row.
-    pub intervals: Vec<(u32, BTreeMap<[u64; 2], Use>)>,
+    /// Each with its number, and with an SVG path round the cells of its reads, its writes and its conflicts.
+    pub intervals: Vec<(u32, [String; 3])>,
 }
 
 /// From least to most telling.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
+enum Use {
     Read,
     Write,
     Conflict,
@@ -133,7 +136,20 @@ fn plots(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Region) -> Op
         bytes,
         size,
         interval_count,
-        intervals: intervals.into_iter().skip(skipped).take(MOST_INTERVALS).collect(),
+        intervals: intervals
+            .into_iter()
+            .skip(skipped)
+            .take(MOST_INTERVALS)
+            .map(|(at, cells)| (at, outlines(&cells)))
+            .collect(),
+    })
+}
+
+fn outlines(cells: &BTreeMap<[u64; 2], Use>) -> [String; 3] {
+    [Use::Read, Use::Write, Use::Conflict].map(|wanted| {
+        let own = Vec::from_iter(cells.iter().filter(|(_, used)| **used == wanted).map(|(&cell, _)| cell));
+        let runs = own.chunk_by(|above, below| [above[0], above[1] + 1] == *below);
+        runs.map(|run| format!("M{} {}h1v{}h-1z", run[0][0], run[0][1], run.len())).collect()
     })
 }
 

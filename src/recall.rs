@@ -1,24 +1,22 @@
 //! The report of an earlier run, for as long as nothing that it depended on has changed.
-//!
-//! Blind spot: a header that only `__has_include` asked for, and that has appeared since.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use cufix_frontend::{Cache, Compiler, LeftOut, Unit, digest, program_identity};
+use cufix_frontend::{Cache, Compiler, LeftOut, Lookups, Unit, clang_environment, digest, program_identity};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Analysis, Request};
 use crate::inputs::Inputs;
 use crate::options::{Check, Common};
-use crate::project::Project;
+use crate::project::{self, Project};
 use crate::report::FileStatus;
 use crate::{Report, settings, units};
 
-/// A header is named by at most this many of its path's last parts.
-const LONGEST_NAME: usize = 3;
+/// They pick the Python, and so the PyTorch.
+const PYTHON_VARIABLES: [&str; 4] = ["PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV"];
 
 pub struct Recall {
     cache: Cache,
@@ -29,11 +27,31 @@ pub struct Recall {
 struct Entry<R> {
     /// The digest of each file that mattered; `None` for one that must not appear.
     files: BTreeMap<PathBuf, Option<String>>,
+    surroundings: Surroundings,
+    /// [`Surroundings::state`] as it was.
+    state: String,
     /// The files that did not compile. What they read is not known, so they are tried again.
     failures: Vec<(Arc<Path>, String)>,
     report: R,
     patch: Vec<u8>,
     patched: BTreeMap<Arc<Path>, Vec<u8>>,
+}
+
+/// What a run depended on beside the files that it read itself.
+#[derive(Default, Serialize, Deserialize)]
+struct Surroundings {
+    lookups: Lookups,
+    precompiled: BTreeSet<PathBuf>,
+    /// The headers that were not found. The report may name a folder that has one.
+    absent: BTreeSet<PathBuf>,
+}
+
+impl Surroundings {
+    fn state(&self, inputs: &Inputs) -> String {
+        let stamps = self.precompiled.iter().map(|path| path.metadata().ok().map(|it| (it.len(), it.modified().ok())));
+        let hints = self.absent.iter().map(|name| inputs.folder_with(name));
+        format!("{:032x}", digest(&(self.lookups.candidates(), Vec::from_iter(stamps), Vec::from_iter(hints))))
+    }
 }
 
 fn state(path: &Path) -> Option<String> {
@@ -49,24 +67,28 @@ impl Recall {
         let (toolchain, program) = (request.compiler.toolchain(), program_identity()?);
         let check = Check { write: false, diff: false, write_baseline: None, ..request.check.clone() };
         let common = Common { format: Default::default(), verbose: false, jobs: None, ..request.common.clone() };
-        let options = format!("{:?}", (check, common, &request.limits.baselines, &inputs.unreadable));
+        let options =
+            format!("{:?}", (check, common, &request.limits.baselines, &inputs.unreadable, &inputs.passed_over));
         let files = inputs.sources.iter().chain(&inputs.headers);
-        let builds = files.map(|path| Ok((path, project.builds_of(path)?))).collect::<Result<Vec<_>>>()?;
-        // The path picks the Python, and so the PyTorch.
+        let builds = files
+            .map(|path| Ok((path, project.builds_of(path)?, project.broken_entry(path)?)))
+            .collect::<Result<Vec<_>>>()?;
         let tools = (
             &toolchain.clang_version,
             cufix_prove::solver_version(),
             &toolchain.cuda.root,
             state(&toolchain.cuda.root.join("include/cuda_runtime_api.h")),
-            std::env::var_os("PATH"),
+            PYTHON_VARIABLES.map(std::env::var_os),
+            clang_environment(),
         );
         let key = digest(&(program, std::env::current_dir()?, options, builds, tools));
         Ok(Recall { cache: Cache::new(toolchain.cache.join("reports")), key })
     }
 
-    pub fn report(&self, compiler: &Compiler, project: &mut Project) -> Option<Report> {
+    pub fn report(&self, compiler: &Compiler, inputs: &Inputs, project: &mut Project) -> Option<Report> {
         let entry: Entry<Report> = serde_json::from_slice(&self.cache.get(self.key)?).ok()?;
         entry.files.iter().all(|(path, known)| state(path) == *known).then_some(())?;
+        (entry.surroundings.state(inputs) == entry.state).then_some(())?;
         for (path, reason) in &entry.failures {
             let fails = |(_, flags): &(_, _)| units::lower(path, || compiler.compile_device(path, flags), &[]).err();
             project.builds_of(path).ok()?.iter().find_map(fails).filter(|now| now == reason)?;
@@ -76,10 +98,21 @@ impl Recall {
         Some(report)
     }
 
-    pub fn keep(&self, Analysis { report, units, .. }: &Analysis) {
-        let lacks_torch = |unit: &Unit| unit.left_out().iter().any(|it| matches!(it, LeftOut::Torch(_)));
-        // Both can pass with no file changing. A shard also depends on what the other shards' files include.
-        if units.iter().any(|it| lacks_torch(&it.unit) || it.unit.host_failure.is_some()) || report.shard.is_some() {
+    pub fn keep(&self, Analysis { report, units, is_repeatable, .. }: &Analysis, inputs: &Inputs) {
+        let mut surroundings = Surroundings::default();
+        for unit in units.iter().map(|lowered| &lowered.unit) {
+            unit.lookups().for_each(|own| surroundings.lookups.extend(own));
+            surroundings.precompiled.extend(unit.precompiled_headers().map(Path::to_owned));
+            surroundings.absent.extend(unit.dependencies().1.into_iter().map(PathBuf::from));
+        }
+        // These can pass although no file that was read changes.
+        let may_pass = |unit: &Unit| {
+            let lacks_torch = unit.left_out().iter().any(|it| matches!(it, LeftOut::Torch(_)));
+            lacks_torch || unit.host_failure.is_some() || report.failed_files().any(|path| *path == unit.path)
+        };
+        // A shard also depends on what the other shards' files include.
+        let is_known = *is_repeatable && report.shard.is_none() && !surroundings.lookups.is_partial;
+        if !is_known || units.iter().any(|lowered| may_pass(&lowered.unit)) {
             return;
         }
         let paths: BTreeSet<PathBuf> = units.iter().flat_map(|lowered| dependencies(&lowered.unit)).collect();
@@ -87,13 +120,12 @@ impl Recall {
         // As they were analysed: one may have been saved again since.
         let sources = units.iter().flat_map(|lowered| lowered.unit.sources());
         files.extend(sources.map(|(path, source)| (path.to_path_buf(), Some(fingerprint(&source.text.bytes)))));
-        let is_failure = |file: &&crate::report::File| {
-            file.status == FileStatus::Failed && units.iter().all(|lowered| lowered.unit.path != file.path)
-        };
-        let failures =
-            report.files.iter().filter(is_failure).map(|it| (it.path.clone(), it.reason.clone().unwrap_or_default()));
+        let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed);
+        let failures = failed.map(|it| (it.path.clone(), it.reason.clone().unwrap_or_default()));
         let entry = Entry {
             files,
+            state: surroundings.state(inputs),
+            surroundings,
             failures: failures.collect(),
             report,
             patch: report.patch.clone(),
@@ -105,20 +137,11 @@ impl Recall {
     }
 }
 
-/// The files that were read, the places where a new header would be found first, and those of settings.
+/// The files that were read, and the places where settings would be found.
 fn dependencies(unit: &Unit) -> BTreeSet<PathBuf> {
-    let (read, absent) = unit.dependencies();
-    let beside: BTreeSet<&Path> = unit.sources().keys().filter_map(|path| path.parent()).collect();
-    let named = unit.flags.includes.iter().chain(&unit.flags.system_includes).map(PathBuf::as_path);
-    let endings = unit.sources().keys().flat_map(|path| {
-        let parts: Vec<_> = path.iter().collect();
-        (1..=LONGEST_NAME.min(parts.len())).map(move |count| PathBuf::from_iter(&parts[parts.len() - count..]))
-    });
-    let names: BTreeSet<PathBuf> = endings.chain(absent.iter().map(PathBuf::from)).collect();
-    let rivals = beside.iter().copied().chain(named).flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-    let real = unit.sources().keys().filter_map(|path| path.canonicalize().ok());
+    let absolute = unit.sources().keys().flat_map(|path| project::spellings(path).unwrap_or_default());
     let settings =
-        real.flat_map(|path| Vec::from_iter(path.ancestors().skip(1).map(|it| it.join(settings::FILE_NAME))));
+        absolute.flat_map(|path| Vec::from_iter(path.ancestors().skip(1).map(|it| it.join(settings::FILE_NAME))));
     let torch = unit.torch_folders().into_iter().take(1).map(|include| include.with_file_name("version.py"));
-    read.into_iter().map(Path::to_owned).chain(rivals).chain(settings).chain(torch).collect()
+    unit.dependencies().0.into_iter().map(Path::to_owned).chain(settings).chain(torch).collect()
 }

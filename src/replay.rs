@@ -112,6 +112,7 @@ impl Words {
         self.each("-D", variant.defines.iter().chain(&build.defines));
         self.each("--arch", variant.arch.as_ref().or(build.arch.first()).map(|number| format!("sm_{number}")));
         self.each("-p", build.build_folder.iter().map(|folder| folder.display()));
+        self.each("--entry", variant.entry.or(build.entry));
         self.each("--instantiate", &build.instantiate);
         self.each("--cuda-path", build.headers.cuda_path.iter().map(|folder| folder.display()));
         self.each("--python", build.headers.python.iter().map(|program| program.display()));

@@ -37,6 +37,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     pub inactive: Vec<Inactive>,
+    /// What is likely a slip in the settings or the choice of files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// How many findings `ignore` comments took out.
     pub ignored: usize,
     /// How many findings the baseline took out.
@@ -186,11 +189,27 @@ pub struct Inactive {
     pub start: Line,
     pub end_line: u32,
     pub holds: String,
+    /// The directives that leave it out, as in `#ifdef FAST ... #else`.
+    #[serde(default)]
+    pub condition: String,
 }
 
 impl Report {
     pub(crate) fn new(files: Vec<File>) -> Report {
         Report { version: VERSION, files, ..Report::default() }
+    }
+
+    /// Adds to the reasons why a file counts as not analysed.
+    pub(crate) fn fail(&mut self, path: &Arc<Path>, why: String) {
+        match self.files.iter_mut().find(|file| file.path == *path && file.status == FileStatus::Failed) {
+            Some(File { reason: Some(reason), .. }) if reason.contains(&why) => {}
+            Some(File { reason: Some(reason), .. }) => *reason = format!("{reason}; also {why}"),
+            _ => self.files.push(File::failed(path.clone(), why)),
+        }
+    }
+
+    pub(crate) fn failed_files(&self) -> impl Iterator<Item = &Arc<Path>> {
+        self.files.iter().filter(|file| file.status == FileStatus::Failed).map(|file| &file.path)
     }
 
     /// Fits each location to its access, and keeps the text that the formats quote.
@@ -251,6 +270,8 @@ impl Report {
         });
         self.inactive.sort();
         self.inactive.dedup();
+        self.warnings.sort();
+        self.warnings.dedup();
         // Of several ways to launch a kernel, the worst stands for all.
         let identity = |it: &Condition| (it.kernel.clone(), it.at.clone(), it.text.clone());
         self.conditions.sort_by_cached_key(|it| (identity(it), std::cmp::Reverse((it.status, it.schedules))));
@@ -278,7 +299,7 @@ impl Report {
     }
 
     pub fn exit(&self) -> Exit {
-        let failed = self.files.iter().any(|file| file.status == FileStatus::Failed);
+        let failed = self.failed_files().next().is_some();
         if self.left().next().is_some() {
             Exit::Findings
         } else if failed || self.kernels.iter().any(|kernel| !kernel.complete) {

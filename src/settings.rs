@@ -17,6 +17,8 @@ pub const FILE_NAME: &str = "cufix.toml";
 
 #[derive(Default)]
 pub struct Settings {
+    /// Of the file's text, whatever its line ends.
+    pub digest: u128,
     pub flags: Flags,
     pub define_sets: Vec<Vec<String>>,
     excludes: Option<Gitignore>,
@@ -92,6 +94,7 @@ impl Settings {
                 table.into_inner().into_override(origin).with_context(|| format!("the launch at line {line}"))
             });
             Ok(Settings {
+                digest: cufix_frontend::digest(&text.replace('\r', "")),
                 flags,
                 define_sets: document.define_sets,
                 excludes: Some(excludes.build()?),

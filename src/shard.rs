@@ -4,21 +4,23 @@
 //! includes it, so a shard that makes one takes those files in too, and then speaks for them in the merge.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::Result;
+use cufix_frontend::{Flags, digest, display_path};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis, Request};
-use crate::inputs::Inputs;
+use crate::includes::{self, Paths};
+use crate::inputs::{self, Inputs};
+use crate::options::{Build, Check, Common};
+use crate::picture::Picture;
 use crate::project::Project;
 use crate::report::Line;
 use crate::work;
-
-pub type Paths = BTreeSet<Arc<Path>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
@@ -41,6 +43,18 @@ pub struct Part {
     pub without_code: BTreeSet<Line>,
     /// Each file's diff, one character for each byte, since sources need not be UTF-8.
     pub diffs: BTreeMap<Arc<Path>, String>,
+    /// The digest of each file in `read`.
+    #[serde(default)]
+    pub texts: BTreeMap<Arc<Path>, String>,
+    /// See [`Analysis::hidden`].
+    #[serde(default)]
+    pub hidden: Paths,
+    /// See [`Analysis::unmatched`].
+    #[serde(default)]
+    pub unmatched: BTreeSet<String>,
+    /// One for each finding.
+    #[serde(default)]
+    pub pictures: Vec<Option<Picture>>,
 }
 
 impl FromStr for Shard {
@@ -56,12 +70,14 @@ impl FromStr for Shard {
 
 pub fn analyse(shard: Shard, request: &Request, inputs: &Inputs, project: &mut Project) -> Result<Analysis> {
     let all: Vec<Arc<Path>> = inputs.sources.iter().chain(&inputs.headers).cloned().collect();
-    let groups = groups(&all);
+    let (groups, run) = (groups(&all), identity(request, &all, project)?);
     let mut taken = share(&groups, shard);
     let (mut decides, mut includes) = (Paths::new(), None);
     loop {
         let mut own = inputs.clone();
-        [&mut own.sources, &mut own.headers].into_iter().for_each(|paths| paths.retain(|path| taken.contains(path)));
+        [&mut own.sources, &mut own.headers, &mut own.named_headers]
+            .into_iter()
+            .for_each(|paths| paths.retain(|path| taken.contains(path)));
         let mut analysis = analysis::analyse(request, &own, project)?;
         let report = &analysis.report;
         // A file that others include is in a group with them, unless it is only a header.
@@ -78,22 +94,56 @@ pub fn analyse(shard: Shard, request: &Request, inputs: &Inputs, project: &mut P
             continue;
         }
         let diff = |path: &Arc<Path>| (path.clone(), report.diff_of(path).iter().copied().map(char::from).collect());
-        let (check, common) = (request.check, request.common);
-        let run = format!(
-            "{:?}",
-            (&all, check.only, check.no_fix, check.unsafe_fixes, &check.kernel, common.strict, common.seed)
-        );
+        let diffs = report.patched.keys().map(diff).collect();
+        let sources = analysis.units.iter().flat_map(|lowered| lowered.unit.sources());
         analysis.report.shard = Some(Part {
             shard,
-            run: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(run.as_bytes())),
+            run,
             read: analysis.units.iter().flat_map(|lowered| lowered.unit.sources().keys().cloned()).collect(),
             decides,
             barriers: analysis.barriers.clone(),
             without_code: analysis.without_code.clone(),
-            diffs: report.patched.keys().map(diff).collect(),
+            diffs,
+            texts: sources.map(|(path, it)| (path.clone(), text_digest(&it.text.bytes))).collect(),
+            hidden: analysis.hidden.clone(),
+            unmatched: analysis.unmatched.clone(),
+            pictures: analysis.report.findings.iter_mut().map(|finding| finding.picture.take()).collect(),
         });
         return Ok(analysis);
     }
+}
+
+/// A checkout may have turned the line ends.
+fn text_digest(bytes: &[u8]) -> String {
+    format!("{:016x}", digest(&Vec::from_iter(bytes.iter().filter(|&&byte| byte != b'\r'))) as u64)
+}
+
+/// Of all that can change a result, and of nothing that differs between the machines of one run.
+fn identity(request: &Request, files: &[Arc<Path>], project: &mut Project) -> Result<String> {
+    // Options count unless they are taken out here. The paths and the build count through each file.
+    let check = Check { paths: Vec::new(), diff: false, baseline: None, shard: None, ..request.check.clone() };
+    let (format, build) = (Default::default(), Build::default());
+    let common = Common { format, verbose: false, jobs: None, build, ..request.common.clone() };
+    let baselines = Vec::from_iter(request.limits.baselines.iter().map(|baseline| baseline.digest()));
+    let here = std::env::current_dir()?;
+    let portable = |paths: Vec<PathBuf>| {
+        let is_inside = |path: &Path| here.join(path).starts_with(&here);
+        let relative = |path: PathBuf| if is_inside(&path) { display_path(&path).to_path_buf() } else { path };
+        paths.into_iter().map(relative).map(|path| path.strip_prefix(&here).unwrap_or(&path).to_owned()).collect()
+    };
+    let mut each = Vec::new();
+    for path in files {
+        let builds = project.builds_of(path)?.into_iter().map(|(_, it)| Flags {
+            includes: portable(it.includes),
+            system_includes: portable(it.system_includes),
+            forced_includes: portable(it.forced_includes),
+            ..it
+        });
+        let text = text_digest(&std::fs::read(path).unwrap_or_default());
+        each.push((path, text, Vec::from_iter(builds), project.settings(path)?.digest));
+    }
+    let options = format!("{:?}", (env!("CARGO_PKG_VERSION"), check, common));
+    Ok(format!("{:016x}", digest(&(options, baselines, each)) as u64))
 }
 
 fn read_by_each<'a>(
@@ -125,20 +175,15 @@ fn share(groups: &[Paths], shard: Shard) -> Paths {
 
 /// By their text, a file belongs with the inputs that it includes, and with the nearest that define what it calls.
 fn groups(files: &[Arc<Path>]) -> Vec<Paths> {
-    let [defined, called, included] = [
-        r"(?m)^((?:[\w<][^;(){}=\n]*?[\s*&:])?)(\w+)\s*\([^;{}]*\)[\s\w]*\{",
-        r"(\w+)\s*(?:\(|<)",
-        r#"#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+)"#,
-    ]
-    .map(|pattern| Regex::new(pattern).expect("a fixed pattern"));
-    let texts: Vec<String> =
-        files.iter().map(|it| String::from_utf8_lossy(&std::fs::read(it).unwrap_or_default()).into()).collect();
+    let [defined, called] = [r"(?m)^((?:[\w<][^;(){}=\n]*?[\s*&:])?)(\w+)\s*\([^;{}]*\)[\s\w]*\{", r"(\w+)\s*(?:\(|<)"]
+        .map(|pattern| Regex::new(pattern).expect("a fixed pattern"));
+    let texts: Vec<String> = files.iter().map(|path| includes::text_of(path)).collect();
     let mut offers: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
     for (index, (path, text)) in files.iter().zip(&texts).enumerate() {
         let functions = defined
             .captures_iter(text)
             .filter(|found| !found[1].contains("static") && !found[1].contains("__device__"));
-        let is_source = path.extension() != Some("cuh".as_ref());
+        let is_source = !inputs::is_header(path);
         let names = functions.filter_map(|found| Some(found.get(2)?.as_str())).filter(|_| is_source);
         names
             .chain(path.file_name().and_then(|name| name.to_str()))
@@ -147,10 +192,8 @@ fn groups(files: &[Arc<Path>]) -> Vec<Paths> {
     let mut leaders: Vec<usize> = (0..files.len()).collect();
     let mut has_includer = BTreeSet::new();
     for (index, text) in texts.iter().enumerate() {
-        let names = called
-            .captures_iter(text)
-            .chain(included.captures_iter(text))
-            .filter_map(|found| Some(found.get(1)?.as_str()));
+        let calls = called.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
+        let names = calls.chain(includes::named_in(text).filter_map(|header| header.file_name()?.to_str()));
         for definers in
             names.collect::<BTreeSet<_>>().iter().filter_map(|name| offers.get(name)).filter(|it| !it.contains(&index))
         {
@@ -158,8 +201,7 @@ fn groups(files: &[Arc<Path>]) -> Vec<Paths> {
             let best = definers.iter().map(|&other| nearness(other)).max();
             for &other in definers.iter().filter(|&&other| Some(nearness(other)) == best) {
                 // A header only has to be kept from being compiled alone, and one includer does that.
-                let is_header = |at: usize| files[at].extension() == Some("cuh".as_ref());
-                if !is_header(other) || has_includer.insert(other) {
+                if !inputs::is_header(&files[other]) || has_includer.insert(other) {
                     let (from, to) = (leaders[other], leaders[index]);
                     leaders.iter_mut().filter(|leader| **leader == from).for_each(|leader| *leader = to);
                 }

@@ -10,11 +10,16 @@ use rayon::prelude::*;
 
 /// Generated code nests deeply, and LLVM, Z3 and the expression walks all recurse. Unused stack costs nothing.
 const STACK_BYTES: usize = 256 << 20;
+const LEAST_STACK_BYTES: usize = 8 << 20;
 const MAX_THREADS: usize = 256;
 
 pub fn on_threads<T: Send>(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let threads = jobs.map_or(0, |jobs| jobs.get().min(MAX_THREADS));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
+    let jobs = jobs.or(std::thread::available_parallelism().ok()).filter(|_| !crate::supervisor::is_serial());
+    let threads = jobs.map_or(1, |jobs| jobs.get().min(MAX_THREADS));
+    // Under `ulimit -v` unused stack does count.
+    let share = cufix_frontend::process::address_space().map_or(usize::MAX, |all| all as usize / 16 / threads);
+    let stack = share.clamp(LEAST_STACK_BYTES, STACK_BYTES);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(stack).build();
     let pool = pool.context("cannot start the worker threads (--jobs sets how many)")?;
     contained(|| pool.install(work)).map_err(|reason| anyhow!(reason))?
 }

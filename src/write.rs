@@ -2,12 +2,15 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
+
+const READER_WAIT: Duration = Duration::from_secs(5);
 
 static CHANGED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
@@ -38,9 +41,19 @@ pub fn apply(changes: &[Change]) -> Result<()> {
     Ok(())
 }
 
+/// A pipe or a terminal, which holds nothing that could be lost.
+pub fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_char_device())
+}
+
 /// Writes a file of cufix's own, whole or not at all.
 pub fn replace(path: &Path, text: &[u8]) -> Result<()> {
-    if !path.exists() {
+    if is_stream(path) {
+        // Opening a named pipe waits for its reader.
+        let ((sender, opened), pipe) = (mpsc::channel(), path.to_owned());
+        std::thread::spawn(move || sender.send(fs::File::options().write(true).open(pipe)));
+        return Ok(opened.recv_timeout(READER_WAIT).ok().context("nothing reads the pipe")??.write_all(text)?);
+    } else if !path.exists() {
         fs::File::create(path)?;
     }
     apply(&[Change { path, old: &fs::read(path)?, new: text }])

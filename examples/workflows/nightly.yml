@@ -1,4 +1,5 @@
 # Pull requests with fixes. Replace OWNER/cufix by the repository that you take cufix from.
+# The repository's settings must allow GitHub Actions to create pull requests.
 name: cufix pull requests
 on:
   schedule:

@@ -2,6 +2,7 @@
 name: cufix
 on: [push, pull_request]
 permissions:
+  actions: read  # upload-sarif needs it in a private repository
   contents: read
   security-events: write
 jobs:

@@ -1,17 +1,18 @@
 //! The few calls of GitHub's REST API that the bot makes.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Request, Response};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use url::Url;
 
-use super::RepositoryName;
+use super::{RepositoryName, address};
 
-pub const GITHUB: &str = "https://api.github.com";
+const MAX_REDIRECTS: usize = 5;
 const MAX_TRIES: u32 = 4;
 const MAX_PAGES: usize = 100;
 /// In seconds. The first is what GitHub asks for when it names no time.
@@ -22,6 +23,8 @@ pub struct Api {
     root: Url,
     token: Option<String>,
     agent: ureq::Agent,
+    /// The certificate authorities to trust in place of the public ones.
+    authorities: Option<PathBuf>,
 }
 
 pub struct PullRequest {
@@ -37,6 +40,7 @@ struct Answer {
     status: u16,
     json: Value,
     next_page: Option<String>,
+    location: Option<String>,
     /// How long GitHub asks us to wait.
     wait: Option<u64>,
 }
@@ -51,8 +55,9 @@ impl Answer {
         let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
         let next = header("link").and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
         let next_page = next.and_then(|link| Some(link.split_once('<')?.1.split_once('>')?.0.to_owned()));
+        let location = header("location").map(str::to_owned);
         let wait = number("retry-after").or(reset.map(|reset| reset.saturating_sub(now) + 1));
-        Ok(Answer { status: response.status().as_u16(), json, next_page, wait })
+        Ok(Answer { status: response.status().as_u16(), json, next_page, location, wait })
     }
 
     fn message(&self) -> String {
@@ -94,24 +99,31 @@ impl Answer {
 }
 
 impl Api {
-    pub fn new(root: &str, token: Option<String>) -> Result<Api> {
+    pub fn new(root: &str, token: Option<String>, authorities: Option<PathBuf>) -> Result<Api> {
         let root = Url::parse(root).ok().filter(Url::has_host).context("GITHUB_API_URL is not an address")?;
         #[allow(deprecated, reason = "the other provider takes minutes to build")]
         let provider = rustls::crypto::ring::default_provider();
         _ = provider.install_default();
+        let trusted = |file: &Path| certificates(file).with_context(|| format!("SSL_CERT_FILE: {}", file.display()));
+        let roots = authorities.as_deref().map(trusted).transpose()?.unwrap_or(RootCerts::WebPki);
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+            // ureq would send the token to another port, and would not send a body again.
+            .max_redirects(0)
+            .tls_config(TlsConfig::builder().root_certs(roots).build())
             .timeout_global(Some(Duration::from_secs(60)))
             .user_agent(concat!("cufix/", env!("CARGO_PKG_VERSION")));
-        Ok(Api { root, token, agent: config.build().into() })
+        Ok(Api { root, token, agent: config.build().into(), authorities })
     }
 
     /// The header that lets git in, if the address is on the API's own server.
     pub fn git_header(&self, url: &Url) -> Option<String> {
-        let (host, own) = (url.host_str()?, self.root.host_str()?);
-        let is_own = url.scheme() == self.root.scheme() && (own == host || own.strip_prefix("api.") == Some(host));
+        let is_own = address::serves_git(&self.root, url);
         self.basic().filter(|_| is_own).map(|credentials| format!("Authorization: Basic {credentials}"))
+    }
+
+    pub fn authorities(&self) -> Option<&Path> {
+        self.authorities.as_deref()
     }
 
     fn basic(&self) -> Option<String> {
@@ -128,8 +140,26 @@ impl Api {
         format!("{}/repos/{name}{rest}", self.root.as_str().trim_end_matches('/'))
     }
 
+    /// Follows redirects, as to a repository that was renamed, within the API's own scheme, host and port.
     fn send(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Answer> {
-        ensure!(Url::parse(url)?.origin() == self.root.origin(), "the API pointed to another server");
+        let (mut url, mut request) = (Url::parse(url)?, (method, body));
+        for _ in 0..=MAX_REDIRECTS {
+            let server = url.origin().ascii_serialization();
+            ensure!(
+                url.origin() == self.root.origin(),
+                "the API pointed to another server, {server}, which gets no token"
+            );
+            let answer = self.send_patiently(request.0, url.as_str(), request.1)?;
+            match (answer.status, &answer.location) {
+                (301 | 302 | 307 | 308, Some(location)) => url = url.join(location)?,
+                (303, Some(location)) => (url, request) = (url.join(location)?, ("GET", None)),
+                _ => return Ok(answer),
+            }
+        }
+        bail!("the API's redirects have no end")
+    }
+
+    fn send_patiently(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Answer> {
         let mut tries = 0;
         loop {
             tries += 1;
@@ -146,6 +176,9 @@ impl Api {
                 None => self.agent.run(request.body(())?),
             };
             let answer = response.and_then(Answer::read);
+            if let Some(error) = answer.as_ref().err().filter(|error| error.to_string().contains("certificate")) {
+                bail!("cannot trust GitHub's API (SSL_CERT_FILE names the authorities to trust): {error}");
+            }
             match answer.as_ref().map_or(Some(1 << (tries - 1)), |answer| answer.pause(tries)) {
                 Some(seconds) if tries < MAX_TRIES && seconds <= LONGEST_WAIT => {
                     crate::tell(format_args!("GitHub is busy or out of reach; trying again in {seconds} s"));
@@ -203,6 +236,17 @@ impl Api {
         let answer = self.send("PATCH", &self.url(name, &format!("/pulls/{number}")), Some(fields))?;
         answer.success("change the pull request").map(drop)
     }
+}
+
+fn certificates(file: &Path) -> Result<RootCerts> {
+    let mut found = Vec::new();
+    for item in ureq::tls::parse_pem(&std::fs::read(file)?) {
+        if let PemItem::Certificate(certificate) = item? {
+            found.push(certificate);
+        }
+    }
+    ensure!(!found.is_empty(), "it holds no certificate in PEM");
+    Ok(RootCerts::new_with_certs(&found))
 }
 
 fn read(json: &Value) -> PullRequest {

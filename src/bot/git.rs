@@ -23,14 +23,19 @@ pub struct Remote(Vec<(String, String)>);
 
 impl Remote {
     pub fn new(fetch: &str, push: &str, api: &Api) -> Remote {
-        let mut settings = Vec::new();
+        // git built with GnuTLS does not read SSL_CERT_FILE.
+        let authorities = api.authorities().map(|file| ("http.sslCAInfo".to_owned(), file.display().to_string()));
+        let mut settings = Vec::from_iter(authorities);
         for (key, address) in [("url", fetch), ("pushurl", push)] {
             let own = Url::parse(address).ok().and_then(|url| Some((api.git_header(&url)?, url)));
             let address = own.map_or(address.to_owned(), |(header, mut url)| {
                 // git would hand credentials in the address to its helper as an argument.
                 _ = (url.set_username(""), url.set_password(None));
-                let key = format!("http.{}/.extraHeader", url.origin().ascii_serialization());
-                settings.extend([(key.clone(), String::new()), (key, header)]);
+                // After a redirect git would send the header to the new server.
+                let own =
+                    [("extraHeader", String::new()), ("extraHeader", header), ("followRedirects", "false".into())];
+                let server = url.origin().ascii_serialization();
+                settings.extend(own.map(|(key, value)| (format!("http.{server}/.{key}"), value)));
                 url.to_string()
             });
             settings.push((format!("remote.origin.{key}"), address));
@@ -47,6 +52,7 @@ pub struct Base {
 /// The last commit of the bot's branch.
 pub struct Tip {
     pub commit: String,
+    pub parent: String,
     pub is_ours: bool,
     pub message: String,
 }
@@ -150,8 +156,13 @@ impl Git {
 
     fn has_branch(&self, name: &str) -> Result<bool> {
         let reference = format!("refs/heads/{name}");
-        let found = text(&mut self.git(&["ls-remote", "origin", &reference]))?;
-        Ok(found.lines().any(|line| line.split('\t').nth(1) == Some(&reference)))
+        Ok(self.branches(&reference)?.iter().any(|found| found == name))
+    }
+
+    /// The names of those on `origin` that a pattern of `git ls-remote` finds.
+    pub fn branches(&self, pattern: &str) -> Result<Vec<String>> {
+        let found = text(&mut self.git(&["ls-remote", "origin", pattern]))?;
+        Ok(found.lines().filter_map(|line| Some(line.split_once("\trefs/heads/")?.1.to_owned())).collect())
     }
 
     pub fn fetch_base(&self, named: Option<&str>, current: Option<&str>) -> Result<Base> {
@@ -172,9 +183,10 @@ impl Git {
         else {
             return Ok(None);
         };
-        let shown = text(&mut self.git(&["log", "-1", "--no-show-signature", "--format=%ae %ce%n%B", &commit]))?;
-        let (people, message) = shown.split_once('\n').unwrap_or_default();
-        Ok(Some(Tip { is_ours: people == format!("{EMAIL} {EMAIL}"), message: message.to_owned(), commit }))
+        let shown = text(&mut self.git(&["log", "-1", "--no-show-signature", "--format=%P%n%ae %ce%n%B", &commit]))?;
+        let mut parts = shown.splitn(3, '\n').map(str::to_owned);
+        let [parent, people, message] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        Ok(Some(Tip { is_ours: people == format!("{EMAIL} {EMAIL}"), parent, message, commit }))
     }
 
     pub fn changed_by(&self, commit: &str) -> Result<Vec<PathBuf>> {

@@ -1,10 +1,11 @@
 //! The title, body and commit message for a patch. Text from the source stands only in code spans.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::baseline;
 use crate::options::Job;
-use crate::render::{counted, kernel_names};
+use crate::render::{self, counted, kernel_names};
 use crate::report::{Finding, Report, Status};
 
 /// GitHub's limit is 65,536 characters; the rest is for the closing lines.
@@ -26,13 +27,17 @@ pub struct Proposal {
 pub struct Memory {
     pub id: String,
     pub findings: Vec<String>,
+    /// See [`super::scope`].
+    pub marks: BTreeSet<String>,
 }
 
 impl Memory {
     pub fn of(body: &str) -> Memory {
         let words = body.strip_prefix(MARK).and_then(|rest| rest.split_once("-->")).unwrap_or_default().0;
         let mut words = words.split_whitespace().map(str::to_owned);
-        Memory { id: words.next().unwrap_or_default(), findings: words.collect() }
+        let id = words.next().unwrap_or_default();
+        let (marks, findings): (Vec<_>, _) = words.partition(|word| word.contains(':'));
+        Memory { id, findings, marks: marks.into_iter().collect() }
     }
 
     /// Whether the bot closed it, and not a person.
@@ -46,12 +51,13 @@ pub fn withdrawal() -> String {
 }
 
 impl Proposal {
-    pub fn new(report: &Report, job: Job, root: &Path) -> Proposal {
+    pub fn new(report: &Report, job: Job, root: &Path, marks: &[String]) -> Proposal {
         let lines = report.patch.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"@@"));
         let id = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&lines.collect::<Vec<_>>().join(&b'\n')));
         let mended: Vec<&[Finding]> = report.alike().filter(|alike| alike[0].fix.is_some()).collect();
         let known = baseline::identities(mended.iter().copied().flatten(), root, |at| report.code(at));
-        let known: Vec<String> = known.iter().take(MAX_REMEMBERED).map(baseline::Identity::fingerprint).collect();
+        let known = known.iter().take(MAX_REMEMBERED).map(baseline::Identity::fingerprint);
+        let known: Vec<String> = known.chain(marks.iter().take(MAX_REMEMBERED).cloned()).collect();
         let (title, opening) = match job {
             Job::Bugs => (
                 format!("Fix {} in CUDA kernels", counted(mended.len(), "synchronization bug")),
@@ -75,6 +81,10 @@ impl Proposal {
                 break;
             }
             body += &section;
+        }
+        let unseen = render::gaps(report).count() + render::omissions(report).len();
+        if unseen > 0 {
+            body += &format!("\nThe run's log lists {} that cufix could not analyse.\n", counted(unseen, "piece"));
         }
         body += "\nIf you close this pull request, cufix will not propose these changes again. \
                  If you push to its branch, cufix leaves it alone.\n";
@@ -147,7 +157,7 @@ mod tests {
             picture: None,
         };
         let report = Report { findings: (1..2000).map(finding).collect(), ..Report::default() };
-        let body = Proposal::new(&report, Job::Bugs, Path::new("/")).body;
+        let body = Proposal::new(&report, Job::Bugs, Path::new("/"), &[]).body;
         assert!(body.len() <= 65_536 && body.contains("more findings"), "{}", body.len());
     }
 }

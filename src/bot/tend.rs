@@ -10,8 +10,9 @@ use super::RepositoryName;
 use super::api::{Api, PullRequest};
 use super::git::Tip;
 use super::proposal::{self, Memory, Proposal};
+use super::scope::{self, Scope};
 use super::tree::Tree;
-use crate::analysis::{self, Limits, Request};
+use crate::analysis::{self, Analysis, Limits, Request};
 use crate::baseline::Baseline;
 use crate::inputs::Inputs;
 use crate::options::{Check, Common, Job, PullRequests};
@@ -31,8 +32,8 @@ fn say(name: &RepositoryName, branch: &str, what: impl std::fmt::Display) -> Res
 impl Bot<'_> {
     pub fn tend(&self, tree: &Tree, name: Option<&RepositoryName>, job: Job) -> Result<()> {
         let Some(name) = name.filter(|_| !self.options.dry_run) else { return self.rehearse(tree, job) };
-        let branch = format!("cufix/{}/{}", if job == Job::Bugs { "bugs" } else { "redundant" }, tree.base.name);
-        let (requests, tip) = (self.api.pull_requests(name, &branch)?, tree.git.tip(&branch)?);
+        let (branch, requests) = self.branch(tree, name, job)?;
+        let tip = tree.git.tip(&branch)?;
         let is_merged = |tip: &Tip| requests.iter().any(|request| request.is_merged && request.head == tip.commit);
         if tip.as_ref().is_some_and(|tip| !tip.is_ours && !is_merged(tip)) {
             return say(name, &branch, "left alone, because someone else has pushed to it");
@@ -44,19 +45,28 @@ impl Bot<'_> {
         let declined: Vec<Memory> =
             requests.iter().filter(is_declined).map(|request| Memory::of(&request.body)).collect();
         let known = declined.iter().flat_map(|memory| memory.findings.iter().cloned());
-        let report = self.analyse(tree, job, Baseline::of_fingerprints(tree.root.clone(), known))?;
-        if report.patch.is_empty() {
-            return say(name, &branch, self.withdraw(tree, name, open, tip.as_ref(), &report)?);
+        let analysis = self.analyse(tree, job, Baseline::of_fingerprints(tree.root.clone(), known))?;
+        let report = &analysis.report;
+        if let Some(request) = open {
+            if let Some(why) = self.objection(tree, job, request, tip.as_ref(), &analysis)? {
+                let why = why.replace(char::is_control, " ");
+                return say(name, &branch, format_args!("{} stays open as it is, because {why}", request.url));
+            } else if report.patch.is_empty() {
+                self.api.change(name, request.number, &json!({"state": "closed", "body": proposal::withdrawal()}))?;
+                return say(name, &branch, format_args!("closed {}", request.url));
+            }
+        } else if report.patch.is_empty() {
+            return say(name, &branch, "nothing to propose");
         }
 
-        let proposal = Proposal::new(&report, job, &tree.root);
+        let proposal = Proposal::new(report, job, &tree.root, &scope::marks(&analysis, tree, self.options));
         let is_pushed = tip.as_ref().is_some_and(|tip| tip.message.contains(&proposal.trailer()) && !is_merged(tip));
         // Someone may have edited the body, and then only the branch tells what was declined.
         let was_declined = is_pushed && requests.first().is_some_and(|last| is_declined(&last));
         if open.is_none() && (was_declined || declined.iter().any(|memory| memory.id == proposal.id)) {
             return say(name, &branch, "this patch was declined");
         } else if !is_pushed {
-            tree.git.push(&commit(tree, &report, &proposal)?, &branch, tip.as_ref())?;
+            tree.git.push(&commit(tree, report, &proposal)?, &branch, tip.as_ref())?;
         }
         let fields = json!({"title": proposal.title, "body": proposal.body});
         let update = |request: &PullRequest| {
@@ -80,41 +90,62 @@ impl Bot<'_> {
     }
 
     fn rehearse(&self, tree: &Tree, job: Job) -> Result<()> {
-        let report = self.analyse(tree, job, Baseline::default())?;
+        let report = self.analyse(tree, job, Baseline::default())?.report;
         if report.patch.is_empty() {
             crate::tell(if job == Job::Bugs { "no bug fix to propose" } else { "no barrier removal to propose" });
             return Ok(());
         }
-        let Proposal { title, body, .. } = Proposal::new(&report, job, &tree.root);
+        let Proposal { title, body, .. } = Proposal::new(&report, job, &tree.root, &[]);
         crate::print(std::io::stdout(), &[format!("{title}\n\n{body}\n").as_bytes(), &report.patch, b"\n"].concat())
     }
 
-    /// Gives what became of the pull request, in words.
-    fn withdraw(
-        &self,
-        tree: &Tree,
-        name: &RepositoryName,
-        open: Option<&PullRequest>,
-        tip: Option<&Tip>,
-        report: &Report,
-    ) -> Result<String> {
-        let Some(request) = open else { return Ok("nothing to propose".to_owned()) };
-        let changed = tip.map(|tip| tree.git.changed_by(&tip.commit)).transpose()?.unwrap_or_default();
-        let was_changed = |path: &Path| tree.tracked(path).is_some_and(|(path, _)| changed.contains(&path));
-        if render::gaps(report).any(|(at, _)| was_changed(&at.path)) {
-            return Ok(format!("{} stays open, because a file that it changes could not be analysed", request.url));
-        }
-        self.api.change(name, request.number, &json!({"state": "closed", "body": proposal::withdrawal()}))?;
-        Ok(format!("closed {}", request.url))
+    /// The branch to use, and all the requests that the bot has made for this job.
+    ///
+    /// git cannot have both `cufix` and `cufix/bugs/main`, so a second name stands by.
+    fn branch(&self, tree: &Tree, name: &RepositoryName, job: Job) -> Result<(String, Vec<PullRequest>)> {
+        let (word, base) = (if job == Job::Bugs { "bugs" } else { "redundant" }, &tree.base.name);
+        let [usual, spare] = [format!("cufix/{word}/{base}"), format!("cufix-{word}-{base}")];
+        let (mut requests, others) = (self.api.pull_requests(name, &usual)?, self.api.pull_requests(name, &spare)?);
+        let clashes =
+            |it: &String| *it != usual && (Path::new(it).starts_with(&usual) || Path::new(&usual).starts_with(it));
+        let is_taken =
+            others.iter().any(|it| it.is_open) || tree.git.branches("refs/heads/cufix*")?.iter().any(clashes);
+        let is_in_use = requests.iter().any(|request| request.is_open);
+        requests.extend(others);
+        requests.sort_by_key(|request| std::cmp::Reverse(request.number));
+        Ok((if is_taken && !is_in_use { spare } else { usual }, requests))
     }
 
-    fn analyse(&self, tree: &Tree, job: Job, declined: Baseline) -> Result<Report> {
+    /// Why this run may neither close an open request nor replace its patch, if so.
+    fn objection(
+        &self,
+        tree: &Tree,
+        job: Job,
+        request: &PullRequest,
+        tip: Option<&Tip>,
+        analysis: &Analysis,
+    ) -> Result<Option<String>> {
+        let changed = tip.map(|tip| tree.git.changed_by(&tip.commit)).transpose()?.unwrap_or_default();
+        let scope = Scope::new(tree, analysis, Memory::of(&request.body), &changed);
+        Ok(match tip {
+            _ if !analysis.report.patch.is_empty() => scope.unseen(),
+            None => Some("its branch is gone, and with it the list of its files".to_owned()),
+            // A removal that is no longer proved has to go, whatever the cause.
+            Some(_) if job == Job::Redundant => scope.doubt(),
+            Some(tip) => scope
+                .doubt()
+                .or_else(|| scope.lasting_bug(self.options))
+                .or_else(|| (tip.parent == tree.base.commit).then(|| "the base branch has not changed".to_owned())),
+        })
+    }
+
+    fn analyse(&self, tree: &Tree, job: Job, declined: Baseline) -> Result<Analysis> {
         let PullRequests { paths, baseline, seed, strict, build, .. } = self.options;
         let check = Check { paths: paths.clone(), only: Some(job), ..Check::default() };
         let common = Common { seed: *seed, strict: *strict, build: build.clone(), ..Common::default() };
         let mut project = Project::new(build)?;
-        let mut inputs = Inputs::find(paths, &mut project)?;
-        [&mut inputs.sources, &mut inputs.headers]
+        let mut inputs = Inputs::find(paths, false, &mut project)?;
+        [&mut inputs.sources, &mut inputs.headers, &mut inputs.named_headers]
             .into_iter()
             .for_each(|all| all.retain(|it| tree.tracked(it).is_some()));
 
@@ -127,12 +158,16 @@ impl Bot<'_> {
             may_use: &|unit| tree.keeps_within(unit, &trusted),
         };
         let request = Request { check: &check, common: &common, compiler: self.compiler, limits: &limits };
-        let mut report = analysis::analyse(&request, &inputs, &mut project)?.report;
+        let mut analysis = analysis::analyse(&request, &inputs, &mut project)?;
+        let report = &mut analysis.report;
         report.texts.retain(|path, _| tree.tracked(path).is_some());
-        for (at, why) in render::gaps(&report).filter(|_| job == Job::Bugs || self.options.only.is_some()) {
-            crate::tell(format!("{at}: {why}").replace(char::is_control, " "));
+        if job == Job::Bugs || self.options.only.is_some() {
+            let gaps = render::gaps(report).map(|(at, why)| format!("{at}: {why}"));
+            let lines = gaps.chain(render::omissions(report).into_iter().map(|omission| omission.to_string()));
+            lines.for_each(|line| crate::tell(line.replace(char::is_control, " ")));
+            render::warn(report);
         }
-        Ok(report)
+        Ok(analysis)
     }
 
     /// The toolchain's, and those that the command line names outright: a relative one could be a link in the repository.

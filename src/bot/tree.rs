@@ -15,29 +15,31 @@ pub struct Tree {
     pub git: Git,
     pub base: Base,
     pub root: PathBuf,
-    /// The working directory of the analysis.
-    pub folder: PathBuf,
     modes: BTreeMap<PathBuf, String>,
 }
 
 impl Tree {
     pub fn cloned(base: Base, git: Git) -> Result<Tree> {
         let root = git.check_out(&base.commit)?;
-        Tree::new(base, git, root, Path::new(""))
+        Tree::new(base, git, root)
     }
 
     /// The checkout itself if it holds the base, since it may also hold a build folder and submodules.
-    pub fn of_checkout(base: Base, git: Git, root: &Path, within: &Path) -> Result<Tree> {
+    pub fn of_checkout(base: Base, git: Git, root: &Path) -> Result<Tree> {
         if git.is_checked_out(&base.commit, root)? {
-            return Tree::new(base, git, root.to_owned(), within);
+            return Tree::new(base, git, root.to_owned());
         }
         crate::tell(format_args!("the checkout differs from `{}`, so a copy of that branch is analysed", base.name));
-        let root = git.check_out(&base.commit)?;
-        Tree::new(base, git, root, within)
+        Tree::cloned(base, git)
     }
 
-    fn new(base: Base, git: Git, root: PathBuf, within: &Path) -> Result<Tree> {
-        Ok(Tree { modes: git.files(&base.commit)?.into_iter().collect(), folder: root.join(within), git, base, root })
+    fn new(base: Base, git: Git, root: PathBuf) -> Result<Tree> {
+        Ok(Tree { modes: git.files(&base.commit)?.into_iter().collect(), git, base, root })
+    }
+
+    /// The plain files of the base branch.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.modes.keys()
     }
 
     /// The path and mode that a file has in the repository, once links are followed.

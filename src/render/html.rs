@@ -1,11 +1,11 @@
 //! One self-contained page. It has no script, and every text goes through maud's escaping.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::kernel_names;
-use crate::picture::{Picture, Plots, Use};
+use crate::picture::{Picture, Plots};
 use crate::report::{Finding, Location, Report};
 
 const STYLE: &str = include_str!("page.css");
@@ -27,6 +27,8 @@ pub fn render(report: &Report) -> String {
                 p { (anstream::adapter::strip_str(&super::text::summary(report)).to_string()) }
                 (kernels(report))
                 @for (at, why) in super::gaps(report) { p .incomplete { (at.to_string()) ": " (why) } }
+                @for omission in super::omissions(report) { p .faint { (omission.to_string()) } }
+                @for warning in &report.warnings { p .incomplete { (warning) } }
                 @for alike in report.alike() { (finding(report, alike)) }
             }
         }
@@ -110,7 +112,7 @@ fn picture(picture: &Picture) -> Markup {
     html! {
         h3 { "Accesses to " code { (picture.variable) } ", one plot for each barrier interval" }
         div .faint {
-            (threads) " threads downwards, bytes " (bytes.start) " to " (bytes.end - 1) " across. "
+            (threads) " threads downwards, bytes " (bytes.start) " to " (bytes.end.saturating_sub(1)) " across. "
             span .read { "■" } " read " span .write { "■" } " write " span .conflict { "■" } " conflict"
         }
         (plots("Before", &picture.before))
@@ -119,19 +121,15 @@ fn picture(picture: &Picture) -> Markup {
 }
 
 fn plots(title: &str, plots: &Plots) -> Markup {
-    let outline = |cells: &BTreeMap<[u64; 2], Use>, wanted: Use| {
-        let own = cells.iter().filter(|(_, used)| **used == wanted);
-        Some(own.map(|([x, y], _)| format!("M{x} {y}h1v1h-1z")).collect::<String>()).filter(|path| !path.is_empty())
-    };
     html! {
         h3 { (title) " " span .faint { "(" (plots.intervals.len()) " of " (plots.interval_count) " intervals that touch it)" } }
         div .plots {
-            @for (number, cells) in &plots.intervals {
+            @for (number, paths) in &plots.intervals {
                 figure {
                     svg viewBox=(format!("0 0 {} {}", plots.size[0], plots.size[1])) preserveAspectRatio="none" role="img"
                         aria-label="threads against addresses" {
-                        @for (used, class) in [(Use::Read, "read"), (Use::Write, "write"), (Use::Conflict, "conflict")] {
-                            @if let Some(path) = outline(cells, used) { path class=(class) d=(path) {} }
+                        @for (path, class) in paths.iter().zip(["read", "write", "conflict"]) {
+                            @if !path.is_empty() { path class=(class) d=(path) {} }
                         }
                     }
                     figcaption { "after " (super::counted(*number as usize, "barrier")) }

@@ -3,18 +3,22 @@
 mod github;
 mod html;
 mod json;
+mod omissions;
 mod sarif;
 mod text;
 
 use std::io::stdout;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use self::omissions::omissions;
 pub use self::text::{counted, kernel_names};
 use crate::options::Format;
 use crate::report::{FileStatus, Finding, Line, Location, Report};
 
 pub fn report(report: &Report, format: Format, verbose: bool) -> Result<()> {
+    warn(report);
     match format {
         Format::Text => crate::print(anstream::stdout(), text::render(report, verbose).as_bytes()),
         Format::Json => crate::print(stdout(), &json::render(report)?),
@@ -26,6 +30,7 @@ pub fn report(report: &Report, format: Format, verbose: bool) -> Result<()> {
 
 /// The patch, byte for byte. What it cannot tell goes to standard error.
 pub fn diff(report: &Report) -> Result<()> {
+    warn(report);
     crate::print(stdout(), &report.patch)?;
     if report.patch.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"--- a/../")) {
         crate::tell(
@@ -33,6 +38,29 @@ pub fn diff(report: &Report) -> Result<()> {
         );
     }
     crate::print(anstream::stderr(), text::beside_diff(report).as_bytes())
+}
+
+pub fn warn(report: &Report) {
+    report.warnings.iter().for_each(|warning| crate::tell(format_args!("warning: {}", text::printable(warning))));
+}
+
+/// GitHub takes paths from the root of the checkout, wherever in it cufix ran.
+struct Checkout {
+    root: PathBuf,
+    here: PathBuf,
+}
+
+impl Checkout {
+    fn find() -> Checkout {
+        let here = std::env::current_dir().unwrap_or_default();
+        Checkout { root: here.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&here).to_owned(), here }
+    }
+
+    fn path(&self, path: &Path) -> PathBuf {
+        let (ups, rest): (Vec<_>, Vec<_>) = path.iter().partition(|&part| part == "..");
+        let start = self.here.ancestors().nth(ups.len()).and_then(|start| pathdiff::diff_paths(start, &self.root));
+        start.map_or(path.to_owned(), |start| start.join(PathBuf::from_iter(rest)))
+    }
 }
 
 /// A finding as a few lines of plain text.

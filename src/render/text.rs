@@ -1,15 +1,13 @@
 //! The report for people. It is always styled; the stream drops the styles unless it is a terminal.
 
-use std::collections::BTreeSet;
-
 use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
 use cufix_rewrite::Text;
 
+use super::omissions::{MAX_LISTED, omissions};
 use crate::report::{Condition, FileStatus, Finding, Kernel, Level, Location, Report, Standing, Status};
 
 const BOLD: Style = Style::new().bold();
-const MAX_LISTED: usize = 5;
 
 pub fn render(report: &Report, lists_kernels: bool) -> String {
     let mut sections: Vec<String> = report.alike().map(|alike| render_finding(report, alike)).collect();
@@ -21,7 +19,7 @@ pub fn render(report: &Report, lists_kernels: bool) -> String {
 }
 
 pub fn beside_diff(report: &Report) -> String {
-    failures(report).into_iter().chain([summary(report)]).map(|line| line + "\n").collect()
+    limits(report).into_iter().chain([summary(report)]).map(|line| line + "\n").collect()
 }
 
 pub fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
@@ -84,7 +82,7 @@ fn patch(patch: &[u8]) -> String {
 }
 
 /// Text from a source file must not drive the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
 }
 
@@ -139,35 +137,14 @@ fn failures(report: &Report) -> Vec<String> {
 
 /// All that the analysis did not see.
 fn limits(report: &Report) -> Vec<String> {
-    let analysed = report.files.iter().filter(|file| file.status == FileStatus::Analysed);
-    let left_out: BTreeSet<&String> = analysed.flat_map(|file| &file.left_out).collect();
-    let (mut headers, code): (Vec<_>, Vec<_>) =
-        left_out.into_iter().cloned().partition(|what| what.starts_with("header"));
-    // The list may be cut short, so the headers with a remedy go first.
-    headers.sort_by_key(|what| !what.contains("; -I "));
-    let inactive = report.inactive.iter().map(|text| {
-        let end = if text.end_line > text.start.line { format!("-{}", text.end_line) } else { String::new() };
-        format!("{}{end} holds a {}, and `#if` leaves it out of this build", text.start, text.holds)
-    });
-    let partly = report.kernels.iter().filter(|kernel| kernel.complete && !kernel.uncovered.is_empty());
-    let uncovered = partly.map(|kernel| {
-        let mut lines: Vec<String> = kernel.uncovered.iter().take(MAX_LISTED).map(ToString::to_string).collect();
-        lines.extend((kernel.uncovered.len() > MAX_LISTED).then(|| "...".to_owned()));
-        format!("no simulated launch of `{}` reached {}", kernel.name, lines.join(", "))
-    });
-    let kinds = [
-        ("left out", headers),
-        ("left out", code),
-        ("inactive", inactive.collect()),
-        ("uncovered", uncovered.collect()),
-    ];
     let mut lines = Vec::new();
-    for (heading, mut items) in kinds {
+    for alike in omissions(report).chunk_by(|a, b| a.kind == b.kind) {
+        let mut items: Vec<String> = alike.iter().map(|omission| omission.text.clone()).collect();
         if items.len() > MAX_LISTED + 1 {
             let rest = items.split_off(MAX_LISTED).len();
             items.push(format!("and {rest} more; --format json lists them all"));
         }
-        lines.extend(items.iter().map(|item| headed(heading, AnsiColor::Cyan, item)));
+        lines.extend(items.iter().map(|item| headed(alike[0].kind.heading(), AnsiColor::Cyan, item)));
     }
     lines.extend(failures(report));
     lines
