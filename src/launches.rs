@@ -77,7 +77,7 @@ pub fn apply_overrides(
             requires: Vec::new(),
             origin: "the command line".to_owned(),
         };
-        let (mut possible, mut broken) = (Vec::new(), None);
+        let (mut possible, mut broken, mut left_out) = (Vec::<Way>::new(), None, None);
         for (way, setting) in inferred.iter().flat_map(|way| listed.iter().map(move |setting| (way, *setting))) {
             let mut way = way.clone();
             for layer in setting.into_iter().chain([&command_line]) {
@@ -87,10 +87,16 @@ pub fn apply_overrides(
                 layer.add_conditions(kernel, &mut way.facts)?;
             }
             match way.broken_condition() {
-                Some(origin) => broken = Some(format!("no launch meets the condition ({origin})")),
+                Some(origin) => {
+                    broken = Some(format!("no launch meets the condition ({origin})"));
+                    left_out = left_out.or(way.facts.demands.broken);
+                }
                 None if possible.contains(&way) => {}
                 None => possible.push(way),
             }
+        }
+        if let Some((way, left_out)) = possible.first_mut().zip(left_out) {
+            way.facts.demands.broken = Some(left_out);
         }
         *ways = broken.filter(|_| possible.is_empty()).map_or(Ok(possible), Err);
     }

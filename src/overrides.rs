@@ -76,6 +76,7 @@ impl Override {
         }
         if (&facts.args, &facts.grid, &facts.block) != (&before.args, &before.grid, &before.block) {
             forget_sizes(facts, &before);
+            facts.demands.broken = None;
             facts.guards.retain(|(guard, _)| guard.constant().is_none());
         }
         if let Some(bytes) = self.shared {
@@ -89,9 +90,14 @@ impl Override {
 
     pub fn add_conditions(&self, kernel: &Kernel, facts: &mut LaunchFacts) -> Result<()> {
         for text in &self.requires {
-            let condition = parse_condition(text, &|name| value_named(kernel, facts, name));
-            let condition = condition.with_context(|| format!("{}: cannot read this `requires`", self.origin))?;
-            facts.guards.push((condition, format!("required at {}", self.origin)));
+            let read = |facts: &LaunchFacts| {
+                let condition = parse_condition(text, &|name| value_named(kernel, facts, name));
+                condition.with_context(|| format!("{}: cannot read this `requires`", self.origin))
+            };
+            let (condition, origin) = (read(facts)?, format!("required at {}", self.origin));
+            facts.check_demand(&condition, &origin);
+            facts.guards.push((condition, origin));
+            facts.demands.required.push(read(&LaunchFacts::unknown(kernel))?);
         }
         Ok(())
     }

@@ -90,6 +90,9 @@ fn outcome(report: &Value, kernels: &[&Value], expected: &BTreeSet<&str>) -> BTr
     if expected.contains("proved") && kernels.iter().all(|kernel| kernel["status"] == "proved") {
         words.insert("proved".to_owned());
     }
+    if expected.contains("tested") && kernels.iter().all(|kernel| kernel["status"] == "tested") {
+        words.insert("tested".to_owned());
+    }
     if words.is_empty() {
         words.insert("clean".to_owned());
     }

@@ -17,12 +17,14 @@ __global__ void last_block_sums(float *parts, float *total) {
   }
 }
 
-// A step that is passed under this name is the block's size.
+// The race goes when the step is the block's size.
+// expect: input-dependent-race
 __global__ void steps_by_argument(float *out, int n, int block_size) {
   for (int i = threadIdx.x; i < n; i += block_size) out[blockIdx.x * n + i] += 1;
 }
 
 __device__ float defined_elsewhere(float);
+// expect: clean
 __global__ void calls_out_of_sight(float *out) { out[threadIdx.x] = defined_elsewhere(threadIdx.x); }
 
 // expect: benign-race

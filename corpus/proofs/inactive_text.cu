@@ -3,17 +3,15 @@
 #include "only_defines.h"
 
 #ifdef OLD_GPU
-#define TIMES(a, b) __mul24(a, b)
 #define FILL 0
 #else
-#define TIMES(a, b) ((a) * (b))
 #define FILL 1
 #endif
 
 // expect: redundant-barrier fixed
 __global__ void own_slot(int *out) {
   __shared__ int tile[2 * WIDTH];
-  tile[TIMES(2, threadIdx.x)] = 1;
+  tile[2 * threadIdx.x] = 1;
   __syncthreads();
   out[threadIdx.x] = tile[2 * threadIdx.x];
 }

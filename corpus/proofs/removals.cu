@@ -8,7 +8,7 @@ __global__ void only_statement(int *out, int n) {
 }
 
 // The barrier in the loop saves more than the one ahead of it, and only one can go.
-__global__ void dearer_one(int *out) {
+static __global__ void dearer_one(int *out) {
   __shared__ int tile[64];
   tile[threadIdx.x] = threadIdx.x;
   __syncthreads();

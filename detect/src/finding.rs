@@ -63,11 +63,15 @@ pub struct Exploration {
     pub findings: Vec<Finding>,
     /// The well-formed inputs that added coverage or showed an error.
     pub inputs: Vec<Input>,
-    /// The shared and global accesses and the barriers that no launch reached.
+    /// The shared and global accesses and the barriers on lines where no launch reached any.
     pub uncovered: Vec<InstId>,
+    /// All those that no launch of the search reached.
+    pub unreached: Vec<InstId>,
     pub accesses: u64,
     /// Why the kernel cannot be called tested.
     pub incomplete: Option<String>,
+    /// The launch facts for which no launch was found that the kernel accepts.
+    pub refused: Vec<usize>,
     /// What the search had to guess, such as the block's shape.
     pub guesses: Vec<String>,
 }

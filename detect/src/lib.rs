@@ -4,7 +4,6 @@
 //! A barrier is tried at a site by changing that `Site` instruction in a copy of the kernel.
 
 mod finding;
-mod flow;
 mod machine;
 mod observe;
 mod outcome;

@@ -243,6 +243,14 @@ impl Value {
         (!found.is_null()).then(|| text(|length| unsafe { LLVMGetStringAttributeValue(found, length) }))
     }
 
+    /// Whether LLVM declares that the function touches no memory and involves no other thread.
+    pub fn is_pure(self) -> bool {
+        let attribute =
+            |name| unsafe { LLVMGetEnumAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute_kind(name)) };
+        let memory = attribute("memory");
+        !memory.is_null() && unsafe { LLVMGetEnumAttributeValue(memory) } == 0 && attribute("convergent").is_null()
+    }
+
     pub fn set_inlined(self, inlined: bool) {
         unsafe {
             for name in ["noinline", "optnone", "alwaysinline"] {
@@ -363,6 +371,10 @@ impl Layout {
 
     pub fn size(self, ty: Type) -> u64 {
         if unsafe { LLVMTypeIsSized(ty.0) } == 0 { 0 } else { unsafe { LLVMABISizeOfType(self.0, ty.0) } }
+    }
+
+    pub fn alignment(self, ty: Type) -> u64 {
+        unsafe { LLVMABIAlignmentOfType(self.0, ty.0) }.into()
     }
 
     /// The offset and type of one field or element.

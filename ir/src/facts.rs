@@ -61,6 +61,16 @@ pub struct LaunchFacts {
     pub cooperative: bool,
     /// Where the block's shape comes from, when that is not `place`.
     pub block_source: Option<String>,
+    pub demands: Demands,
+}
+
+/// What the user and the kernel demand of a launch, as against what the host code does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Demands {
+    /// Each `requires`, over the variables of [`LaunchFacts::unknown`].
+    pub required: Vec<Expr>,
+    /// A launch that the host code makes and a demand rules out, in words.
+    pub broken: Option<String>,
 }
 
 impl LaunchFacts {
@@ -76,6 +86,7 @@ impl LaunchFacts {
             guards: Vec::new(),
             cooperative: false,
             block_source: None,
+            demands: Demands::default(),
         };
         for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
             facts.grid[axis] = facts.fresh(format!("gridDim.{letter}"), Ty::I32, VarKind::Free);
@@ -101,6 +112,31 @@ impl LaunchFacts {
     pub fn fresh(&mut self, name: String, ty: Ty, kind: VarKind) -> Expr {
         self.vars.push(Var { name, ty, kind, hint: None });
         Expr::Var(VarId(self.vars.len() as u32 - 1))
+    }
+
+    /// Notes it if the host code spells out a launch for which `demand` does not hold.
+    pub fn check_demand(&mut self, demand: &Expr, origin: &str) {
+        const MOST_TRIED: usize = 4096;
+        let (Some(place), vars) = (&self.place, demand.vars()) else { return };
+        let mut launches = vec![vec![0; self.vars.len()]];
+        for var in &vars {
+            let values = match &self.vars[var.index()].kind {
+                VarKind::OneOf(values) => values.clone(),
+                VarKind::Choice(count) => (0..*count).take(MOST_TRIED).collect(),
+                VarKind::Free | VarKind::Presence | VarKind::Function => return,
+            };
+            let with = |launch: &Vec<u64>, value: u64| {
+                let mut launch = launch.clone();
+                launch[var.index()] = value;
+                launch
+            };
+            let wider = launches.iter().flat_map(|launch| values.iter().map(move |&value| with(launch, value)));
+            launches = wider.take(MOST_TRIED).collect();
+        }
+        let guards = Vec::from_iter(self.guards.iter().map(|(guard, _)| guard).filter(|it| it.vars().is_subset(&vars)));
+        if launches.iter().any(|values| demand.eval(values) == 0 && guards.iter().all(|it| it.eval(values) != 0)) {
+            self.demands.broken.get_or_insert(format!("the launch at {place} breaks a condition ({origin})"));
+        }
     }
 
     /// Every expression but the guards.

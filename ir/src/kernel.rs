@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::address::Region;
+use crate::address::{self, Region};
 use crate::{Loop, Op, Place, SpanId, Spans, Ty};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -147,6 +147,12 @@ pub struct Object {
 impl Object {
     /// The symbol of the shared memory that the driver sets aside for cooperative groups' large tiles.
     pub const RESERVED: &str = "%reserved_smem_offset_1";
+
+    /// Raw bytes that no declaration stands for.
+    pub fn unnamed(name: &str, space: Space, bytes: Option<u64>) -> Object {
+        let (name, symbol) = (name.to_owned(), name.to_owned());
+        Object { name, symbol, space, bytes, extents: Vec::new(), element_bytes: 1, initial: None, is_final: false }
+    }
 }
 
 /// A scalar parameter, or one scalar field of a struct that is passed by value.
@@ -175,8 +181,12 @@ pub struct Kernel {
     pub spans: Spans,
     /// The functions whose address is taken, by [`crate::address::of_function`] index.
     pub functions: Vec<String>,
-    /// Functions with no definition here and no pointer among their arguments, taken to have no effect.
+    /// Functions with no definition here and no pointer among their arguments. The simulator passes over them.
     pub undefined_calls: Vec<String>,
+    /// The kernels that this one launches, without their own.
+    pub children: Vec<Kernel>,
+    /// The loops in which every iteration ends in a trap. They are not among `loops`.
+    pub trapping_loops: Vec<Place>,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
 }
@@ -221,6 +231,14 @@ impl Kernel {
     #[inline]
     pub fn object(&self, id: ObjectId) -> &Object {
         &self.objects[id.0 as usize]
+    }
+
+    /// The address in this kernel of what `other` has at `address`. Their objects are numbered apart.
+    pub fn translate(&self, other: &Kernel, address: u64) -> Option<u64> {
+        let (Region::Object(id), offset) = address::split(address) else { return Some(address) };
+        let object = other.objects.get(id.0 as usize)?;
+        let own = self.objects.iter().position(|own| own.symbol == object.symbol)?;
+        Some(address::of_object(ObjectId(own as u32), object.space).wrapping_add_signed(offset))
     }
 
     pub fn is_shared(&self, region: Region) -> bool {

@@ -6,8 +6,11 @@
 pub mod address;
 mod arithmetic;
 pub mod cfg;
+mod effects;
 mod expr;
 mod facts;
+pub mod flow;
+mod general;
 mod kernel;
 mod launch;
 mod layout;
@@ -18,8 +21,10 @@ mod source;
 pub mod uniformity;
 
 pub use arithmetic::{BinOp, Cast, Compare, Pure, Ty, mix};
+pub use effects::{Effects, Footprint, Length, Orders, Varies, Visible};
 pub use expr::{Expr, VarId};
-pub use facts::{ArgFact, LaunchFacts, PointerFact, Var, VarKind};
+pub use facts::{ArgFact, Demands, LaunchFacts, PointerFact, Var, VarKind};
+pub use general::Callers;
 pub use kernel::{
     Block, BlockId, Edge, Inst, InstId, Kernel, Object, ObjectId, Operand, Param, Reg, Space, Terminator,
 };

@@ -1,6 +1,6 @@
-//! What an instruction does. Each variant's comment lists its operands.
+//! What an instruction does. Each variant's comment lists its operands, and [`Op::effects`] its effects.
 
-use crate::{BinOp, Pure, Ty};
+use crate::{BinOp, Pure, Ty, Varies};
 
 /// A gap in the source where a barrier could stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -100,6 +100,8 @@ pub enum Op {
     Param(usize),
     /// The value of an uninitialised variable.
     Undefined(Ty),
+    /// `a likely value`: one that the hardware or the driver chooses, such as `%smid`.
+    Unspecified(Varies),
     /// `address`
     Load(Ty, Strength),
     /// `address, value`
@@ -117,6 +119,24 @@ pub enum Op {
     AsyncWait,
     /// `bytes`
     Malloc,
+    /// `address`
+    Free,
+    /// `[address of the arguments]`, if the format may print strings.
+    Print {
+        strings: bool,
+    },
+    /// The effect of a fetch. Its value is opaque.
+    Texture,
+    Surface {
+        writes: bool,
+    },
+    /// `grid (3), block (3), shared bytes, stream, the child's parameters`: starts one of [`crate::Kernel::children`].
+    /// With no child and no operands, any other work that the device puts into a stream or waits for there.
+    Launch(Option<usize>),
+    /// Waits for the grids that this one depends on.
+    AwaitGrids,
+    /// Does nothing to memory, but it matters how far the other threads have come.
+    Progress,
     /// `[predicate]`
     Barrier(BarrierKind),
     /// `id, thread count`; a count of 0 means the whole block.
@@ -139,35 +159,8 @@ pub enum Op {
     PopFrame(std::ops::Range<u32>),
     /// `address of a local object`: its place in the innermost recursive call.
     FrameAddress,
+    /// A call of code that is not in sight and is handed no pointer; gives 0. The simulator goes on past it.
+    External(String),
     /// Has no model. Reaching it makes the kernel incomplete for this reason.
     Unsupported(String),
-}
-
-impl Op {
-    /// The operand that holds the address read, if any.
-    pub fn reads(&self) -> Option<usize> {
-        match self {
-            Op::Load(..) | Op::Atomic(..) => Some(0),
-            Op::Copy(_) | Op::AsyncCopy => Some(1),
-            _ => None,
-        }
-    }
-
-    /// The operand that holds the address written, if any.
-    pub fn writes(&self) -> Option<usize> {
-        matches!(self, Op::Store(..) | Op::Atomic(..) | Op::Copy(_) | Op::Set | Op::AsyncCopy).then_some(0)
-    }
-
-    pub fn strength(&self) -> Strength {
-        match *self {
-            Op::Load(_, strength) | Op::Store(_, strength) => strength,
-            Op::Atomic(_, _, scope, order) => Strength::Atomic(scope, order),
-            _ => Strength::Plain,
-        }
-    }
-
-    /// Whether the instruction can go when nothing uses its result.
-    pub fn is_removable(&self) -> bool {
-        matches!(self, Op::Pure(_) | Op::Special(_) | Op::Param(_) | Op::Undefined(_) | Op::FrameAddress)
-    }
 }

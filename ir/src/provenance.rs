@@ -36,6 +36,12 @@ impl Targets {
         self.known.first().copied().filter(|_| !self.anywhere && self.known.len() == 1)
     }
 
+    pub fn may_be_global(&self, kernel: &Kernel) -> bool {
+        let is_global =
+            |region: &Region| !matches!(region, Region::Object(id) if kernel.object(*id).space != Space::Global);
+        self.is_unknown() || self.known.iter().any(is_global)
+    }
+
     /// Whether the address may be in shared or global memory.
     pub fn may_be_visible(&self, kernel: &Kernel) -> bool {
         self.is_unknown()
@@ -49,6 +55,8 @@ impl Targets {
 pub struct Provenance {
     registers: Vec<Targets>,
     spaces: Vec<Space>,
+    /// What the pointers in each private object may point to.
+    stored: Vec<Targets>,
 }
 
 impl Provenance {
@@ -56,6 +64,7 @@ impl Provenance {
         let mut found = Provenance {
             registers: vec![Targets::default(); kernel.registers.len()],
             spaces: kernel.objects.iter().map(|object| object.space).collect(),
+            stored: Vec::new(),
         };
         let mut stored = vec![Targets::default(); kernel.objects.len()];
         let mut changed = true;
@@ -74,7 +83,12 @@ impl Provenance {
                 }
             }
         }
-        found
+        Provenance { stored, ..found }
+    }
+
+    /// What the pointers that are stored at `address` may point to.
+    pub fn pointees(&self, address: Operand) -> Targets {
+        self.contents(address, &self.stored)
     }
 
     pub fn of(&self, operand: Operand) -> Targets {
@@ -156,7 +170,7 @@ impl Provenance {
         targets
     }
 
-    /// Whether the instruction may read or write shared or global memory.
+    /// Whether the instruction may read or write known bytes of shared or global memory.
     pub fn is_visible_access(&self, kernel: &Kernel, inst: &Inst) -> bool {
         let mut addresses = inst.op.reads().into_iter().chain(inst.op.writes());
         addresses.any(|at| self.of(inst.args[at]).may_be_visible(kernel))

@@ -1,12 +1,12 @@
 //! Which code all threads of a block reach together, by dataflow.
 //!
-//! A value varies if it comes from a thread's index, an atomic, a warp exchange or private memory that
-//! holds such a value, or is set under a varying branch. A load from a uniform address is uniform,
+//! A value varies if the table of effects says so, if it comes from private memory that holds such a value, or if
+//! it is set under a varying branch. A plain load from a uniform address is uniform,
 //! which holds when the load does not race. Blind spot: arithmetic that cancels, as in `t - t`.
 
 use crate::address::Region;
 use crate::provenance::Provenance;
-use crate::{BlockId, Kernel, Op, Operand, Space, Special, Strength, cfg};
+use crate::{BlockId, Kernel, Op, Operand, Space, Special, Strength, Varies, cfg};
 
 /// How to count threads that leave the kernel through a `return` statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,12 +54,14 @@ impl Uniformity {
                             changed |= !std::mem::replace(&mut private_varies[object], true);
                         }
                     }
-                    let varies = match inst.op {
-                        Op::Special(Special::ThreadIdx(axis)) => !flat_axes[axis],
-                        Op::Barrier(_) => divergent,
-                        Op::Special(Special::Clock) | Op::Load(_, Strength::Atomic(..)) => true,
-                        Op::Pure(_) | Op::Special(_) | Op::Param(_) | Op::Undefined(_) | Op::Load(..) => varies,
-                        _ => true,
+                    let is_shared = |address| provenance.of(address).only().is_some_and(|at| kernel.is_shared(at));
+                    let varies = match (&inst.op, inst.op.effects().result) {
+                        (&Op::Special(Special::ThreadIdx(axis)), _) => !flat_axes[axis],
+                        // Only the block itself can change its shared memory.
+                        (Op::Load(_, Strength::Volatile), _) if is_shared(inst.args[0]) => varies,
+                        (_, Varies::WithOperands) => varies,
+                        (_, Varies::ByLaunch | Varies::ByBlock) => divergent,
+                        (_, Varies::ByThread) => true,
                     };
                     if let Some(result) = inst.result.filter(|_| varies) {
                         changed |= !std::mem::replace(&mut found.varying[result.index()], true);

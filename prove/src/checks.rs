@@ -17,6 +17,9 @@ const MOST_MODELS: usize = 3;
 impl Traced<'_> {
     pub fn free_of_bugs(&mut self, exits: Exits) -> Result<Vec<Standing>, String> {
         self.require_modelled()?;
+        if self.trace.events.iter().any(|event| matches!(event.action, Action::Spawns)) {
+            return Err("the prover has no model of a grid that runs beside its parent".to_owned());
+        }
         let mut doubts = self.divergences(exits, |_| true);
         for apart in [Apart::WithinBlock, Apart::AcrossBlocks] {
             let separators =
@@ -25,7 +28,7 @@ impl Traced<'_> {
                 regions: self.regions,
                 apart,
                 separators: &separators,
-                atomics_conflict: false,
+                order_matters: false,
                 matters: &|_, _| true,
             };
             doubts.extend(conflicts.doubts(&mut self.trace)?);
@@ -65,7 +68,7 @@ impl Traced<'_> {
             regions: self.regions,
             apart: Apart::WithinBlock,
             separators: &separators,
-            atomics_conflict: true,
+            order_matters: true,
             matters: &matters,
         };
         let doubts = conflicts.doubts(&mut self.trace)?;

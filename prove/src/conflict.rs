@@ -11,7 +11,7 @@ use crate::regions::{Overlap, Regions};
 use crate::solver::{Concern, Doubt};
 use crate::term::{Fact, Product, Term, gcd};
 use crate::threads::{Apart, Side};
-use crate::trace::{Access, Action, Trace};
+use crate::trace::{Access, Action, Area, Trace};
 
 const MOST_WORK: u64 = 10_000_000;
 
@@ -19,8 +19,8 @@ pub struct Conflicts<'a> {
     pub regions: Regions<'a>,
     pub apart: Apart,
     pub separators: &'a [Separator],
-    /// Whether two atomics conflict, as they do when their order must not change.
-    pub atomics_conflict: bool,
+    /// Whether two atomics conflict, or two calls of `printf`, as they do when their order must not change.
+    pub order_matters: bool,
     /// Picks the sequences to ask about.
     pub matters: &'a dyn Fn(&Trace, &Sequence) -> bool,
 }
@@ -43,7 +43,7 @@ impl Conflicts<'_> {
             let near = accesses[..=count].iter().rev().take_while(|(at, _)| Some(at) > wall);
             for earlier in near.filter(|(_, earlier)| self.clash(earlier, &later.1)) {
                 let overlap =
-                    self.regions.overlap(&earlier.1.targets, &later.1.targets, self.apart == Apart::AcrossBlocks);
+                    self.regions.overlap_of(&earlier.1.area, &later.1.area, self.apart == Apart::AcrossBlocks);
                 if overlap == Overlap::Never {
                     continue;
                 }
@@ -77,7 +77,14 @@ impl Conflicts<'_> {
     fn clash(&self, a: &Access, b: &Access) -> bool {
         let needed = if self.apart == Apart::WithinBlock { Scope::Block } else { Scope::Device };
         let is_atomic = |access: &Access| matches!(access.strength, Strength::Atomic(scope, _) if scope >= needed);
-        (a.writes || b.writes) && (self.atomics_conflict || !is_atomic(a) || !is_atomic(b))
+        let cannot_race = match (&a.area, &b.area) {
+            // Atomics of different widths are not atomic with respect to each other.
+            (Area::Bytes { length, .. }, Area::Bytes { length: other, .. }) => {
+                is_atomic(a) && is_atomic(b) && length == other
+            }
+            (area, _) => matches!(area, Area::Service(_)),
+        };
+        (a.writes || b.writes) && (self.order_matters || !cannot_race)
     }
 
     /// That the two accesses conflict, and that their bytes overlap.
@@ -93,11 +100,15 @@ impl Conflicts<'_> {
             return None;
         }
         let sides = [(Side::First, &sequence.earlier), (Side::Second, &sequence.later)];
-        let [first, second] = [0, 1].map(|at| {
+        let stretches = [0, 1].map(|at| {
+            let Area::Bytes { address, length, .. } = accesses[at].area else { return None };
             let view = trace.view_at(self.apart, sides[at].0, sides[at].1);
-            [accesses[at].address, accesses[at].bytes].map(|term| trace.words.terms.rename(view, term))
+            Some([address, length].map(|term| trace.words.terms.rename(view, term)))
         });
-        let touch = if overlap == Overlap::Anywhere { Fact::TRUE } else { touch(trace, first, second) };
+        let touch = match stretches {
+            [Some(first), Some(second)] if overlap == Overlap::ByAddress => touch(trace, first, second),
+            _ => Fact::TRUE,
+        };
         if trace.words.terms.all(&[touch, threads]) == Fact::FALSE {
             return None;
         }

@@ -4,7 +4,7 @@
 //! in what a precondition pins down, turns most products of two unknowns into linear terms.
 
 use cufix_ir::address::{self, BufferId};
-use cufix_ir::{ArgFact, Cast, Expr, Kernel, LaunchFacts, Ty, Var, VarKind};
+use cufix_ir::{ArgFact, Cast, Expr, Kernel, LaunchFacts, Pure, Ty, Var, VarKind};
 
 use crate::term::{Bounds, Fact, FactKind, Level, Range, Term};
 use crate::word::{Word, Words, default_sign, range_of, read_as};
@@ -96,7 +96,9 @@ impl Inputs {
     pub fn new(words: &mut Words, kernel: &Kernel, facts: &LaunchFacts, case: &Case) -> Inputs {
         let (mut vars, mut premises) = (Vec::new(), Vec::new());
         for (var, &range) in facts.vars.iter().zip(&case.0) {
-            let term = words.terms.unknown(Level::Launch, Bounds::usually_small(range), &[]);
+            // A value that the host spells out is one that it uses, however large.
+            let bounds = if matches!(var.kind, VarKind::OneOf(_)) { Bounds::of } else { Bounds::usually_small };
+            let term = words.terms.unknown(Level::Launch, bounds(range), &[]);
             premises.extend(listed(var).map(|values| words.terms.one_of(term, values)));
             vars.push(term);
         }
@@ -111,7 +113,11 @@ impl Inputs {
                 let terms = &mut words.terms;
                 let legal = Range::new(1, limits[axis]);
                 let range = terms.range(value).meet(legal).unwrap_or(legal);
-                let bounds = if level == Level::Block { Bounds::usually_small } else { Bounds::of };
+                let bounds = if level == Level::Block && !is_spelt_out(facts, &dims[axis]) {
+                    Bounds::usually_small
+                } else {
+                    Bounds::of
+                };
                 let extent = match terms.range(value).within(legal) && terms.as_atom(value).is_some() {
                     true => value,
                     false => terms.unknown(Level::Launch, bounds(range), &[]),
@@ -153,6 +159,18 @@ impl Inputs {
         }
         let premises = words.terms.all(&premises);
         Inputs { vars, thread, block, block_dim, grid_dim, shared_bytes, args, presence, premises }
+    }
+}
+
+/// Whether the host code gives each value that the expression can take.
+fn is_spelt_out(facts: &LaunchFacts, expr: &Expr) -> bool {
+    match expr {
+        Expr::Const(_) => true,
+        Expr::Var(var) => listed(&facts.vars[var.index()]).is_some(),
+        Expr::Op(op, args) => {
+            let values = args.iter().skip(usize::from(matches!(op, Pure::Select(_))));
+            { values }.all(|arg| is_spelt_out(facts, arg))
+        }
     }
 }
 

@@ -100,7 +100,11 @@ impl Launches<'_> {
         let line = |inst: InstId| self.kernel.place_of(inst).line;
         match concern {
             Concern::Conflict(a, b, overlap) => {
-                let condition = if overlap == Overlap::Anywhere { " if their pointers overlap" } else { "" };
+                let have_pointers = [a, b].iter().all(|&it| {
+                    self.kernel.inst(it).op.effects().footprints().any(|(footprint, _)| footprint.address().is_some())
+                });
+                let condition =
+                    if overlap == Overlap::Anywhere && have_pointers { " if their pointers overlap" } else { "" };
                 match (line(a).min(line(b)), line(a).max(line(b))) {
                     (a, b) if a == b => format!("the accesses at line {a} may race{condition}"),
                     (a, b) => format!("the accesses at lines {a} and {b} may race{condition}"),

@@ -5,6 +5,7 @@ use cufix_ir::provenance::Targets;
 use cufix_ir::{ArgFact, Kernel, LaunchFacts, PointerFact, Space};
 
 use crate::Pointers;
+use crate::trace::Area;
 
 /// How the addresses of two accesses relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +24,30 @@ pub struct Regions<'a> {
 }
 
 impl Regions<'_> {
+    pub fn overlap_of(&self, a: &Area, b: &Area, across_blocks: bool) -> Overlap {
+        use Area::{Bytes, Global, Regions, Service, Surfaces, Textures};
+        let may_meet = match (a, b) {
+            (Bytes { targets: a, .. }, Bytes { targets: b, .. }) => return self.overlap(a, b, across_blocks),
+            (Bytes { targets: a, .. } | Regions(a), Bytes { targets: b, .. } | Regions(b)) => {
+                self.overlap(a, b, across_blocks) != Overlap::Never
+            }
+            (Service(a), Service(b)) => a == b,
+            (Service(_), _) | (_, Service(_)) => false,
+            (Global | Textures | Surfaces, Global | Textures | Surfaces) => true,
+            (Surfaces, _) | (_, Surfaces) => false,
+            (Global, Bytes { targets, .. } | Regions(targets)) | (Bytes { targets, .. } | Regions(targets), Global) => {
+                targets.may_be_global(self.kernel)
+            }
+            (Textures, Bytes { targets, .. } | Regions(targets))
+            | (Bytes { targets, .. } | Regions(targets), Textures) => {
+                let is_apart =
+                    self.pointers == Pointers::Distinct && targets.only().is_some_and(|it| self.is_restrict(it));
+                targets.may_be_global(self.kernel) && !is_apart
+            }
+        };
+        if may_meet { Overlap::Anywhere } else { Overlap::Never }
+    }
+
     /// `across_blocks` leaves out shared memory, of which each block has its own.
     pub fn overlap(&self, a: &Targets, b: &Targets, across_blocks: bool) -> Overlap {
         let is_common = |region: &&Region| match self.space(**region) {
@@ -34,6 +59,11 @@ impl Regions<'_> {
         let pairs =
             a.known.iter().filter(is_common).flat_map(|&a| b.known.iter().filter(is_common).map(move |&b| (a, b)));
         pairs.map(|(a, b)| self.between(a, b)).fold(if unknown { Overlap::ByAddress } else { Overlap::Never }, Ord::max)
+    }
+
+    /// A pointer parameter may also hold a function's address, which is compared as a number.
+    pub fn is_buffer(&self, region: Region) -> bool {
+        self.pointer(region).is_some()
     }
 
     pub fn space(&self, region: Region) -> Space {

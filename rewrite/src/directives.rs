@@ -28,6 +28,17 @@ pub struct Inactive {
     pub code: String,
 }
 
+/// An `#if`, `#ifdef` or `#ifndef` with all its arms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conditional {
+    pub line: u32,
+    /// The text of the directives that open the arms.
+    pub tests: String,
+    /// The lines between the directives.
+    pub arms: Vec<Range<u32>>,
+    pub has_else: bool,
+}
+
 pub(crate) fn scan(text: &Text, active: &BTreeSet<u32>) -> Directives {
     let mut found = Directives { lines: Vec::new(), inactive: Vec::new() };
     let (mut open, mut in_comment, mut line) = (Vec::new(), false, 1);
@@ -92,6 +103,12 @@ impl Directives {
             || self.inactive.iter().any(|lines| lines.contains(&line))
     }
 
+    /// These lines, with the directives among them left empty.
+    pub fn code_alone(&self, text: &Text, lines: Range<u32>) -> Vec<u8> {
+        let is_directive = |line: &u32| self.lines.iter().any(|(at, _)| at.contains(line));
+        lines.flat_map(|line| if is_directive(&line) { b"\n" } else { text.line(line) }).copied().collect()
+    }
+
     pub fn blanked(&self, text: &Text) -> Vec<u8> {
         let mut bytes = text.bytes.clone();
         let directive_lines = self.lines.iter().flat_map(|(lines, _)| lines.clone());
@@ -103,13 +120,55 @@ impl Directives {
 }
 
 impl Source {
+    /// These lines without their comments.
+    pub fn code_of(&self, lines: RangeInclusive<u32>) -> String {
+        let (mut code, mut in_comment) = (Vec::new(), false);
+        for line in lines {
+            code.extend(strip_comments(self.text.line(line), &mut in_comment));
+            code.extend((code.last() != Some(&b'\n')).then_some(b'\n'));
+        }
+        String::from_utf8_lossy(&code).into_owned()
+    }
+
+    /// Those that the preprocessor came to.
+    pub fn conditionals(&self) -> Vec<Conditional> {
+        let (mut open, mut closed) = (Vec::<Conditional>::new(), Vec::new());
+        for (lines, kind) in self.parsed().directives.lines.iter().filter(|(_, kind)| *kind != Kind::Other) {
+            if *kind == Kind::If {
+                open.push(Conditional {
+                    line: *lines.start(),
+                    tests: String::new(),
+                    arms: Vec::new(),
+                    has_else: false,
+                });
+            }
+            let Some(conditional) = open.last_mut() else { continue };
+            conditional.arms.last_mut().into_iter().for_each(|arm| arm.end = *lines.start());
+            if *kind == Kind::EndIf {
+                closed.extend(open.pop());
+            } else {
+                let test = self.code_of(lines.clone());
+                conditional.has_else |= crate::words(&test).next() == Some("else");
+                conditional.tests += &test;
+                conditional.arms.push(lines.end() + 1..lines.end() + 1);
+            }
+        }
+        closed.retain(|it| self.is_active(it.line));
+        closed
+    }
+
+    /// Which arm gave the compiler anything.
+    pub fn arm_taken(&self, conditional: &Conditional) -> Option<usize> {
+        conditional.arms.iter().position(|arm| self.expansion.active.range(arm.clone()).next().is_some())
+    }
+
+    pub fn is_active(&self, line: u32) -> bool {
+        !self.parsed().directives.inactive.iter().any(|lines| lines.contains(&line))
+    }
+
     pub fn inactive(&self) -> Vec<Inactive> {
-        let with_code = self.parsed().directives.inactive.iter().map(|lines| {
-            let mut in_comment = false;
-            let code: Vec<u8> =
-                lines.clone().flat_map(|line| strip_comments(self.text.line(line), &mut in_comment)).collect();
-            Inactive { lines: lines.clone(), code: String::from_utf8_lossy(&code).into_owned() }
-        });
+        let ranges = self.parsed().directives.inactive.iter();
+        let with_code = ranges.map(|it| Inactive { lines: it.clone(), code: self.code_of(it.start..=it.end - 1) });
         with_code.filter(|inactive| !inactive.code.trim().is_empty()).collect()
     }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use cufix_ir::Place;
 use tree_sitter::{Node, Parser, Tree};
 
+use crate::Definition;
 use crate::directives::{self, Directives};
 
 /// Bytes with an index of their lines.
@@ -90,6 +91,7 @@ pub struct Source {
     pub text: Text,
     pub(crate) expansion: Expansion,
     parsed: OnceLock<Parsed>,
+    pub(crate) definitions: OnceLock<Vec<Definition>>,
 }
 
 pub(crate) struct Parsed {
@@ -99,7 +101,7 @@ pub(crate) struct Parsed {
 
 impl Source {
     pub fn new(path: Arc<Path>, bytes: Vec<u8>, expansion: Expansion) -> Source {
-        Source { path, text: Text::new(bytes), expansion, parsed: OnceLock::new() }
+        Source { path, text: Text::new(bytes), expansion, parsed: OnceLock::new(), definitions: OnceLock::new() }
     }
 
     /// Directives and inactive text are blanked first: they are what most often stops tree-sitter.

@@ -33,8 +33,13 @@ impl<'a> Memo<'a> {
         Examined { kernel, facts, exploration, verdict }
     }
 
-    pub(crate) fn idle(self, examined: &Examined, barriers: &[InstId], pointers: Pointers) -> cufix_prove::Verdict {
-        let Examined { kernel, facts, .. } = examined;
+    pub(crate) fn idle(
+        self,
+        kernel: &Kernel,
+        facts: &[LaunchFacts],
+        barriers: &[InstId],
+        pointers: Pointers,
+    ) -> cufix_prove::Verdict {
         self.answer(&("idle", kernel, facts, barriers, pointers), || {
             cufix_prove::idle(kernel, facts, barriers, pointers)
         })

@@ -65,11 +65,11 @@ fn take_out(
         fixes.filter(|id| !barriers_at(&current[id.unit].kernels[id.kernel].kernel, place).is_empty()).collect()
     };
     let was_needed = |place: &Place, id: &FindingId| {
-        let examined = &original[id.unit].kernels[id.kernel];
+        let Examined { kernel, facts, .. } = &original[id.unit].kernels[id.kernel];
         let pointers = if options.unsafe_fixes { Pointers::Distinct } else { Pointers::MayOverlap };
         draft
             .original(place)
-            .is_none_or(|old| !memo.idle(examined, &barriers_at(&examined.kernel, &old), pointers).is_proved())
+            .is_none_or(|old| !memo.idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
     };
 
     let is_spared = |place: &Place| draft.original(place).is_some_and(|old| (spared.barriers)(&old));

@@ -152,6 +152,9 @@ impl Run<'_, '_> {
             Op::Special(special) => self.special(special, step),
             Op::Param(index) => self.give(step, self.machine.launch.args.get(index).copied().unwrap_or(0)),
             Op::Undefined(ty) => self.give(step, ty.nearest(f64::from(u8::from(self.machine.perturbed)))),
+            Op::Unspecified(_) => {
+                step.result.inspect(|&result| self.block.registers.copy(result, step.args[0], &self.block.active));
+            }
             Op::Load(ty, strength) => self.load(step, group.pc, ty, strength)?,
             Op::Store(ty, strength) => self.store(step, group.pc, ty, strength)?,
             Op::Atomic(op, ty, scope, order) => self.atomic(step, group.pc, op, ty, scope, order)?,
@@ -165,6 +168,11 @@ impl Run<'_, '_> {
                 let number = run.machine.mallocs.len() as u32 - 1;
                 Ok(if number < MALLOCS { address::of_buffer(BufferId(FIRST_MALLOC + number)) } else { 0 })
             })?,
+            Op::Free => self.free(step, group.pc)?,
+            Op::Launch(Some(child)) => self.launch_child(child, step, group.pc)?,
+            Op::External(_) => self.give(step, 0),
+            // No run shows what these do. They keep the prover from a proof or a removal that they could spoil.
+            Op::Print { .. } | Op::Texture | Op::Surface { .. } | Op::Launch(None) | Op::AwaitGrids | Op::Progress => {}
             Op::Barrier(_) => return Ok(Some(Wait::Barrier)),
             Op::GridSync => return Ok(Some(Wait::Grid)),
             Op::NamedBarrier { waits } => self.named_barrier(step, group, waits),

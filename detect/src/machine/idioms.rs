@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use cufix_ir::address::Region;
+use cufix_ir::flow::Flow;
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{
     AtomicOp, BinOp, BlockId, Compare, InstId, Kernel, Loop, Op, Operand, Phase, Pure, Special, Strength, cfg,
 };
-
-use crate::flow::Flow;
 
 const SAME_DEPTH: u32 = 8;
 

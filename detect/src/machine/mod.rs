@@ -12,6 +12,7 @@ mod given;
 mod idioms;
 mod lanes;
 mod order;
+mod outside;
 mod pages;
 mod phases;
 mod private;
@@ -70,6 +71,7 @@ pub struct Machine<'a> {
     /// Counts the changes that a polling loop could see.
     version: u64,
     mallocs: Vec<u64>,
+    child_grids: u32,
     clock_reads: u64,
     steps: u64,
     step_limit: u64,
@@ -106,6 +108,7 @@ impl<'a> Machine<'a> {
             released: FxHashMap::default(),
             version: 1,
             mallocs: Vec::new(),
+            child_grids: 0,
             clock_reads: 0,
             steps: 0,
             step_limit: settings.max_steps,

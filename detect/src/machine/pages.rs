@@ -114,6 +114,10 @@ impl Page {
         }
     }
 
+    pub fn copy_contents(&mut self, other: &Page) {
+        (self.bytes, self.known) = (other.bytes, other.known);
+    }
+
     /// Sets only the bytes that have no value yet.
     pub fn complete(&mut self, at: usize, width: usize, value: u64) {
         if (self.known_bits(at) >> (at % 8)) & ((1 << width) - 1) == 0 {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use cufix_ir::address::{self, Region};
+use cufix_ir::flow::Flow;
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BlockId, Edge, InstId, Kernel, Launch, Op, Operand, Reg, Terminator, cfg};
+use cufix_ir::{BlockId, Edge, Footprint, InstId, Kernel, Launch, Op, Operand, Orders, Reg, Terminator, cfg};
 use rustc_hash::FxHashMap;
 
 use super::idioms::Idioms;
-use crate::flow::Flow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(u32);
@@ -63,20 +63,25 @@ pub struct Program<'k> {
 }
 
 fn orders_otherwise(op: &Op) -> bool {
-    matches!(op, Op::NamedBarrier { .. } | Op::PhaseBarrier(_) | Op::GridSync | Op::Fence(_) | Op::AsyncCopy)
-        || matches!(op.strength(), cufix_ir::Strength::Atomic(_, order) if order.release)
+    let effects = op.effects();
+    matches!(effects.orders, Orders::Arrivals | Orders::Grid | Orders::Fence(_))
+        || effects.is_asynchronous
+        || matches!(effects.strength, cufix_ir::Strength::Atomic(_, order) if order.release)
 }
 
 fn written(kernel: &Kernel) -> Option<BTreeSet<Region>> {
     let (provenance, mut regions) = (Provenance::new(kernel), BTreeSet::new());
-    for address in kernel.insts().filter_map(|(_, inst)| Some(inst.args[inst.op.writes()?])) {
-        regions.extend(Some(provenance.of(address)).filter(|targets| !targets.is_unknown())?.known);
+    for (_, inst) in kernel.insts() {
+        match inst.op.effects().writes {
+            Footprint::Bytes { address, .. } | Footprint::Allocation(address) | Footprint::Pointees(address) => {
+                regions.extend(Some(provenance.of(inst.args[address])).filter(|targets| !targets.is_unknown())?.known);
+            }
+            Footprint::Global => return None,
+            // A run ends at what may write anything, or passes over it.
+            Footprint::Nothing | Footprint::Textures | Footprint::Surfaces | Footprint::Anything => {}
+        }
     }
     Some(regions)
-}
-
-fn may_wait(op: &Op) -> bool {
-    matches!(op, Op::Barrier(_) | Op::NamedBarrier { .. } | Op::GridSync | Op::WarpSync | Op::Collective(_))
 }
 
 /// For each register, its last use if all its uses are in the stretch that defines it.
@@ -90,7 +95,7 @@ fn last_uses(kernel: &Kernel) -> Vec<Option<InstId>> {
         stretch += 1;
         for index in 0..=insts.len() {
             let (inst, id) = (insts.get(index), InstId { block, index: index as u32 });
-            let waits = usize::from(inst.is_some_and(|inst| may_wait(&inst.op)));
+            let waits = usize::from(inst.is_some_and(|inst| inst.op.effects().waits));
             stretch += waits;
             for reg in inst.map_or(&ending, |inst| &inst.args).iter().filter_map(|arg| arg.reg()) {
                 lasts[reg.index()] |= defined_in[reg.index()] != stretch;

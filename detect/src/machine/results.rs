@@ -1,6 +1,5 @@
 //! Compares what two runs left in global memory.
 
-use cufix_ir::ObjectId;
 use cufix_ir::address::{self, Region};
 
 use super::Machine;
@@ -14,10 +13,7 @@ impl Machine<'_> {
 
     /// The address that `address` of `other`'s kernel has in this one.
     fn translate(&self, other: &Machine, address: u64) -> Option<u64> {
-        let (Region::Object(id), offset) = address::split(address) else { return Some(address) };
-        let object = other.program.kernel.object(id);
-        let own = self.program.kernel.objects.iter().position(|own| own.symbol == object.symbol)?;
-        Some(address::of_object(ObjectId(own as u32), object.space).wrapping_add_signed(offset))
+        self.program.kernel.translate(other.program.kernel, address)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A record of who touched what between which barriers, for a picture of one launch.
 
 use cufix_ir::address::{self, Region};
-use cufix_ir::{InstId, Op, Space};
+use cufix_ir::{Footprint, InstId, Length, Op, Space};
 
 use super::program::Step;
 use super::schedule::Run;
@@ -36,13 +36,13 @@ impl Run<'_, '_> {
         let Some(trace) = self.machine.trace.as_mut().filter(|trace| trace.blocks.contains(&block.index)) else {
             return;
         };
-        let read = op.reads().filter(|_| op.reads() != op.writes());
-        for (at, writes) in read.map(|at| (at, false)).into_iter().chain(op.writes().map(|at| (at, true))) {
+        for (footprint, writes) in op.effects().footprints() {
+            let Footprint::Bytes { address: at, length } = footprint else { continue };
             for thread in block.active.threads().take(MOST_TOUCHES - trace.touches.len()) {
                 let (region, offset) = address::split(block.registers.get(step.args[at], thread));
-                let bytes = match *op {
-                    Op::Load(ty, _) | Op::Store(ty, _) | Op::Atomic(_, ty, ..) => ty.bytes(),
-                    _ => block.registers.get(step.args[2], thread) as u32,
+                let bytes = match length {
+                    Length::Fixed(bytes) => bytes,
+                    Length::Operand(at) => block.registers.get(step.args[at], thread) as u32,
                 };
                 let is_visible = match region {
                     Region::Object(id) => kernel

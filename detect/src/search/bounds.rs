@@ -1,10 +1,10 @@
 //! Decides which accesses out of bounds are the kernel's fault, and not that of a guessed input.
 
+use cufix_ir::flow::Flow;
 use cufix_ir::{InstId, Op, WARP};
 
 use super::Search;
 use super::space::Role;
-use crate::flow::Flow;
 use crate::{Evidence, Finding, Rule};
 
 impl Search<'_> {

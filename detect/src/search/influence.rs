@@ -8,7 +8,7 @@ use std::ops::BitOrAssign;
 
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BinOp, BlockId, Inst, InstId, Kernel, Op, Operand, Pure, Space, Special, Ty, cfg};
+use cufix_ir::{BinOp, BlockId, Footprint, Inst, InstId, Kernel, Op, Operand, Orders, Pure, Space, Special, Ty, cfg};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sources {
@@ -55,14 +55,17 @@ pub struct Influence {
     pub block_axes: [bool; 3],
 }
 
-fn is_barrier(op: &Op) -> bool {
-    matches!(op, Op::Barrier(_) | Op::NamedBarrier { .. } | Op::GridSync | Op::WarpSync)
+/// Whether it orders accesses, or makes some that its operands do not spell out.
+fn bears_on_races(op: &Op) -> bool {
+    let effects = op.effects();
+    effects.waits && effects.orders != Orders::Nothing
+        || matches!(effects.writes, Footprint::Allocation(_) | Footprint::Global)
 }
 
 impl Influence {
     pub fn new(kernel: &Kernel) -> Influence {
         let provenance = Provenance::new(kernel);
-        let is_target = |inst: &Inst| is_barrier(&inst.op) || provenance.is_visible_access(kernel, inst);
+        let is_target = |inst: &Inst| bears_on_races(&inst.op) || provenance.is_visible_access(kernel, inst);
         let mut found = Influence {
             registers: vec![Sources::default(); kernel.registers.len()],
             control: Sources::default(),

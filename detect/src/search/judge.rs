@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::address::Region;
+use cufix_ir::flow::Flow;
 use cufix_ir::{InstId, Kernel, Op, Operand, Place, Space};
 
 use super::influence::Influence;
 use super::space::Role;
 use super::trial::{Trial, identity, pair};
-use super::wellformed::Repairs;
+use super::wellformed::{Avoided, Repairs};
 use super::{RUN_STEPS, Search, uncovered};
-use crate::flow::Flow;
-use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Rule};
+use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Reach, Rule};
 
 /// Witnesses of one race that are put right before it is left a note.
 const MAX_REPAIRS: usize = 4;
@@ -81,6 +81,21 @@ fn is_never_written(flow: &Flow, address: Operand) -> bool {
     kernel.object(id).space == Space::Local && !stores.any(|to| provenance.of(to).may_reach(region))
 }
 
+/// A function with no definition that may run between the two accesses of a block.
+fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k str> {
+    let [first, second] = [race.first.inst, race.second.inst];
+    let goes_round = race.first.round != race.second.round || second < first;
+    let is_between = |id: InstId| match goes_round {
+        true => kernel.loops.iter().any(|it| it.contains(id.block) && it.contains(first.block)),
+        false => first < id && id < second,
+    };
+    let has_calls = !kernel.undefined_calls.is_empty() && race.reach != Reach::Grid;
+    kernel.insts().take_while(|_| has_calls).find_map(|(id, inst)| match &inst.op {
+        Op::External(what) if is_between(id) => Some(what.as_str()),
+        _ => None,
+    })
+}
+
 fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
     let places = [race.first, race.second].map(|access| flow.kernel.place_of(access.inst).clone()).to_vec();
     let rule = if is_benign(flow, race, outcome) { Rule::BenignRace } else { Rule::DataRace };
@@ -130,6 +145,8 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
         uncovered: uncovered(kernel, &Influence::new(kernel).targets, |inst| outcome.visits[inst.block.index()]),
         accesses: outcome.accesses,
         incomplete: why_unfinished(kernel, &outcome.ending),
+        unreached: Vec::new(),
+        refused: Vec::new(),
         guesses: Vec::new(),
     }
 }
@@ -158,11 +175,16 @@ impl Search<'_> {
         let (mut ledger, mut repairs, mut attempts) = (Ledger::default(), Repairs::default(), BTreeMap::new());
         let mut kept = self.covering(&credible);
         let (mut erring, limit) = (BTreeMap::new(), self.steps + MAX_REPAIR_STEPS);
+        let (mut avoided, mut unjudged) = (BTreeSet::new(), BTreeMap::new());
         for &number in &credible {
             for race in self.trials[number].outcome.races.clone() {
                 let trial = &self.trials[number];
                 let mut finding = race_finding(&flow, &race, &trial.outcome, &trial.to_keep());
                 if !strict && (trial.is_outside(&race) || trial.is_scaled && !kernel.is_shared(race.region)) {
+                    continue;
+                } else if let Some(call) = call_between(kernel, &race).filter(|_| finding.rule == Rule::DataRace) {
+                    let why = format!("the accesses at {} race unless a barrier is in {call}", finding.places[1]);
+                    unjudged.insert(key(&finding), why);
                     continue;
                 } else if finding.rule == Rule::DataRace
                     && !strict
@@ -171,11 +193,19 @@ impl Search<'_> {
                 {
                     let tries: &mut usize = attempts.entry(identity(&race)).or_default();
                     *tries += 1;
-                    if *tries > MAX_REPAIRS
-                        || self.steps > limit
-                        || self.is_repairable(number, &race, &flow, &mut repairs)
+                    let is_spent = *tries > MAX_REPAIRS || self.steps > limit;
+                    match if is_spent { Avoided::Unknown } else { self.is_avoided(number, &race, &flow, &mut repairs) }
                     {
-                        finding.rule = Rule::InputDependentRace;
+                        Avoided::No => {}
+                        Avoided::Yes => {
+                            finding.rule = Rule::InputDependentRace;
+                            avoided.insert(key(&finding));
+                        }
+                        Avoided::Unknown => {
+                            let why = "the step budget ran out before it was known whether callers can meet a race";
+                            unjudged.insert(key(&finding), format!("{why} at {}", finding.places[1]));
+                            continue;
+                        }
                     }
                 }
                 if finding.rule == Rule::DataRace {
@@ -191,6 +221,7 @@ impl Search<'_> {
             }
         }
         self.out_of_bounds().into_iter().for_each(|finding| ledger.add(finding));
+        unjudged.retain(|key, _| !avoided.contains(key) && ledger.0.get(key).is_none_or(|it| !it.rule.is_error()));
         let mut findings: Vec<Finding> = ledger.0.into_values().collect();
         let limit = self.steps + MAX_SHRINKING_STEPS;
         for finding in findings.iter_mut().filter(|finding| finding.rule.is_error() && !self.options.only_given) {
@@ -214,12 +245,17 @@ impl Search<'_> {
         if is_only_long {
             self.guesses.push("the rounds of its loops beyond the step budget behave like those within it".to_owned());
         }
+        let is_refused = |&facts: &usize| {
+            self.trials.iter().all(|it| it.input.facts != facts || it.outcome.ending == Ending::Rejected)
+        };
         Exploration {
             findings,
             inputs: kept.into_iter().map(|number| self.trials[number].to_keep()).collect(),
             uncovered,
+            unreached: self.influence.targets.iter().copied().filter(|&it| self.most_visits(it) == 0).collect(),
             accesses: self.trials.iter().map(|trial| trial.outcome.accesses).sum(),
-            incomplete: self.why_incomplete().filter(|_| !is_only_long),
+            incomplete: self.why_incomplete().filter(|_| !is_only_long).or(unjudged.into_values().next()),
+            refused: (0..self.spaces.len()).filter(is_refused).collect(),
             guesses: self.guesses,
         }
     }

@@ -15,7 +15,7 @@ mod wellformed;
 
 use std::collections::BTreeSet;
 
-use crate::flow::Flow;
+use cufix_ir::flow::Flow;
 use cufix_ir::{BlockId, Compare, InstId, Kernel, LaunchFacts, Loop, Op, Pure, Ty, cfg};
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
@@ -178,9 +178,11 @@ impl Search<'_> {
     }
 
     fn uncovered(&self) -> Vec<InstId> {
-        let visits =
-            |inst| self.trials.iter().filter(|trial| !trial.is_refused()).map(|trial| trial.visits(inst)).max();
-        uncovered(self.kernel, &self.influence.targets, |inst| visits(inst).unwrap_or(0))
+        uncovered(self.kernel, &self.influence.targets, |inst| self.most_visits(inst))
+    }
+
+    fn most_visits(&self, inst: InstId) -> u32 {
+        self.trials.iter().filter(|trial| !trial.is_refused()).map(|trial| trial.visits(inst)).max().unwrap_or(0)
     }
 
     /// Whether every run was cut short by the budget alone, in loops that count towards a limit.

@@ -116,7 +116,7 @@ impl Search<'_> {
         if free == [false; 3] {
             return [1; 3];
         }
-        let mut best: Option<([usize; 5], Input)> = None;
+        let mut tried: Vec<([usize; 5], [u32; 3])> = Vec::new();
         for shape in shape::candidates(self.kernel, self.influence, free) {
             let size = 4 * u64::from(shape[0].max(shape[1]).max(16));
             let inputs: Vec<Input> =
@@ -124,18 +124,24 @@ impl Search<'_> {
             for input in inputs {
                 let trial = self.simulate(input, RUN_STEPS / 4);
                 let flaws = self.flaws(&trial);
-                if best.as_ref().is_none_or(|(least, _)| flaws < *least) {
-                    best = Some((flaws, trial.input));
-                }
+                tried.push((flaws, trial.input.launch.block.0));
                 if flaws[..3] == [0; 3] && trial.outcome.ending == Ending::Finished {
                     break;
                 }
             }
-            if best.as_ref().is_some_and(|(flaws, _)| *flaws == [0; 5]) {
+            if tried.iter().any(|(flaws, _)| *flaws == [0; 5]) {
                 break;
             }
         }
-        let shape = best.map_or([1; 3], |(_, input)| input.launch.block.0);
+        let best = |keeps: &dyn Fn(&[usize; 5]) -> bool| {
+            tried.iter().filter(|(flaws, _)| keeps(flaws)).min_by_key(|(flaws, _)| *flaws).copied()
+        };
+        // A block that is flat along an axis which the kernel reads may have no clash only because it skips the code.
+        let shape = best(&|_| true).map_or([1; 3], |(least, shape)| {
+            let is_flat = (0..3).any(|axis| free[axis] && shape[axis] == 1);
+            let fuller = best(&|flaws| is_flat && flaws[..3] == least[..3] && flaws[4] < least[4]);
+            fuller.map_or(shape, |(_, fuller)| fuller)
+        });
         let guess = format!("blockDim = {} (a guess from the kernel's code)", Dim3(shape));
         self.guesses.extend((!self.guesses.contains(&guess)).then_some(guess));
         shape

@@ -46,10 +46,6 @@ pub struct Space<'a> {
     strict: bool,
 }
 
-fn names_block_size(name: &str) -> bool {
-    ["blocksize", "blockdim", "threadsperblock"].contains(&name.replace('_', "").to_lowercase().as_str())
-}
-
 fn bare_var(expr: &Expr) -> Option<VarId> {
     match expr {
         Expr::Var(var) => Some(*var),
@@ -82,13 +78,6 @@ impl<'a> Space<'a> {
             if let Some(var) = free(&facts.block[axis]) {
                 roles[var.index()] = if influence.thread_axes[axis] { Role::BlockExtent(axis) } else { Role::Flat };
             }
-        }
-        if roles.contains(&Role::BlockExtent(0)) {
-            let named = roles
-                .iter_mut()
-                .zip(&facts.vars)
-                .filter(|(role, var)| **role == Role::Size && names_block_size(&var.name));
-            named.for_each(|(role, _)| *role = Role::BlockExtent(0));
         }
         let mut constants = influence.constants.clone();
         for expr in facts.exprs().chain(facts.guards.iter().map(|(guard, _)| guard)) {

@@ -3,6 +3,7 @@
 //! Well-formed inputs cannot be listed, so this puts a witness right instead: distinct indices, wide
 //! strides, sizes that agree. If the collision goes while both accesses still run, the witness was at fault.
 
+use cufix_ir::flow::Flow;
 use cufix_ir::{Fill, InstId, Op, Ty};
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,6 @@ use super::influence::Sources;
 use super::space::Role;
 use super::trial::{Trial, pair};
 use super::{GLANCE_STEPS, RUN_STEPS, Search};
-use crate::flow::Flow;
 use crate::{Ending, Input, Race, Reach};
 
 /// Wide, and with no small common multiples.
@@ -22,6 +22,15 @@ const MAX_SIZES: usize = 8;
 
 /// The runs of repaired inputs, which many races share.
 pub type Repairs = FxHashMap<Input, Trial>;
+
+/// Whether a well-formed input is known to avoid a race.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Avoided {
+    Yes,
+    No,
+    /// The budget ran out before a run that seemed to avoid it had come as far as the witness.
+    Unknown,
+}
 
 impl Search<'_> {
     fn address_sources(&self, insts: [InstId; 2]) -> [Sources; 2] {
@@ -40,13 +49,13 @@ impl Search<'_> {
         self.sizes(input, race).is_empty() && self.address_sources(pair(race)).iter().all(|sources| !sources.data)
     }
 
-    pub(super) fn is_repairable(&mut self, witness: usize, race: &Race, flow: &Flow, repairs: &mut Repairs) -> bool {
+    pub(super) fn is_avoided(&mut self, witness: usize, race: &Race, flow: &Flow, repairs: &mut Repairs) -> Avoided {
         if self.address_sources(pair(race)).iter().all(|sources| sources.opaque) {
-            return true;
+            return Avoided::Yes;
         }
         let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
         if self.rests_on_contents(race, flow, by_data) || self.rests_on_a_short_buffer(witness, race) {
-            return true;
+            return Avoided::Yes;
         }
         let launch = &self.trials[witness].input.launch;
         let is_distinct = launch
@@ -54,6 +63,7 @@ impl Search<'_> {
             .values()
             .chain([&launch.fill])
             .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread | Fill::Offsets));
+        let mut avoided = Avoided::No;
         for input in self.repaired(witness, race, by_data, is_distinct) {
             // Larger sizes bring more blocks, and each must get as far as the witness did.
             let whole =
@@ -79,10 +89,15 @@ impl Search<'_> {
                 && after.outcome.uninitialised.is_subset(&before.outcome.uninitialised);
             let is_sound = !after.is_refused() && is_no_worse || may_leave_path;
             if after.shows(race).is_none() && same_path && is_sound {
-                return true;
+                let stops_short = after.outcome.ending == Ending::OutOfSteps
+                    && [race.first, race.second].iter().any(|access| after.visits(access.inst) < access.round);
+                if !stops_short {
+                    return Avoided::Yes;
+                }
+                avoided = Avoided::Unknown;
             }
         }
-        false
+        avoided
     }
 
     /// Whether the collision needs indices whose rules only the caller knows, and other contents avoid it: those of a

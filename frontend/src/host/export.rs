@@ -13,8 +13,18 @@ impl Slicer<'_> {
         let Passed { grid, block, shared, args, cooperative } = passed;
         let vars = self.unknowns.iter().map(|unknown| unknown.var.clone()).collect();
         let (place, block_source) = (None, None);
-        let mut facts =
-            LaunchFacts { place, vars, grid, block, shared: None, args: Vec::new(), guards, cooperative, block_source };
+        let mut facts = LaunchFacts {
+            place,
+            vars,
+            grid,
+            block,
+            shared: None,
+            args: Vec::new(),
+            guards,
+            cooperative,
+            block_source,
+            demands: Default::default(),
+        };
         let mut presences = FxHashMap::default();
         for (id, unknown) in
             (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| unknown.origin == Origin::Pointer)

@@ -1,7 +1,7 @@
 //! Appends instructions and blocks.
 
 use cufix_ir::{
-    BinOp, Block, BlockId, Cast, Compare, Edge, Inst, Op, Operand, Pure, Reg, SpanId, Special, Terminator, Ty,
+    BinOp, Block, BlockId, Cast, Compare, Edge, Inst, Op, Operand, Pure, Reg, SpanId, Special, Terminator, Ty, Varies,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -19,6 +19,7 @@ pub struct Builder {
     pub instruction_count: usize,
     started: u64,
     specials: FxHashMap<Special, Operand>,
+    launch_constants: FxHashMap<String, Operand>,
 }
 
 /// The operand that an operation gives, where its operands decide that.
@@ -62,6 +63,7 @@ impl Builder {
             instruction_count: 0,
             started: 0,
             specials: FxHashMap::default(),
+            launch_constants: FxHashMap::default(),
         };
         builder.new_block();
         builder
@@ -123,6 +125,21 @@ impl Builder {
 
     pub fn undefined(&mut self, ty: Ty) -> Operand {
         self.value(Op::Undefined(ty), ty, &[])
+    }
+
+    /// The simulator takes `likely`, and the prover any value.
+    pub fn unspecified(&mut self, varies: Varies, ty: Ty, likely: Operand) -> Operand {
+        self.value(Op::Unspecified(varies), ty, &[likely])
+    }
+
+    /// An unspecified value that is the same wherever a launch asks for it by this name.
+    pub fn launch_constant(&mut self, name: &str, likely: u64) -> Operand {
+        if let Some(&known) = self.launch_constants.get(name) {
+            return known;
+        }
+        let result = self.register(Ty::I32);
+        self.push(BlockId(0), Op::Unspecified(Varies::ByLaunch), Some(result), &[Operand::Const(likely)]);
+        *self.launch_constants.entry(name.to_owned()).or_insert(Operand::Reg(result))
     }
 
     /// Read once, at the kernel's entry.

@@ -1,6 +1,6 @@
-//! Calls that are left after inlining: through pointers, to the device runtime, and to cufix's markers.
+//! Calls that are left after inlining: to functions with no body, and through pointers.
 
-use cufix_ir::{BinOp, Compare, Edge, Op, Operand, SiteId, Terminator, Ty, address};
+use cufix_ir::{BinOp, Compare, Edge, Op, Operand, Ty, address};
 
 use super::Lowering;
 use super::prepare::is_grid_sync;
@@ -54,8 +54,12 @@ impl Lowering<'_> {
         if function.is_none() {
             return self.assembly(&inst.callee().assembly(), &inst.callee().constraints(), &call);
         }
-        let modelled = if call.name.starts_with("llvm.") { self.intrinsic(&call) } else { self.runtime(&call) };
-        modelled.or_else(|| self.undefined_call(function?, &call)).unwrap_or_else(|| {
+        // LLVM keeps this prefix for its intrinsics.
+        let modelled = function.and_then(|function| match call.name.starts_with("llvm.") {
+            true => self.intrinsic(&call, function.is_pure()),
+            false => self.runtime(inst, &call).or_else(|| self.undefined_call(function, &call)),
+        });
+        modelled.unwrap_or_else(|| {
             self.out.unsupported(format!("a call of `{}`, which has no definition here", names::readable(&call.name)));
             Vec::new()
         })
@@ -70,16 +74,15 @@ impl Lowering<'_> {
             .map(|(at, param)| function.by_value_type(at).unwrap_or(param.ty()));
         let has_pointer =
             types.flat_map(|ty| self.leaf_types(ty)).chain(call.results.iter().copied()).any(|ty| ty == Ty::Ptr);
-        if has_pointer
-            || call.name.starts_with("llvm.")
-            || call.name.starts_with("__")
-            || call.name.to_lowercase().contains("sync")
-        {
+        // What a library's header calls is the compiler's or the driver's, and may well synchronize.
+        if has_pointer || !self.spans.frame(self.out.span).is_user {
             return None;
         }
-        self.undefined_calls.insert(names::readable(&call.name));
+        let name = names::readable(&call.name);
+        let zero = self.out.value(Op::External(format!("`{name}`, which has no definition here")), Ty::I32, &[]);
+        self.undefined_calls.insert(name);
+        let never = self.out.compare(Compare::Ne, Ty::I32, zero, Operand::Const(0));
         let now = self.out.special_register("clock64")?;
-        let never = self.out.compare(Compare::Eq, Ty::I64, now, Operand::Const(0));
         let values = self
             .out
             .opaque(&call.name, &[&call.args[..], &[now]].concat(), &call.results)
@@ -121,10 +124,17 @@ impl Lowering<'_> {
         }
         let hash = self.out.opaque("callee", &[target], &[Ty::I32])[0];
         let mut choice = self.out.word(BinOp::URem, hash, candidates.len() as u64);
+        let mut is_known = Operand::Const(0);
         for (number, (at, _)) in (0..).zip(&candidates) {
             let named = self.out.compare(Compare::Eq, Ty::I64, target, Operand::Const(address::of_function(*at)));
             choice = self.out.select(Ty::I32, named, Operand::Const(number), choice);
+            is_known = self.out.binary(BinOp::Or, Ty::BOOL, is_known, named);
         }
+        let onward = self.out.new_block();
+        self.out.leave_if(is_known, Edge::to(onward));
+        self.out.effect(Op::External("a function pointer that may lead to another file".to_owned()), &[]);
+        self.out.jump(onward, &[], &[]);
+        self.out.start(onward);
         let (results, join, span) = (self.registers_for(inst.ty()), self.out.new_block(), self.out.span);
         for (number, &(_, function)) in (0..).zip(&candidates) {
             let next = self.out.new_block();
@@ -139,34 +149,6 @@ impl Lowering<'_> {
         }
         self.out.start(join);
         results.into_iter().map(Operand::Reg).collect()
-    }
-
-    fn runtime(&mut self, call: &External) -> Option<Vec<Operand>> {
-        match call.name.as_str() {
-            "__cufix_site" => self.out.effect(Op::Site(SiteId(call.arg(0).constant()? as u32)), &[]),
-            "__cufix_left_out" => self.out.unsupported("a statement that did not compile".to_owned()),
-            "__assertfail" | "__cxa_pure_virtual" | "abort" | "exit" => self.out.end(Terminator::Trap),
-            "malloc" | "_Znwm" | "_Znam" => return Some(vec![self.out.value(Op::Malloc, Ty::Ptr, &call.args[..1])]),
-            "cudaGetParameterBuffer" | "cudaGetParameterBufferV2" | "__cudaCDP2GetParameterBuffer" => {
-                return Some(vec![self.out.value(Op::Malloc, Ty::Ptr, &[Operand::Const(4096)])]);
-            }
-            "vprintf" | "printf" | "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" | "__nvvm_reflect" => {}
-            "memcpy" | "memmove" => return Some(self.copy(call)),
-            "memset" => return Some(self.set(call)),
-            "__nv_cvta_generic_to_shared_impl"
-            | "__nv_cvta_shared_to_generic_impl"
-            | "__nv_cvta_generic_to_global_impl"
-            | "__nv_cvta_global_to_generic_impl"
-            | "__nvvm_get_smem_pointer"
-            | "__nv_associate_access_property_impl" => {
-                return Some(vec![self.out.fit(call.arg(0), call.result())]);
-            }
-            name if name.starts_with("__nv_") => return Some(self.library(call)),
-            // A child grid is another launch, and is analysed as one.
-            name if name.trim_start_matches('_').starts_with("cuda") => {}
-            _ => return None,
-        }
-        Some(Vec::new())
     }
 
     pub(super) fn copy(&mut self, call: &External) -> Vec<Operand> {

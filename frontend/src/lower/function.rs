@@ -171,6 +171,10 @@ impl Lowering<'_> {
                 self.out.jump(exit, &results, &values);
             }
             Some(Opcode::LLVMBr) => {
+                // clang names each block after the statement that it comes from.
+                if ["for.body", "while.body"].iter().any(|body| targets[0].name().starts_with(body)) {
+                    self.loop_tests.insert(self.out.span);
+                }
                 let end = match inst.condition() {
                     Some(condition) => Terminator::Branch(self.scalar(condition), [edges.remove(0), edges.remove(0)]),
                     None => Terminator::Jump(edges.remove(0)),

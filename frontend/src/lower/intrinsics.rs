@@ -7,12 +7,6 @@ use super::builder::Builder;
 use super::calls::External;
 use super::warp::WHOEVER;
 
-/// Families whose result depends on nothing that a thread can write.
-const OPAQUE_NVVM: &[&str] = &[
-    "tex", "tld4", "txq", "suld", "suq", "texsurf", "ex2", "lg2", "sin", "cos", "sad", "idp4a", "idp2a", "ff2", "f2",
-    "d2", "e4m3x2", "e5m2x2", "lohi",
-];
-
 pub fn atomic_named(name: &str, signed: bool) -> Option<AtomicOp> {
     Some(match name {
         "exch" => AtomicOp::Exchange,
@@ -49,11 +43,14 @@ impl Builder {
 }
 
 impl Lowering<'_> {
-    pub(super) fn intrinsic(&mut self, call: &External) -> Option<Vec<Operand>> {
+    /// `None` for one that is not known. Of those that LLVM declares pure, only the value can be unknown.
+    pub(super) fn intrinsic(&mut self, call: &External, is_pure: bool) -> Option<Vec<Operand>> {
+        let mut types = call.types.iter().chain(&call.results);
+        let computes = is_pure && !call.args.is_empty() && !call.results.is_empty() && types.all(|&ty| ty != Ty::Ptr);
         let words: Vec<&str> = call.name.split('.').skip(1).collect();
         let (ty, value) = (call.result(), call.arg(0));
         Some(match words[..] {
-            ["nvvm", ..] => return self.nvvm(&words[1..], call),
+            ["nvvm", ..] => return self.nvvm(&words[1..], call, computes),
             ["memcpy" | "memmove", ..] => self.copy(call),
             ["memset", ..] => self.set(call),
             ["trap" | "debugtrap" | "ubsantrap"] => {
@@ -82,8 +79,8 @@ impl Lowering<'_> {
                 vec![low, self.out.compare(Compare::Ne, ty, high, Operand::Const(0))]
             }
             ["readcyclecounter" | "readsteadycounter"] => vec![self.out.special_register("clock64")?],
-            _ if call.types.contains(&Ty::Ptr) || call.results.is_empty() => return None,
-            _ => self.computed(words[0], call),
+            _ if computes => self.computed(words[0], call),
+            _ => return None,
         })
     }
 
@@ -92,7 +89,7 @@ impl Lowering<'_> {
         known.map_or_else(|| self.out.opaque(&call.name, &call.args, &call.results), |value| vec![value])
     }
 
-    fn nvvm(&mut self, words: &[&str], call: &External) -> Option<Vec<Operand>> {
+    fn nvvm(&mut self, words: &[&str], call: &External, computes: bool) -> Option<Vec<Operand>> {
         let has = |word| words.contains(&word);
         let (ty, first) = (call.result(), call.arg(0));
         let out = &mut self.out;
@@ -130,7 +127,12 @@ impl Lowering<'_> {
             ["ptr", ..] | ["move", ..] | ["bitcast", ..] => first,
             ["wmma", ..] => return out.wmma(words, call),
             ["mma", ..] => return Some(out.matrix_product(&call.args, &call.results)),
-            ["ldmatrix", ..] => return Some(out.load_matrices(first, call.results.len())),
+            ["ldmatrix", ..] => return out.load_matrices(words, first, call.results.len()),
+            ["tex" | "tld4" | "suld", ..] => {
+                out.effect(if has("suld") { Op::Surface { writes: false } } else { Op::Texture }, &[]);
+                return Some(out.opaque(&call.name, &call.args, &call.results));
+            }
+            ["texsurf", "handle", ..] => return Some(out.opaque(&call.name, &call.args, &call.results)),
             ["mbarrier", "arrive", ..] => {
                 let phase = if has("drop") { Phase::ArriveAndDrop } else { Phase::Arrive };
                 out.value(
@@ -142,15 +144,7 @@ impl Lowering<'_> {
             ["mbarrier", "test", ..] => out.value(Op::PhaseBarrier(Phase::Test), Ty::BOOL, &call.args),
             ["i2f" | "i2d" | "ll2f" | "ll2d", ..] => out.pure(Pure::Cast(Cast::Signed, call.types[0], ty), &[first]),
             _ if call.results.is_empty() => return self.nvvm_effect(words, call).map(|()| Vec::new()),
-            [name, ..] if OPAQUE_NVVM.iter().any(|family| name.starts_with(family)) => {
-                return Some(self.computed(name, call));
-            }
-            [name, ..]
-                if cufix_ir::Math::named(name).is_some()
-                    || ["prmt", "fns", "fmin", "fmax", "add", "mul", "div"].contains(&name) =>
-            {
-                return Some(self.computed(name, call));
-            }
+            [name, ..] if computes => return Some(self.computed(name, call)),
             _ => return None,
         };
         Some(vec![self.out.fit(value, ty)])
@@ -171,7 +165,11 @@ impl Lowering<'_> {
                 let bytes = Operand::Const(bytes.parse().ok()?);
                 out.effect(Op::AsyncCopy, &[first, call.arg(1), bytes, call.args.get(2).copied().unwrap_or(bytes)]);
             }
-            ["nanosleep" | "sust" | "prefetch" | "pm", ..] | ["mbarrier", "inval", ..] => {}
+            ["sust", ..] => out.effect(Op::Surface { writes: true }, &[]),
+            ["stmatrix", ..] => out.store_matrices(words, first, &call.args[1..])?,
+            ["griddepcontrol", "wait"] => out.effect(Op::AwaitGrids, &[]),
+            ["pm" | "griddepcontrol", ..] | ["mbarrier", "inval", ..] => out.effect(Op::Progress, &[]),
+            ["nanosleep" | "prefetch", ..] => {}
             _ => return None,
         }
         Some(())

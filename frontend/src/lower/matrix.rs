@@ -1,8 +1,8 @@
 //! Tensor-core operations.
 //!
-//! Which lane touches which element of a tile is not specified, so the warp moves a tile as one: the
-//! lanes share its words evenly, with a warp barrier on each side. A product is an opaque function of
-//! every lane's operands.
+//! Loads and stores wait for the warp, and order no other access. Which lane touches which element of a WMMA tile is
+//! not specified: the lanes share its words evenly, starting from a lane that only the kind of fragment decides. A
+//! product is an opaque function of every lane's operands.
 
 use cufix_ir::{BinOp, Op, Operand, Pure, Strength, Ty, WARP};
 
@@ -38,7 +38,11 @@ impl Builder {
         let stride = if has("stride") { *call.args.last()? } else { Operand::Const(length) };
         let stride_bits = self.word(BinOp::Mul, stride, bits);
         let (pitch, lane) = (self.word(BinOp::LShr, stride_bits, 3), self.lane());
-        let first = self.word(BinOp::Mul, lane, per_lane);
+        let role = ["a", "b"].into_iter().find(|role| has(role)).unwrap_or("accumulator");
+        let turn = self.launch_constant(&format!("{shape} {role} {} {element}", has("row")), 0);
+        let turned = self.binary(BinOp::Add, Ty::I32, lane, turn);
+        let share = self.word(BinOp::And, turned, 31);
+        let first = self.word(BinOp::Mul, share, per_lane);
         let addresses = (0..per_lane).map(|index| {
             let word = self.word(BinOp::Add, first, index);
             let (line, column) = (self.word(BinOp::UDiv, word, per_line), self.word(BinOp::URem, word, per_line));
@@ -62,14 +66,41 @@ impl Builder {
     }
 
     /// `ldmatrix`: lanes 8i to 8i+7 name the rows of matrix i, and four lanes share each row.
-    pub fn load_matrices(&mut self, row: Operand, count: usize) -> Vec<Operand> {
+    pub fn load_matrices(&mut self, words: &[&str], row: Operand, count: usize) -> Option<Vec<Operand>> {
         let addresses = self.matrix_words(row, count);
-        self.load_words(&addresses, Ty::I32)
+        let loaded = self.load_words(&addresses, Ty::I32);
+        self.arranged(words, &loaded)
     }
 
-    pub fn store_matrices(&mut self, row: Operand, values: &[Operand]) {
-        let addresses = self.matrix_words(row, values.len());
-        self.store_words(&addresses, values);
+    pub fn store_matrices(&mut self, words: &[&str], row: Operand, values: &[Operand]) -> Option<()> {
+        let (addresses, values) = (self.matrix_words(row, values.len()), self.arranged(words, values)?);
+        self.store_words(&addresses, &values);
+        Some(())
+    }
+
+    /// Each 8x8 matrix of 16-bit elements, transposed if the instruction says so. `None` for other shapes.
+    pub fn arranged(&mut self, words: &[&str], matrices: &[Operand]) -> Option<Vec<Operand>> {
+        if !words.contains(&"m8n8") || !words.contains(&"b16") {
+            return None;
+        }
+        matrices.iter().map(|&it| if words.contains(&"trans") { self.transposed(it) } else { Some(it) }).collect()
+    }
+
+    /// Lane `4r + c` holds the elements `2c` and `2c + 1` of row `r`.
+    fn transposed(&mut self, pair: Operand) -> Option<Operand> {
+        let lane = self.lane();
+        let (place, column_pair) = (self.word(BinOp::And, lane, 3), self.word(BinOp::LShr, lane, 3));
+        let (row_start, odd_column) = (self.word(BinOp::Mul, place, 8), self.word(BinOp::And, lane, 4));
+        let (holder, shift) =
+            (self.binary(BinOp::Add, Ty::I32, row_start, column_pair), self.word(BinOp::Mul, odd_column, 4));
+        let mut halves = Vec::new();
+        for row in 0..2 {
+            let from = self.word(BinOp::Add, holder, 4 * row);
+            let theirs = self.shuffle("idx", Ty::I32, [WHOLE_WARP, pair, from, Operand::Const(31)])?[0];
+            let lowered = self.binary(BinOp::LShr, Ty::I32, theirs, shift);
+            halves.push((self.fit(lowered, Ty::Int(16)), Ty::Int(16)));
+        }
+        Some(self.repack(&halves, &[Ty::I32])[0])
     }
 
     fn matrix_words(&mut self, row: Operand, count: usize) -> Vec<Operand> {
@@ -84,18 +115,15 @@ impl Builder {
     }
 
     fn load_words(&mut self, addresses: &[Operand], ty: Ty) -> Vec<Operand> {
-        self.effect(Op::WarpSync, &[WHOLE_WARP]);
-        let values = addresses.iter().map(|&at| self.value(Op::Load(ty, Strength::Plain), ty, &[at])).collect();
-        self.effect(Op::WarpSync, &[WHOLE_WARP]);
-        values
+        self.ballot(WHOLE_WARP, Operand::Const(1));
+        addresses.iter().map(|&at| self.value(Op::Load(ty, Strength::Plain), ty, &[at])).collect()
     }
 
     fn store_words(&mut self, addresses: &[Operand], values: &[Operand]) {
-        self.effect(Op::WarpSync, &[WHOLE_WARP]);
+        self.ballot(WHOLE_WARP, Operand::Const(1));
         for (&at, &value) in addresses.iter().zip(values) {
             self.effect(Op::Store(Ty::I32, Strength::Plain), &[at, value]);
         }
-        self.effect(Op::WarpSync, &[WHOLE_WARP]);
     }
 
     pub fn matrix_product(&mut self, args: &[Operand], results: &[Ty]) -> Vec<Operand> {

@@ -9,10 +9,12 @@ mod constants;
 mod function;
 mod instructions;
 mod intrinsics;
+mod libdevice;
 mod math;
 mod matrix;
 mod prepare;
 mod ptx;
+mod runtime;
 mod source_map;
 mod tidy;
 mod warp;
@@ -20,10 +22,10 @@ mod warp;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cufix_ir::address;
 use cufix_ir::{
     Frame, Kernel, Object, ObjectId, Op, Operand, Param, Place, Space, SpanId, Spans, Strength, Terminator, Ty,
 };
+use cufix_ir::{address, cfg};
 use inkwell::context::Context;
 use rustc_hash::FxHashMap;
 
@@ -54,7 +56,7 @@ pub fn kernels(
     let prepared = prepare::prepare(&module, &chosen.iter().map(|(function, _)| *function).collect::<Vec<_>>());
     // A fault of cufix's own in one kernel should not cost the file its others.
     let contained = |(function, place): (Value, Place)| {
-        let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, function, place.clone(), body);
+        let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, (function, place.clone()), false, body);
         catch_unwind(AssertUnwindSafe(|| with(|lowering, function| lowering.kernel_body(function))))
             .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported("code that made cufix fail".to_owned())))
     };
@@ -72,6 +74,7 @@ struct Lowering<'a> {
     spans: Spans,
     span_ids: FxHashMap<(Location, Option<SpanId>), SpanId>,
     params: Vec<Param>,
+    param_values: Vec<Operand>,
     objects: Vec<Object>,
     globals: FxHashMap<Value, u64>,
     /// The fields of structs passed by value, by their address in the kernel's private copy.
@@ -79,9 +82,20 @@ struct Lowering<'a> {
     /// The calls that are being expanded, the kernel first.
     calls: Vec<Call>,
     undefined_calls: BTreeSet<String>,
+    /// Another kernel launches this one, so its own launches are not followed.
+    is_child: bool,
+    children: Vec<(Value, Kernel)>,
+    /// The branches that test whether a loop's body is run.
+    loop_tests: BTreeSet<SpanId>,
 }
 
-fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place, body: fn(&mut Lowering, Value)) -> Kernel {
+fn lower(
+    module: &Prepared,
+    map: &SourceMap,
+    (function, place): (Value, Place),
+    is_child: bool,
+    body: fn(&mut Lowering, Value),
+) -> Kernel {
     let mut spans = Spans::default();
     let start = spans.push(Frame { place: place.clone(), is_user: true, caller: None });
     let mut lowering = Lowering {
@@ -92,16 +106,20 @@ fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place, body
         spans,
         span_ids: FxHashMap::default(),
         params: Vec::new(),
+        param_values: Vec::new(),
         objects: Vec::new(),
         globals: FxHashMap::default(),
         param_fields: FxHashMap::default(),
         calls: Vec::new(),
         undefined_calls: BTreeSet::new(),
+        is_child,
+        children: Vec::new(),
+        loop_tests: BTreeSet::new(),
     };
     body(&mut lowering, function);
     lowering.out.end(Terminator::Exit);
 
-    let Lowering { out, spans, params, objects, undefined_calls, .. } = lowering;
+    let Lowering { out, spans, params, objects, undefined_calls, children, loop_tests, .. } = lowering;
     let (blocks, loops, registers) = tidy::tidy(out, &objects);
     let limits = function.string_attribute("nvvm.maxntid");
     let mut kernel = Kernel {
@@ -116,10 +134,20 @@ fn lower(module: &Prepared, map: &SourceMap, function: Value, place: Place, body
         spans,
         functions: module.addressed.iter().map(|function| names::readable(&function.name())).collect(),
         undefined_calls: undefined_calls.into_iter().collect(),
+        children: children.into_iter().map(|(_, child)| child).collect(),
+        trapping_loops: Vec::new(),
         max_threads: limits.and_then(|limits| limits.split(',').map(|limit| limit.parse::<u32>().ok()).product()),
     };
     open_zeroed_globals(&mut kernel);
+    kernel.trapping_loops = trapping_loops(&kernel, &loop_tests);
     kernel
+}
+
+fn trapping_loops(kernel: &Kernel, tests: &BTreeSet<SpanId>) -> Vec<Place> {
+    let doomed = cfg::doomed(kernel, |_| false);
+    let traps = |end: &Terminator| matches!(end, Terminator::Branch(_, [body, _]) if doomed[body.to.index()]);
+    let found = kernel.blocks.iter().filter(|block| tests.contains(&block.end_span) && traps(&block.end));
+    found.map(|block| kernel.spans.place(block.end_span).clone()).collect()
 }
 
 /// A global with no initialiser is there for the host or another kernel to fill, unless it is a small
@@ -151,6 +179,17 @@ impl Lowering<'_> {
         self.expand(function, args, None);
     }
 
+    /// The index among `children` of a kernel that this one launches.
+    fn child(&mut self, function: Value) -> Option<usize> {
+        let (file, line) = function.definition().filter(|_| !self.is_child)?;
+        if self.children.iter().all(|(known, _)| *known != function) {
+            let start = (function, self.map.place(&file, line, 1).0);
+            let child = lower(self.module, self.map, start, true, |lowering, function| lowering.kernel_body(function));
+            self.children.push((function, child));
+        }
+        self.children.iter().position(|(known, _)| *known == function)
+    }
+
     fn parameter(&mut self, function: Value, index: usize) -> Vec<Operand> {
         let param = function.params()[index];
         let name = Some(param.name()).filter(|name| !name.is_empty()).unwrap_or_else(|| format!("arg{index}"));
@@ -164,6 +203,7 @@ impl Lowering<'_> {
             self.params.push(Param { name, ty, position: (index, offset), restrict });
             let value = self.out.value(Op::Param(self.params.len() - 1), ty, &[]);
             values.push(value);
+            self.param_values.push(value);
             if let Some(copy) = copy {
                 self.out.effect(Op::Store(ty, Strength::Plain), &[Operand::Const(copy + offset), value]);
                 self.param_fields.insert(copy + offset, (ty, value));
@@ -194,18 +234,7 @@ impl Lowering<'_> {
 
     /// The address of a new private variable.
     fn local(&mut self, name: String, ty: Type, count: u64) -> u64 {
-        let bytes = Some(self.layout.size(ty) * count);
-        let object = Object {
-            symbol: name.clone(),
-            name,
-            space: Space::Local,
-            bytes,
-            extents: Vec::new(),
-            element_bytes: 1,
-            initial: None,
-            is_final: false,
-        };
-        self.add_object(object)
+        self.add_object(Object::unnamed(&name, Space::Local, Some(self.layout.size(ty) * count)))
     }
 
     fn add_object(&mut self, object: Object) -> u64 {

@@ -1,6 +1,6 @@
 //! Special registers, barriers and warp collectives, by the names that PTX and LLVM share.
 
-use cufix_ir::{BarrierKind, BinOp, Collective, Compare, Op, Operand, Shuffle, Special, Ty};
+use cufix_ir::{BarrierKind, BinOp, Collective, Compare, Op, Operand, Shuffle, Special, Ty, Varies};
 
 use super::builder::Builder;
 
@@ -32,9 +32,11 @@ impl Builder {
             ("nctaid", Some(axis)) => self.special(Special::GridDim(axis)),
             ("warpsize" | "WARP", _) => Operand::Const(32),
             ("laneid", _) => self.lane(),
+            // The warp's slot in its multiprocessor, which can change while it runs.
             ("warpid", _) => {
                 let thread = self.linear_thread();
-                self.word(BinOp::LShr, thread, 5)
+                let warp = self.word(BinOp::LShr, thread, 5);
+                self.unspecified(Varies::ByThread, Ty::I32, warp)
             }
             ("lanemask", _) => {
                 let lane = self.lane();
@@ -50,12 +52,21 @@ impl Builder {
                 }
             }
             ("clock" | "clock64" | "globaltimer", _) => self.value(Op::Special(Special::Clock), Ty::I64, &[]),
-            ("dynamic" | "total", _) => self.special(Special::DynamicSharedBytes),
-            ("smid", _) => self.special(Special::BlockIdx(0)),
-            ("nsmid", _) => self.special(Special::GridDim(0)),
-            ("nwarpid", _) => Operand::Const(64),
+            ("dynamic", _) => self.special(Special::DynamicSharedBytes),
+            ("total" | "smid" | "nsmid", _) => {
+                let (varies, likely) = match stem {
+                    "total" => (Varies::ByLaunch, Special::DynamicSharedBytes),
+                    "smid" => (Varies::ByThread, Special::BlockIdx(0)),
+                    _ => (Varies::ByLaunch, Special::GridDim(0)),
+                };
+                let likely = self.special(likely);
+                self.unspecified(varies, Ty::I32, likely)
+            }
+            ("nwarpid", _) => self.launch_constant(name, 64),
             // Cooperative groups take a zero here for a launch that is not cooperative.
-            _ if stem == "gridid" || stem.starts_with("envreg") => Operand::Const(1),
+            _ if stem == "gridid" || stem.trim_end_matches(char::is_numeric) == "envreg" => {
+                self.launch_constant(name, 1)
+            }
             _ => return None,
         })
     }

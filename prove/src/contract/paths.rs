@@ -246,6 +246,7 @@ impl<M: Memory> Step<'_, M> {
             Op::Special(special) => self.position.special(special),
             Op::Param(index) => self.position.start.args[index],
             Op::Undefined(ty) => self.memory.anything(self.logic, ty),
+            Op::Unspecified(_) => Value::Unmodelled("a value that the hardware chooses"),
             Op::FrameAddress => args[0],
             Op::Load(ty, Strength::Plain | Strength::Volatile) => {
                 let place = self.locate(args[0], ty, guard)?;
@@ -261,10 +262,13 @@ impl<M: Memory> Step<'_, M> {
                 self.duties.add(Claim::Assert(place.clone()), self.logic.terms.and_not(guard, holds));
                 return Ok(());
             }
-            Op::Fence(_) | Op::Site(_) | Op::Returning => return Ok(()),
-            Op::Unsupported(ref what) => return Err(format!("there is no model of {what}")),
+            Op::Fence(_) | Op::Site(_) | Op::Returning | Op::Print { strings: false } | Op::Progress => return Ok(()),
+            Op::Unsupported(ref what) | Op::External(ref what) => return Err(format!("there is no model of {what}")),
             Op::PushFrame(_) | Op::PopFrame(_) => return Err("there is no model of recursion".to_owned()),
-            Op::Malloc => return Err("there is no model of `malloc`".to_owned()),
+            Op::Malloc | Op::Free => return Err("there is no model of `malloc` or `free`".to_owned()),
+            Op::Print { strings: true } => return Err("there is no model of printing a string".to_owned()),
+            Op::Texture | Op::Surface { .. } => return Err("there is no model of textures or surfaces".to_owned()),
+            Op::Launch(_) | Op::AwaitGrids => return Err("there is no model of other grids".to_owned()),
             Op::AsyncCopy | Op::AsyncCommit | Op::AsyncWait => return Err("there is no model of `cp.async`".to_owned()),
             _ => return Err("there is no model of this way to synchronize".to_owned()),
         };

@@ -4,17 +4,32 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cufix_ir::provenance::Targets;
-use cufix_ir::{InstId, Strength};
+use cufix_ir::{InstId, Strength, Visible};
 
 use crate::term::{Fact, Symbol, Term};
 
 #[derive(Clone, Debug)]
 pub struct Access {
-    pub address: Term,
-    pub bytes: Term,
-    pub targets: Targets,
+    pub area: Area,
     pub writes: bool,
     pub strength: Strength,
+}
+
+/// What an access may touch.
+#[derive(Clone, Debug)]
+pub enum Area {
+    Bytes {
+        address: Term,
+        length: Term,
+        targets: Targets,
+    },
+    /// Any part of these.
+    Regions(Targets),
+    Textures,
+    Surfaces,
+    Global,
+    /// The output or the heap. Their users do not race, but a barrier may be there to put them in order.
+    Service(Visible),
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +47,8 @@ pub enum Action {
     Watched,
     /// With what has no model.
     Unmodelled(String),
+    /// Work that goes on while the block does, so that no barrier orders it with what follows.
+    Spawns,
 }
 
 #[derive(Clone, Debug)]

@@ -2,12 +2,15 @@
 
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Targets;
-use cufix_ir::{BinOp, Cast, Compare, Inst, InstId, Op, Operand, Pure, Space, Special, Strength, Ty};
+use cufix_ir::{
+    BinOp, Cast, Compare, Footprint, Inst, InstId, Length, Op, Operand, Orders, Pure, Space, Special, Strength, Ty,
+    Varies, Visible,
+};
 
 use super::slice::type_of;
-use super::{Access, Action, Walker};
+use super::{Access, Action, Area, Walker};
 use crate::regions::Overlap;
-use crate::term::{Bounds, Fact, Level};
+use crate::term::{Bounds, Contents, Fact, Level};
 use crate::word::{Word, default_sign, range_of};
 
 /// Tells the contents of unchanging memory apart from other unknown functions.
@@ -24,51 +27,97 @@ impl Walker<'_> {
             self.record(id, action, guard);
         }
         if let Some(result) = inst.result.filter(|result| self.subject.slice.needed[result.index()]) {
-            self.registers[result.index()] = Some(self.result(inst, self.kernel.registers[result.index()]));
+            let ty = self.kernel.registers[result.index()];
+            let value = self.result(inst, ty);
+            self.registers[result.index()] = Some(value);
+            if matches!(inst.op, Op::Pure(Pure::Exact(..))) {
+                self.check_overflow(id, value, ty, guard);
+            }
         }
     }
 
     fn action(&mut self, inst: &Inst) -> Option<Action> {
         let unmodelled = |what: &str| Some(Action::Unmodelled(format!("the prover has no model of {what}")));
-        match &inst.op {
-            Op::Barrier(_) => Some(Action::Barrier),
-            Op::GridSync => Some(Action::GridSync),
-            Op::WarpSync if inst.args[0] != Operand::Const(0) => {
+        let effects = inst.op.effects();
+        match (effects.orders, &inst.op) {
+            (Orders::Block, _) => Some(Action::Barrier),
+            (Orders::Grid, _) => Some(Action::GridSync),
+            (Orders::Lanes, _) if inst.args[0] == Operand::Const(0) => None,
+            (Orders::Lanes, _) => {
                 let mask = self.value(inst.args[0], Ty::I32);
                 Some(Action::WarpSync(self.trace.words.read(mask, Ty::I32, Cast::Unsigned)))
             }
-            Op::Returning => self.kernel.spans.frame(inst.span).caller.is_none().then_some(Action::Return),
-            Op::Assume => {
+            (Orders::Arrivals, Op::NamedBarrier { .. }) => unmodelled("named barriers"),
+            (Orders::Arrivals, _) => unmodelled("`mbarrier` phases"),
+            (Orders::Anything, Op::Unsupported(reason)) => Some(Action::Unmodelled(reason.clone())),
+            (Orders::Anything, Op::External(what)) => unmodelled(what),
+            (Orders::Anything, _) => unmodelled("an instruction that may do anything"),
+            // To leave out an order can only cost a proof.
+            (Orders::Fence(_) | Orders::Copies, _) => None,
+            (Orders::Nothing, Op::Launch(_)) => Some(Action::Spawns),
+            (Orders::Nothing, _) if effects.is_asynchronous => unmodelled("asynchronous copies"),
+            (Orders::Nothing, _) if !effects.is_control => None,
+            (Orders::Nothing, Op::Site(_)) => None,
+            (Orders::Nothing, Op::Returning) => {
+                self.kernel.spans.frame(inst.span).caller.is_none().then_some(Action::Return)
+            }
+            (Orders::Nothing, Op::Assume) => {
                 let condition = self.value(inst.args[0], Ty::BOOL);
                 Some(Action::Assume(self.trace.words.truth(condition)))
             }
-            Op::AsyncCopy => unmodelled("asynchronous copies"),
-            Op::NamedBarrier { .. } => unmodelled("named barriers"),
-            Op::PhaseBarrier(_) => unmodelled("`mbarrier` phases"),
-            Op::PushFrame(_) | Op::PopFrame(_) => unmodelled("recursion"),
-            Op::Unsupported(reason) => Some(Action::Unmodelled(reason.clone())),
-            _ => None,
+            (Orders::Nothing, _) => unmodelled("recursion"),
         }
     }
 
     fn record_accesses(&mut self, id: InstId, guard: Fact) {
         let inst = self.kernel.inst(id);
-        let read = inst.op.reads().filter(|&at| inst.op.writes() != Some(at));
-        for (at, writes) in read.map(|at| (at, false)).into_iter().chain(inst.op.writes().map(|at| (at, true))) {
-            let targets = self.subject.slice.provenance.of(inst.args[at]);
-            if !targets.may_be_visible(self.kernel) {
-                continue;
-            }
-            let bytes = match inst.op {
-                Op::Load(ty, _) | Op::Store(ty, _) | Op::Atomic(_, ty, ..) => {
-                    self.trace.words.terms.constant(ty.bytes().into())
+        let (effects, provenance) = (inst.op.effects(), &self.subject.slice.provenance);
+        let is_service = matches!(effects.visible, Visible::Output | Visible::Heap);
+        let mut areas = Vec::from_iter(is_service.then_some((Area::Service(effects.visible), true)));
+        for (footprint, writes) in effects.footprints() {
+            let area = match footprint {
+                Footprint::Bytes { address, length } => {
+                    let targets = provenance.of(inst.args[address]);
+                    if !targets.may_be_visible(self.kernel) {
+                        continue;
+                    }
+                    let length = match length {
+                        Length::Fixed(bytes) => self.trace.words.terms.constant(bytes.into()),
+                        Length::Operand(at) => self.unsigned(inst.args[at]),
+                    };
+                    Area::Bytes { address: self.unsigned(inst.args[address]), length, targets }
                 }
-                _ => self.unsigned(inst.args[2]),
+                Footprint::Pointees(at) => Area::Regions(provenance.pointees(inst.args[at])),
+                Footprint::Textures => Area::Textures,
+                Footprint::Surfaces => Area::Surfaces,
+                Footprint::Allocation(_) | Footprint::Global => Area::Global,
+                // What may touch anything has no model, and its action says so.
+                Footprint::Nothing | Footprint::Anything => continue,
             };
-            let address = self.unsigned(inst.args[at]);
+            areas.push((area, writes));
+        }
+        for (area, writes) in areas {
+            self.record(id, Action::Access(Access { area, writes, strength: effects.strength }), guard);
+        }
+    }
+
+    /// Signed overflow is taken not to happen, but not where the launch alone can bring it about.
+    fn check_overflow(&mut self, id: InstId, value: Word, ty: Ty, guard: Fact) {
+        let (inputs, terms, fits) = (&self.trace.inputs, &mut self.trace.words.terms, range_of(ty, Cast::Signed));
+        let bounds = terms.traits(value.term).bounds;
+        if bounds.sure != bounds.usual || bounds.sure.within(fits) {
+            return;
+        }
+        let (mut used, mut fixed) = (Contents::default(), Contents::default());
+        used.add_term(terms, value.term);
+        let sources = [&inputs.thread[..], &inputs.block, &inputs.block_dim, &inputs.grid_dim, &self.rounds];
+        sources.into_iter().flatten().for_each(|&source| fixed.add_term(terms, source));
+        if used.symbols(terms).all(|symbol| fixed.symbols(terms).any(|it| it == symbol)) {
+            let outside = !terms.between(value.term, fits.low, fits.high);
+            let (guard, line) = (terms.all(&[guard, outside]), self.kernel.place_of(id).line);
             self.record(
                 id,
-                Action::Access(Access { address, bytes, targets, writes, strength: inst.op.strength() }),
+                Action::Unmodelled(format!("this launch overflows a signed integer at line {line}")),
                 guard,
             );
         }
@@ -92,8 +141,11 @@ impl Walker<'_> {
             Op::Special(Special::DynamicSharedBytes) => Word::congruent(inputs.shared_bytes.term),
             Op::Param(index) => inputs.args[index],
             Op::Load(_, Strength::Plain) => self.load(inst.args[0], ty),
-            Op::Barrier(_) => self.arbitrary(ty, Level::Block),
-            _ => self.arbitrary(ty, Level::Thread),
+            _ => match inst.op.effects().result {
+                Varies::ByLaunch => self.arbitrary(ty, Level::Launch),
+                Varies::ByBlock => self.arbitrary(ty, Level::Block),
+                Varies::ByThread | Varies::WithOperands => self.arbitrary(ty, Level::Thread),
+            },
         }
     }
 
@@ -112,7 +164,7 @@ impl Walker<'_> {
         }
         // The model's buffers lie far apart and are never null, which says nothing about the real ones.
         let [a, b] = [0, 1].map(|at| self.subject.slice.provenance.of(operands[at]));
-        let in_buffer = |targets: &Targets| targets.known.iter().any(|region| matches!(region, Region::Buffer(_)));
+        let in_buffer = |targets: &Targets| targets.known.iter().any(|&region| self.subject.regions.is_buffer(region));
         let is_displacement = !matches!(op, Pure::Cmp(..)) && b.known.is_empty();
         match (in_buffer(&a) || in_buffer(&b)) && !is_displacement && (a.only().is_none() || a.only() != b.only()) {
             true => words.function(op, &args),

@@ -228,7 +228,8 @@ impl Walker<'_> {
         entered: Fact,
         mark: (usize, usize),
     ) -> Result<Vec<Exit>, String> {
-        let bounds = Bounds::usually_small(Range::new(0, plan.last_round));
+        let rounds = Range::new(0, plan.last_round);
+        let bounds = if plan.last_round < MOST_ROUNDS { Bounds::of(rounds) } else { Bounds::usually_small(rounds) };
         let terms = &mut self.trace.words.terms;
         let round = terms.loop_symbol(bounds);
         let number = terms.apply(round, &[]);

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use cufix_ir::{BlockId, Edge, InstId, Kernel, Operand, Reg, Terminator, Ty};
-pub use event::{Access, Action, Event, Summary};
+pub use event::{Access, Action, Area, Event, Summary};
 pub use slice::Slice;
 
 use crate::inputs::{Case, Inputs};
@@ -86,8 +86,8 @@ impl Trace {
     fn unsigned_strides(&self) -> Vec<usize> {
         let (terms, mut contents) = (&self.words.terms, Contents::default());
         for event in &self.events {
-            if let Action::Access(access) = &event.action {
-                contents.add_term(terms, access.address);
+            if let Action::Access(Access { area: Area::Bytes { address, .. }, .. }) = event.action {
+                contents.add_term(terms, address);
             }
         }
         let is_stride = |atom| contents.products.iter().any(|&product| terms.factors(product).contains(&atom));

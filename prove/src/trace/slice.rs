@@ -1,7 +1,7 @@
 //! What can be read off the graph before any term is built.
 
 use cufix_ir::provenance::{Provenance, Targets};
-use cufix_ir::{BlockId, Kernel, Op, Operand, Reg, Space, Ty, cfg};
+use cufix_ir::{BlockId, Footprint, Inst, Kernel, Op, Operand, Orders, Reg, Space, Ty, cfg};
 
 pub struct Slice {
     pub provenance: Provenance,
@@ -64,7 +64,14 @@ impl Slice {
             (0..needed.len()).filter(leaves).map(|at| Reg(at as u32)).collect()
         });
         let mut written = Vec::new();
-        for targets in kernel.insts().filter_map(|(_, inst)| Some(provenance.of(inst.args[inst.op.writes()?]))) {
+        let places = |inst: &Inst| match inst.op.effects().writes {
+            Footprint::Bytes { address, .. } => Some(provenance.of(inst.args[address])),
+            Footprint::Nothing | Footprint::Surfaces | Footprint::Textures => None,
+            Footprint::Allocation(_) | Footprint::Pointees(_) | Footprint::Global | Footprint::Anything => {
+                Some(Targets::default())
+            }
+        };
+        for targets in kernel.insts().filter_map(|(_, inst)| places(inst)) {
             if !written.contains(&targets) {
                 written.push(targets);
             }
@@ -73,7 +80,7 @@ impl Slice {
         let mut doomed = cfg::doomed(kernel, |_| false);
         for id in kernel.block_ids().rev() {
             doomed[id.index()] &= cfg::successors(kernel, id).all(|to| doomed[to.index()])
-                && !kernel.block(id).insts.iter().any(|inst| matches!(inst.op, Op::Unsupported(_)));
+                && !kernel.block(id).insts.iter().any(|inst| inst.op.effects().orders == Orders::Anything);
         }
         let has_locals = kernel.objects.iter().any(|object| object.space == Space::Local);
         Ok(Slice { live_out: live_out.collect(), needed, provenance, doomed, written, has_locals })

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use cufix_detect::Settings;
-use cufix_frontend::Unit;
+use cufix_frontend::{Exports, Unit};
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BarrierKind, InstId, Kernel, Op, Place, cfg};
+use cufix_ir::{BarrierKind, InstId, Kernel, Op, Orders, Place, cfg};
 use cufix_rewrite::{CommentKind, Source};
 
 use crate::{Analysed, Examined, Memo};
@@ -19,10 +19,12 @@ pub struct Run<'a> {
     pub units: &'a [Analysed<'a>],
     pub kernels: Vec<Caller<'a>>,
     pub barriers: Vec<Barrier>,
+    exports: Vec<OnceLock<Option<Exports>>>,
 }
 
 pub struct Caller<'a> {
     pub unit: &'a Unit,
+    pub unit_index: usize,
     pub examined: &'a Examined,
     executions: OnceLock<BTreeMap<InstId, u64>>,
 }
@@ -43,11 +45,14 @@ impl<'a> Run<'a> {
     pub fn new(memo: Memo<'a>, units: &'a [Analysed<'a>], candidate: &dyn Fn(&Place) -> bool) -> Run<'a> {
         let (mut kernels, mut uses) = (Vec::new(), BTreeMap::<Place, Vec<Use>>::new());
         let mut pinned = BTreeSet::new();
-        for (unit, examined) in units.iter().flat_map(|it| it.kernels.iter().map(|examined| (it.unit, examined))) {
-            let Examined { kernel, exploration, .. } = examined;
+        let all = units.iter().enumerate().flat_map(|(index, it)| it.kernels.iter().map(move |own| (index, own)));
+        for (unit_index, examined) in all {
+            let (unit, Examined { kernel, facts, exploration, .. }) = (units[unit_index].unit, examined);
             let is_sound = exploration.errors().next().is_none()
                 && exploration.incomplete.is_none()
-                && kernel.undefined_calls.is_empty();
+                && kernel.undefined_calls.is_empty()
+                && kernel.trapping_loops.is_empty()
+                && facts.iter().all(|it| it.demands.broken.is_none());
             let mut own = BTreeMap::<&Place, Vec<InstId>>::new();
             for (id, inst) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))) {
                 own.entry(kernel.place_of(id)).or_default().push(id);
@@ -62,17 +67,32 @@ impl<'a> Run<'a> {
                 }
             }
             // One `sync()` of a group that is only known at run time is also a warp's or the grid's barrier.
-            let others = kernel.insts().filter(|(_, inst)| {
-                matches!(inst.op, Op::WarpSync | Op::GridSync | Op::NamedBarrier { .. } | Op::Fence(_))
-            });
+            let others =
+                kernel.insts().filter(|(_, inst)| !matches!(inst.op.effects().orders, Orders::Nothing | Orders::Block));
             pinned.extend(others.map(|(id, _)| kernel.place_of(id)));
             for (place, insts) in own {
                 uses.entry(place.clone()).or_default().push(Use { kernel: kernels.len(), insts });
             }
-            kernels.push(Caller { unit, examined, executions: OnceLock::new() });
+            kernels.push(Caller { unit, unit_index, examined, executions: OnceLock::new() });
         }
         let barriers = uses.into_iter().filter(|(place, _)| !pinned.contains(place) && candidate(place));
-        Run { memo, units, kernels, barriers: barriers.map(|(place, uses)| Barrier { place, uses }).collect() }
+        let barriers = barriers.map(|(place, uses)| Barrier { place, uses }).collect();
+        Run { memo, units, kernels, barriers, exports: units.iter().map(|_| OnceLock::new()).collect() }
+    }
+
+    pub fn exports(&self, unit: usize) -> Option<&Exports> {
+        self.exports[unit].get_or_init(|| self.units[unit].unit.exports()).as_ref()
+    }
+
+    /// The source as each build of the unit's file in this run saw it.
+    pub fn copies(&self, unit: &Unit, source: &Source) -> impl Iterator<Item = &Source> {
+        let builds = self.units.iter().filter(|it| it.unit.path == unit.path);
+        builds.filter_map(|it| it.unit.sources().get(&source.path).map(|copy| &**copy))
+    }
+
+    /// Whether some build of the unit's file in this run has the line active.
+    pub fn is_compiled(&self, unit: &Unit, source: &Source, line: u32) -> bool {
+        self.copies(unit, source).any(|copy| copy.is_active(line))
     }
 
     /// The most times that one simulated block ran the barrier.
@@ -115,5 +135,8 @@ pub fn nothing_follows(kernel: &Kernel, barrier: InstId) -> bool {
     let (provenance, onward) = (Provenance::new(kernel), cfg::reached(kernel, barrier.block, |_, _| true));
     let mut later =
         kernel.insts().filter(|(id, _)| onward[id.block.index()] || (id.block == barrier.block && *id > barrier));
-    !later.any(|(_, inst)| provenance.is_visible_access(kernel, inst))
+    !later.any(|(_, inst)| {
+        let mut footprints = inst.op.effects().footprints();
+        provenance.is_visible_access(kernel, inst) || footprints.any(|(footprint, _)| footprint.address().is_none())
+    })
 }

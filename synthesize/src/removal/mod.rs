@@ -2,19 +2,22 @@
 //!
 //! A barrier is a place in the source, so it goes only if the prover shows it idle in every kernel that runs it. Two
 //! barriers can each be idle because of the other, so each is proved together with all that were chosen before it.
-//! Blind spot: kernels and launches in files that are not part of the run.
+//!
+//! A removal must survive the next edit. One that rests on today's sizes, on one build, on callers that were not seen
+//! or on pointers that do not overlap is a note that names this premise, and an unsafe fix.
 
 mod barrier;
+mod builds;
+mod callers;
 mod choice;
-mod unseen;
 
 use cufix_detect::{Finding, Input, Rule, SearchOptions};
-use cufix_ir::{InstId, Place};
+use cufix_ir::{InstId, Op, Place, Visible};
 use cufix_prove::{Pointers, Verdict};
 use rayon::prelude::*;
 
 use self::barrier::{Barrier, Run};
-use self::choice::Chooser;
+use self::choice::{Chooser, Premises};
 use crate::solver::{input_of, same_places};
 use crate::{Analysed, Confidence, Examined, Memo, Options, Redundant, Remedy};
 
@@ -27,44 +30,53 @@ pub fn idle_barriers(
 ) -> Vec<Redundant> {
     let run = Run::new(memo, units, candidate);
     let chooser = Chooser::new(&run);
-    let alone: Vec<Verdict> = run.barriers.par_iter().map(|it| chooser.verdict(&[], it, Pointers::Distinct)).collect();
+    let alone: Vec<Verdict> = run.barriers.par_iter().map(|it| chooser.verdict(&[], it, Premises::Today)).collect();
     let idle: Vec<&Barrier> =
         run.barriers.iter().zip(&alone).filter(|(_, it)| it.is_proved()).map(|(it, _)| it).collect();
-    let caveats: Vec<Option<String>> = idle.par_iter().map(|barrier| unseen::caveat(&run, barrier)).collect();
-    let removable: Vec<&Barrier> =
-        idle.iter().zip(&caveats).filter(|(_, it)| it.is_none()).map(|(&it, _)| it).collect();
-    let pointers = if options.unsafe_fixes { Pointers::Distinct } else { Pointers::MayOverlap };
-    let chosen = chooser.best_set(&removable, pointers);
+    let in_text = |barrier: &&Barrier| callers::premise(&run, barrier).or_else(|| builds::premise(&run, barrier));
+    let in_text: Vec<Option<String>> = idle.par_iter().map(in_text).collect();
+    let removable = idle.iter().zip(&in_text).filter(|(_, premise)| options.unsafe_fixes || premise.is_none());
+    let removable: Vec<&Barrier> = removable.map(|(&it, _)| it).collect();
+    let chosen = chooser.best_set(&removable, if options.unsafe_fixes { Premises::Today } else { Premises::Lasting });
 
     let findings = run.barriers.par_iter().zip(&alone).filter_map(|(barrier, alone)| {
         let finding = |message: String, proved, remedy| {
             let kernel = run.kernels[barrier.uses[0].kernel].examined.kernel.name.clone();
             Some(Redundant { place: barrier.place.clone(), kernel, message, proved, remedy })
         };
-        if chosen.iter().any(|it| it.place == barrier.place) {
-            let summary = format!("remove the barrier at line {}", barrier.place.line);
-            let condition =
-                if options.unsafe_fixes && !chooser.verdict(&chosen, barrier, Pointers::MayOverlap).is_proved() {
-                    ", if pointers do not overlap"
-                } else {
-                    ""
-                };
-            let message = format!("{}{condition}{}", why_idle(&run, barrier), saving(&run, barrier));
-            return finding(message, true, Remedy::Fix { summary, evidence: Confidence::Proved });
-        }
         let Some(at) = idle.iter().position(|it| it.place == barrier.place) else {
             let doubt = idle_in_simulation(&run, barrier, &chosen, alone, options)?;
             let advice = Remedy::Suggestion(format!("remove it only if you can rule this out: {doubt}"));
             return finding("no simulated launch needs this barrier, but that is not proved".to_owned(), false, advice);
         };
-        let caveat = caveats[at].clone().unwrap_or_else(|| OVERLAP.to_owned());
-        chooser.verdict(&chosen, barrier, Pointers::Distinct).is_proved().then_some(())?;
-        finding(format!("this barrier may be idle: {}", why_idle(&run, barrier)), false, Remedy::Suggestion(caveat))
+        let premise = || in_text[at].clone().or_else(|| launch_premise(&chooser, &chosen, barrier));
+        if chosen.iter().any(|it| it.place == barrier.place) {
+            let summary = format!("remove the barrier at line {}", barrier.place.line);
+            let condition = options.unsafe_fixes.then(premise).flatten().map(|it| format!(", if {it}"));
+            let message = [why_idle(&run, barrier), &condition.unwrap_or_default(), &saving(&run, barrier)].concat();
+            return finding(message, true, Remedy::Fix { summary, evidence: Confidence::Proved });
+        }
+        chooser.verdict(&chosen, barrier, Premises::Today).is_proved().then_some(())?;
+        let advice = Remedy::Suggestion(format!("remove it if {}; --unsafe-fixes does", premise()?));
+        finding(format!("this barrier may be idle: {}", why_idle(&run, barrier)), false, advice)
     });
     findings.collect()
 }
 
-const OVERLAP: &str = "remove it if the kernel's pointers never overlap, or declare them `__restrict__`";
+/// What must hold of the launches for the barrier to go along with `chosen`, as a clause.
+fn launch_premise(chooser: &Chooser, chosen: &[&Barrier], barrier: &Barrier) -> Option<String> {
+    let holds = |premises| chooser.verdict(chosen, barrier, premises).is_proved();
+    let clause = if holds(Premises::Lasting) {
+        return None;
+    } else if holds(Premises::AnyCaller) {
+        "the kernel's pointers never overlap, as `__restrict__` would say"
+    } else if holds(Premises::AnySize) {
+        "no other file launches the kernel with other blocks or buffers, as `static` or a `requires` would say"
+    } else {
+        "the kernel is never launched with other sizes or arguments, as a `requires` would say"
+    };
+    Some(clause.to_owned())
+}
 
 fn why_idle(run: &Run, barrier: &Barrier) -> &'static str {
     let everywhere = |test: fn(&cufix_ir::Kernel, InstId) -> bool| {
@@ -96,16 +108,16 @@ fn idle_in_simulation(
     let needs_it = barrier.uses.iter().any(|used| {
         let examined = run.kernels[used.kernel].examined;
         let (kernel, known) = (&examined.kernel, &examined.exploration);
-        // Accesses that race already, or that the simulator never ran, may hide the need for it. So may atomics.
+        // Accesses that race already, or that the simulator never ran, may hide the need for it.
         if !known.uncovered.is_empty()
-            || kernel.any_op(|op| matches!(op, cufix_ir::Op::Atomic(..)))
+            || kernel.any_op(escapes_simulation)
             || known.findings.iter().any(|it| it.rule != Rule::EarlyExit)
             || used.insts.iter().any(|&inst| cufix_prove::other_duty(kernel, inst).is_some())
         {
             return true;
         }
         let removed = choice::insts_in(used.kernel, chosen, barrier);
-        let models = match run.memo.idle(examined, &used.insts, Pointers::Distinct) {
+        let models = match run.memo.idle(kernel, &examined.facts, &used.insts, Pointers::Distinct) {
             Verdict::Refuted(models) => models,
             _ => Vec::new(),
         };
@@ -122,11 +134,20 @@ fn idle_in_simulation(
     }
 }
 
+/// Whether a barrier can matter to it with no race that a run would show.
+fn escapes_simulation(op: &Op) -> bool {
+    let effects = op.effects();
+    matches!(op, Op::Atomic(..))
+        || effects.visible != Visible::Nothing
+        || effects.footprints().any(|(footprint, _)| footprint.address().is_none())
+        || matches!(op, Op::Unspecified(_))
+}
+
 /// Whether the kernel has a new finding without these barriers, on its known inputs or in a search from `suggested`.
 fn shows_more(examined: &Examined, removed: &[InstId], suggested: &[Input], options: &Options) -> bool {
     let (mut without, known) = (examined.kernel.clone(), &examined.exploration);
     for &inst in removed {
-        without.inst_mut(inst).op = cufix_ir::Op::Site(cufix_ir::SiteId(0));
+        without.inst_mut(inst).op = Op::Site(cufix_ir::SiteId(0));
     }
     let shows = |inputs: &[Input], only_given| {
         let search = SearchOptions { inputs: inputs.to_vec(), only_given, ..options.search() };

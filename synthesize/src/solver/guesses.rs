@@ -40,7 +40,6 @@ impl Guessed {
             let mut inputs = exploration.inputs.iter();
             let shape: Dim3 = inputs.clone().find(|it| it.facts == index).or_else(|| inputs.next())?.launch.block;
             (0..3).for_each(|axis| guessed.pin(index, &facts[index].block[axis], shape.0[axis]));
-            guessed.assume(format!("blockDim = {shape} (a guess from the kernel's code)"));
         }
         (!open.is_empty()).then_some(guessed)
     }

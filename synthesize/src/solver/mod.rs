@@ -3,6 +3,7 @@
 //! The solver's models are only suggestions: each goes to the simulator, which decides whether it shows a bug.
 
 mod guesses;
+mod vacuity;
 
 use std::collections::BTreeSet;
 
@@ -16,6 +17,9 @@ use crate::Options;
 
 /// Each costs a symbolic run, and one model usually reaches many lines.
 const MOST_TARGETS: usize = 6;
+
+const GUESSED_SHAPE: &str =
+    "race-free for the guessed block shape; for a proof, give the shape with --block or `requires`";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
@@ -35,30 +39,32 @@ pub fn settle(kernel: &Kernel, facts: &[LaunchFacts], exploration: &mut Explorat
     if exploration.errors().next().is_some() {
         return Verdict::Unproved("the simulator found an error".to_owned());
     }
-    let prove = |guessed: Guessed| {
-        (cufix_prove::prove(kernel, &guessed.facts, cufix_prove::Options { strict: options.strict }), guessed)
-    };
-    let (verdict, guessed) = match (prove(axes), shapes) {
-        ((verdict, _), Some(shapes)) if !verdict.is_proved() => prove(shapes),
-        (answer, _) => answer,
-    };
-    match verdict {
-        cufix_prove::Verdict::Proved(assumptions) => {
-            match exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit) {
-                // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
-                Some(race) => Verdict::Unproved(format!("the simulator saw a race at line {}", race.places[0].line)),
-                None => {
-                    let is_new = |assumption: &String| !exploration.guesses.contains(assumption);
-                    Verdict::Proved(guessed.assumptions.into_iter().filter(is_new).chain(assumptions).collect())
-                }
+    let prove =
+        |facts: &[LaunchFacts]| cufix_prove::prove(kernel, facts, cufix_prove::Options { strict: options.strict });
+    let verdict = match (prove(&axes.facts), shapes) {
+        (cufix_prove::Verdict::Proved(assumptions), _) => {
+            // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
+            let race = exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit);
+            let race = race.map(|race| format!("the simulator saw a race at line {}", race.places[0].line));
+            if let Some(why) = race.or_else(|| vacuity::why_empty(kernel, &axes.facts, exploration)) {
+                return Verdict::Unproved(why);
             }
+            // The proof rests on none of them.
+            exploration.guesses.clear();
+            return Verdict::Proved(axes.assumptions.into_iter().chain(assumptions).collect());
         }
-        cufix_prove::Verdict::Unknown(reason) => Verdict::Unproved(reason),
+        // A guess is no premise, but the solver's models are worth more for the shape that was simulated.
+        (_, Some(shapes)) => prove(&shapes.facts),
+        (verdict, None) => verdict,
+    };
+    Verdict::Unproved(match verdict {
+        cufix_prove::Verdict::Proved(_) => GUESSED_SHAPE.to_owned(),
+        cufix_prove::Verdict::Unknown(reason) => reason,
         cufix_prove::Verdict::Refuted(models) => {
             try_models(kernel, facts, &models, exploration, options);
-            Verdict::Unproved(format!("not proved: {}", models[0].doubt))
+            format!("not proved: {}", models[0].doubt)
         }
-    }
+    })
 }
 
 fn reach_uncovered(

@@ -7,6 +7,10 @@ use super::parse::{Instruction, members};
 use crate::lower::intrinsics::{atomic_named, reduction_named};
 use crate::lower::warp::WHOEVER;
 
+/// The modifiers of loads, stores and atomics that are modelled, or that only advise a cache.
+const ACCESS_MODIFIERS: &str = "weak volatile relaxed acquire release acq_rel cta gpu sys global shared local const \
+    v2 v4 v8 nc ca cg cs lu cv wb wt L1 L2 noftz add and or xor min max inc dec exch cas";
+
 fn scope(inst: &Instruction) -> Scope {
     if inst.has("cta") { Scope::Block } else { Scope::Device }
 }
@@ -39,21 +43,30 @@ impl Reader<'_> {
         let first = inst.modifiers.first().map_or("", String::as_str);
         match inst.opcode.as_str() {
             _ if inst.one_of(&["cluster", "bulk", "param"]).is_some() => return None,
+            "ld" | "ldu" | "st" | "atom" | "red" if !inst.has_only(ACCESS_MODIFIERS) => return None,
             "ld" | "ldu" => return self.load(inst),
-            "st" if !inst.has("async") => return self.store(inst),
+            "st" => return self.store(inst),
+            "tex" | "tld4" => return self.fetch(inst),
+            "suld" | "sust" | "sured" => return self.surface(inst),
             "atom" | "red" => return self.atomic(inst),
             "bar" | "barrier" => return self.barrier(inst),
             "mbarrier" => return self.phase_barrier(inst),
             "cp" => return self.async_copy(inst),
-            "fence" if first == "proxy" => {}
+            "fence" | "membar" if first == "proxy" => self.out.effect(Op::Progress, &[]),
             "fence" | "membar" => self.out.effect(Op::Fence(scope(inst)), &[]),
-            "nanosleep" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "sust" | "pmevent"
-            | "griddepcontrol" | "setmaxnreg" => {}
+            "griddepcontrol" if first == "wait" => self.out.effect(Op::AwaitGrids, &[]),
+            "griddepcontrol" | "pmevent" | "setmaxnreg" => self.out.effect(Op::Progress, &[]),
+            "nanosleep" | "prefetch" | "prefetchu" | "applypriority" => {}
+            "discard" => {
+                let (start, bytes) = (self.address(inst, 0)?, self.input(inst, 1, Ty::I64)?);
+                let junk = self.out.undefined(Ty::Int(8));
+                self.out.effect(Op::Set, &[start, junk, bytes]);
+            }
             "stmatrix" => {
                 let values: Option<Vec<Operand>> =
                     members(inst.operand(1)?).iter().map(|name| self.read(name, Ty::I32)).collect();
                 let row = self.address(inst, 0)?;
-                self.out.store_matrices(row, &values?);
+                self.out.store_matrices(&inst.words(), row, &values?)?;
             }
             _ => {
                 let values = self.exchange(inst)?;
@@ -93,9 +106,13 @@ impl Reader<'_> {
             "activemask" => vec![self.out.ballot(WHOEVER, Operand::Const(1))],
             "ldmatrix" => {
                 let row = self.address(inst, 1)?;
-                self.out.load_matrices(row, self.output_types(inst)?.len())
+                self.out.load_matrices(&inst.words(), row, self.output_types(inst)?.len())?
             }
-            "mma" | "movmatrix" => self.out.matrix_product(&self.all_inputs(inst), &self.output_types(inst)?),
+            "movmatrix" => {
+                let matrix = self.input(inst, 1, Ty::I32)?;
+                self.out.arranged(&inst.words(), &[matrix])?
+            }
+            "mma" => self.out.matrix_product(&self.all_inputs(inst), &self.output_types(inst)?),
             _ => return None,
         })
     }
@@ -160,7 +177,10 @@ impl Reader<'_> {
     fn phase_barrier(&mut self, inst: &Instruction) -> Option<()> {
         let (phase, ty) = match inst.modifiers.first()?.as_str() {
             _ if inst.has("expect_tx") => return None,
-            "inval" => return Some(()),
+            "inval" => {
+                self.out.effect(Op::Progress, &[]);
+                return Some(());
+            }
             "init" => {
                 let args = [self.address(inst, 0)?, self.input(inst, 1, Ty::I32)?];
                 self.out.effect(Op::PhaseBarrier(Phase::Init), &args);

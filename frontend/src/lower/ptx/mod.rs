@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod effects;
+mod images;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use cufix_ir::{BlockId, Edge, Object, Operand, Reg, Space, Terminator, Ty};
+use rustc_hash::FxHashMap;
 
 use self::parse::{Instruction, Statement};
 use super::Lowering;
@@ -22,24 +24,16 @@ struct Reader<'a> {
     variables: BTreeMap<String, (Ty, Operand)>,
     /// Each label's block, with a register for each variable.
     labels: BTreeMap<String, (BlockId, Vec<Reg>)>,
+    /// The address of the object that stands for each handle's surface.
+    surfaces: FxHashMap<Operand, u64>,
 }
 
 impl Lowering<'_> {
     pub(super) fn assembly(&mut self, text: &str, constraints: &str, call: &External) -> Vec<Operand> {
         let mut variables = BTreeMap::new();
         if text.contains(Object::RESERVED) {
-            let (name, bytes) = ("reserved shared memory".to_owned(), Some(RESERVED_BYTES));
-            let symbol = Object::RESERVED.to_owned();
-            let reserved = Object {
-                name,
-                symbol,
-                space: Space::Shared,
-                bytes,
-                extents: Vec::new(),
-                element_bytes: 1,
-                initial: None,
-                is_final: false,
-            };
+            let reserved = Object::unnamed("reserved shared memory", Space::Shared, Some(RESERVED_BYTES));
+            let reserved = Object { symbol: Object::RESERVED.to_owned(), ..reserved };
             variables.insert(Object::RESERVED.to_owned(), (Ty::I32, Operand::Const(self.object_once(reserved))));
         }
         for (index, &ty) in call.results.iter().enumerate() {
@@ -50,9 +44,21 @@ impl Lowering<'_> {
             let number = constraint.parse().unwrap_or(call.results.len() + index);
             variables.insert(format!("${number}"), (ty, value));
         }
-        let mut reader = Reader { out: &mut self.out, variables, labels: BTreeMap::new() };
-        reader.run(&parse::statements(text));
+        let statements = parse::statements(text);
+        let uses_surface =
+            |it: &Statement| matches!(it, Statement::Run(inst) if ["suld", "sust"].contains(&&*inst.opcode));
+        let handles = call.args.iter().filter(|_| statements.iter().any(uses_surface));
+        let surfaces = handles.filter_map(|&handle| Some((handle, self.surface_of(handle)?))).collect();
+        let mut reader = Reader { out: &mut self.out, variables, labels: BTreeMap::new(), surfaces };
+        reader.run(&statements);
         (0..call.results.len()).map(|index| reader.variables[&format!("${index}")].1).collect()
+    }
+
+    fn surface_of(&mut self, handle: Operand) -> Option<u64> {
+        let param = &self.params[self.param_values.iter().position(|&value| value == handle)?];
+        let surface = Object::unnamed(&param.name, Space::Global, None);
+        (param.ty == Ty::I64)
+            .then(|| self.object_once(Object { symbol: format!("surface {}", surface.name), ..surface }))
     }
 }
 

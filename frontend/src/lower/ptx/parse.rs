@@ -28,6 +28,15 @@ impl Instruction {
         choices.iter().copied().find(|choice| self.has(choice))
     }
 
+    pub fn words(&self) -> Vec<&str> {
+        self.modifiers.iter().map(String::as_str).collect()
+    }
+
+    /// Whether each modifier is a type, or one of the words in `known`.
+    pub fn has_only(&self, known: &str) -> bool {
+        self.modifiers.iter().all(|it| Type::named(it).is_some() || known.split_whitespace().any(|word| word == it))
+    }
+
     pub fn types(&self) -> Vec<Type> {
         self.modifiers.iter().filter_map(|modifier| Type::named(modifier)).collect()
     }

@@ -34,7 +34,8 @@ fn lowered(text: &str) -> Builder {
     let mut out = Builder::new(SpanId(0));
     let types = [Ty::I32, Ty::I32, Ty::I64, Ty::F32, Ty::BOOL].into_iter().enumerate();
     let variables = types.map(|(index, ty)| (format!("${index}"), (ty, out.undefined(ty)))).collect();
-    Reader { out: &mut out, variables, labels: BTreeMap::new() }.run(&parse::statements(text));
+    Reader { out: &mut out, variables, labels: BTreeMap::new(), surfaces: Default::default() }
+        .run(&parse::statements(text));
     out
 }
 

@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 
-use cufix_ir::provenance::Provenance;
-use cufix_ir::{Inst, InstId, Kernel, Operand, Reg};
 use rustc_hash::FxHashSet;
+
+use crate::provenance::Provenance;
+use crate::{Inst, InstId, Kernel, Operand, Reg};
 
 pub struct Flow<'k> {
     pub kernel: &'k Kernel,

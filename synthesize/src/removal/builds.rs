@@ -1,0 +1,172 @@
+//! What another build of the same text could change: macros, `#if` arms, `if constexpr` and template arguments.
+//!
+//! The text that matters is that of the functions which the kernel runs, and of every macro, type and constant that it
+//! names, directly or through others. Blind spot: the headers of the toolkit and the system.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_frontend::Unit;
+use cufix_ir::provenance::Provenance;
+use cufix_ir::{Kernel, Op, Place};
+use cufix_rewrite::{Conditional, Defines, Definition, Source, words};
+
+use super::barrier::{Barrier, Caller, Run};
+use super::callers::{definitions, is_header};
+
+const NUMBER_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
+
+/// The definitions that a kernel's code depends on.
+struct Text<'a> {
+    unit: &'a Unit,
+    definitions: Vec<(&'a Source, &'a Definition)>,
+    names: BTreeSet<&'a str>,
+}
+
+/// What must hold of other builds for the barrier to go, as a clause.
+pub fn premise(run: &Run, barrier: &Barrier) -> Option<String> {
+    let callers = barrier.uses.iter().map(|it| &run.kernels[it.kernel]);
+    callers.filter(|caller| !ends_kernel(caller, &barrier.place)).find_map(|caller| {
+        let (kernel, text) = (&caller.examined.kernel, Text::of(caller));
+        text.conditional(run, &barrier.place)
+            .or_else(|| text.other_definition(run))
+            .or_else(|| text.outside_value(&barrier.place))
+            .or_else(|| text.discarded_arm())
+            .or_else(|| text.template_arguments(kernel))
+    })
+}
+
+/// Whether the kernel's closing brace follows the barrier, so that no build can need it.
+fn ends_kernel(caller: &Caller, barrier: &Place) -> bool {
+    let (start, source) = (&caller.examined.kernel.place, &caller.unit.sources()[&barrier.path]);
+    source.function_lines(source.offset_of(barrier)).is_some_and(|lines| {
+        let rest = source.code_of(barrier.line..=*lines.end());
+        start.path == barrier.path
+            && lines.contains(&start.line)
+            && rest.split_once(';').is_some_and(|(_, after)| after.trim() == "}")
+    })
+}
+
+fn at(source: &Source, line: u32) -> Place {
+    Place { path: source.path.clone(), line, column: 1 }
+}
+
+impl<'a> Text<'a> {
+    fn of(caller: &Caller<'a>) -> Text<'a> {
+        let frames = caller.examined.kernel.spans.frames().iter().filter(|frame| frame.is_user);
+        let lines = BTreeSet::from_iter(frames.map(|frame| (&frame.place.path, frame.place.line)));
+        let runs = |(source, it): &(&Source, &Definition)| {
+            lines.range((&source.path, *it.lines.start())..=(&source.path, *it.lines.end())).next().is_some()
+        };
+        let (mut work, mut rest): (Vec<_>, Vec<_>) =
+            definitions(caller.unit).filter(|(_, it)| it.is_active).partition(runs);
+        rest.retain(|(_, it)| it.kind != Defines::Function);
+        let mut text = Text { unit: caller.unit, definitions: Vec::new(), names: BTreeSet::new() };
+        while !work.is_empty() {
+            text.names.extend(work.iter().flat_map(|(_, it)| words(&it.code)));
+            text.definitions.append(&mut work);
+            work.extend(rest.extract_if(.., |(_, it)| it.defines_any(&text.names)));
+        }
+        text
+    }
+
+    /// An `#if` within the text, one that gives a macro a default, or one that picks a header.
+    fn conditional(&self, run: &Run, barrier: &Place) -> Option<String> {
+        self.unit.sources().values().find_map(|source| {
+            let own = || self.definitions.iter().filter(|(of, _)| of.path == source.path).map(|(_, it)| *it);
+            source.conditionals().into_iter().find_map(|conditional| {
+                let Conditional { line, tests, arms, has_else } = &conditional;
+                let in_arm = |it: &&Definition| arms.iter().any(|arm| arm.contains(it.lines.start()));
+                let mut defaults = own().filter(|it| it.kind == Defines::Macro).filter(in_arm);
+                if let Some(default) = defaults.find(|it| words(tests).any(|word| it.names[0] == word)) {
+                    let name = &default.names[0];
+                    return Some(format!(
+                        "no build gives `{name}` another value than its default at {}",
+                        at(source, *line)
+                    ));
+                }
+                let code = Vec::from_iter(arms.iter().map(|arm| source.code_of(arm.start..=arm.end - 1)));
+                let has_code = |code: &String| {
+                    code.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with("#pragma"))
+                };
+                let is_inside = own().any(|it| it.lines.contains(line)) && code.iter().any(has_code);
+                let picks_header = code.iter().filter(|code| code.contains("include \"")).count() > 1
+                    && self.definitions.iter().any(|(of, _)| of.path != source.path && of.path != barrier.path);
+                // The barrier is not there when another arm is taken.
+                let holds_barrier = source.path == barrier.path && arms.iter().any(|it| it.contains(&barrier.line));
+                let builds = Vec::from_iter(run.copies(self.unit, source));
+                let taken = BTreeSet::from_iter(builds.iter().map(|copy| copy.arm_taken(&conditional)));
+                let mut unseen = (0..arms.len()).map(Some).chain((!has_else).then_some(None));
+                let unseen = unseen.find(|arm| !taken.contains(arm) && arm.is_none_or(|arm| has_code(&code[arm])));
+                let unseen = unseen.or((taken.len() < 2).then_some(None));
+                match unseen.filter(|_| (is_inside || picks_header) && !holds_barrier)? {
+                    Some(arm) => Some(inactive_text(source, arms[arm].start)),
+                    None => Some(format!("no build needs it without the text of the `#if` at {}", at(source, *line))),
+                }
+            })
+        })
+    }
+
+    fn other_definition(&self, run: &Run) -> Option<String> {
+        let mut others = definitions(self.unit).filter(|(_, it)| !it.is_active && it.defines_any(&self.names));
+        let (source, other) = others.find(|(source, it)| !run.is_compiled(self.unit, source, *it.lines.start()))?;
+        Some(inactive_text(source, *other.lines.start()))
+    }
+
+    /// A name that the command line, the compiler or a header's includer defines.
+    fn outside_value(&self, barrier: &Place) -> Option<String> {
+        let in_code = |name: &str| {
+            let lines = self.definitions.iter().flat_map(|(_, it)| it.code.lines());
+            let is_test = |line: &&str| line.trim_start().starts_with('#') && words(line).next() != Some("define");
+            lines.filter(|line| !is_test(line)).flat_map(words).any(|word| word == name)
+        };
+        let given = self.unit.flags.macros.iter().filter_map(|(text, _)| words(text).next());
+        let in_header = is_header(self.unit, &self.unit.sources()[&barrier.path]);
+        let includer = self
+            .definitions
+            .iter()
+            .filter(|(source, it)| in_header && !is_header(self.unit, source) && it.kind != Defines::Function);
+        let includer = includer.flat_map(|(_, it)| it.names.iter().map(String::as_str));
+        let matters = |&name: &&str| in_code(name) || name == "NDEBUG" && in_code("assert");
+        let name = given.chain(["__CUDA_ARCH__"]).chain(includer).find(matters)?;
+        Some(format!("no build defines `{name}` otherwise"))
+    }
+
+    fn discarded_arm(&self) -> Option<String> {
+        self.definitions.iter().find_map(|(source, it)| {
+            let all = Vec::from_iter(words(&it.code));
+            all.windows(2).any(|pair| pair == ["if", "constexpr"]).then_some(())?;
+            Some(format!(
+                "no other arm of the `if constexpr` in the code at {} needs it",
+                at(source, *it.lines.start())
+            ))
+        })
+    }
+
+    /// Number types that only say what the elements are can change no index.
+    fn template_arguments(&self, kernel: &Kernel) -> Option<String> {
+        let (name, arguments) = kernel.name.split_once('<')?;
+        let looks_at_types = |code: &str| ["sizeof", "alignof", ">::", "_v<"].iter().any(|sign| code.contains(sign));
+        let is_plain = words(arguments).all(|word| NUMBER_WORDS.contains(&word))
+            && !arguments.contains('*')
+            && !self.definitions.iter().any(|(_, it)| looks_at_types(&it.code))
+            && !self.names.contains("reinterpret_cast")
+            && has_one_type_in_each_region(kernel);
+        (!is_plain).then(|| format!("no other template arguments of `{name}` need it"))
+    }
+}
+
+fn inactive_text(source: &Source, line: u32) -> String {
+    format!("no build needs it with the inactive text at {}", at(source, line))
+}
+
+fn has_one_type_in_each_region(kernel: &Kernel) -> bool {
+    let (provenance, mut types) = (Provenance::new(kernel), BTreeMap::new());
+    kernel.insts().filter(|(_, inst)| provenance.is_visible_access(kernel, inst)).all(|(_, inst)| {
+        let ty = match inst.op {
+            Op::Load(ty, _) | Op::Store(ty, _) | Op::Atomic(_, ty, ..) => ty,
+            _ => return false,
+        };
+        let regions = provenance.of(inst.args[0]).known;
+        !regions.is_empty() && regions.into_iter().all(|region| *types.entry(region).or_insert(ty) == ty)
+    })
+}
