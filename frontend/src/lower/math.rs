@@ -6,6 +6,9 @@ use super::Lowering;
 use super::builder::Builder;
 use super::calls::External;
 
+/// The words of an NVVM intrinsic's name that choose only a rounding or a type. Others, such as `sat`, change its value.
+const PLAIN_SUFFIXES: &str = "rn rz rm rp ftz approx full f d f16 bf16 f32 f64";
+
 impl Builder {
     pub fn math(&mut self, function: Math, ty: Ty, args: &[Operand]) -> Operand {
         self.pure(Pure::Math(function, ty), &args[..args.len().min(3)])
@@ -27,6 +30,44 @@ impl Builder {
         self.binary(BinOp::SMax, ty, value, negated)
     }
 
+    /// The low `bits` bits of a value, extended to the whole of `ty`.
+    pub fn low_bits(&mut self, sign: Cast, ty: Ty, value: Operand, bits: u32) -> Operand {
+        let low = self.binary(BinOp::And, ty, value, Operand::Const((1 << bits) - 1));
+        if sign == Cast::Unsigned {
+            return low;
+        }
+        let sign_bit = self.binary(BinOp::And, ty, value, Operand::Const(1 << (bits - 1)));
+        let weight = self.binary(BinOp::Mul, ty, sign_bit, Operand::Const(2));
+        self.binary(BinOp::Sub, ty, low, weight)
+    }
+
+    /// Of the 48-bit product of two words' low 24 bits, the upper (`high`) or the lower 32 bits.
+    pub fn multiply_24(&mut self, sign: Cast, high: bool, factors: [Operand; 2]) -> Operand {
+        let factors = factors.map(|factor| self.low_bits(sign, Ty::I32, factor, 24));
+        let ty = if high { Ty::I64 } else { Ty::I32 };
+        let [a, b] = factors.map(|factor| self.pure(Pure::Cast(sign, Ty::I32, ty), &[factor]));
+        let product = self.binary(BinOp::Mul, ty, a, b);
+        let wanted = self.binary(BinOp::AShr, ty, product, Operand::Const(if high { 16 } else { 0 }));
+        self.fit(wanted, Ty::I32)
+    }
+
+    /// `(a + b) >> 1`, or `(a + b + 1) >> 1`, with no overflow in the sum.
+    fn average(&mut self, sign: Cast, rounds_up: bool, words: [Operand; 2]) -> Operand {
+        let [a, b] = words.map(|word| self.pure(Pure::Cast(sign, Ty::I32, Ty::I64), &[word]));
+        let sum = self.binary(BinOp::Add, Ty::I64, a, b);
+        let sum = self.binary(BinOp::Add, Ty::I64, sum, Operand::Const(rounds_up.into()));
+        let half = self.binary(BinOp::AShr, Ty::I64, sum, Operand::Const(1));
+        self.fit(half, Ty::I32)
+    }
+
+    /// `|a - b| + c`
+    pub fn add_distance(&mut self, sign: Cast, ty: Ty, [a, b, c]: [Operand; 3]) -> Operand {
+        let ends = if sign == Cast::Signed { [BinOp::SMax, BinOp::SMin] } else { [BinOp::UMax, BinOp::UMin] };
+        let [high, low] = ends.map(|end| self.binary(end, ty, a, b));
+        let distance = self.binary(BinOp::Sub, ty, high, low);
+        self.binary(BinOp::Add, ty, distance, c)
+    }
+
     /// The upper (`left`) or lower half of `high:low`, shifted by at most the width.
     pub fn funnel_shift(&mut self, left: bool, ty: Ty, high: Operand, low: Operand, by: Operand) -> Operand {
         let rest = self.binary(BinOp::Sub, ty, Operand::Const(ty.bits().into()), by);
@@ -42,7 +83,7 @@ fn binary_named(name: &str) -> Option<BinOp> {
         "max" | "llmax" | "smax" | "fmax" | "maxnum" | "maximum" | "maximumnum" => BinOp::SMax,
         "umin" | "ullmin" => BinOp::UMin,
         "umax" | "ullmax" => BinOp::UMax,
-        "mul24" | "umul24" | "fmul" | "dmul" | "mul" => BinOp::Mul,
+        "fmul" | "dmul" | "mul" => BinOp::Mul,
         "mulhi" | "mul64hi" => BinOp::SMulHigh,
         "umulhi" | "umul64hi" => BinOp::UMulHigh,
         "fadd" | "dadd" | "add" => BinOp::Add,
@@ -75,7 +116,8 @@ impl Lowering<'_> {
             return vec![self.out.binary(BinOp::Sub, ty, value, whole)];
         } else if stem.starts_with("sincos") || stem.starts_with("frexp") || stem.starts_with("remquo") {
             let ty = if stem.starts_with("frexp") || stem.starts_with("remquo") { Ty::I32 } else { call.types[0] };
-            for ((&to, _), function) in outputs.zip([Math::Sin, Math::Cos]) {
+            let pair = if stem.starts_with("sincospi") { [Math::SinPi, Math::CosPi] } else { [Math::Sin, Math::Cos] };
+            for ((&to, _), function) in outputs.zip(pair) {
                 let value = match stem.starts_with("sincos") {
                     true => self.out.math(function, ty, &inputs),
                     false => self.out.opaque(stem, &inputs, &[ty])[0],
@@ -101,7 +143,11 @@ impl Lowering<'_> {
     /// A function that libdevice and LLVM's intrinsics may both have.
     pub(super) fn named_function(&mut self, name: &str, call: &External) -> Option<Operand> {
         let (ty, result, value) = (*call.types.first()?, call.result(), call.arg(0));
-        let out = &mut self.out;
+        let mut suffixes = call.name.strip_prefix("llvm.nvvm.").unwrap_or_default().split('.').skip(1);
+        if suffixes.any(|suffix| !PLAIN_SUFFIXES.split(' ').any(|plain| plain == suffix)) {
+            return None;
+        }
+        let (out, sign) = (&mut self.out, if name.starts_with('u') { Cast::Unsigned } else { Cast::Signed });
         let mut of_bits = |function| {
             let count = out.math(function, ty, &[value]);
             out.fit(count, result)
@@ -117,6 +163,12 @@ impl Lowering<'_> {
                 let (position, is_zero) =
                     (out.word(BinOp::Add, zeros, 1), out.compare(Compare::Eq, ty, value, Operand::Const(0)));
                 out.select(Ty::I32, is_zero, Operand::Const(0), position)
+            }
+            "mul24" | "umul24" => out.multiply_24(sign, false, [value, call.arg(1)]),
+            "hadd" | "uhadd" => out.average(sign, false, [value, call.arg(1)]),
+            "rhadd" | "urhadd" => out.average(sign, true, [value, call.arg(1)]),
+            "sad" | "usad" if call.name.starts_with("__nv_") => {
+                out.add_distance(sign, ty, [0, 1, 2].map(|at| call.arg(at)))
             }
             "byte" => {
                 let selector = out.word(BinOp::And, call.arg(2), 0x7777);

@@ -131,10 +131,14 @@ pub fn literal(text: &str, ty: Ty) -> Option<u64> {
     let (negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
     let digits = digits.trim_end_matches('U').to_ascii_lowercase();
     let magnitude = match digits.split_at_checked(2) {
+        Some((kind @ ("0f" | "0d"), hex)) if ty.is_float() && ty.bits() != hex.len() as u32 * 4 => {
+            let value = if kind == "0f" { Ty::F32 } else { Ty::F64 }.to_float(u64::from_str_radix(hex, 16).ok()?);
+            return Some(ty.nearest(if negative { -value } else { value }));
+        }
         Some(("0x" | "0f" | "0d", hex)) => u64::from_str_radix(hex, 16).ok()?,
         Some(("0b", bits)) => u64::from_str_radix(bits, 2).ok()?,
         _ if ty.is_float() => return Some(ty.nearest(text.parse().ok()?)),
-        _ => digits.parse().ok()?,
+        _ => u64::from_str_radix(&digits, if digits.starts_with('0') { 8 } else { 10 }).ok()?,
     };
     Some(if negative { magnitude.wrapping_neg() } else { magnitude } & ty.mask())
 }
