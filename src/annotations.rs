@@ -62,6 +62,12 @@ impl Annotations {
         own.map(|(_, _, condition)| condition)
     }
 
+    /// Without the `requires` on these lines, which the caller reads in a way of its own.
+    pub fn without_requires(mut self, lines: &[Line]) -> Annotations {
+        self.requires.retain(|(_, _, condition)| lines.iter().all(|line| line.to_string() != condition.origin));
+        self
+    }
+
     /// A comment at a call covers what is found inside it.
     pub fn ignores(&self, finding: &Finding) -> bool {
         let mut lines = finding.locations.iter().flat_map(|place| std::iter::once(&place.at).chain(&place.callers));

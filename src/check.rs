@@ -14,11 +14,18 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     check.write_baseline.iter().try_for_each(|file| baseline::check_target(file))?;
     let mut report = report(check, common)?;
     let changes = report.patched.iter().map(|(path, new)| write::Change { path, old: &report.texts[path].bytes, new });
-    let objection = if check.write { verify::objection(&report, check, common)? } else { None };
-    objection.iter().for_each(|why| crate::tell(format_args!("error: the patch was not applied: {why}")));
+    let objection = match (check.write || check.diff) && !report.patched.is_empty() {
+        true => verify::objection(&report, check, common, &units::compiler(&common.build)?)?,
+        false => None,
+    };
+    let fate = if check.write { "was not applied" } else { "is withheld" };
+    objection.iter().for_each(|why| crate::tell(format_args!("error: the patch {fate}: {why}")));
     let writes = check.write && objection.is_none();
     let applied = if writes { write::apply(&changes.collect::<Vec<_>>()) } else { Ok(()) };
     report.written = writes && applied.is_ok() && !report.patch.is_empty();
+    if check.diff && objection.is_some() {
+        report.patch.clear();
+    }
     if check.diff { render::diff(&report) } else { render::report(&report, common.format, common.verbose) }?;
     if let Some(file) = &check.write_baseline {
         let count = baseline::write(file, &report)?;

@@ -27,6 +27,10 @@ extern "C" __host__ __device__ long __cufix_unknown(int, ...);
 template <class T> const volatile void *__cufix_pointer(T *pointer) { return (const volatile void *)pointer; }
 template <class T> const volatile void *__cufix_pointer(const T &) { return nullptr; }
 
+// What a name in a contract expands to.
+#define __cufix_quoted(...) #__VA_ARGS__
+#define __cufix_expansion(...) __cufix_quoted(__VA_ARGS__)
+
 // Stands in for code that did not compile, and may change the variables that it is handed.
 struct __cufix_value {
   template <class T> __host__ __device__ operator T() const { return *(T *)__cufix_unknown(0); }

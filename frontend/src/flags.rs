@@ -51,6 +51,8 @@ pub struct Flags {
     pub arch: Option<String>,
     /// Template instantiations to add at the end of the file.
     pub instantiations: Vec<String>,
+    /// Uninitialised locals stay arbitrary, and accesses are marked, for the verifier.
+    pub shows_undefined: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

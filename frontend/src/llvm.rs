@@ -2,6 +2,8 @@
 //!
 //! A [`Value`] or [`Type`] is valid while its module lives, and none leaves the function that loaded it.
 
+pub mod undefined;
+
 use std::ffi::{CString, c_char};
 
 use inkwell::context::Context;
@@ -155,6 +157,14 @@ impl Value {
             Kind::LLVMInstructionValueKind => Some(unsafe { LLVMGetInstructionOpcode(self.0) }),
             Kind::LLVMConstantExprValueKind => Some(unsafe { LLVMGetConstOpcode(self.0) }),
             _ => None,
+        }
+    }
+
+    fn has_metadata(self, kind: &str) -> bool {
+        unsafe {
+            let context = LLVMGetTypeContext(LLVMTypeOf(self.0));
+            let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
+            !LLVMGetMetadata(self.0, kind).is_null()
         }
     }
 

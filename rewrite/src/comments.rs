@@ -1,7 +1,15 @@
 //! The comments that start with `cufix:`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::Source;
+use crate::contract::{Condition, Protocol};
 use crate::syntax::descendants;
+
+/// The most lines of one contract.
+const MOST_LINES: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CommentKind {
@@ -27,35 +35,135 @@ pub struct BadComment {
     pub problem: String,
 }
 
+/// One line of a comment that is not blank.
+pub(crate) struct Row {
+    pub line: u32,
+    /// Without the signs that open, frame and close the comment.
+    pub text: String,
+    /// Where its comment starts.
+    start: usize,
+    is_first: bool,
+    /// A `*` came before the text, as in the margin of a block comment.
+    has_margin: bool,
+}
+
+/// A comment, with all its lines.
+pub(crate) struct Written {
+    pub comment: Comment,
+    /// What follows `cufix:`.
+    pub text: String,
+    /// The other comments between it and the next `cufix:` or the next code.
+    pub below: Vec<Row>,
+}
+
 impl Source {
     pub fn comments(&self) -> Result<Vec<Comment>, BadComment> {
-        Ok(self.comments_with_text()?.into_iter().map(|(comment, _)| comment).collect())
+        Ok(self.written_comments()?.into_iter().map(|written| written.comment).collect())
     }
 
-    /// Each with what follows `cufix:`.
-    pub(crate) fn comments_with_text(&self) -> Result<Vec<(Comment, String)>, BadComment> {
+    pub(crate) fn written_comments(&self) -> Result<Vec<Written>, BadComment> {
         if !self.text.bytes.windows(6).any(|window| window == b"cufix:") {
             return Ok(Vec::new());
         }
         let mut comments = Vec::new();
-        for node in descendants(self.root()).filter(|node| node.kind() == "comment") {
-            let text = self.str_of(node);
-            let Some(body) = text.trim_end_matches("*/").trim_start_matches(['/', '*']).trim().strip_prefix("cufix:")
-            else {
-                continue;
-            };
-            let line = self.text.line_of(node.start_byte());
-            let kind = read(body.trim()).map_err(|problem| BadComment { line, problem })?;
-            let next_code = self.expansion.active.range(line..).next().copied();
-            let applies_to = if self.text.starts_line(node.start_byte()) { next_code.unwrap_or(line) } else { line };
-            comments.push((Comment { kind, line, applies_to }, body.trim().to_owned()));
+        for run in self.comment_runs() {
+            let mut rows = run.into_iter().peekable();
+            while let Some(head) = rows.next() {
+                let Some(body) = head.directive() else { continue };
+                let mut below: Vec<Row> =
+                    std::iter::from_fn(|| rows.next_if(|row| row.directive().is_none())).collect();
+                let (text, taken) = continued(&head, body, &below);
+                below.drain(..taken);
+                let (line, own) = (head.line, self.text.line_of(head.start));
+                let kind = read(&text).map_err(|problem| BadComment { line, problem })?;
+                let next_code = self.expansion.active.range(line..).next().copied();
+                let applies_to = if self.text.starts_line(head.start) { next_code.unwrap_or(line) } else { own };
+                comments.push(Written { comment: Comment { kind, line, applies_to }, text, below });
+            }
         }
         Ok(comments)
     }
+
+    /// The lines of the comments, grouped where no code stands between them.
+    fn comment_runs(&self) -> Vec<Vec<Row>> {
+        static OPENER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^\s*/[/*](?:[/*!]<?)?[/*]*").expect("a fixed pattern"));
+        let (mut runs, mut end) = (Vec::new(), 0);
+        let mut run = Vec::new();
+        for node in descendants(self.root()).filter(|node| node.kind() == "comment") {
+            let (start, whole) = (node.start_byte(), self.str_of(node));
+            if !self.text.bytes[end..start].trim_ascii().is_empty() {
+                runs.push(std::mem::take(&mut run));
+            }
+            end = node.end_byte();
+            let mut is_first = true;
+            let inside = whole.strip_suffix("*/").map_or(&*whole, |open| open.trim_end_matches('*'));
+            for (line, text) in (self.text.line_of(start)..).zip(inside.split('\n')) {
+                let text = OPENER.replace(text, "");
+                let text = text.trim().trim_end_matches('\\').trim_end();
+                let after_margin = Some(text.trim_start_matches('*')).filter(|rest| {
+                    let is_apart =
+                        rest.is_empty() || rest.starts_with(char::is_whitespace) || rest.starts_with("cufix:");
+                    whole.starts_with("/*") && rest.len() < text.len() && is_apart
+                });
+                let (text, has_margin) = (after_margin.unwrap_or(text).trim().to_owned(), after_margin.is_some());
+                if !text.is_empty() {
+                    run.push(Row { line, text, start, is_first: std::mem::take(&mut is_first), has_margin });
+                }
+            }
+        }
+        runs.push(run);
+        runs
+    }
+}
+
+impl Row {
+    /// What follows `cufix:`. Further down in a comment, prose may start with that word too.
+    fn directive(&self) -> Option<&str> {
+        let body = self.text.strip_prefix("cufix:")?.trim();
+        (self.is_first || is_contract(keyword(body).0) || read(body).is_ok()).then_some(body)
+    }
+}
+
+/// The first word, and the rest.
+pub(crate) fn keyword(body: &str) -> (&str, &str) {
+    body.split_at(body.find(|c: char| !c.is_alphanumeric()).unwrap_or(body.len()))
+}
+
+pub(crate) fn is_contract(word: &str) -> bool {
+    ["requires", "ensures", "invariant", "protocol"].contains(&word)
+}
+
+/// The whole text of a comment, and how many of the rows below it that takes: as many as can be read with it.
+fn continued(head: &Row, body: &str, below: &[Row]) -> (String, usize) {
+    static REMARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"/\*.*?\*/|//.*").expect("a fixed pattern"));
+    let word = keyword(body).0;
+    if !is_contract(word) && read(body).is_ok() {
+        return (body.to_owned(), 0);
+    }
+    let joined = |count: usize, multiplies: bool| {
+        let mut text = REMARK.replace_all(body, " ").trim().to_owned();
+        for row in &below[..count] {
+            text += if multiplies && row.has_margin { " * " } else { " " };
+            text += REMARK.replace_all(&row.text, " ").trim();
+        }
+        text
+    };
+    let is_whole = |text: &str| match word {
+        "protocol" => Protocol::parse(keyword(text).1).is_ok(),
+        _ if is_contract(word) => Condition::parse(keyword(text).1).is_ok(),
+        _ => read(text).is_ok(),
+    };
+    // A rule of dashes would read as so many minus signs.
+    let most = below.iter().take(MOST_LINES).take_while(|row| !row.text.starts_with("--")).count();
+    // Where the first line has no margin, a leading `*` may be a product's.
+    let readings = (1..=most).rev().flat_map(|count| [(count, false), (count, !head.has_margin)]);
+    let mut readings = readings.map(|(count, multiplies)| (joined(count, multiplies), count));
+    readings.find(|(text, _)| is_whole(text)).unwrap_or_else(|| (joined(0, false), 0))
 }
 
 fn read(body: &str) -> Result<CommentKind, String> {
-    let (word, rest) = body.split_at(body.find(|c: char| !c.is_alphanumeric()).unwrap_or(body.len()));
+    let (word, rest) = keyword(body);
     match word {
         "keep" => Ok(CommentKind::Keep),
         "ignore" => {
@@ -63,11 +171,9 @@ fn read(body: &str) -> Result<CommentKind, String> {
             let (rules, _) = rules.ok_or("`ignore` needs a rule in brackets, as in `ignore[data-race]`")?;
             Ok(CommentKind::Ignore(rules.split(',').map(|rule| rule.trim().to_owned()).collect()))
         }
-        "requires" | "ensures" | "invariant" | "protocol" if rest.trim().is_empty() => {
-            Err(format!("`{word}` needs a condition"))
-        }
+        _ if is_contract(word) && rest.trim().is_empty() => Err(format!("`{word}` needs a condition")),
         "requires" => Ok(CommentKind::Requires(rest.trim().to_owned())),
-        "ensures" | "invariant" | "protocol" => Ok(CommentKind::Contract),
+        _ if is_contract(word) => Ok(CommentKind::Contract),
         _ => Err(format!("`{word}` is not one of ignore, keep, requires, ensures, invariant and protocol")),
     }
 }

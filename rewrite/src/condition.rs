@@ -105,6 +105,7 @@ fn integer(literal: &str) -> Option<u64> {
     let digits = literal.trim_end_matches(['u', 'U', 'l', 'L']).replace('\'', "");
     match digits.strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None if digits.starts_with('0') => u64::from_str_radix(&digits, 8).ok(),
         None => digits.parse::<i64>().ok().map(|value| value as u64),
     }
 }

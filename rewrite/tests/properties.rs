@@ -111,7 +111,7 @@ fn fuzz_a_comment_is_read_or_pointed_at() {
             Err(bad) => vec![bad.line],
         };
         assert!(lines.len() <= text.matches("cufix:").count());
-        assert!(lines.iter().all(|&line| text.split('\n').nth(line as usize - 1).unwrap().contains('/')));
+        assert!(lines.iter().all(|&line| text.split('\n').nth(line as usize - 1).unwrap().contains("cufix:")));
     });
 }
 

@@ -167,7 +167,11 @@ impl Bot<'_> {
             lines.for_each(|line| crate::tell(line.replace(char::is_control, " ")));
             render::warn(report);
         }
-        Ok(analysis)
+        // An error, and not an empty patch, which would close the pull request.
+        match crate::verify::objection(report, &check, &common, self.compiler)? {
+            Some(why) => anyhow::bail!("the patch is not proposed: {}", why.replace(char::is_control, " ")),
+            None => Ok(analysis),
+        }
     }
 
     /// The toolchain's, and those that the command line names outright: a relative one could be a link in the repository.

@@ -1,12 +1,19 @@
 //! One thing to verify: a kernel in one way of launching it, or two kernels on the same arguments.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail};
+use cufix_frontend::Unit;
 use cufix_ir::address::BufferId;
 use cufix_ir::{
-    ArgFact, BinOp, Compare, Expr, Kernel, Launch, LaunchFacts, Op, PointerFact, Pure, Special, Ty, VarId, VarKind,
+    ArgFact, BinOp, Compare, Expr, Kernel, Launch, LaunchFacts, Op, PointerFact, Pure, Space, Special, Ty, VarId,
+    VarKind,
 };
-use cufix_prove::contract::{Contract, Subject, open_sizes, replace};
+use cufix_prove::contract::{Contract, Example, Subject, open_sizes, replace};
+use regex::bytes::Regex;
 
+use super::prepare::Clauses;
 use crate::overrides::Way;
 use crate::{arguments, assumptions};
 
@@ -15,6 +22,8 @@ pub struct Case<'a> {
     /// One, or two of which the first is compared with the second.
     pub sides: Vec<(&'a Contract, LaunchFacts)>,
     pub assumptions: Vec<String>,
+    /// The first kernel's launch, before its `requires`.
+    way: Way,
 }
 
 /// The variable that an expression is, perhaps widened.
@@ -37,19 +46,86 @@ fn pinned_by(guard: &Expr) -> Option<(VarId, u64)> {
     }
 }
 
+/// The facts, and a copy for each constant that a `?:` or a branch of the host code may give an argument or an extent.
+fn with_each_constant(facts: &LaunchFacts) -> Vec<LaunchFacts> {
+    fn values(facts: &mut LaunchFacts) -> Vec<&mut Expr> {
+        let args = facts.args.iter_mut().map(|arg| match arg {
+            ArgFact::Scalar(value) => value,
+            ArgFact::Pointer(pointer) => &mut pointer.present,
+        });
+        args.chain(&mut facts.grid).chain(&mut facts.block).collect()
+    }
+    let mut all = vec![facts.clone()];
+    for (index, value) in values(&mut facts.clone()).into_iter().enumerate() {
+        let mut arms = vec![&*value];
+        while let Some(arm) = arms.pop() {
+            match arm {
+                Expr::Op(Pure::Select(_), args) => arms.extend(&args[1..]),
+                Expr::Const(_) if arm != value => {
+                    let mut copy = facts.clone();
+                    *values(&mut copy)[index] = arm.clone();
+                    all.push(copy);
+                }
+                _ => {}
+            }
+        }
+    }
+    all
+}
+
+/// A buffer's size tells nothing if it, or a pointer's place in the buffer, hangs on an unknown that the kernel
+/// is not told and that no `requires` could bound.
+fn forget_unrelated_sizes(facts: &mut LaunchFacts) {
+    let scalars = facts.args.iter().filter_map(|arg| if let ArgFact::Scalar(value) = arg { Some(value) } else { None });
+    let told: BTreeSet<VarId> = scalars.chain(&facts.grid).chain(&facts.block).flat_map(Expr::vars).collect();
+    let is_unrelated = |var: VarId| facts.vars[var.index()].kind == VarKind::Free && !told.contains(&var);
+    let pointers = facts.args.iter_mut().filter_map(|arg| if let ArgFact::Pointer(it) = arg { Some(it) } else { None });
+    let mut pointers: Vec<&mut PointerFact> = pointers.collect();
+    let loose = pointers.iter().filter(|it| it.bytes.iter().chain([&it.offset]).flat_map(Expr::vars).any(is_unrelated));
+    let loose: BTreeSet<BufferId> = loose.map(|pointer| pointer.buffer).collect();
+    pointers.iter_mut().filter(|it| loose.contains(&it.buffer)).for_each(|pointer| pointer.bytes = None);
+}
+
 impl<'a> Case<'a> {
-    pub fn new(contract: &'a Contract, way: &Way) -> Case<'a> {
-        let (kernel, facts) = (&contract.kernel, &way.facts);
-        let mut case =
-            Case { sides: vec![(contract, facts.clone())], assumptions: assumptions::of_launch(kernel, way) };
+    pub fn new(contract: &'a Contract, way: &Way, clauses: &Clauses) -> Case<'a> {
+        let mut facts = way.facts.clone();
+        for (clause, spec) in &contract.guards {
+            let origin = format!("required at {}", clauses.line(*clause));
+            for spelt_out in with_each_constant(&way.facts) {
+                let guards = spec.as_guards(&spelt_out).into_iter().flatten();
+                guards.for_each(|guard| facts.check_demand(&guard, &origin));
+            }
+            let guards = spec.as_guards(&way.facts).into_iter().flatten().filter(|it| it.constant() != Some(1));
+            facts.guards.extend(guards.map(|guard| (guard, origin.clone())));
+        }
+        Case::with_facts(contract, way, facts)
+    }
+
+    /// The first kernel alone, in all the launches that the host code and the user's settings allow.
+    pub fn without_requires(&self) -> Case<'a> {
+        Case::with_facts(self.sides[0].0, &self.way, self.way.facts.clone())
+    }
+
+    fn with_facts(contract: &'a Contract, way: &Way, mut facts: LaunchFacts) -> Case<'a> {
+        forget_unrelated_sizes(&mut facts);
+        let (kernel, facts) = (&contract.kernel, &facts);
+        let assumptions = assumptions::of_launch(kernel, way);
+        let mut case = Case { sides: vec![(contract, facts.clone())], assumptions, way: way.clone() };
+        let is_unsized = |&index: &usize| matches!(&facts.args[index], ArgFact::Pointer(it) if it.bytes.is_none() && it.present != Expr::Const(0));
+        let names: Vec<String> =
+            (0..facts.args.len()).filter(is_unsized).map(|it| arguments::name(kernel, it)).collect();
+        if !names.is_empty() {
+            case.assumptions.push(format!("buffers whose size is not in sight are big enough: {}", names.join(", ")));
+        }
         let is_guarded = |var: VarId| facts.guards.iter().any(|(guard, _)| guard.vars().contains(&var));
         let mut unread = Vec::new();
         for axis in 0..3 {
-            for (extents, index) in [(&facts.block, Special::ThreadIdx(axis)), (&facts.grid, Special::BlockIdx(axis))] {
+            let of_block = (&facts.block, [Special::ThreadIdx(axis), Special::BlockDim(axis)]);
+            for (extents, registers) in [of_block, (&facts.grid, [Special::BlockIdx(axis), Special::GridDim(axis)])] {
                 if let Expr::Var(var) = extents[axis]
                     && facts.place.is_none()
                     && !is_guarded(var)
-                    && !kernel.any_op(|op| *op == Op::Special(index))
+                    && !kernel.any_op(|op| registers.iter().any(|&register| *op == Op::Special(register)))
                 {
                     case.pin(var, 1);
                     unread.push(facts.vars[var.index()].name.clone());
@@ -81,7 +157,7 @@ impl<'a> Case<'a> {
         facts.guards.append(&mut theirs.guards);
         let mut assumptions = self.assumptions.clone();
         assumptions.extend(other.assumptions.iter().map(|fact| format!("for `{}`, {fact}", reference.kernel.name)));
-        let mut case = Case { sides: vec![(own, facts), (reference, theirs)], assumptions };
+        let mut case = Case { sides: vec![(own, facts), (reference, theirs)], assumptions, way: self.way.clone() };
         for index in 0..reference.kernel.params.len() {
             let partner = partner(kernel, &reference.kernel, index)?;
             match (partner.map(|partner| case.sides[0].1.args[partner].clone()), case.sides[1].1.args[index].clone()) {
@@ -135,6 +211,20 @@ impl<'a> Case<'a> {
         self.sides.iter().any(|(contract, _)| !contract.requires.is_empty())
     }
 
+    /// Buffers are taken to lie apart from variables, which need not be so where the host can get a variable's address.
+    pub fn doubt_about_variables(&self, unit: &Unit) -> Option<String> {
+        static ADDRESSING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("GetSymbolAddress|ModuleGetGlobal|__managed__").expect("a fixed pattern"));
+        let (kernel, facts) = (self.kernel(), &self.sides[0].1);
+        let variable =
+            kernel.objects.iter().find(|it| matches!(it.space, Space::Global | Space::Constant) && !it.is_final)?;
+        let is_loose =
+            |arg: &ArgFact| matches!(arg, ArgFact::Pointer(it) if !it.allocated && it.present != Expr::Const(0));
+        let pointer = arguments::name(kernel, facts.args.iter().position(is_loose)?);
+        let is_addressed = unit.sources().values().any(|source| ADDRESSING.is_match(&source.text.bytes));
+        is_addressed.then(|| format!("the host may point `{pointer}` at the variable `{}`", variable.name))
+    }
+
     /// Whether some integer of the launch is left open.
     pub fn is_open(&self) -> bool {
         !open_sizes(&self.subjects()).is_empty()
@@ -152,6 +242,11 @@ impl<'a> Case<'a> {
     /// 1 for each variable.
     pub fn plain_values(&self) -> Vec<u64> {
         self.sides[0].1.vars.iter().map(|var| var.ty.nearest(1.0)).collect()
+    }
+
+    /// Those values, and zeros in all memory.
+    pub fn plain_input(&self) -> Example {
+        Example { values: self.plain_values(), elements: Vec::new() }
     }
 
     pub fn launches(&self, values: &[u64]) -> Option<Vec<Launch>> {

@@ -3,16 +3,16 @@
 //! Where a size is open, the proof for every size comes first. What it leaves goes to the bounded check: in the launch
 //! itself if its dimensions are known, and in a few small launches, which can refute and cannot prove.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_prove::contract::{self, Claim, Example, Failure, Outcome, Results, Script, protocols};
+use cufix_detect::Ending;
+use cufix_prove::contract::{self, Claim, Example, Failure, Outcome, Part, Results, Script, protocols};
 
 use super::case::Case;
 use super::prepare::{Clauses, has_conditions};
+use super::samples::{self, Contradiction, MOST_THREADS, Sample};
+use super::vacuity::Gaps;
 use super::witness;
-
-const MOST_THREADS: u64 = 1 << 18;
-const MOST_SAMPLE_THREADS: u64 = 2500;
 
 pub enum Verdict<'a> {
     EverySize,
@@ -25,37 +25,15 @@ pub enum Verdict<'a> {
 pub struct Decision<'a> {
     pub verdicts: BTreeMap<Claim, Verdict<'a>>,
     pub schedules: u64,
+    pub gaps: Gaps,
 }
-
-/// No launch and no input meets the `requires`.
-pub struct Contradiction;
 
 struct Decider<'a, 'b> {
     clauses: &'b Clauses,
     scripts: Option<&'b mut Vec<Script>>,
     decision: Decision<'a>,
-}
-
-/// The launches of a case that can be run: itself, or samples. Each meets the conditions on the launch.
-pub fn launches<'a>(case: &Case<'a>) -> Result<Vec<Case<'a>>, Contradiction> {
-    let samples = match contract::samples(&case.subjects()) {
-        Err(Failure::Contradictory) => return Err(Contradiction),
-        other => other.unwrap_or_default(),
-    };
-    let pinned = samples.into_iter().map(|sample| {
-        let mut launch = case.clone();
-        sample.into_iter().for_each(|(var, bits)| launch.pin(var, bits));
-        launch
-    });
-    Ok(pinned.filter(|launch| launch.launches(&launch.plain_values()).is_some()).collect())
-}
-
-/// Zeros, unless the `requires` speak of data.
-fn plain_input(launch: &Case) -> Option<Example> {
-    match launch.requires_data() {
-        true => contract::some_input(&launch.subjects()),
-        false => Some(Example { values: launch.plain_values(), elements: Vec::new() }),
-    }
+    /// What the proofs found no way to.
+    unreached: BTreeSet<Part>,
 }
 
 pub fn decide<'a>(
@@ -63,28 +41,32 @@ pub fn decide<'a>(
     clauses: &Clauses,
     scripts: Option<&mut Vec<Script>>,
 ) -> Result<Decision<'a>, Contradiction> {
-    let launches = launches(case)?;
-    let claims = Claim::all(&case.subjects(), false).into_iter();
+    let launches = samples::launches(case)?;
+    let claims = Claim::all(&case.subjects(), true).into_iter();
     let unknown = |claim| (claim, Verdict::Unknown("no launch was found that meets its `requires`".to_owned()));
-    let decision = Decision { verdicts: claims.map(unknown).collect(), schedules: 0 };
-    let mut decider = Decider { clauses, scripts, decision };
-    let most = if case.is_open() { MOST_SAMPLE_THREADS } else { MOST_THREADS };
-    let small: Vec<&Case> = launches.iter().filter(|launch| launch.threads().is_some_and(|it| it <= most)).collect();
+    let decision = Decision { verdicts: claims.map(unknown).collect(), schedules: 0, gaps: Gaps::default() };
+    let mut decider = Decider { clauses, scripts, decision, unreached: BTreeSet::new() };
+    let small: Vec<Sample> = launches.iter().filter(|it| samples::fits(case, it)).cloned().map(Sample::new).collect();
 
     let own = case.sides[0].0;
-    let is_racy = small.iter().any(|launch| decider.simulate(launch, Claim::Safe));
+    let is_racy = small.iter().any(|sample| decider.simulate(sample, Claim::Safe));
     if is_racy {
         decider.doubt("the kernel has an error");
     } else if case.sides.len() == 1 && !has_conditions(own) && !own.protocols.is_empty() {
         decider.decision.verdicts.clear();
     } else if !launches.is_empty() {
         decider.prove(case, &small)?;
+        decider.decision.gaps = Gaps::new(case, &small, std::mem::take(&mut decider.unreached));
+    }
+    for &clause in case.sides.iter().flat_map(|(contract, _)| &contract.unplaced) {
+        let why = "an invariant is not checked in a loop that never repeats, or in a range-based `for`";
+        decider.decision.verdicts.insert(Claim::Clause(clause), Verdict::Unknown(why.to_owned()));
     }
     for (clause, array, protocol) in own.protocols.iter().filter(|_| case.sides.len() == 1) {
         let claim = Claim::Clause(*clause);
         match protocols::check(&own.kernel, *array, protocol) {
             Ok(()) => _ = decider.decision.verdicts.entry(claim).or_insert(Verdict::EverySize),
-            Err(_) if small.iter().any(|launch| decider.simulate(launch, claim.clone())) => {}
+            Err(_) if small.iter().any(|sample| decider.simulate(sample, claim.clone())) => {}
             Err(why) => {
                 _ = decider
                     .decision
@@ -97,23 +79,30 @@ pub fn decide<'a>(
 }
 
 impl<'a> Decider<'a, '_> {
-    fn prove(&mut self, case: &Case<'a>, small: &[&Case<'a>]) -> Result<(), Contradiction> {
+    fn prove(&mut self, case: &Case<'a>, small: &[Sample<'a>]) -> Result<(), Contradiction> {
         let fits = case.threads().is_some_and(|threads| threads <= MOST_THREADS);
+        let has_input = !case.requires_data() || small.iter().any(|sample| sample.input.is_some());
+        let no_input = || Failure::Unknown(contract::NO_INPUT.to_owned());
+        let unless_empty = |results: Results| has_input.then_some(results).ok_or_else(no_input);
         if !case.is_open() && fits {
-            let results = self.in_launch(case, false);
-            return self.take(case, results, || Verdict::ThisLaunch);
+            let results = self.in_launch(case, false).and_then(unless_empty);
+            self.take(case, results, || Verdict::ThisLaunch)?;
+            return if has_input { self.check_invariants(case) } else { Ok(()) };
         }
         let results = contract::for_every_size(&case.subjects(), self.scripts.as_deref_mut());
-        let has_input = !case.requires_data() || small.iter().any(|launch| plain_input(launch).is_some());
-        let no_input = || Failure::Unknown("no input was found that meets its `requires`".to_owned());
-        let results = results.and_then(|results| has_input.then_some(results).ok_or_else(no_input));
+        // That proof takes every loop to end.
+        let is_endless = |sample: &Sample| sample.run().is_some_and(|run| run.ending == Ending::OutOfSteps);
+        let results = results.and_then(unless_empty).and_then(|results| match small.iter().any(is_endless) {
+            true => Err(Failure::Unknown("a small launch does not end in the simulator".to_owned())),
+            false => Ok(results),
+        });
         self.take(case, results, || if case.is_open() { Verdict::EverySize } else { Verdict::ThisLaunch })?;
         if !case.is_open() {
             self.remark(&format!("the launch has more than the {MOST_THREADS} threads that can be run one by one"));
             return Ok(());
         }
         let mut passed = 0;
-        for launch in small {
+        for Sample { launch, .. } in small {
             if self.is_undecided() {
                 let results = self.in_launch(launch, true).ok();
                 passed += usize::from(
@@ -131,13 +120,35 @@ impl<'a> Decider<'a, '_> {
             self.take_refuted(case, &results);
             let is_news = |claim: &Claim| matches!(self.decision.verdicts.get(claim), Some(Verdict::Unknown(_)));
             results.outcomes.retain(|claim, outcome| *outcome == Outcome::Holds && is_news(claim));
+            let has_news = !results.outcomes.is_empty();
             self.take(case, Ok(results), || Verdict::ThisLaunch)?;
+            if has_news {
+                self.check_invariants(case)?;
+            }
         }
         if passed > 0 && self.is_undecided() {
             let launches = if passed == 1 { "small launch".to_owned() } else { format!("{passed} small launches") };
             self.remark(&format!("it holds in the {launches} that ran, and --grid, --block and --arg choose another"));
         }
         Ok(())
+    }
+
+    /// A launch with known dimensions needs no invariant, but each is a claim too. Induction is the cheaper way to it.
+    fn check_invariants(&mut self, case: &Case<'a>) -> Result<(), Contradiction> {
+        let invariants = case.sides.iter().flat_map(|(contract, _)| &contract.invariants);
+        let mut open: BTreeSet<Claim> = invariants.map(|invariant| Claim::Clause(invariant.0)).collect();
+        open.retain(|claim| matches!(self.decision.verdicts.get(claim), Some(Verdict::Unknown(_))));
+        if open.is_empty() || !self.is_undecided() {
+            let unchecked = |claim| (claim, Verdict::Unknown("another condition fails first".to_owned()));
+            self.decision.verdicts.extend(open.into_iter().map(unchecked));
+            return Ok(());
+        }
+        let results = contract::for_every_size(&case.subjects(), self.scripts.as_deref_mut());
+        let results = results.or_else(|_| self.in_launch(case, true)).map(|mut results| {
+            results.outcomes.retain(|claim, _| open.contains(claim));
+            results
+        });
+        self.take(case, results, || Verdict::ThisLaunch)
     }
 
     fn in_launch(&mut self, launch: &Case<'a>, checks_invariants: bool) -> Result<Results, Failure> {
@@ -149,8 +160,8 @@ impl<'a> Decider<'a, '_> {
     }
 
     /// Whether the claim fails on the plainest input.
-    fn simulate(&mut self, launch: &Case<'a>, claim: Claim) -> bool {
-        let Some(example) = plain_input(launch) else { return false };
+    fn simulate(&mut self, Sample { launch, input }: &Sample<'a>, claim: Claim) -> bool {
+        let Some(example) = input.clone() else { return false };
         let fails = witness::show(launch, &claim, &example).is_some();
         self.decision.verdicts.extend(fails.then(|| (claim, Verdict::Refuted(Box::new((launch.clone(), example))))));
         fails
@@ -167,6 +178,9 @@ impl<'a> Decider<'a, '_> {
             Err(failure) => return self.give_up(failure),
         };
         self.take_refuted(case, &results);
+        if results.outcomes.values().any(|outcome| *outcome == Outcome::Holds) {
+            self.unreached.extend(results.unreached);
+        }
         for (claim, outcome) in results.outcomes {
             match outcome {
                 Outcome::Holds => _ = self.decision.verdicts.insert(claim, proved()),

@@ -1,9 +1,10 @@
-//! Keeps `--write` from applying a patch that breaks a contract which held.
+//! Keeps `--write`, `--diff` and `cufix pr` from handing out a patch that breaks a contract which held.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use cufix_frontend::{Compiler, Flags};
 use regex::bytes::Regex;
 
 use super::{Request, verify};
@@ -16,17 +17,19 @@ static CONTRACT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"cufix:\s*(ensures|invariant|protocol)").expect("a fixed pattern"));
 
 /// Why the report's patch must not be applied, if so.
-pub fn objection(report: &Report, check: &Check, common: &Common) -> Result<Option<String>> {
-    let files: BTreeSet<_> = report.kernels.iter().map(|kernel| &kernel.path).chain(report.patched.keys()).collect();
+pub fn objection(report: &Report, check: &Check, common: &Common, compiler: &Compiler) -> Result<Option<String>> {
+    let files = report.files.iter().map(|file| &file.path).chain(report.kernels.iter().map(|kernel| &kernel.path));
+    let files: BTreeSet<_> = files.chain(report.patched.keys()).collect();
     let has_contract = |path| std::fs::read(path).is_ok_and(|text| CONTRACT.is_match(&text));
     if report.patched.is_empty() || !files.into_iter().any(has_contract) {
         return Ok(None);
     }
-    let (compiler, mut project) = (units::compiler(&common.build)?, Project::new(&common.build)?);
+    let mut project = Project::new(&common.build)?;
     let launch = Check { grid: check.grid, block: check.block, ..Check::default() };
-    let request = Request { launch: &launch, common, compiler: &compiler, options: None };
+    let request = Request { launch: &launch, common, compiler, options: None };
     for file in report.files.iter().filter(|file| file.status == FileStatus::Analysed) {
         for (variant, flags) in project.builds_of(&file.path)? {
+            let flags = Flags { shows_undefined: true, ..flags };
             let Ok(before) = units::lower(&file.path, || compiler.compile(&file.path, &flags), &[]) else { continue };
             let sources = before.unit.sources();
             let changed = report.patched.iter().filter(|(path, _)| sources.contains_key(*path));
@@ -38,10 +41,7 @@ pub fn objection(report: &Report, check: &Check, common: &Common) -> Result<Opti
             let after = units::lower(&file.path, || compiler.recompile(&before.unit, &changed), &[]);
             let before = match verify(Lowered { variant, ..before }, &request, &mut project) {
                 Ok(report) => report.conditions,
-                Err(error) => {
-                    crate::tell(format_args!("warning: the contracts were not checked against the patch: {error:#}"));
-                    continue;
-                }
+                Err(error) => return Ok(Some(format!("the contracts cannot be checked against it: {error:#}"))),
             };
             let after = after.ok().and_then(|after| verify(after, &request, &mut project).ok());
             let after = after.map(|report| report.conditions).unwrap_or_default();

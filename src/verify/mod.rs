@@ -7,20 +7,22 @@ mod guard;
 mod midway;
 mod prepare;
 mod record;
+mod samples;
 mod tell;
+mod vacuity;
 mod witness;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cufix_frontend::Compiler;
+use cufix_frontend::{Compiler, Flags};
 use cufix_ir::Kernel;
 use cufix_prove::contract::{Claim, Contract, Example, Script};
 
 use self::case::Case;
-use self::decide::Contradiction;
 pub use self::guard::objection;
 use self::prepare::{Clauses, has_conditions};
+use self::samples::Contradiction;
 use self::tell::Teller;
 use crate::annotations::Annotations;
 use crate::inputs::{self, Inputs};
@@ -49,14 +51,30 @@ pub fn run(options: &Verify) -> Result<Exit> {
     inputs::check_file(file)?;
     ensure!(common.build.arch.len() <= 1, "`verify` takes one --arch");
     let (mut project, compiler) = (Project::new(&common.build)?, units::compiler(&common.build)?);
-    let flags = project.flags(file)?;
     let wanted: Vec<String> = options.kernel.iter().chain(&options.same_as).cloned().collect();
     let launch = Check { grid: options.grid, block: options.block, ..Check::default() };
     let request = Request { launch: &launch, common, compiler: &compiler, options: Some(options) };
-    let report = match units::lower(file, || compiler.compile(file, &flags), &wanted) {
-        Ok(lowered) => verify(lowered, &request, &mut project)?,
-        Err(reason) => Report::new(vec![report::File::failed(cufix_frontend::display_path(file), reason)]),
-    };
+    let (mut report, mut builds) = (Report::new(Vec::new()), Vec::new());
+    for (variant, flags) in project.builds_of(file)? {
+        let flags = Flags { shows_undefined: true, ..flags };
+        match units::lower(file, || compiler.compile(file, &flags), &wanted) {
+            Ok(lowered) => builds.push(Lowered { variant, ..lowered }),
+            Err(reason) => report.files.push(report::File::failed(cufix_frontend::display_path(file), reason)),
+        }
+    }
+    // A kernel that is asked for need not be in every build.
+    if !wanted.is_empty() && builds.iter().any(|build| !build.kernels.is_empty()) {
+        builds.retain(|build| !build.kernels.is_empty());
+    }
+    for build in builds {
+        let Report { files, kernels, findings, conditions, texts, .. } = verify(build, &request, &mut project)?;
+        report.files.extend(files);
+        report.kernels.extend(kernels);
+        report.findings.extend(findings);
+        report.conditions.extend(conditions);
+        report.texts.extend(texts);
+    }
+    report.settle();
     let is_empty = report.kernels.is_empty() && report.exit() == Exit::Clean;
     ensure!(!is_empty, "{}: no kernel has an `assert`, an `ensures`, an `invariant` or a `protocol`", file.display());
     render::report(&report, common.format, common.verbose)?;
@@ -68,19 +86,29 @@ fn verify(mut lowered: Lowered, request: &Request, project: &mut Project) -> Res
     let wanted: Vec<String> =
         named.into_iter().chain(request.options.and_then(|it| it.same_as.as_ref())).cloned().collect();
     let mut report = Report::new(vec![gaps::file_entry(&lowered, &Inputs::default())]);
-    let (clauses, annotations) = (Clauses::read(&lowered.unit)?, Annotations::read(&lowered.unit)?);
+    let clauses = Clauses::read(&lowered.unit)?;
+    let annotations = Annotations::read(&lowered.unit)?.without_requires(&clauses.lines());
     report.kernels = gaps::kernels_without_code(std::slice::from_ref(&lowered), &wanted);
     for name in &wanted {
         let has_code = lowered.kernels.iter().any(|kernel| units::is_named(name, &kernel.symbol, &kernel.name));
         let is_known = has_code || report.kernels.iter().any(|kernel| units::is_named(name, "", &kernel.name));
         ensure!(is_known, units::no_such_kernel(name, std::slice::from_ref(&lowered)));
     }
-    report.kernels.retain(|kernel| {
-        let at = Line { path: kernel.path.clone(), line: kernel.line };
-        named.is_some() || (0..clauses.all.len()).any(|index| clauses.belongs_to(index, &at))
-    });
 
     let contracts = clauses.contracts(request.compiler, &lowered.unit, &lowered.kernels)?;
+    match clauses.unused_invariant(&lowered.unit, &contracts).filter(|_| request.options.is_some() && named.is_none()) {
+        Some(error) if report.kernels.is_empty() => return Err(error),
+        // It may lie in any kernel that has no code.
+        Some(_) => {}
+        None => report.kernels.retain(|kernel| {
+            let at = Line { path: kernel.path.clone(), line: kernel.line };
+            named.is_some() || clauses.makes_claims_of(&at)
+        }),
+    }
+    report.kernels.extend(
+        prepare::bare_specializations(&lowered.unit, &contracts)
+            .filter(|_| request.options.is_none_or(|it| it.same_as.is_none())),
+    );
     let launched = launches::infer(std::slice::from_mut(&mut lowered));
     let mut chosen: Vec<(&Contract, Launched)> = contracts.iter().zip(launched).collect();
     chosen.retain(|(contract, _)| named.is_some() || has_conditions(contract) || !contract.protocols.is_empty());
@@ -89,7 +117,7 @@ fn verify(mut lowered: Lowered, request: &Request, project: &mut Project) -> Res
             arguments::require(&chosen[0].0.kernel, &arg.name)?;
         }
     }
-    let cases = cases(chosen, request, (&annotations, project), &mut report)?;
+    let cases = cases(chosen, request, (&clauses, &annotations, project), &mut report)?;
 
     let replay =
         Replay { file: &lowered.unit.path, names: &lowered.names, options: request.common, variant: &lowered.variant };
@@ -111,7 +139,7 @@ fn contradiction(kernel: &Kernel) -> anyhow::Error {
 fn cases<'a>(
     chosen: Vec<(&'a Contract, Launched)>,
     request: &Request,
-    (annotations, project): (&Annotations, &mut Project),
+    (clauses, annotations, project): (&Clauses, &Annotations, &mut Project),
     report: &mut Report,
 ) -> Result<Vec<Case<'a>>> {
     let (mut own, mut references) = (Vec::new(), Vec::new());
@@ -144,7 +172,7 @@ fn cases<'a>(
             let mut one = [Launched { unit: 0, kernel: kernel.clone(), ways: launched.ways.clone() }];
             launches::apply_overrides(&mut one, std::slice::from_ref(annotations), project, (&launch, &common))?;
             let ways = one[0].ways.as_ref().map_err(|why| anyhow!("{why}").context(contradiction(kernel)))?;
-            cases.extend(ways.iter().map(|way| Case::new(contract, way)));
+            cases.extend(ways.iter().map(|way| Case::new(contract, way, clauses)));
         }
     }
     if request.options.is_none_or(|options| options.same_as.is_none()) {
@@ -159,22 +187,37 @@ fn decide_all(cases: Vec<Case>, teller: &Teller, smt_folder: Option<&Path>, repo
         let mut scripts = Vec::new();
         (work::contained(|| decide::decide(case, clauses, smt_folder.map(|_| &mut scripts))), scripts)
     });
-    let mut contradictory = Vec::new();
+    let (mut decided, mut contradictory, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for (number, (case, (decision, scripts))) in cases.iter().zip(decisions).enumerate() {
         smt_folder.map(|folder| write_scripts(folder, number, (case, teller), scripts)).transpose()?;
         let kernel = case.kernel();
         match decision {
-            Ok(Ok(decision)) => teller.tell(case, decision, report),
-            Ok(Err(Contradiction)) => contradictory.push(kernel),
+            Ok(Ok(decision)) => decided.push((case, decision)),
+            Ok(Err(Contradiction)) => contradictory.push(case),
             Err(why) => {
+                failed.push(case);
                 report.kernels.push(report::Kernel::incomplete(kernel.name.clone(), (&kernel.place).into(), why))
             }
         }
     }
-    // One way of launching a kernel may be ruled out, but not all.
-    let is_told =
-        |kernel: &Kernel| report.kernels.iter().any(|it| (&it.name, it.line) == (&kernel.name, kernel.place.line));
-    contradictory.into_iter().find(|kernel| !is_told(kernel)).map_or(Ok(()), |kernel| Err(contradiction(kernel)))
+    let is_alike = |a: &Case, b: &Case| std::ptr::eq(a.kernel(), b.kernel());
+    let others = || decided.iter().map(|it| it.0).chain(failed.iter().copied());
+    if let Some(case) = contradictory.iter().find(|case| !others().any(|other| is_alike(case, other))) {
+        return Err(contradiction(case.kernel()));
+    }
+    for ways in decided.chunk_by_mut(|a, b| is_alike(a.0, b.0)) {
+        let first = ways[0].0;
+        let mut sides = cases.iter().filter(|case| is_alike(case, first)).flat_map(|case| &case.sides);
+        let broken = sides.find_map(|(_, facts)| facts.demands.broken.clone()).or_else(|| {
+            let facts = &contradictory.iter().find(|case| is_alike(case, first))?.sides[0].1;
+            let launch = facts.place.as_ref().map_or("a launch".to_owned(), |place| format!("the launch at {place}"));
+            Some(format!("{launch} cannot meet the `requires`, or is not a legal one"))
+        });
+        let broken = broken.or_else(|| ways.iter().find_map(|(case, _)| case.doubt_about_variables(teller.unit)));
+        vacuity::withdraw(first.sides[0].0, &mut Vec::from_iter(ways.iter_mut().map(|it| &mut it.1)), broken);
+    }
+    decided.into_iter().for_each(|(case, decision)| teller.tell(case, decision, report));
+    Ok(())
 }
 
 fn write_scripts(folder: &Path, number: usize, (case, teller): (&Case, &Teller), scripts: Vec<Script>) -> Result<()> {
@@ -196,7 +239,7 @@ fn write_scripts(folder: &Path, number: usize, (case, teller): (&Case, &Teller),
 /// Runs one input in the simulator, and proves nothing.
 fn replay_input(case: &Case, text: &str, teller: &Teller, report: &mut Report) -> Result<()> {
     let kernel = case.kernel();
-    let launches = decide::launches(case).map_err(|Contradiction| contradiction(kernel))?;
+    let launches = samples::launches(case).map_err(|Contradiction| contradiction(kernel))?;
     let Some(launch) = launches.first() else { bail!("--input: give the launch with --grid, --block and --arg") };
     let example = Example { values: launch.plain_values(), elements: elements::parse(kernel, text)? };
     let mut claims = Claim::all(&launch.subjects(), true);

@@ -11,7 +11,7 @@ use cufix_prove::contract::{Claim, Contract, probe};
 use cufix_rewrite::contract::{Clause, Demand};
 use cufix_rewrite::{Edit, apply};
 
-use crate::report::Line;
+use crate::report::{self, Line};
 
 /// The clauses of all the files of a unit.
 pub struct Clauses {
@@ -34,9 +34,30 @@ impl Clauses {
         Line { path: self.paths[index].clone(), line: self.all[index].line }
     }
 
+    pub fn lines(&self) -> Vec<Line> {
+        (0..self.all.len()).map(|index| self.line(index)).collect()
+    }
+
+    /// The error of an invariant in the file itself that lies in no kernel's code.
+    pub fn unused_invariant(&self, unit: &Unit, contracts: &[Contract]) -> Option<anyhow::Error> {
+        let is_used = |index: &usize| {
+            contracts.iter().any(|it| it.unplaced.contains(index) || it.invariants.iter().any(|own| own.0 == *index))
+        };
+        let is_invariant = |&index: &usize| matches!(self.all[index].demand, Demand::Invariant(_));
+        let mut own = (0..self.all.len()).filter(is_invariant).filter(|&index| self.paths[index] == unit.path);
+        let line = self.line(own.find(|index| !is_used(index))?);
+        Some(anyhow!("{line}: no kernel runs this loop, so its invariant cannot be checked; --kernel passes over it"))
+    }
+
     /// Whether the clause stands above the kernel whose name is on this line.
-    pub fn belongs_to(&self, index: usize, kernel: &Line) -> bool {
+    fn belongs_to(&self, index: usize, kernel: &Line) -> bool {
         self.paths[index] == kernel.path && self.all[index].lines.contains(&kernel.line)
+    }
+
+    /// Whether the kernel whose name is on this line has a clause other than `requires`.
+    pub fn makes_claims_of(&self, kernel: &Line) -> bool {
+        let is_claim = |&index: &usize| !matches!(self.all[index].demand, Demand::Requires(_));
+        (0..self.all.len()).filter(is_claim).any(|index| self.belongs_to(index, kernel))
     }
 
     fn error(&self, index: usize, problem: &str) -> anyhow::Error {
@@ -118,7 +139,21 @@ fn with_own_columns(mut kernel: Kernel, unit: &Unit, probed: &Unit, edits: &BTre
     kernel
 }
 
+/// An explicit specialization has a body of its own, which the `ensures` above its template does not reach.
+pub fn bare_specializations(unit: &Unit, contracts: &[Contract]) -> impl Iterator<Item = report::Kernel> {
+    let is_bare = |Contract { kernel, ensures, .. }: &&Contract| {
+        let is_sibling = |other: &Contract| other.kernel.name.split('<').next() == kernel.name.split('<').next();
+        ensures.is_empty()
+            && contracts.iter().any(|other| is_sibling(other) && !other.ensures.is_empty())
+            && unit.sources().get(&kernel.place.path).is_some_and(|source| source.is_specialization(kernel.place.line))
+    };
+    let why = "an explicit specialization needs an `ensures` of its own";
+    let bare = contracts.iter().filter(is_bare).map(|contract| &contract.kernel);
+    bare.map(|kernel| report::Kernel::incomplete(kernel.name.clone(), (&kernel.place).into(), why.to_owned()))
+}
+
 /// Whether the kernel says anything but `requires` and `protocol`.
 pub fn has_conditions(contract: &Contract) -> bool {
-    !contract.ensures.is_empty() || !contract.invariants.is_empty() || !Claim::asserts(&contract.kernel).is_empty()
+    contract.ensures.len() + contract.invariants.len() + contract.unplaced.len() > 0
+        || !Claim::asserts(&contract.kernel).is_empty()
 }

@@ -1,9 +1,11 @@
 //! Decisions in the report's words.
 
+use std::collections::BTreeSet;
+
 use cufix_detect::Blocks;
 use cufix_frontend::Unit;
 use cufix_ir::{Fill, Launch, Place};
-use cufix_prove::contract::{Claim, Example};
+use cufix_prove::contract::{Claim, Contract, Example, Spec};
 
 use super::case::Case;
 use super::decide::{Decision, Verdict};
@@ -22,6 +24,12 @@ pub struct Teller<'a> {
     pub replay: Replay<'a>,
 }
 
+fn uses_floats(contract: &Contract) -> bool {
+    let mut parts = contract.requires.iter().chain(&contract.ensures).flat_map(|(_, spec)| spec.parts());
+    contract.kernel.registers.iter().any(|ty| ty.is_float())
+        || parts.any(|part| matches!(part, Spec::Op(op, _) if op.operand(0).is_float()))
+}
+
 impl Teller<'_> {
     pub fn tell(&self, case: &Case, decision: Decision, report: &mut Report) {
         let kernel = case.kernel();
@@ -30,13 +38,13 @@ impl Teller<'_> {
         entry.status = if decision.verdicts.contains_key(&Claim::Safe) { Status::Proved } else { Status::Tested };
         entry.assumptions = case.assumptions.clone();
         for (contract, _) in &case.sides {
-            let required =
-                contract.requires.iter().map(|(index, _)| (&self.clauses.all[*index].text, self.clauses.line(*index)));
+            let required: BTreeSet<usize> = contract.guards.iter().chain(&contract.requires).map(|it| it.0).collect();
+            let required = required.into_iter().map(|index| (&self.clauses.all[index].text, self.clauses.line(index)));
             entry
                 .assumptions
                 .extend(required.map(|(text, at)| format!("{} (required at {at})", text["requires".len()..].trim())));
         }
-        if case.sides.iter().any(|(contract, _)| contract.kernel.registers.iter().any(|ty| ty.is_float())) {
+        if case.sides.iter().any(|(contract, _)| uses_floats(contract)) {
             entry.assumptions.push(REAL_NUMBERS.to_owned());
         }
         for (claim, verdict) in decision.verdicts {
@@ -68,7 +76,7 @@ impl Teller<'_> {
     pub fn name(&self, case: &Case, claim: &Claim) -> (Line, String) {
         let at = Line::from(&case.kernel().place);
         match claim {
-            Claim::Safe => (at, "no race, and no access outside a variable".to_owned()),
+            Claim::Safe => (at, "no race, and no access out of bounds".to_owned()),
             Claim::Same => (at, format!("same results as `{}`", case.sides[1].0.kernel.name)),
             Claim::Clause(index) => (self.clauses.line(*index), self.clauses.all[*index].text.clone()),
             Claim::Assert(place) => {

@@ -1,10 +1,12 @@
 //! Runs an example in the simulator, and says how a claim fails on it. No claim is refuted in any other way.
 
+use std::collections::BTreeSet;
+
 use cufix_detect::{Ending, Input, Observed, Settings};
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{Fill, Kernel, Launch, Op, Place, Special, Terminator, Ty};
-use cufix_prove::contract::{Array, Breach, Claim, Concrete, Element, Example, Spec};
+use cufix_prove::contract::{Array, Breach, Claim, Concrete, Element, Example, Part, Spec};
 
 use super::case::Case;
 use super::elements;
@@ -26,21 +28,46 @@ pub struct Trial<'a> {
     perturbed: bool,
 }
 
+/// What one simulated launch of a case's first kernel came to.
+pub struct Run {
+    pub ending: Ending,
+    pub reached: BTreeSet<Part>,
+}
+
 pub fn input(launch: &Launch) -> Input {
     Input { facts: 0, values: Vec::new(), launch: launch.clone(), blocks: Vec::new(), cut_at: None }
 }
 
 /// `None` also if the example does not meet the `requires`.
 pub fn show(case: &Case, claim: &Claim, example: &Example) -> Option<Shown> {
-    let launches = case.launches(&example.values)?;
-    VARIANTS.into_iter().find_map(|(reversed, perturbed)| {
-        let launches = launches.iter().map(|launch| Launch { fill: Fill::Zeros, reversed, ..launch.clone() }).collect();
-        let trial = Trial { case, example, launches, perturbed };
+    VARIANTS.into_iter().find_map(|variant| {
+        let trial = Trial::new(case, example, Fill::Zeros, variant)?;
         match claim {
             Claim::Same => trial.difference(),
             _ => (0..case.sides.len()).find_map(|side| trial.failure(side, claim)),
         }
     })
+}
+
+pub fn meets_requires(case: &Case, example: &Example) -> bool {
+    Trial::new(case, example, Fill::Zeros, VARIANTS[0]).is_some_and(|trial| {
+        case.sides
+            .iter()
+            .enumerate()
+            .all(|(side, (contract, _))| trial.run(side, &contract.kernel, |_| Some(())).is_some())
+    })
+}
+
+pub fn run(case: &Case, example: &Example) -> Option<Run> {
+    Some(Trial::new(case, example, Fill::Zeros, VARIANTS[0])?.survey())
+}
+
+/// What a launch reaches on plain contents, whether or not they meet the `requires`.
+pub fn reachable(launch: &Case) -> BTreeSet<Part> {
+    let example = launch.plain_input();
+    let trials =
+        [Fill::Zeros, Fill::Ones].into_iter().filter_map(|fill| Trial::new(launch, &example, fill, VARIANTS[0]));
+    trials.flat_map(|trial| trial.survey().reached).collect()
 }
 
 pub fn fails(breach: &Breach) -> String {
@@ -59,24 +86,50 @@ pub fn of_launch(launch: &Launch, spec: &Spec) -> Option<u64> {
     }
 }
 
-impl Trial<'_> {
-    /// Runs `kernel`, which is that of the side or a recording copy.
-    pub fn run<T>(&self, side: usize, kernel: &Kernel, look: impl FnOnce(&Observed) -> Option<T>) -> Option<T> {
-        let (contract, launch) = (self.case.sides[side].0, &self.launches[side]);
+impl<'a> Trial<'a> {
+    fn new(case: &'a Case, example: &'a Example, fill: Fill, (reversed, perturbed): (bool, bool)) -> Option<Trial<'a>> {
+        let launches = case.launches(&example.values)?.into_iter().map(|launch| Launch { fill, reversed, ..launch });
+        Some(Trial { case, example, launches: launches.collect(), perturbed })
+    }
+
+    fn observe<T>(&self, side: usize, kernel: &Kernel, look: impl FnOnce(Observed) -> T) -> T {
         let contents =
             self.example.elements.iter().filter_map(|it| Some((elements::address_of(kernel, it)?, it.ty, it.bits)));
-        let (input, contents) = (input(launch), contents.collect::<Vec<_>>());
+        let (input, contents) = (input(&self.launches[side]), contents.collect::<Vec<_>>());
         let settings = Settings { blocks: cufix_detect::Blocks::All, ..Settings::for_input(&input, false) };
-        cufix_detect::observe(kernel, (&input, &contents), &settings, self.perturbed, |seen| {
+        cufix_detect::observe(kernel, (&input, &contents), &settings, self.perturbed, look)
+    }
+
+    /// Runs `kernel`, which is that of the side or a recording copy. `None` if the `requires` are not met.
+    pub fn run<T>(&self, side: usize, kernel: &Kernel, look: impl FnOnce(&Observed) -> Option<T>) -> Option<T> {
+        let (contract, launch) = (self.case.sides[side].0, &self.launches[side]);
+        self.observe(side, kernel, |seen| {
             let (leaf, memory) = (|spec: &Spec| of_launch(launch, spec), |at, ty, _| Some((seen.before)(at, ty)));
             let is_met = |(_, spec): &(usize, Spec)| matches!(Concrete::new(&leaf, &memory).check(spec), Some(Ok(())));
             contract.requires.iter().all(is_met).then(|| look(&seen))?
         })
     }
 
+    /// How a condition fails at the end of a run, if it does.
+    fn breach(&self, side: usize, seen: &Observed, spec: &Spec) -> Option<Breach> {
+        let memory = |at, ty, is_old| Some(if is_old { seen.before } else { seen.after }(at, ty));
+        Concrete::new(&|spec| of_launch(&self.launches[side], spec), &memory).check(spec)?.err()
+    }
+
+    fn survey(&self) -> Run {
+        let contract = self.case.sides[0].0;
+        self.observe(0, &contract.kernel, |seen| {
+            let mut code = Part::of_code(&contract.kernel);
+            code.retain(|_, blocks| blocks.iter().any(|block| seen.outcome.visits[block.index()] > 0));
+            let claims = Part::of_contract(contract).into_iter();
+            let claims = claims.filter(|(_, is_missed)| self.breach(0, &seen, is_missed).is_some());
+            let reached = code.into_keys().chain(claims.map(|(part, _)| part)).collect();
+            Run { ending: seen.outcome.ending.clone(), reached }
+        })
+    }
+
     fn failure(&self, side: usize, claim: &Claim) -> Option<Shown> {
-        let (contract, launch) = (self.case.sides[side].0, &self.launches[side]);
-        let kernel = &contract.kernel;
+        let (contract, kernel) = (self.case.sides[side].0, &self.case.sides[side].0.kernel);
         match claim {
             Claim::Safe => self.run(side, kernel, |seen| {
                 let errors: Vec<_> = seen.exploration.errors().cloned().collect();
@@ -96,9 +149,7 @@ impl Trial<'_> {
                 let mut ensures = contract.ensures.iter().filter(|own| own.0 == *index);
                 let breach = ensures.find_map(|(_, spec)| {
                     self.run(side, kernel, |seen| {
-                        let memory = |at, ty, is_old| Some(if is_old { seen.before } else { seen.after }(at, ty));
-                        let breach = Concrete::new(&|spec| of_launch(launch, spec), &memory).check(spec)?.err();
-                        breach.filter(|_| seen.outcome.ending == Ending::Finished)
+                        self.breach(side, seen, spec).filter(|_| seen.outcome.ending == Ending::Finished)
                     })
                 });
                 let breach = breach.map(|breach| Shown::Breach(fails(&breach), None));

@@ -171,6 +171,16 @@ fn the_checkout_is_left_as_it_was_and_its_own_changes_stay_out() {
 }
 
 #[test]
+fn a_patch_that_breaks_a_contract_is_not_proposed() {
+    let (world, store) = (World::new(), "  data[threadIdx.x] = staged[63 - threadIdx.x];\n");
+    let source = RACY.replace(store, &format!("  __syncthreads();\n{store}  __syncthreads();\n"));
+    world.push("k.cu", &format!("// cufix: protocol staged: write sync read sync\n{source}"));
+    let run = world.pr("--only redundant");
+    assert!(run.exit == 2 && run.stderr.contains("the patch is not proposed: k.cu:1: `protocol"), "{}", run.stderr);
+    assert!(world.github.state().writes.is_empty());
+}
+
+#[test]
 fn a_dry_run_prints_and_sends_nothing() {
     let world = World::racy();
     let (before, run) = (world.branches(), world.pr("--dry-run"));

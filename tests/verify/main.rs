@@ -65,6 +65,38 @@ fn wrong_kernels_and_invariants_are_not_proved_for_every_size() {
 }
 
 #[test]
+fn an_uninitialised_value_is_arbitrary() {
+    check(include_str!("kernels/uninitialised.cu"));
+}
+
+#[test]
+fn accesses_and_contracts_stay_within_the_hosts_allocations() {
+    check(include_str!("kernels/bounds.cu"));
+}
+
+#[test]
+fn an_empty_proof_is_none() {
+    check(include_str!("kernels/empty.cu"));
+}
+
+#[test]
+fn a_contract_is_read_whole_and_as_c_reads_it() {
+    check(include_str!("kernels/reading.cu"));
+}
+
+#[test]
+fn intrinsics_and_ptx_compute_what_the_manuals_say() {
+    check(include_str!("kernels/intrinsics.cu"));
+}
+
+#[test]
+fn what_the_device_leaves_undefined_is_not_proved() {
+    let report = check(include_str!("kernels/undefined.cu"));
+    let special = list(&report["kernels"]).iter().find(|kernel| kernel["name"] == "specialized<2>").unwrap();
+    assert_eq!(special["status"], "incomplete");
+}
+
+#[test]
 fn kernels_differ_wherever_either_one_writes() {
     let folder = Folder::new().with("k.cu", include_str!("kernels/pairs.cu"));
     for (kernel, wanted) in [("in_pairs", EVERY_SIZE), ("stops_short", "contract"), ("adds_far_out", "unknown")] {

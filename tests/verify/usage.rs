@@ -24,6 +24,8 @@ fn a_contract_that_cannot_be_read_is_pointed_at() {
         ("ensures out[0] == seven", "use of undeclared identifier 'seven'"),
         ("ensures out[threadIdx.x] == 7", "`threadIdx.x` differs from thread to thread"),
         ("ensures out == 7", "each name must be a number, and a pointer needs a subscript"),
+        ("ensures 0 <= out[0] < 7", "in C, `a <= b < c` compares 0 or 1 with `c`"),
+        ("requires out == n", "a pointer stands only for whether it is null"),
         ("invariant n > 0", "`invariant` must stand above a loop"),
         ("protocol tile: write", "the kernel uses no shared array `tile`"),
     ] {
@@ -33,6 +35,42 @@ fn a_contract_that_cannot_be_read_is_pointed_at() {
             &format!("k.cu:2: cannot read this `cufix:` comment: {cause}"),
         );
     }
+}
+
+#[test]
+fn a_contract_that_would_be_passed_over_is_refused() {
+    for (comments, cause) in [
+        ("\n// Fills. cufix: ensures out[0] == 8", "must start its line"),
+        ("\n// CUFIX : ensures out[0] == 8", "must start its line"),
+        ("\n// cufix ensures out[0] == 8", "must start its line"),
+        ("\n// cufix: ensures out[0] == 7  // cufix: ensures out[1] == 8", "must start its line"),
+        ("// cufix: ensures out[0] == 7\n//   out[1] == 8", "looks like part of the contract above"),
+        ("// cufix: ensures out[0] == 7\n// ensures out[1] == 8", "looks like part of the contract above"),
+        ("// cufix: ensures out[0] == 7\n//   && out[1] = 8", "looks like part of the contract above"),
+        ("#define N 3 + 4\n// cufix: ensures out[0] * 2 == N * 2", "`N` stands for `3 + 4`, which needs parentheses"),
+        ("#define AT out[n]\n// cufix: ensures forall n in 0..9: AT == 7", "cannot see the variable `n`"),
+        ("#ifndef NDEBUG\n// cufix: ensures out[0] == 8\n#endif", "may or may not be active"),
+        ("\n#define SEVEN 7  // cufix: ensures out[0] == 8", "on the line of a directive"),
+        ("#define OTHER __global__ void other() {}\n// cufix: ensures false\nOTHER", "must stand above a kernel"),
+        ("__device__ void unused(int n) {\n// cufix: invariant false\nwhile (n) --n; }", "no kernel runs this loop"),
+    ] {
+        let run = verify(&Folder::new().with("k.cu", format!("{comments}\n{FILL}")), "k.cu");
+        assert!(
+            run.exit == 2 && run.stderr.contains("k.cu:2: ") && run.stderr.contains(cause),
+            "{comments}: {}",
+            run.stderr
+        );
+    }
+}
+
+#[test]
+fn every_build_of_the_file_is_verified() {
+    let entry = |value| format!(r#"{{"directory": ".", "file": "k.cu", "command": "nvcc -DVALUE={value} -c k.cu"}}"#);
+    let folder = Folder::new().with("k.cu", format!("{FILLED}{}", FILL.replace('7', "VALUE")));
+    let folder = folder.with("compile_commands.json", format!("[{}, {}]", entry(7), entry(8)));
+    let report = verify(&folder, "k.cu").json();
+    assert_eq!(outcome(&report, "fill"), "contract");
+    folder.assert_replays(&report["findings"][0]);
 }
 
 #[test]
@@ -72,7 +110,7 @@ fn emitted_conditions_leave_out_the_code_that_cannot_affect_them() {
 }
 
 #[test]
-fn write_refuses_a_patch_that_breaks_a_contract() {
+fn write_and_diff_refuse_a_patch_that_breaks_a_contract() {
     let source = |protocol: &str| {
         format!(
             "// cufix: requires forall i in 0..64: data[i] >= 0\n// cufix: protocol staged: {protocol}\n\
@@ -83,6 +121,8 @@ fn write_refuses_a_patch_that_breaks_a_contract() {
     };
     for (protocol, is_refused) in [("write sync read sync", true), ("write sync read", false)] {
         let folder = Folder::new().with("k.cu", source(protocol));
+        let run = folder.cufix(&["k.cu", "--diff"]);
+        assert_eq!((run.stdout.is_empty(), run.stderr.contains("the patch is withheld")), (is_refused, is_refused));
         let run = folder.cufix(&["k.cu", "--write"]);
         let is_unchanged = std::fs::read_to_string(folder.path("k.cu")).unwrap() == source(protocol);
         assert_eq!((run.exit, is_unchanged), (is_refused.into(), is_refused), "{}", run.stderr);

@@ -21,6 +21,7 @@ use super::cache::write_whole;
 use super::extras::Extras;
 use super::prelude::{LIBRARIES, Prelude, SKIPPED};
 use super::{CompileError, Compiler, Overlay, Preprocessed, diagnostics, is_toolkit_folder, lookups, renumbering};
+use crate::llvm::undefined;
 use crate::{Flags, Torch, process};
 
 pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
@@ -156,6 +157,10 @@ impl<'a> Invocation<'a> {
         words
     }
 
+    fn shows_undefined(&self) -> bool {
+        self.flags.shows_undefined && self.side == Side::Device
+    }
+
     fn macros(&self) -> impl Iterator<Item = String> {
         self.flags.macros.iter().map(|(text, defined)| format!("{}{text}", if *defined { "-D" } else { "-U" }))
     }
@@ -164,6 +169,7 @@ impl<'a> Invocation<'a> {
     fn command(&self, prelude: &[OsString], overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
         let mut command = self.clang();
         command.arg("-nocudainc");
+        command.args(undefined::CLANG_FLAGS.iter().filter(|_| self.shows_undefined()));
         command.args(self.extras.torch.iter().map(|_| "-DTORCH_EXTENSION_NAME=extension")).args(self.macros());
         // A build's own toolkit folder would mix two versions of the headers. Its torch folders come with the prelude.
         let no_toolkit = |folder: &&PathBuf| !is_toolkit_folder(folder) && !Torch::is_own_folder(folder);
@@ -222,6 +228,7 @@ impl<'a> Invocation<'a> {
     pub fn compile(&self, text: &Preprocessed, overlay: &Overlay, stubs: &str) -> Result<Answer, CompileError> {
         let prelude = Prelude::of(self);
         let key = digest(&(text.digest, self.prelude_identity(), prelude.inputs()?.stamp, self.path, overlay, stubs));
+        let key = digest(&(key, self.shows_undefined()));
         if let Some((_, answer)) = self.last_answer.borrow().as_ref().filter(|(known, _)| *known == key) {
             return Ok(answer.clone());
         }

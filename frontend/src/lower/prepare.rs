@@ -31,6 +31,7 @@ pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
     }
     llvm::run_passes(module, "globaldce");
     let field_names = field_names(module);
+    llvm::undefined::before_passes(module, layout);
     for &kernel in kernels {
         for index in 0..kernel.params().len() {
             kernel.by_value_type(index).inspect(|&ty| kernel.copy_param(index, ty, layout));
@@ -42,6 +43,7 @@ pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
         choose_inlining(function, &mut sizes);
     }
     llvm::run_passes(module, "always-inline,globaldce,function(sroa),always-inline,function(sroa)");
+    llvm::undefined::after_passes(module, layout);
     let is_addressed =
         |function: &Value| !function.is_declaration() && !function.is_kernel() && function.is_address_taken();
     Prepared { layout, addressed: llvm::functions(module).into_iter().filter(is_addressed).collect(), field_names }

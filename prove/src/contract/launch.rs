@@ -1,6 +1,8 @@
 //! Launch facts as values and premises.
 
-use cufix_ir::address::Region;
+use std::collections::BTreeMap;
+
+use cufix_ir::address::{BufferId, Region};
 use cufix_ir::{ArgFact, Compare, Expr, Param, Ty, VarKind};
 
 use super::Subject;
@@ -21,6 +23,8 @@ pub struct Start {
     pub extents: [[Value; 3]; 2],
     pub shared: Option<Value>,
     pub args: Vec<Value>,
+    /// The buffers whose start the host code shows, with their sizes in bytes where it shows those too.
+    pub allocations: BTreeMap<BufferId, Option<Value>>,
 }
 
 /// The launches of a kernel and, perhaps, of the one that it is compared with. Their facts share all variables.
@@ -112,11 +116,15 @@ impl Launches {
         let premise = logic.terms.within(threads, Bounds::new(1, BLOCK_LIMITS[0]));
         assume(logic, premise);
 
-        let mut args = Vec::new();
+        let (mut args, mut allocations) = (Vec::new(), BTreeMap::new());
         for (arg, &Param { ty, .. }) in facts.args.iter().zip(&contract.kernel.params) {
             args.push(match arg {
                 ArgFact::Scalar(value) => self.value(logic, value),
                 ArgFact::Pointer(pointer) => {
+                    if pointer.bytes.is_some() || pointer.allocated && pointer.offset.constant().is_some() {
+                        let bytes = pointer.bytes.as_ref().map(|bytes| self.value(logic, bytes));
+                        allocations.insert(pointer.buffer, bytes.filter(|it| !matches!(it, Value::Unmodelled(_))));
+                    }
                     let (present, offset) = (self.value(logic, &pointer.present), self.value(logic, &pointer.offset));
                     let (present, offset) = (logic.truth(present)?, logic.exact(offset, Ty::I64, true, TRUE)?);
                     logic.choose(present, Value::Pointer(Region::Buffer(pointer.buffer), offset), Value::Bits(0), ty)
@@ -124,7 +132,8 @@ impl Launches {
             });
         }
         let extents = [grid, block].map(|axes| axes.map(|extent| logic.value_of(extent, Ty::I32)));
-        Ok(Start { grid, block, extents, shared: facts.shared.as_ref().map(|bytes| self.value(logic, bytes)), args })
+        let shared = facts.shared.as_ref().map(|bytes| self.value(logic, bytes));
+        Ok(Start { grid, block, extents, shared, args, allocations })
     }
 }
 

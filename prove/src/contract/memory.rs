@@ -4,7 +4,7 @@ use cufix_ir::address::Region;
 use cufix_ir::{Kernel, Space, Ty};
 
 use super::Array;
-use super::algebra::{FALSE, Term};
+use super::algebra::{TRUE, Term};
 use super::paths::Position;
 use super::solver::Logic;
 use super::values::{Value, domain};
@@ -63,7 +63,7 @@ fn entry(logic: &mut Logic, image: &[u8], offset: Term, ty: Ty) -> Value {
     }
 }
 
-/// The place of an access, and when it lies outside a variable of known size.
+/// The place of an access, and when it lies outside its array.
 pub fn locate(
     logic: &mut Logic,
     position: &Position,
@@ -72,10 +72,28 @@ pub fn locate(
     guard: Term,
 ) -> Result<(Place, Term), String> {
     let (region, offset) = logic.pointer(address).map_err(|what| format!("an address depends on {what}"))?;
-    require_aligned(logic, offset, ty, guard)?;
+    require_aligned(logic, offset, ty.bytes(), guard)?;
+    if region == Region::Nowhere {
+        return Err("a null pointer is used".to_owned());
+    }
+    let inside = is_inside(logic, position, (region, offset), ty, guard)?;
+    Ok(((region, offset), logic.terms.and_not(guard, inside)))
+}
+
+/// When an element lies within its array, as far as the array's ends are known.
+pub fn is_inside(
+    logic: &mut Logic,
+    position: &Position,
+    (region, offset): Place,
+    ty: Ty,
+    guard: Term,
+) -> Result<Term, String> {
     let size = match region {
         Region::Nowhere => return Err("a null pointer is used".to_owned()),
-        Region::Buffer(_) => return Ok(((region, offset), FALSE)),
+        Region::Buffer(id) => match position.start.allocations.get(&id) {
+            Some(&size) => size,
+            None => return Ok(TRUE),
+        },
         Region::Object(id) => match position.kernel.object(id).bytes {
             None if position.kernel.is_shared(region) => position.start.shared,
             bytes => bytes.map(Value::Bits),
@@ -84,16 +102,15 @@ pub fn locate(
     let (zero, end) = (logic.terms.integer(0), logic.terms.plus(offset, ty.bytes().into()));
     let mut inside = vec![logic.terms.at_most(zero, offset)];
     if let Some(size) = size {
-        let size = logic.exact(size, Ty::I64, true, guard)?;
+        let size = logic.exact(size, Ty::I64, false, guard)?;
         inside.push(logic.terms.at_most(end, size));
     }
-    let inside = logic.terms.all(&inside);
-    Ok(((region, offset), logic.terms.and_not(guard, inside)))
+    Ok(logic.terms.all(&inside))
 }
 
 /// Two aligned elements of one size overlap only if they are the same.
-pub fn require_aligned(logic: &mut Logic, offset: Term, ty: Ty, guard: Term) -> Result<(), String> {
-    let width = i128::from(ty.bytes());
+pub fn require_aligned(logic: &mut Logic, offset: Term, bytes: u32, guard: Term) -> Result<(), String> {
+    let width = i128::from(bytes);
     if logic.terms.parts(offset).iter().all(|part| part.1.above % width == 0) {
         return Ok(());
     }

@@ -8,6 +8,7 @@ mod arithmetic;
 mod bounded;
 mod launch;
 mod memory;
+mod parts;
 mod paths;
 pub mod protocols;
 mod samples;
@@ -22,10 +23,12 @@ use cufix_ir::address::BufferId;
 use cufix_ir::{Kernel, LaunchFacts, Op, Place, Terminator, Ty, VarId};
 
 use self::bounded::Bounded;
+pub use self::parts::Part;
 pub use self::samples::{open_sizes, replace};
 use self::solver::{Doubts, Logic};
 pub use self::spec::{Breach, Concrete, Contract, Spec, probe};
 
+pub const NO_INPUT: &str = "no input was found that meets its `requires`";
 const WRITES_VARIABLE: &str = "only buffers are compared, and a kernel writes a global variable";
 
 /// A kernel with one way of launching it. Of two subjects the first is compared with the second, and the facts of both
@@ -38,7 +41,7 @@ pub struct Subject<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Claim {
-    /// No two threads race, and no access lies outside a variable.
+    /// No two threads race, and no access lies outside a variable or an allocation.
     Safe,
     Assert(Place),
     /// An `ensures` or an `invariant`, by the index of its clause.
@@ -109,11 +112,14 @@ pub struct Results {
     pub outcomes: BTreeMap<Claim, Outcome>,
     /// How many orders of the threads were run to their end.
     pub schedules: u64,
+    /// The parts of the first subject that the premises are sure to rule out.
+    pub unreached: BTreeSet<Part>,
 }
 
 impl Results {
     fn holding(claims: BTreeSet<Claim>) -> Results {
-        Results { outcomes: claims.into_iter().map(|claim| (claim, Outcome::Holds)).collect(), schedules: 0 }
+        let outcomes = claims.into_iter().map(|claim| (claim, Outcome::Holds)).collect();
+        Results { outcomes, schedules: 0, unreached: BTreeSet::new() }
     }
 
     fn doubt_all(&mut self, why: &str) {
@@ -175,9 +181,10 @@ pub fn for_every_size(subjects: &[Subject], scripts: Option<&mut Vec<Script>>) -
     solving(Doubts::Asked, scripts, |logic| sizes::verify(logic, subjects))
 }
 
-/// An input that meets the `requires`, in a launch with no open size.
-pub fn some_input(subjects: &[Subject]) -> Option<Example> {
-    solving(Doubts::Stand, None, |logic| Some(bounded::premises(logic, subjects).ok()?.1))
+/// An input that meets the `requires`, in a launch with no open size. The solver's own need not, since it does not
+/// know every function, so `confirms` has the last word.
+pub fn some_input(subjects: &[Subject], confirms: &(dyn Fn(&Example) -> bool + Sync)) -> Option<Example> {
+    solving(Doubts::Stand, None, |logic| bounded::some_input(logic, subjects, confirms))
 }
 
 /// A few choices of small values for [`open_sizes`]. The launch of one may still be illegal.

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use cufix_ir::address::Region;
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{
-    Block, BlockId, Edge, Inst, Kernel, Op, Operand, Place, Pure, Reg, Special, Strength, Terminator, Ty, cfg,
+    Block, BlockId, Compare, Edge, Inst, Kernel, Op, Operand, Place, Pure, Reg, Space, Special, Strength, Terminator,
+    Ty, cfg,
 };
+use cufix_rewrite::contract::Mark;
 
 use super::algebra::{FALSE, TRUE, Term};
 use super::launch::Start;
@@ -15,18 +17,25 @@ use super::memory::{self, Memory};
 use super::solver::Logic;
 use super::spec::{Spec, Symbolic};
 use super::values::Value;
-use super::{Claim, Contract};
+use super::{Claim, Contract, Part};
 
 const MOST_COPIED: u64 = 1 << 16;
 
-/// For each claim, the conditions under which it fails.
+/// What a run leaves to be settled.
 #[derive(Clone, Default)]
-pub struct Duties(pub BTreeMap<Claim, Vec<Term>>);
+pub struct Duties {
+    /// For each claim, the conditions under which it fails.
+    pub failures: BTreeMap<Claim, Vec<Term>>,
+    /// The claims that have no model, each with the reason.
+    pub unmodelled: BTreeMap<Claim, String>,
+    /// For each block, the conditions under which a thread comes to it.
+    pub visits: BTreeMap<BlockId, BTreeSet<Term>>,
+}
 
 impl Duties {
     pub fn add(&mut self, claim: Claim, failure: Term) {
         if failure != FALSE {
-            self.0.entry(claim).or_default().push(failure);
+            self.failures.entry(claim).or_default().push(failure);
         }
     }
 }
@@ -109,6 +118,7 @@ pub struct Code<'a> {
     pub contract: &'a Contract,
     pub kernel: &'a Kernel,
     pub provenance: Provenance,
+    pub parts: BTreeMap<Part, Vec<BlockId>>,
     /// For each block from which a thread can only trap, the places of those traps.
     traps: Vec<BTreeSet<Place>>,
 }
@@ -123,7 +133,7 @@ impl<'a> Code<'a> {
                 _ => cfg::successors(kernel, block).flat_map(|to| traps[to.index()].clone()).collect(),
             };
         }
-        Code { contract, kernel, provenance: Provenance::new(kernel), traps }
+        Code { contract, kernel, provenance: Provenance::new(kernel), parts: Part::of_code(kernel), traps }
     }
 
     /// The frontier with which a thread starts.
@@ -141,6 +151,11 @@ impl<'a> Code<'a> {
         onward: &mut Frontier,
         duties: &mut Duties,
     ) -> Result<(), String> {
+        duties.visits.entry(block).or_default().insert(path.guard);
+        for &(mark, pointer, span) in self.contract.marks.get(&block).into_iter().flatten() {
+            self.check_mark(logic, mark, path.value(pointer), path.guard)
+                .map_err(|why| format!("{why} (line {})", self.kernel.spans.place(span).line))?;
+        }
         let (condition, edges) = match &self.kernel.block(block).end {
             Terminator::Exit | Terminator::Trap => return Ok(()),
             Terminator::Jump(edge) => (TRUE, [edge, edge]),
@@ -169,6 +184,18 @@ impl<'a> Code<'a> {
             }
         }
         Ok(())
+    }
+
+    fn check_mark(&self, logic: &mut Logic, mark: Mark, pointer: Value, guard: Term) -> Result<(), String> {
+        let (region, offset) = logic.pointer(pointer).map_err(|what| format!("an address depends on {what}"))?;
+        match (mark, memory::space(self.kernel, region)) {
+            (Mark::Aligned(bytes), _) => memory::require_aligned(logic, offset, bytes, guard),
+            // The IR tells only shared memory from the rest.
+            (Mark::SpaceTested, Space::Local | Space::Constant) => {
+                Err("there is no model of testing for local or constant memory".to_owned())
+            }
+            (Mark::SpaceTested | Mark::Cached, _) => Ok(()),
+        }
     }
 
     fn take(&self, logic: &mut Logic, edge: &Edge, mut path: Path, onward: &mut Frontier) {
@@ -250,7 +277,18 @@ impl<M: Memory> Step<'_, M> {
             Op::FrameAddress => args[0],
             Op::Load(ty, Strength::Plain | Strength::Volatile) => {
                 let place = self.locate(args[0], ty, guard)?;
-                self.memory.load(self.logic, place, ty, guard)?
+                let value = self.memory.load(self.logic, place, ty, guard)?;
+                let is_cached = inst.result.is_some_and(|reg| self.code.contract.cached.contains(&reg));
+                let before = is_cached.then(|| memory::initial(self.logic, self.code.kernel, place, ty)).flatten();
+                match before.filter(|&before| before != value) {
+                    // The cache may hold any value that the element has had.
+                    Some(before) => {
+                        let is_kept = self.logic.compare(Compare::Eq, ty, before, value, guard)?;
+                        let any = self.memory.anything(self.logic, ty);
+                        self.logic.choose(is_kept, value, any, ty)
+                    }
+                    None => value,
+                }
             }
             Op::Store(ty, Strength::Plain | Strength::Volatile) => {
                 let place = self.locate(args[0], ty, guard)?;
@@ -290,7 +328,7 @@ impl<M: Memory> Step<'_, M> {
         for offset in offsets.clone() {
             values.push(match (&inst.op, args[1]) {
                 (Op::Set, Value::Bits(byte)) => Value::Bits(u64::from_le_bytes([byte as u8; 8]) & ty.mask()),
-                (Op::Set, _) => Value::Unmodelled("a fill with an unknown byte"),
+                (Op::Set, _) => self.memory.anything(self.logic, ty),
                 _ => element(self, args[1], offset).and_then(|place| self.memory.load(self.logic, place, ty, guard))?,
             });
         }

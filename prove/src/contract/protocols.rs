@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use cufix_ir::address::Region;
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BlockId, InstId, Kernel, ObjectId, Op, Operand, Terminator, cfg};
+use cufix_ir::{BlockId, Footprint, InstId, Kernel, ObjectId, Op, Operand, Terminator, cfg};
 use cufix_rewrite::contract::{Protocol, Steps, Use};
 
 const MOST_STATES: usize = 1_000_000;
@@ -43,7 +43,7 @@ pub fn events(kernel: &Kernel, array: ObjectId) -> Vec<Event> {
 
 /// The error says where a path may break the protocol.
 pub fn check(kernel: &Kernel, array: ObjectId, protocol: &Protocol) -> Result<(), String> {
-    if let Some((id, _)) = kernel.insts().find(|(_, inst)| matches!(inst.op, Op::Unsupported(_))) {
+    if let Some((id, _)) = kernel.insts().find(|(_, inst)| inst.op.effects().writes == Footprint::Anything) {
         return Err(format!("line {} has no model", kernel.place_of(id).line));
     }
     let events = events(kernel, array);

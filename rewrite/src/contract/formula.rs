@@ -116,7 +116,14 @@ impl Parser<'_> {
     fn binary(&mut self, loosest: usize) -> Parsed {
         let mut left = self.unary()?;
         while let Some(level) = (loosest..LEVELS.len()).find(|&level| LEVELS[level].contains(&self.tokens.peek(0))) {
-            left = Formula::Operator(self.tokens.take().to_owned(), vec![left, self.binary(level + 1)?]);
+            let sign = self.tokens.take();
+            left = Formula::Operator(sign.to_owned(), vec![left, self.binary(level + 1)?]);
+            let (next, compares) = (self.tokens.peek(0), LEVELS[level].iter().any(|sign| sign.ends_with('=')));
+            if compares && LEVELS[level].contains(&next) {
+                return Err(format!(
+                    "in C, `a {sign} b {next} c` compares 0 or 1 with `c`; write `a {sign} b && b {next} c`"
+                ));
+            }
         }
         Ok(left)
     }
@@ -131,6 +138,7 @@ impl Parser<'_> {
         self.tokens.take();
         match (first, second) {
             ("true" | "false", _) => Ok(Formula::Number((first == "true").into(), Scalar::BOOL)),
+            ("nullptr" | "NULL", _) => Ok(Formula::Number(0, Scalar::INT)),
             ("!" | "-" | "+" | "~", _) => Ok(Formula::Operator(first.to_owned(), vec![self.nested(Self::unary)?])),
             ("*", _) => {
                 let pointer = self.tokens.name()?;

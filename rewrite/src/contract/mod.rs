@@ -1,19 +1,23 @@
 //! The contracts in a file's comments, each with the place where its names have their meaning.
 
 mod formula;
+mod marks;
 mod protocol;
+mod strays;
 mod tokens;
 
 use std::ops::RangeInclusive;
 
 pub use self::formula::{Condition, Formula, Scalar};
+pub use self::marks::Mark;
 pub use self::protocol::{Protocol, Steps, Use};
-use crate::syntax::{descendants, field, function_of, is_loop};
+use self::tokens::Tokens;
+use crate::comments::{Written, keyword};
+use crate::syntax::{children, descendants, field, function_of, is_loop};
 use crate::{BadComment, Comment, CommentKind, Edit, Source};
 
 #[derive(Clone, Debug)]
 pub enum Demand {
-    /// Only those that speak of data. The others are facts about the launch.
     Requires(Condition),
     Ensures(Condition),
     Invariant(Condition),
@@ -37,30 +41,54 @@ impl Clause {
     pub fn evaluating(&self, expression: &str) -> Edit {
         Edit::insert(self.slot.0, format!("{expression}{}", self.slot.1))
     }
+
+    /// A macro counts as one value, worked out apart from the condition. The error says why C would read it otherwise.
+    pub fn check_macro(&self, name: &str, expansion: &str) -> Result<(), String> {
+        let tokens = |text| Tokens::new(text).map(Tokens::into_all).unwrap_or_default();
+        let (own, inner) = (tokens(keyword(&self.text).1), tokens(expansion));
+        let binds = |word: &&&str| own.windows(2).any(|pair| pair == [**word, "in"]);
+        if let Some(variable) = inner.iter().filter(|_| name != expansion).find(binds) {
+            return Err(format!("the macro `{name}` cannot see the variable `{variable}` of a range"));
+        }
+        let with = |text: &str| {
+            let words: Vec<&str> = own.iter().map(|&word| if word == name { text } else { word }).collect();
+            Condition::parse(&words.join(" "))
+        };
+        match (with(expansion), with(&format!("({expansion})"))) {
+            (Ok(bare), Ok(whole)) if bare != whole => {
+                Err(format!("`{name}` stands for `{expansion}`, which needs parentheses here"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Source {
+    /// Every contract of the file, or an error. Left out is a `requires` on the launch that stands above no
+    /// definition, since it may stand above a macro that defines a kernel.
     pub fn clauses(&self) -> Result<Vec<Clause>, BadComment> {
-        let each = self.comments_with_text()?.into_iter().map(|(comment, text)| {
+        let comments = self.written_comments()?;
+        self.refuse_strays(&comments)?;
+        let each = comments.into_iter().map(|Written { comment, text, .. }| {
             self.clause(&comment, text).map_err(|problem| BadComment { line: comment.line, problem })
         });
         each.filter_map(Result::transpose).collect()
     }
 
     fn clause(&self, comment: &Comment, text: String) -> Result<Option<Clause>, String> {
-        let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
+        let (word, rest) = keyword(&text);
         let demand = match (&comment.kind, word) {
-            (CommentKind::Requires(_), _) => match Condition::parse(rest) {
-                Ok(condition) if condition.speaks_of_data() => Demand::Requires(condition),
-                Err(problem) if rest.contains("forall") || rest.contains('[') => return Err(problem),
-                _ => return Ok(None),
-            },
+            (CommentKind::Requires(_), _) => Demand::Requires(Condition::parse(rest)?),
             (CommentKind::Contract, "ensures") => Demand::Ensures(Condition::parse(rest)?),
             (CommentKind::Contract, "invariant") => Demand::Invariant(Condition::parse(rest)?),
             (CommentKind::Contract, _) => Demand::Protocol(Protocol::parse(rest)?),
             _ => return Ok(None),
         };
-        let (lines, slot) = match demand {
+        let (lines, slot) = match &demand {
+            Demand::Requires(condition) if !condition.speaks_of_data() => {
+                let Some(found) = self.kernel_at(comment.applies_to, true) else { return Ok(None) };
+                found
+            }
             Demand::Invariant(_) => self.loop_at(comment).ok_or("`invariant` must stand above a loop")?,
             _ => {
                 let found = self.kernel_at(comment.applies_to, matches!(demand, Demand::Protocol(_)));
@@ -70,6 +98,15 @@ impl Source {
         Ok(Some(Clause { demand, text, line: comment.line, lines, slot }))
     }
 
+    /// Whether the function whose name is on this line starts with `template <>`.
+    pub fn is_specialization(&self, line: u32) -> bool {
+        let mut templates = descendants(self.root()).filter(|node| node.kind() == "template_declaration");
+        templates.any(|node| {
+            let lines = self.text.line_of(node.start_byte())..=self.text.line_of(node.end_byte());
+            lines.contains(&line) && field(node, "parameters").is_some_and(|list| children(list).is_empty())
+        })
+    }
+
     fn kernel_at(&self, line: u32, may_be_inside: bool) -> Option<(RangeInclusive<u32>, (usize, &'static str))> {
         let kernel = self.kernel_definitions().into_iter().find(|kernel| *kernel.lines.end() >= line)?;
         let mut functions = descendants(self.root()).filter(|node| node.kind() == "function_definition");
@@ -77,6 +114,8 @@ impl Source {
         let body = field(function, "body")?.start_byte();
         let ends_something = |line| self.text.line(line).iter().any(|byte| b";{}".contains(byte));
         let is_above = line <= self.text.line_of(body) && !(line..*kernel.lines.start()).any(ends_something);
+        // A macro between the two may define a kernel of its own.
+        let is_above = is_above && self.expansion.global.range(line.min(kernel.line)..=kernel.line).count() <= 1;
         (is_above || may_be_inside && kernel.lines.contains(&line)).then_some((kernel.lines, (body + 1, ";")))
     }
 

@@ -53,6 +53,10 @@ impl<'a> Tokens<'a> {
         Ok(Tokens { all, next: 0 })
     }
 
+    pub fn into_all(self) -> Vec<&'a str> {
+        self.all
+    }
+
     /// Empty past the end.
     pub fn peek(&self, ahead: usize) -> &'a str {
         self.all.get(self.next + ahead).copied().unwrap_or_default()

@@ -54,9 +54,8 @@ impl Refuter<'_> {
                 _ => "the solver has inputs on which it may fail, but the simulator does not confirm them",
             };
             let found = of_model(logic, self.launches, &model);
-            let scrambled = (0..RANDOM_TRIES).map(|seed| scrambled(&found, seed));
             // Small numbers read better, and show a difference that rounding would hide.
-            if let Some(example) = scrambled.chain([found.clone()]).find(|example| (self.confirms)(example)) {
+            if let Some(example) = scrambled(&found).chain([found.clone()]).find(|example| (self.confirms)(example)) {
                 return Outcome::Refuted(self.shrunk(example));
             }
         }
@@ -99,10 +98,13 @@ pub fn of_model(logic: &Logic, launches: &Launches, model: &Model) -> Example {
     Example { values: values.collect(), elements }
 }
 
-fn scrambled(example: &Example, seed: u64) -> Example {
-    let mut example = example.clone();
-    for (index, element) in (0..).zip(&mut example.elements) {
-        element.bits = element.ty.nearest((1 + mix(seed << 32 | index) % 9) as f64);
-    }
-    example
+/// The same elements, with small numbers in them.
+pub fn scrambled(example: &Example) -> impl Iterator<Item = Example> {
+    (0..RANDOM_TRIES).map(|seed| {
+        let mut example = example.clone();
+        for (index, element) in (0..).zip(&mut example.elements) {
+            element.bits = element.ty.nearest((1 + mix(seed << 32 | index) % 9) as f64);
+        }
+        example
+    })
 }

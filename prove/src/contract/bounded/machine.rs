@@ -237,9 +237,9 @@ impl<'a> Machine<'a> {
         for (clause, _, spec) in
             code.contract.invariants.iter().filter(|it| it.1 == block && self.setting.checks_invariants)
         {
-            // One with no model is left to the proof for every size, which says why.
-            if let Ok(holds) = code.invariant(logic, position, spec, &path) {
-                self.duties.add(Claim::Clause(*clause), logic.terms.and_not(path.guard, holds));
+            match code.invariant(logic, position, spec, &path) {
+                Ok(holds) => self.duties.add(Claim::Clause(*clause), logic.terms.and_not(path.guard, holds)),
+                Err(why) => _ = self.duties.unmodelled.insert(Claim::Clause(*clause), why),
             }
         }
         Ok(Some((InstId { block, index: 0 }, path)))

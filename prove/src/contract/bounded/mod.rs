@@ -13,8 +13,10 @@ mod meetings;
 mod races;
 mod schedules;
 
+use std::collections::BTreeSet;
+
 use cufix_ir::address::Region;
-use cufix_ir::{Compare, Dim3};
+use cufix_ir::{Compare, Dim3, Ty};
 
 use self::arrays::Arrays;
 use self::atomics::Atomics;
@@ -25,9 +27,9 @@ use super::algebra::{TRUE, Term};
 use super::launch::{Launches, Start};
 use super::memory::require_aligned;
 use super::paths::{Code, Duties, Position};
-use super::solver::{Answer, Logic};
+use super::solver::{Answer, Logic, Products};
 use super::spec::Symbolic;
-use super::{Claim, Example, Failure, Outcome, Results, Subject};
+use super::{Claim, Example, Failure, Outcome, Part, Results, Subject, parts};
 
 pub struct Bounded<'a> {
     pub subjects: &'a [Subject<'a>],
@@ -35,23 +37,29 @@ pub struct Bounded<'a> {
     pub confirms: &'a (dyn Fn(&Claim, &Example) -> bool + Sync),
 }
 
-/// Takes on the premises, and gives an input that meets them.
-pub fn premises(logic: &mut Logic, subjects: &[Subject]) -> Result<(Launches, Example), Failure> {
+fn take_premises(logic: &mut Logic, subjects: &[Subject]) -> Result<Launches, String> {
     let launches = Launches::of(logic, subjects)?;
     launches.require_data(logic, subjects)?;
-    match logic.ask_about_premises() {
-        Answer::Possible(model) => {
-            let example = examples::of_model(logic, &launches, &model);
-            Ok((launches, example))
-        }
-        Answer::Impossible => Err(Failure::Contradictory),
-        Answer::Unknown => Err(Failure::Unknown("no input was found that meets its `requires`".to_owned())),
-    }
+    Ok(launches)
+}
+
+pub fn some_input(logic: &mut Logic, subjects: &[Subject], confirms: &dyn Fn(&Example) -> bool) -> Option<Example> {
+    let launches = take_premises(logic, subjects).ok()?;
+    [Products::Abstract, Products::Exact].into_iter().find_map(|products| {
+        let Answer::Possible(model) = logic.ask(TRUE, products, None) else { return None };
+        let found = examples::of_model(logic, &launches, &model);
+        [found.clone()].into_iter().chain(examples::scrambled(&found)).find(confirms)
+    })
 }
 
 impl Bounded<'_> {
     pub fn verify(&self, logic: &mut Logic) -> Result<Results, Failure> {
-        let (launches, _) = premises(logic, self.subjects)?;
+        let launches = take_premises(logic, self.subjects)?;
+        match logic.ask_about_premises() {
+            Answer::Possible(_) => {}
+            Answer::Impossible => return Err(Failure::Contradictory),
+            Answer::Unknown => return Err(Failure::Unknown(super::NO_INPUT.to_owned())),
+        }
         let mut results = Results::holding(Claim::all(self.subjects, self.checks_invariants));
         if let Err(why) = self.explore(logic, &launches, &mut results) {
             results.doubt_all(&why);
@@ -72,13 +80,16 @@ impl Bounded<'_> {
             let setting = Setting { code, start, grid, block, atomics, checks_invariants };
             while let Some((mut arrays, mut duties)) = schedules.next(logic, &setting)? {
                 results.schedules += 1;
+                let mut unreached = parts::unreached_code(logic, code, &duties);
                 if self.subjects.len() == 1 {
-                    self.add_ensures(logic, start, &mut arrays, &mut duties, results);
+                    unreached.extend(self.add_ensures(logic, start, &mut arrays, &mut duties));
                 } else if let Some((reference, owner)) = &mut first {
                     add_differences(logic, [(&mut arrays, subject), (reference, owner)], &mut duties)?;
                 } else {
                     first = Some((arrays, subject));
                 }
+                // The first subject runs last.
+                results.unreached = if schedules.finished == 1 { unreached } else { &results.unreached & &unreached };
                 self.settle(logic, launches, duties, results);
                 if results.outcomes.values().any(|outcome| matches!(outcome, Outcome::Refuted(_))) {
                     let is_last = self.subjects.len() == 1 && schedules.is_done();
@@ -90,32 +101,37 @@ impl Bounded<'_> {
         Ok(())
     }
 
+    /// Gives the parts of the contract that nothing reaches.
     fn add_ensures(
         &self,
         logic: &mut Logic,
         start: &Start,
         arrays: &mut Arrays,
         duties: &mut Duties,
-        results: &mut Results,
-    ) {
+    ) -> BTreeSet<Part> {
         let (contract, kernel) = (self.subjects[0].contract, &self.subjects[0].contract.kernel);
-        let mut reader = |logic: &mut Logic, (region, offset), ty, guard| {
-            require_aligned(logic, offset, ty, guard)?;
+        let mut reader = |logic: &mut Logic, (region, offset), ty: Ty, guard| {
+            require_aligned(logic, offset, ty.bytes(), guard)?;
             arrays.load(logic, kernel, (region, 0), offset, ty)
         };
-        for (clause, spec) in &contract.ensures {
-            let position = &Position::nobody(kernel, start);
-            match (Symbolic { logic, position, path: None, reader: Some(&mut reader) }).fact(spec, TRUE) {
-                Ok(holds) => logic.failures(holds).into_iter().for_each(|it| duties.add(Claim::Clause(*clause), it)),
-                Err(why) => _ = results.outcomes.insert(Claim::Clause(*clause), Outcome::Unknown(why)),
+        let position = &Position::nobody(kernel, start);
+        let mut end = Symbolic { logic, position, path: None, reader: Some(&mut reader) };
+        for (claim, spec) in contract.ensures.iter().map(|(clause, spec)| (Claim::Clause(*clause), spec)) {
+            match end.fact(spec, TRUE) {
+                Ok(holds) => end.logic.failures(holds).into_iter().for_each(|it| duties.add(claim.clone(), it)),
+                Err(why) => _ = duties.unmodelled.insert(claim, why),
             }
         }
+        parts::unreached_contract(&mut end, contract)
     }
 
     fn settle(&self, logic: &mut Logic, launches: &Launches, duties: Duties, results: &mut Results) {
         let is_first = results.schedules == self.subjects.len() as u64;
         for (claim, outcome) in &mut results.outcomes {
-            let failures = duties.0.get(claim).map_or(&[][..], Vec::as_slice);
+            if let Some(why) = duties.unmodelled.get(claim) {
+                *outcome = Outcome::Unknown(why.clone());
+            }
+            let failures = duties.failures.get(claim).map_or(&[][..], Vec::as_slice);
             if failures.is_empty() && !is_first {
                 continue;
             }

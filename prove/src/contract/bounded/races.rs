@@ -69,7 +69,7 @@ pub fn find(logic: &mut Logic, accesses: &[Access], duties: &mut Duties) -> Resu
             logic.spend((a[x].len() * b[y].len()) as u64 / 4)?;
             for (first, second) in a[x].iter().flat_map(|first| b[y].iter().map(move |second| (first, second))) {
                 duties.add(Claim::Safe, race(logic, first, second));
-                if duties.0.get(&Claim::Safe).is_some_and(|doubts| doubts.len() > MOST_DOUBTS) {
+                if duties.failures.get(&Claim::Safe).is_some_and(|doubts| doubts.len() > MOST_DOUBTS) {
                     return Err("too many pairs of accesses may race, depending on the data".to_owned());
                 }
             }

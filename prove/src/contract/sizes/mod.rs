@@ -11,7 +11,7 @@ mod walk;
 mod writers;
 
 use cufix_ir::address::Region;
-use cufix_ir::{Compare, Space};
+use cufix_ir::{Compare, Space, Ty};
 use rustc_hash::FxHashSet;
 
 use self::walk::Walk;
@@ -22,7 +22,7 @@ use super::paths::{Code, Duties, Position};
 use super::solver::{Answer, Logic, Products};
 use super::spec::Symbolic;
 use super::values::Value;
-use super::{Claim, Failure, Outcome, Results, Subject};
+use super::{Claim, Failure, Outcome, Results, Subject, parts};
 use crate::Verdict;
 
 const MAY_OVERFLOW: &str =
@@ -41,8 +41,8 @@ pub fn verify(logic: &mut Logic, subjects: &[Subject]) -> Result<Results, Failur
         let mut walk = Walk::through(logic, code, start)?;
         require_no_overflow(logic, &walk)?;
         require_no_races(logic, subject, &launches)?;
-        for (claim, failures) in std::mem::take(&mut walk.duties).0 {
-            duties.0.entry(claim).or_default().extend(failures);
+        for (claim, failures) in std::mem::take(&mut walk.duties.failures) {
+            duties.failures.entry(claim).or_default().extend(failures);
         }
         walks.push(walk);
     }
@@ -54,7 +54,7 @@ pub fn verify(logic: &mut Logic, subjects: &[Subject]) -> Result<Results, Failur
     };
     // Everything else was assumed on the way, so nothing stands unless all of it does.
     for claim in results.outcomes.keys().filter(|claim| !is_goal(claim)) {
-        if !holds(logic, claim, duties.0.get(claim).map_or(&[], Vec::as_slice)) {
+        if !holds(logic, claim, duties.failures.get(claim).map_or(&[], Vec::as_slice)) {
             return Err(Failure::Unproved(claim.clone()));
         }
     }
@@ -69,6 +69,10 @@ pub fn verify(logic: &mut Logic, subjects: &[Subject]) -> Result<Results, Failur
             Err(why) => Outcome::Unknown(why),
         };
     }
+    results.unreached = parts::unreached_code(logic, &codes[0], &walks[0].duties);
+    if let [Subject { contract, .. }] = subjects {
+        results.unreached.extend(at_end(logic, &mut walks[0], |end| parts::unreached_contract(end, contract)));
+    }
     Ok(results)
 }
 
@@ -79,14 +83,20 @@ fn holds(logic: &mut Logic, claim: &Claim, failures: &[Term]) -> bool {
     failures.into_iter().all(|it| matches!(logic.ask(it, Products::Abstract, Some(claim)), Answer::Impossible))
 }
 
-fn unmet(logic: &mut Logic, walk: &mut Walk, clause: usize) -> Result<Vec<Term>, String> {
-    let (position, mut failures) = (&Position::nobody(walk.code.kernel, walk.position.start), Vec::new());
-    let mut reader = |logic: &mut Logic, place: (Region, Term), ty, guard| {
-        require_aligned(logic, place.1, ty, guard)?;
+/// Has conditions read once all threads have ended.
+fn at_end<T>(logic: &mut Logic, walk: &mut Walk, read: impl FnOnce(&mut Symbolic) -> T) -> T {
+    let position = &Position::nobody(walk.code.kernel, walk.position.start);
+    let mut reader = |logic: &mut Logic, place: (Region, Term), ty: Ty, guard| {
+        require_aligned(logic, place.1, ty.bytes(), guard)?;
         walk.stores.read(logic, place, ty, guard)
     };
+    read(&mut Symbolic { logic, position, path: None, reader: Some(&mut reader) })
+}
+
+fn unmet(logic: &mut Logic, walk: &mut Walk, clause: usize) -> Result<Vec<Term>, String> {
+    let mut failures = Vec::new();
     for (_, spec) in walk.code.contract.ensures.iter().filter(|own| own.0 == clause) {
-        let holds = Symbolic { logic, position, path: None, reader: Some(&mut reader) }.fact(spec, TRUE)?;
+        let holds = at_end(logic, walk, |end| end.fact(spec, TRUE))?;
         failures.extend(logic.failures(holds));
     }
     Ok(failures)

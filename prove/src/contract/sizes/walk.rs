@@ -61,7 +61,9 @@ impl<'a> Walk<'a> {
         let mut frontier = Frontier::default();
         self.block(logic, found.header, path, &mut frontier)?;
         self.run_to(logic, &mut frontier, Some(found.latch))?;
-        Ok((frontier.0.remove(&found.latch), frontier))
+        let next = frontier.0.remove(&found.latch);
+        self.duties.visits.entry(found.latch).or_default().extend(next.as_ref().map(|next| next.guard));
+        Ok((next, frontier))
     }
 
     fn run_to(&mut self, logic: &mut Logic, frontier: &mut Frontier, end: Option<BlockId>) -> Result<(), String> {

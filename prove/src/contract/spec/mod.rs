@@ -1,12 +1,15 @@
 //! A kernel's contracts in terms of its IR, with C's types and conversions worked out.
 
 mod concrete;
+mod guards;
 mod probes;
 mod symbolic;
 mod typing;
 
-use cufix_ir::{BlockId, Kernel, ObjectId, Pure, Reg, Special, Ty};
-use cufix_rewrite::contract::{Protocol, Scalar};
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_ir::{BlockId, Kernel, ObjectId, Operand, Pure, Reg, SpanId, Special, Ty};
+use cufix_rewrite::contract::{Mark, Protocol, Scalar};
 
 pub use self::concrete::{Breach, Concrete};
 pub use self::probes::probe;
@@ -43,9 +46,18 @@ impl Spec {
 /// Each condition comes with the index of its clause.
 pub struct Contract {
     pub kernel: Kernel,
+    /// The parts of the `requires` that [`Spec::as_guards`] turns into facts about the launch, which the caller adds.
+    pub guards: Vec<(usize, Spec)>,
+    /// The other parts.
     pub requires: Vec<(usize, Spec)>,
     pub ensures: Vec<(usize, Spec)>,
     /// With the header of the loop. A loop that is inlined twice is here twice.
     pub invariants: Vec<(usize, BlockId, Spec)>,
+    /// The invariants that stand at the start of no loop in the IR.
+    pub unplaced: Vec<usize>,
     pub protocols: Vec<(usize, ObjectId, Protocol)>,
+    /// The results of the loads that have [`Mark::Cached`].
+    pub cached: BTreeSet<Reg>,
+    /// The other marks, each with its pointer.
+    pub marks: BTreeMap<BlockId, Vec<(Mark, Operand, SpanId)>>,
 }

@@ -3,11 +3,11 @@
 //! A probe is a C expression that stores the type and the value or address of each name to an address that no program
 //! uses. The stores are read off the lowered kernel, and taken out again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::address::{self, Region};
-use cufix_ir::{BlockId, Inst, Kernel, ObjectId, Op, Operand, Space, Special, Ty};
-use cufix_rewrite::contract::{Clause, Condition, Demand, Scalar};
+use cufix_ir::{BlockId, Inst, Kernel, LaunchFacts, ObjectId, Op, Operand, Space, Special, Ty};
+use cufix_rewrite::contract::{Clause, Condition, Demand, Mark, Scalar};
 
 use super::typing::{self, Leaf};
 use super::{Contract, Spec};
@@ -23,24 +23,39 @@ fn condition(clause: &Clause) -> Option<&Condition> {
     }
 }
 
+fn first_name(leaf: &str) -> &str {
+    leaf.split(['[', '.', ':']).next().unwrap_or(leaf)
+}
+
 /// The probe for the `index`th clause, if it needs one.
 pub fn probe(index: usize, clause: &Clause) -> Option<String> {
     let mut stores = Vec::new();
     let mut store = |ty: &str, value: String| stores.push(format!("*({ty} volatile *){VALUE_ADDRESS} = {value}"));
     for leaf in &condition(clause)?.leaves {
-        let ty = if leaf.contains('[') { format!("__typeof__({leaf})") } else { format!("__typeof__(+({leaf}))") };
+        let value = match clause.demand {
+            // A pointer, which is of type class 5, stands for whether it is not null.
+            Demand::Requires(_) => {
+                format!("+__builtin_choose_expr(__builtin_classify_type({leaf}) == 5, (bool)({leaf}), ({leaf}))")
+            }
+            _ => format!("+({leaf})"),
+        };
+        let ty = format!("__typeof__({})", if leaf.contains('[') { leaf } else { &value });
+        store("const char *", format!("__cufix_expansion({})", first_name(leaf)));
         store("long", format!("sizeof({ty})"));
         store("long", format!("({ty})-1 < 0"));
         store("long", format!("({ty})0.5 != 0"));
         if !leaf.contains('[') {
-            store(&ty, format!("+({leaf})"));
+            store(&ty, value);
             continue;
         }
         store("const volatile void *", format!("&{leaf}"));
         for (number, (at, _)) in leaf.match_indices('[').enumerate() {
-            // A stride of 0 marks a second pointer on the way, whose rows need not be adjacent.
-            let is_adjacent =
-                if number == 0 { "1".to_owned() } else { format!("__is_array(__typeof__({}))", &leaf[..at]) };
+            // A stride of 0 marks an `operator[]` or a second pointer on the way, whose rows need not be adjacent.
+            let rows = format!("__typeof__({})", &leaf[..at]);
+            let is_adjacent = match number {
+                0 => format!("!(__is_class({rows}) | __is_union({rows}))"),
+                _ => format!("__is_array({rows})"),
+            };
             store("long", format!("sizeof({}) * {is_adjacent}", &leaf[..at + 3]));
         }
     }
@@ -76,6 +91,12 @@ impl Probed<'_> {
         }
     }
 
+    fn string(&self, address: Operand) -> Option<&str> {
+        let (Region::Object(id), 0) = address::split(address.constant()?) else { return None };
+        let bytes = self.kernel.objects.get(id.0 as usize)?.initial.as_ref()?;
+        str::from_utf8(bytes).ok().map(|text| text.trim_end_matches('\0'))
+    }
+
     fn leaf(&mut self, text: &str, values: &mut dyn Iterator<Item = Operand>) -> Option<Leaf> {
         let mut constant = || values.next()?.constant();
         let (bytes, is_signed, is_float) = (constant()?, constant()? != 0, constant()? != 0);
@@ -95,6 +116,9 @@ impl Probed<'_> {
         let (mut values, mut leaves) = (values.into_iter(), Vec::new());
         for text in &condition.leaves {
             let name = text.replace("[0]", "[...]");
+            if let Some(expansion) = values.next().and_then(|address| self.string(address)) {
+                clause.check_macro(first_name(text), expansion)?;
+            }
             let leaf = self.leaf(text, &mut values);
             let leaf =
                 leaf.ok_or_else(|| format!("`{name}` is not an integer, a `float` or a `double` in one array"))?;
@@ -129,10 +153,14 @@ impl Contract {
     ) -> Result<Contract, (usize, String)> {
         let mut contract = Contract {
             kernel,
+            guards: Vec::new(),
             requires: Vec::new(),
             ensures: Vec::new(),
             invariants: Vec::new(),
+            unplaced: Vec::new(),
             protocols: Vec::new(),
+            cached: BTreeSet::new(),
+            marks: BTreeMap::new(),
         };
         for block in contract.kernel.block_ids() {
             contract.take_probes(block, clauses)?;
@@ -155,6 +183,10 @@ impl Contract {
                 _ => {}
             }
         }
+        let any_launch = LaunchFacts::unknown(&contract.kernel);
+        let required = std::mem::take(&mut contract.requires).into_iter();
+        let parts = required.flat_map(|(index, spec)| spec.conjuncts().into_iter().map(move |part| (index, part)));
+        (contract.guards, contract.requires) = parts.partition(|(_, part)| part.as_guards(&any_launch).is_some());
         Ok(contract)
     }
 
@@ -173,8 +205,9 @@ impl Contract {
                 (Some(END_ADDRESS), Some((index, clause))) => {
                     let (values, is_invariant) =
                         (std::mem::take(&mut values), matches!(clause.demand, Demand::Invariant(_)));
-                    // A loop that never repeats is no loop in the IR, and needs no invariant.
-                    if starts_round || !is_invariant {
+                    if is_invariant && !starts_round {
+                        self.unplaced.push(index);
+                    } else {
                         let spec = probed.condition(clause, values).map_err(|problem| (index, problem))?;
                         match clause.demand {
                             Demand::Requires(_) => self.requires.extend(spec.map(|spec| (index, spec))),
@@ -183,7 +216,11 @@ impl Contract {
                         }
                     }
                 }
-                _ => continue,
+                (address, _) => match address.and_then(Mark::at) {
+                    Some(Mark::Cached) => self.cached.extend(inst.args[1].reg()),
+                    Some(mark) => self.marks.entry(block).or_default().push((mark, inst.args[1], inst.span)),
+                    None => continue,
+                },
             }
             stores.insert(at);
         }

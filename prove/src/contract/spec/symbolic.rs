@@ -5,7 +5,7 @@ use cufix_rewrite::contract::Scalar;
 
 use super::Spec;
 use crate::contract::algebra::{Bounds, FALSE, Sort, TRUE, Term};
-use crate::contract::memory::{Place, initial};
+use crate::contract::memory::{Place, initial, is_inside};
 use crate::contract::paths::{Path, Position};
 use crate::contract::solver::{Doubts, Logic};
 use crate::contract::values::{Value, domain};
@@ -43,9 +43,17 @@ impl Symbolic<'_, '_> {
             Spec::Load(address, ty, is_old) => {
                 let address = self.value(address, guard, bound)?;
                 let (place, kernel) = (self.logic.pointer(address).map_err(depends)?, self.position.kernel);
-                match self.reader.as_mut().filter(|_| !is_old) {
+                let value = match self.reader.as_mut().filter(|_| !is_old) {
                     Some(reader) => reader(self.logic, place, *ty, guard)?,
                     None => initial(self.logic, kernel, place, *ty).unwrap_or(Value::Unmodelled("unwritten memory")),
+                };
+                match is_inside(self.logic, self.position, place, *ty, guard)? {
+                    inside if self.logic.follows(guard, inside) => value,
+                    FALSE if guard == TRUE => Value::Unmodelled("an element outside its array"),
+                    inside => {
+                        let any = self.logic.unknown("outside", *ty, &[place.1]);
+                        self.logic.choose(inside, value, any, *ty)
+                    }
                 }
             }
             Spec::Op(Pure::Select(ty), args) => {

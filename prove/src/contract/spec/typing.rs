@@ -69,6 +69,11 @@ impl Typer<'_> {
                 self.is_old = was_old;
                 typed
             }
+            Formula::Operator(sign, operands) if self.misuses_pointer(sign, operands) => {
+                return Err(
+                    "a pointer stands only for whether it is null, as in `p`, `!p` and `p != nullptr`".to_owned()
+                );
+            }
             Formula::Operator(sign, operands) => operator(sign, self.each(operands)?)?,
             Formula::Cast(scalar, inner) => (converted(self.typed(inner)?, *scalar), *scalar),
             Formula::Call(function, args) => call(function, self.each(args)?)?,
@@ -86,6 +91,16 @@ impl Typer<'_> {
                 (Spec::Over(index, result.ty, Box::new([converted(from, index), converted(to, index), body])), result)
             }
         })
+    }
+
+    fn misuses_pointer(&self, sign: &str, operands: &[Formula]) -> bool {
+        let tests_pointer = |spec: &&Spec| matches!(spec, Spec::Op(Pure::Cmp(_, Ty::Ptr), _));
+        let is_pointer = |operand: &Formula| matches!(operand, Formula::Leaf(leaf, _) if self.leaves[*leaf].value.parts().iter().any(tests_pointer));
+        let is_test = match sign {
+            "==" | "!=" => operands.iter().any(|operand| matches!(operand, Formula::Number(0, _))),
+            _ => ["!", "&&", "||", "==>", "?"].contains(&sign),
+        };
+        !is_test && operands.iter().any(is_pointer)
     }
 
     fn leaf(&mut self, leaf: &Leaf, subscripts: &[Formula]) -> Result<Typed, String> {
@@ -122,6 +137,7 @@ fn operator(sign: &str, mut operands: Vec<Typed>) -> Result<Typed, String> {
     let scalar = common(first.1, if matches!(sign, "<<" | ">>") { first.1 } else { last.1 });
     let (ty, is_signed, has_float) = (scalar.ty, scalar.is_signed, scalar.ty.is_float() || last.1.ty.is_float());
     let by_sign = |signed: BinOp, unsigned: BinOp| Pure::Bin(if is_signed { signed } else { unsigned }, ty);
+    let may_overflow = |op: BinOp| if is_signed && !ty.is_float() { Pure::Exact(op, ty) } else { Pure::Bin(op, ty) };
     let op = match sign {
         "&&" => return Ok(select(truth(first), truth(last), Spec::Bits(0))),
         "||" => return Ok(select(truth(first), Spec::Bits(1), truth(last))),
@@ -131,16 +147,16 @@ fn operator(sign: &str, mut operands: Vec<Typed>) -> Result<Typed, String> {
         "!=" => Pure::Cmp(Compare::Ne, ty),
         "<" => Pure::Cmp(if is_signed { Compare::SLt } else { Compare::ULt }, ty),
         "<=" => Pure::Cmp(if is_signed { Compare::SLe } else { Compare::ULe }, ty),
-        "+" => Pure::Bin(BinOp::Add, ty),
-        "-" => Pure::Bin(BinOp::Sub, ty),
-        "*" => Pure::Bin(BinOp::Mul, ty),
+        "+" => may_overflow(BinOp::Add),
+        "-" => may_overflow(BinOp::Sub),
+        "*" => may_overflow(BinOp::Mul),
         "/" => by_sign(BinOp::SDiv, BinOp::UDiv),
         "min" => by_sign(BinOp::SMin, BinOp::UMin),
         "max" => by_sign(BinOp::SMax, BinOp::UMax),
         _ if has_float => return Err(format!("`{sign}` takes integers")),
         "%" => by_sign(BinOp::SRem, BinOp::URem),
         ">>" => by_sign(BinOp::AShr, BinOp::LShr),
-        "<<" => Pure::Bin(BinOp::Shl, ty),
+        "<<" => may_overflow(BinOp::Shl),
         "&" => Pure::Bin(BinOp::And, ty),
         "|" => Pure::Bin(BinOp::Or, ty),
         _ => Pure::Bin(BinOp::Xor, ty),
