@@ -51,7 +51,9 @@ pub fn report(check: &Check, common: &Common) -> Result<Report> {
         Some(part) => shard::analyse(part, &request, &inputs, &mut project)?,
         None => analysis::analyse(&request, &inputs, &mut project)?,
     };
-    if let Some(recall) = recall.filter(|_| !compiler.had_mishap() && !supervisor::has_lost_work()) {
+    if let Some(recall) =
+        recall.filter(|_| !compiler.had_mishap() && !compiler.has_searched_project() && !supervisor::has_lost_work())
+    {
         recall.keep(&analysis, &inputs);
     }
     Ok(analysis.report)

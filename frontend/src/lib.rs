@@ -21,8 +21,8 @@ mod torch;
 mod wheels;
 
 pub use compile::{
-    Cache, CompileError, Compiler, Exports, KernelHead, LeftOut, Lookups, Marked, Sources, Unit, clang_environment,
-    digest, program_identity,
+    Cache, Clang, CompileError, Compiler, Exports, KernelHead, LeftOut, Lookups, Marked, Sources, Unit,
+    clang_environment, digest, program_identity,
 };
 pub use flags::{DatabaseError, Entries, Flags, read_database, read_entries};
 pub use host::Hosts;

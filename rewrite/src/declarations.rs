@@ -68,8 +68,7 @@ impl Source {
 
     /// The lines of the outermost function that holds `offset`.
     pub fn function_lines(&self, offset: usize) -> Option<std::ops::RangeInclusive<u32>> {
-        let function =
-            std::iter::successors(function_of(self.node_at(offset)), |inner| function_of(inner.parent()?)).last()?;
+        let function = crate::syntax::outermost_function(self.node_at(offset))?;
         Some(self.text.line_of(function.start_byte())..=self.text.line_of(function.end_byte()))
     }
 

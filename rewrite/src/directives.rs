@@ -73,6 +73,14 @@ pub(crate) fn scan(text: &Text, active: &BTreeSet<u32>) -> Directives {
     found
 }
 
+/// A directive on one line, without its comments.
+pub(crate) fn spelling(text: &Text, lines: RangeInclusive<u32>) -> String {
+    let mut in_comment = false;
+    let code: Vec<u8> = lines.flat_map(|line| strip_comments(text.line(line), &mut in_comment)).collect();
+    let code = String::from_utf8_lossy(&code).replace(['\\', '\u{feff}'], " ");
+    code.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn strip_comments(line: &[u8], in_comment: &mut bool) -> Vec<u8> {
     let (mut code, mut quote, mut at) = (Vec::new(), None, 0);
     while at < line.len() {
@@ -184,13 +192,7 @@ impl Source {
                 Kind::Other => {}
             }
         }
-        let spelt = |lines: &RangeInclusive<u32>| {
-            let mut in_comment = false;
-            let code: Vec<u8> =
-                lines.clone().flat_map(|line| strip_comments(self.text.line(line), &mut in_comment)).collect();
-            let code = String::from_utf8_lossy(&code).replace(['\\', '\u{feff}'], " ");
-            (*lines.start(), code.split_whitespace().collect::<Vec<_>>().join(" "))
-        };
+        let spelt = |lines: &RangeInclusive<u32>| (*lines.start(), spelling(&self.text, lines.clone()));
         open.pop().unwrap_or_default().into_iter().map(spelt).collect()
     }
 

@@ -8,14 +8,14 @@ use tree_sitter::Node;
 
 use crate::directives::Kind;
 use crate::syntax::{children, descendants, field, function_of, is_body, previous, statement_of};
-use crate::{Edit, Source};
+use crate::{Edit, Macros, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
     /// Just past the statement or brace before the gap.
     pub offset: usize,
     /// Where the statement or brace after the gap starts.
-    next: usize,
+    pub(crate) next: usize,
     /// The start of a statement at the gap's own level, which gives the indentation.
     model: Option<usize>,
     /// The body to put braces round, when it has none.
@@ -33,6 +33,11 @@ struct Unbraced {
 }
 
 impl Site {
+    /// An offset between two tokens that the same threads pass as pass the gap.
+    pub fn anchor(&self) -> usize {
+        self.unbraced.as_ref().map_or(self.offset, |unbraced| unbraced.header_end)
+    }
+
     /// Whether the offset lies in the same block as the gap, or in one nested there.
     pub fn is_near(&self, offset: usize) -> bool {
         self.list.contains(&offset)
@@ -104,6 +109,11 @@ impl Source {
         }
         sites.sort_by_key(|site| (site.offset, Reverse(site.depth)));
         sites
+    }
+
+    /// Whether the site needs braces round a macro of which the branch or loop controls only a part.
+    pub fn braces_a_macro(&self, site: &Site, macros: &Macros) -> bool {
+        site.unbraced.as_ref().is_some_and(|unbraced| self.resists_braces(unbraced.body.clone(), macros))
     }
 
     pub(crate) fn host_may_run(&self, function: Node) -> bool {

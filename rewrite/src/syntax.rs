@@ -1,6 +1,6 @@
 //! Small questions about tree-sitter nodes.
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
 use crate::Source;
 
@@ -30,6 +30,19 @@ pub fn field<'tree>(node: Node<'tree>, name: &str) -> Option<Node<'tree>> {
     node.child_by_field_name(name)
 }
 
+pub fn operator(node: Node<'_>) -> &str {
+    field(node, "operator").map_or("", |operator| operator.kind())
+}
+
+pub fn holds(outer: Node, inner: Node) -> bool {
+    outer.start_byte() <= inner.start_byte() && inner.end_byte() <= outer.end_byte()
+}
+
+pub fn words(text: &str) -> Vec<String> {
+    let all = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    all.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
 pub fn is_function(node: Node) -> bool {
     matches!(node.kind(), "function_definition" | "lambda_expression")
 }
@@ -42,6 +55,22 @@ pub fn is_loop(node: Node) -> bool {
 pub fn function_of(node: Node) -> Option<Node> {
     let is_macro = |node: Node| node.parent().is_some_and(|parent| parent.kind() == "compound_statement");
     ancestors(node).find(|&node| is_function(node) && !(node.kind() == "function_definition" && is_macro(node)))
+}
+
+pub fn outermost_function(node: Node) -> Option<Node> {
+    std::iter::successors(function_of(node), |inner| function_of(inner.parent()?)).last()
+}
+
+/// The function or loop whose body a jump leaves. `None` for any other node, and for a `break` of a `switch`.
+pub fn jump_target(jump: Node) -> Option<Node> {
+    match jump.kind() {
+        "return_statement" => function_of(jump),
+        "continue_statement" => ancestors(jump).find(|&node| is_loop(node)),
+        "break_statement" => {
+            ancestors(jump).find(|&node| is_loop(node) || node.kind() == "switch_statement").filter(|&it| is_loop(it))
+        }
+        _ => None,
+    }
 }
 
 /// Whether the node is the whole body of an `if`, an `else` or a loop.
@@ -84,6 +113,35 @@ pub fn declarators(declaration: Node) -> Vec<Node> {
     declaration.children_by_field_name("declarator", &mut declaration.walk()).collect()
 }
 
+/// Text from outside the file's tree, parsed as the body of a function.
+pub struct Snippet {
+    text: String,
+    tree: Tree,
+}
+
+impl Snippet {
+    pub fn new(code: &str) -> Snippet {
+        let text = format!("void f() {{\n{code}\n}}");
+        Snippet { tree: crate::source::parse(text.as_bytes()), text }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        descendants(self.tree.root_node())
+    }
+
+    /// `None` unless the text is whole statements.
+    pub fn statements(&self) -> Option<Vec<Node<'_>>> {
+        match children(self.tree.root_node())[..] {
+            [function] if !self.tree.root_node().has_error() => field(function, "body").map(children),
+            _ => None,
+        }
+    }
+
+    pub fn text_of(&self, node: Node) -> &str {
+        &self.text[node.byte_range()]
+    }
+}
+
 impl Source {
     /// The declarations and parameters that are in scope at `offset` within its functions, nearest first,
     /// each with one of its declarators.
@@ -94,12 +152,27 @@ impl Source {
             if let Some(header) = field(scope, "declarator").filter(|_| is_function(scope)) {
                 declarations = descendants(header).collect();
             }
+            let clause = field(scope, "condition").filter(|clause| clause.kind() == "condition_clause");
+            declarations.extend(clause.into_iter().flat_map(descendants));
             declarations.retain(|node| node.kind().ends_with("declaration") && node.end_byte() <= offset);
+            let is_in_body = field(scope, "body").is_some_and(|body| body.start_byte() <= offset);
+            declarations.extend((scope.kind() == "for_range_loop" && is_in_body).then_some(scope));
             for declaration in declarations.into_iter().rev() {
                 found.extend(declarators(declaration).into_iter().map(|declarator| (declaration, declarator)));
             }
         }
         found
+    }
+
+    /// The children of each node that holds `offset`, but for comments.
+    pub(crate) fn beside(&self, offset: usize) -> impl Iterator<Item = Node<'_>> {
+        let all = ancestors(self.node_at(offset)).flat_map(|node| Vec::from_iter(node.children(&mut node.walk())));
+        all.filter(|node| node.kind() != "comment")
+    }
+
+    /// The first node after the one that ends at `end`.
+    pub(crate) fn token_after(&self, end: usize) -> Option<Node<'_>> {
+        self.beside(end.saturating_sub(1)).filter(|node| node.start_byte() >= end).min_by_key(Node::start_byte)
     }
 
     /// Where the line ends after `offset`, if only blanks and comments follow on it.

@@ -3,10 +3,14 @@
 #[path = "../../tests/common/fuzz.rs"]
 mod fuzz;
 
+use std::ops::Range;
 use std::path::Path;
 
 use cufix_ir::{Expr, Ty, VarId};
-use cufix_rewrite::{Barrier, Expansion, Restructurer, Source, Stop, apply, parse_condition, unified_diff};
+use cufix_rewrite::{
+    Barrier, Claim, Effect, Effects, Expansion, Macros, Restructurer, Semantics, Source, Stop, apply, parse_condition,
+    unified_diff,
+};
 
 const KERNELS: [&str; 3] = [
     "__global__ void scan(int *s, int n) {\n  int t = threadIdx.x;\n  for (int d = 1; d < n; d *= 2)\n    \
@@ -83,15 +87,53 @@ fn fuzz_a_removal_takes_one_barrier_and_its_diff_applies() {
     });
 }
 
+/// Finds all code harmless, so that damaged text gets as far as it can.
+struct Credulous(Macros);
+
+impl Semantics for Credulous {
+    fn effects(&self, _: &Source, function: Range<usize>) -> Effects {
+        function.map(|offset| (offset, Effect::Computes)).collect()
+    }
+
+    fn holds(&self, _: &Source, _: Claim) -> bool {
+        true
+    }
+
+    fn macros(&self) -> &Macros {
+        &self.0
+    }
+}
+
+#[test]
+fn fuzz_unseen_text_is_blamed_only_where_there_is_some() {
+    fuzz::each_mutant(&KERNELS, |text| {
+        let source = Source::new(Path::new("k.cu").into(), text.into(), Expansion::default());
+        let (macros, files) = (Macros::new([&source], []), [Source::with_all_arms(source.path.clone(), text.into())]);
+        for site in source.sites([text.len() / 2]) {
+            let blamed = source
+                .diverges_in_other_builds(site.anchor(), &macros, true)
+                .or(source.straddles_in_other_builds(&site));
+            assert!(blamed.is_none() || text.contains('#'));
+            let helper = source.helper_at(site.anchor(), &macros);
+            assert!(helper.and_then(|helper| helper.doubtful_call(&files, &|_| true)).is_none());
+        }
+    });
+}
+
 #[test]
 fn fuzz_a_restructuring_keeps_its_braces_paired() {
     fuzz::each_mutant(&KERNELS, |text| {
         let (source, old) = (source(text), text.as_bytes());
         let offsets = |word| Vec::from_iter(text.match_indices(word).map(|(at, _)| at).take(4));
         let (accesses, deciders) = (offsets("["), [offsets("t <"), offsets("t >"), offsets("i <")].concat());
-        let parted = accesses.windows(2).map(|pair| Restructurer::new(&source).parting(pair[1], pair[0], true));
+        let semantics = Credulous(Macros::new([&source], []));
+        let parted =
+            accesses.windows(2).map(|pair| Restructurer::with(&source, &semantics).parting(pair[1], pair[0], true));
         let barriers = offsets("sync").into_iter().map(Stop::Barrier);
-        let hoisted = barriers.map(|stop| Restructurer::new(&source).hoisting(stop, &deciders, &[stop]));
+        let hoisted = barriers.flat_map(|stop| {
+            [Restructurer::new(&source), Restructurer::with(&source, &semantics)]
+                .map(|mut it| it.hoisting(stop, &deciders, &[stop]))
+        });
         for change in parted.chain(hoisted).flatten() {
             let new = apply(old, &[change.edit]);
             assert_eq!(count(&new, b'{') + count(old, b'}'), count(&new, b'}') + count(old, b'{'));

@@ -44,6 +44,10 @@ impl Draft {
         self.files.extend(other.files);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
     pub fn texts(&self) -> Texts {
         self.files.iter().map(|(path, file)| (path.clone(), file.new.bytes.clone())).collect()
     }

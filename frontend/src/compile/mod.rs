@@ -7,11 +7,13 @@ mod diagnostics;
 mod exports;
 mod extras;
 mod heads;
+mod includers;
 mod lookups;
 mod prelude;
 mod preprocessed;
 mod recover;
 mod renumbering;
+mod semantics;
 mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,6 +35,7 @@ pub use self::lookups::{Lookups, clang_environment};
 pub(crate) use self::preprocessed::Preprocessed;
 pub use self::recover::LeftOut;
 use self::recover::Recovered;
+pub use self::semantics::Clang;
 use crate::lower::{self, SourceMap};
 use crate::{Flags, Toolchain, ToolchainError, Torch, llvm};
 
@@ -67,6 +70,7 @@ pub struct Compiler {
     /// The parts of preludes whose seals this run has checked.
     sound_preludes: Mutex<BTreeMap<PathBuf, prelude::Inputs>>,
     had_mishap: AtomicBool,
+    has_searched_project: AtomicBool,
 }
 
 type FoundTorch = Result<Arc<Torch>, String>;
@@ -100,8 +104,8 @@ impl Compiler {
         let support = prelude::prepare_support(&toolchain)
             .map_err(|error| ToolchainError::Cache(toolchain.cache.clone(), error))?;
         let cache = use_cache.then(|| Cache::new(toolchain.cache.join("compiled")));
-        let (torches, sound_preludes, had_mishap) = Default::default();
-        Ok(Compiler { toolchain, support, cache, torches, sound_preludes, had_mishap })
+        let (torches, sound_preludes, had_mishap, has_searched_project) = Default::default();
+        Ok(Compiler { toolchain, support, cache, torches, sound_preludes, had_mishap, has_searched_project })
     }
 
     /// Whether clang has failed for a cause that may pass with no file changing, such as lack of memory.
@@ -166,6 +170,8 @@ impl Compiler {
             let offsets = places.iter().filter(|place| place.path == source.path).map(|place| source.offset_of(place));
             sites.extend(source.sites(offsets).into_iter().map(|site| (source.clone(), site)));
         }
+        let macros = semantics::macros_of(&[unit]);
+        sites.retain(|(source, site)| !source.braces_a_macro(site, &macros));
         let invocation = Invocation::new(self, &unit.path, &unit.flags, Side::Device, unit.device.text.extras.clone())?;
         let markers = |sites: &[(Arc<Source>, Site)], dropped: &BTreeSet<SiteId>| -> Edits {
             let mut edits = unit.device.result.edits.clone();

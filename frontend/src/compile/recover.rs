@@ -106,7 +106,12 @@ pub fn compile_marked(
     }
 }
 
-fn run(invocation: &Invocation, text: &Preprocessed, edits: &Edits, state: &Recovered) -> Result<Answer, CompileError> {
+pub fn run(
+    invocation: &Invocation,
+    text: &Preprocessed,
+    edits: &Edits,
+    state: &Recovered,
+) -> Result<Answer, CompileError> {
     let mut overlay = text.overlay.clone();
     let changed = edits.iter().filter(|(_, edits)| !edits.is_empty());
     overlay.extend(changed.map(|(path, edits)| (path.clone(), apply(&text.sources[path].text.bytes, edits))));
@@ -125,7 +130,7 @@ fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
 }
 
 /// Each error with its first place in the user's own code, as an offset in the unedited text.
-fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
+pub fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
     let mut edited: BTreeMap<&Arc<Path>, _> = BTreeMap::new();
     let located = errors.iter().filter_map(|error| {
         let (place, source) = error.places.iter().find_map(|place| Some((place, text.sources.get(&place.path)?)))?;

@@ -261,6 +261,6 @@ impl Restructurer<'_> {
 /// Marks where a statement was taken out.
 const DROPPED: &str = "\0";
 
-fn is_pragma(line: &[u8]) -> bool {
+pub fn is_pragma(line: &[u8]) -> bool {
     line.trim_ascii().strip_prefix(b"#").is_some_and(|rest| rest.trim_ascii().starts_with(b"pragma"))
 }

@@ -3,12 +3,13 @@
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::expressions::unwrapped;
+use super::expressions::{mentions, unwrapped};
 use super::locals::Lifted;
 use super::{Attempt, Change, Code, Obstacle, Position, Restructurer, Step, UNREADABLE};
 use super::{arms, condition_of, holds, statements};
 use crate::Edit;
-use crate::syntax::{field, is_loop};
+use crate::macros::Shape;
+use crate::syntax::{declarators, field, is_loop};
 
 /// A longer condition gets a name and is not repeated.
 const SHORT_CONDITION: usize = 48;
@@ -20,6 +21,8 @@ enum Cut {
     Barrier,
     /// A loop, a block or a uniform branch that all threads enter, with the guard moved into its body.
     Enter,
+    /// A loop that may be endless or undefined where no thread was meant to run it. A vote guards it.
+    EnterIfAny,
 }
 
 /// The cuts of one arm in order, each with the index of its statement.
@@ -61,24 +64,32 @@ impl<'a> Restructurer<'a> {
                 cuts.dedup();
             }
             let step = if position.is_barrier { Step::LiftBarrier } else { Step::SplitBranch };
-            return self.cutting(branch, cuts, step);
+            // Barriers of the two arms are one and the same.
+            let merges = cuts.iter().flatten().all(|&(_, cut)| cut == Cut::Barrier);
+            return self.cutting(branch, cuts, merges, step);
         }
         let inner = statements(arms[arm]);
         let index = inner.iter().position(|&statement| holds(statement, position.list)).ok_or(UNREADABLE)?;
-        if !self.can_enter(inner[index], branch) {
+        let Some(entry) = self.entry(inner[index], branch) else {
             return match is_loop(inner[index]) {
                 true => Err(Obstacle("the threads outside the branch cannot run the loop that is inside it")),
                 false => self.cutting_towards(inner[index], position, others),
             };
-        }
-        cuts[arm].push((index, Cut::Enter));
-        self.cutting(branch, cuts, if position.is_barrier { Step::LiftBarrier } else { Step::SplitBranch })
+        };
+        cuts[arm].push((index, entry));
+        self.cutting(branch, cuts, false, if position.is_barrier { Step::LiftBarrier } else { Step::SplitBranch })
     }
 
     /// `if (c) A else B` becomes `if (c) A` and `if (!c) B`.
     pub(super) fn parting_arms(&mut self, branch: Node<'a>) -> Attempt<Change> {
         let end = arms(branch).first().map_or(0, |&arm| statements(arm).len());
-        self.cutting(branch, [vec![(end, Cut::Gap)], Cuts::new()], Step::SplitBranch)
+        self.cutting(branch, [vec![(end, Cut::Gap)], Cuts::new()], false, Step::SplitBranch)
+    }
+
+    /// `if (c) { A; B; } else C` becomes `if (c) A else C` and `if (c) B`, where `B` starts with the access.
+    pub(super) fn deferring_from(&mut self, branch: Node<'a>, access: Node) -> Attempt<Change> {
+        let index = statements(arms(branch)[0]).iter().position(|&it| holds(it, access)).ok_or(UNREADABLE)?;
+        self.cutting(branch, [vec![(index, Cut::Gap)], Cuts::new()], true, Step::SplitBranch)
     }
 
     /// Evaluates the condition in a statement of its own.
@@ -86,6 +97,10 @@ impl<'a> Restructurer<'a> {
         let condition = condition_of(branch)?;
         if unwrapped(condition).kind() == "identifier" && self.is_steady(condition) {
             return Err(UNREADABLE);
+        }
+        self.check_readable(branch, branch.start_byte()..condition.end_byte())?;
+        if super::is_body(branch) {
+            self.check_readable(branch, branch.byte_range())?;
         }
         let (naming, name) = self.naming(condition, branch);
         let edits = [Edit::replace(condition.byte_range(), encode(&name))];
@@ -96,38 +111,37 @@ impl<'a> Restructurer<'a> {
 
     fn naming(&mut self, condition: Node, branch: Node) -> (Code, String) {
         let name = self.fresh_name(&FLAG_NAMES, branch);
-        let value =
-            if condition.kind() == "comma_expression" { self.operand(condition) } else { self.text_of(condition) };
+        let may_be_list = condition.kind() == "comma_expression" || self.shape(condition) > Shape::Expression;
+        let value = if may_be_list { self.operand(condition) } else { self.text_of(condition) };
         (Code::line(format!("const bool {name} = {value};")), name)
     }
 
-    /// Whether the threads that skip `branch` can run the header of `inner` as well.
-    fn can_enter(&self, inner: Node<'a>, branch: Node<'a>) -> bool {
+    /// How the threads that skip `branch` can run the header of `inner` as well.
+    fn entry(&self, inner: Node<'a>, branch: Node<'a>) -> Option<Cut> {
         match inner.kind() {
-            "compound_statement" => true,
-            "for_statement" => self.counter(inner).is_some_and(|counter| {
-                counter
-                    .inputs()
-                    .all(|input| self.is_steady(input) && self.is_known_outside(input, branch, counter.name))
-            }),
-            "if_statement" => {
-                field(inner, "alternative").is_none()
-                    && condition_of(inner).is_ok_and(|condition| {
-                        self.is_steady(condition)
-                            && !self.varies(condition)
-                            && self.is_known_outside(condition, branch, branch)
-                    })
+            "compound_statement" => Some(Cut::Enter),
+            "for_statement" => {
+                let counter = self.counter(inner)?;
+                let is_known = |input| self.is_steady(input) && self.is_known_outside(input, branch, Some(inner));
+                let is_harmless = self.is_sure_to_end(&counter) && counter.inputs().all(|it| self.can_speculate(it));
+                counter.inputs().all(is_known).then_some(if is_harmless { Cut::Enter } else { Cut::EnterIfAny })
             }
-            _ => false,
+            "if_statement" if field(inner, "alternative").is_none() => {
+                let condition = condition_of(inner).ok()?;
+                (self.can_speculate(condition)
+                    && !self.varies(condition)
+                    && self.is_known_outside(condition, branch, None))
+                .then_some(Cut::Enter)
+            }
+            _ => None,
         }
     }
 
-    fn cutting(&mut self, branch: Node<'a>, cuts: [Cuts; 2], step: Step) -> Attempt<Change> {
+    /// The arms run side by side if `merges`. Otherwise the first ends before the second starts.
+    fn cutting(&mut self, branch: Node<'a>, cuts: [Cuts; 2], merges: bool, step: Step) -> Attempt<Change> {
         self.check_readable(branch, branch.byte_range())?;
         let arms = arms(branch);
         let segments = cuts.each_ref().map(segments);
-        // Barriers of the two arms are one and the same. Otherwise the first arm ends before the second starts.
-        let merges = cuts.iter().flatten().all(|&(_, cut)| cut == Cut::Barrier);
         let first_piece = [0, if merges { 0 } else { cuts[0].len() }];
         let pieces = (0..arms.len()).map(|arm| first_piece[arm] + segments[arm].len()).max().unwrap_or(1);
         let segment_in = |piece: usize, arm: usize| {
@@ -143,11 +157,19 @@ impl<'a> Restructurer<'a> {
             self.lift_locals(branch, *arm, &starts.collect::<Vec<_>>(), &mut lifted)?;
         }
         let in_piece = |piece| (0..2).filter_map(move |arm| segment_in(piece, arm)).flat_map(|(_, nodes)| nodes);
-        let enters = cuts.iter().flatten().any(|&(_, cut)| cut == Cut::Enter);
+        let entered = arms.iter().zip(&cuts).find_map(|(&arm, cuts)| {
+            cuts.iter().find(|(_, cut)| *cut >= Cut::Enter).map(|&(index, cut)| (statements(arm)[index], cut))
+        });
+        let enters = entered.is_some();
         let last_test = (0..pieces).rfind(|&piece| in_piece(piece).next().is_some()).unwrap_or(0);
         let before_last_test: Vec<Node> =
             if enters { arms.clone() } else { (0..last_test).flat_map(in_piece).collect() };
-        let test = self.test(branch, &before_last_test, last_test > 0 || enters)?;
+        let condition = condition_of(branch)?;
+        let needs_name = entered.is_some_and(|(inner, cut)| cut == Cut::EnterIfAny || self.hides(inner, condition));
+        let is_short = condition.byte_range().len() <= SHORT_CONDITION || before_last_test.is_empty();
+        let is_deferred = last_test > 0 || enters;
+        let repeats = !is_deferred || (is_short && !needs_name && self.survives(condition, &before_last_test));
+        let test = self.test(branch, condition, repeats);
 
         let mut code = Code::default();
         for piece in 0..pieces {
@@ -169,8 +191,13 @@ impl<'a> Restructurer<'a> {
             });
             match (0..arms.len()).find_map(|arm| Some((arm, cut_after(piece, arm)?))) {
                 Some((arm, (index, Cut::Barrier))) => code.push(self.run(arms[arm], index, Some(index + 1), &[])),
-                Some((arm, (index, Cut::Enter))) => {
-                    code.push(self.entering(arms[arm], index, &test.of_arm[arm], &lifted.edits))
+                Some((arm, (index, cut @ (Cut::Enter | Cut::EnterIfAny)))) => {
+                    let (entering, vote) =
+                        (self.entering(arms[arm], index, &test.of_arm[arm], &lifted.edits), &test.of_arm[arm]);
+                    code.push(match cut {
+                        Cut::Enter => entering,
+                        _ => self.guarded(&format!("__syncthreads_or({vote})"), entering, branch),
+                    })
                 }
                 _ => {}
             }
@@ -179,20 +206,23 @@ impl<'a> Restructurer<'a> {
         self.change(step, branch, self.replacing(branch, branch.end_byte(), before, code))
     }
 
-    /// `between` runs ahead of the last test. `is_deferred` if any test comes after a cut.
-    fn test(&mut self, branch: Node<'a>, between: &[Node], is_deferred: bool) -> Attempt<Test> {
-        let condition = condition_of(branch)?;
-        let is_short = condition.byte_range().len() <= SHORT_CONDITION || between.is_empty();
-        if !is_deferred || (is_short && self.survives(condition, between)) {
+    /// Whether the header of a loop declares a name that the condition uses.
+    fn hides(&self, repeat: Node, condition: Node) -> bool {
+        let declared = field(repeat, "initializer").into_iter().flat_map(declarators).filter_map(|it| self.name_of(it));
+        { declared }.any(|name| mentions(condition).any(|word| self.may_name(word, &name)))
+    }
+
+    fn test(&mut self, branch: Node<'a>, condition: Node, repeats: bool) -> Test {
+        if repeats {
             let header = self.header_of(branch, arms(branch)[0], &[]);
-            return Ok(Test {
+            return Test {
                 naming: Code::default(),
                 header,
                 of_arm: [self.text_of(condition), self.negation(condition)],
-            });
+            };
         }
         let (naming, name) = self.naming(condition, branch);
-        Ok(Test { naming, header: self.header("if", &name, branch), of_arm: [name.clone(), format!("!{name}")] })
+        Test { naming, header: self.header("if", &name, branch), of_arm: [name.clone(), format!("!{name}")] }
     }
 
     /// A statement of an arm, with the arm's condition moved into its body.

@@ -3,28 +3,16 @@
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::{Attempt, Change, Code, Obstacle, Restructurer, Step, UNREADABLE};
+use super::{Attempt, CONDITIONAL, Change, Code, Obstacle, Restructurer, Step, UNREADABLE};
 use super::{arms, condition_of, holds, statements};
 use crate::Edit;
-use crate::syntax::{ancestors, children, descendants, field, function_of, is_body, is_loop};
+use crate::syntax::{ancestors, children, descendants, field, is_body, is_loop, jump_target};
 
 const TOO_DEEP: Obstacle = Obstacle("a jump from deep inside other statements skips it");
 
-/// The function or loop whose body a jump leaves. `None` for any other node, and for a `break` of a `switch`.
-pub fn target(jump: Node) -> Option<Node> {
-    match jump.kind() {
-        "return_statement" => function_of(jump),
-        "continue_statement" => ancestors(jump).find(|&node| is_loop(node)),
-        "break_statement" => {
-            ancestors(jump).find(|&node| is_loop(node) || node.kind() == "switch_statement").filter(|&it| is_loop(it))
-        }
-        _ => None,
-    }
-}
-
 /// The jumps that leave the body of a function or a loop, each `continue` first.
 pub fn leaving(owner: Node) -> Vec<Node> {
-    let mut jumps: Vec<Node> = descendants(owner).filter(|&node| target(node) == Some(owner)).collect();
+    let mut jumps: Vec<Node> = descendants(owner).filter(|&node| jump_target(node) == Some(owner)).collect();
     jumps.sort_by_key(|jump| jump.kind() != "continue_statement");
     jumps
 }
@@ -48,7 +36,7 @@ fn exit_branch(jump: Node) -> Option<Node> {
 
 impl<'a> Restructurer<'a> {
     pub(super) fn guarding_jump(&mut self, jump: Node<'a>) -> Attempt<Change> {
-        let owner = target(jump).ok_or(UNREADABLE)?;
+        let owner = jump_target(jump).ok_or(UNREADABLE)?;
         let body = field(owner, "body").ok_or(UNREADABLE)?;
         if !children(jump).is_empty() {
             return Err(Obstacle("a `return` with a value skips it"));
@@ -58,6 +46,8 @@ impl<'a> Restructurer<'a> {
                 first if first.kind() != jump.kind() => return self.guarding_jump(first),
                 _ => ("break", self.guarding_breaks(owner, body)?),
             },
+            // Inactive text after the jump would no longer be skipped.
+            _ if self.source.has_conditional(jump.start_byte()..body.end_byte()) => return Err(CONDITIONAL),
             kind => {
                 let in_reach =
                     |branch: &Node| !is_body(*branch) && branch.parent().is_some_and(|list| is_last_in(list, body));
@@ -88,6 +78,8 @@ impl<'a> Restructurer<'a> {
             let stays = all[index + 1 - exits..=index].iter().map(|&exit| Ok(self.negation(condition_of(exit)?)));
             self.guarded(&stays.collect::<Attempt<Vec<_>>>()?.join(" && "), rest, branch)
         } else {
+            // What the condition declares would be in scope in the `else`.
+            condition_of(branch)?;
             let arm = arms(branch)[0];
             let work = self.run(arm, 0, Some(statements(arm).len() - 1), &[]);
             let leaves = self.block(self.header_of(branch, arm, &[]), work, branch);
@@ -125,9 +117,18 @@ impl<'a> Restructurer<'a> {
         Ok(self.replacing(holder, self.end_of(all[all.len() - 1]), declaration, code))
     }
 
+    /// A `break` or a `continue` that the tree does not show cannot be made a guard.
+    pub(super) fn check_jumps_are_shown(&self, body: Node) -> Attempt<()> {
+        match ["break", "continue", "goto"].iter().any(|jump| self.names_in(body).contains(*jump)) {
+            true => Err(Obstacle("a macro in the loop hides a jump")),
+            false => Ok(()),
+        }
+    }
+
     /// A thread that would leave the loop lowers a flag and goes round idle with the others.
     fn guarding_breaks(&mut self, repeat: Node<'a>, body: Node<'a>) -> Attempt<Edit> {
         self.check_readable(repeat, repeat.byte_range())?;
+        self.check_jumps_are_shown(body)?;
         let (all, breaks) = (statements(body), leaving(repeat));
         let holder = |&jump: &Node| all.iter().position(|&it| holds(it, jump) && is_last_in(jump, it)).ok_or(TOO_DEEP);
         let mut ends: Vec<usize> = breaks.iter().map(|jump| Ok(holder(jump)? + 1)).collect::<Attempt<_>>()?;
@@ -139,6 +140,11 @@ impl<'a> Restructurer<'a> {
         lifted.edits.extend(breaks.iter().map(lowering));
 
         let keeps_header = self.counts_uniformly(repeat);
+        if !keeps_header && self.disturbs_update(repeat, body) {
+            return Err(Obstacle(
+                "the loop's update cannot move into its body, where a local would hide a name or outlive it",
+            ));
+        }
         let mut code = lifted.declarations;
         let starts = std::iter::once(0).chain(ends.iter().copied());
         for (from, to) in starts.zip(ends.iter().map(|&end| Some(end)).chain([None])) {

@@ -1,15 +1,18 @@
 //! Lifts the locals that a cut would part from their uses.
 //!
 //! A declaration that any thread can run moves ahead of the branch as it is. Of any other, only the variable moves,
-//! and an assignment stays.
+//! and an assignment stays. A local whose address is kept has to live as long as before, so it is lifted too.
 
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::expressions::{is_aliased, is_integer, layers, variables};
+use super::expressions::{is_integer, layers, mentions, type_of};
 use super::{Attempt, Code, Obstacle, Restructurer, holds, scope_of, statements};
-use crate::Edit;
-use crate::syntax::{children, declarators, declared_name, descendants, field, is_body};
+use crate::macros::Shape;
+use crate::syntax::{declarators, declared_name, descendants, field, is_body};
+use crate::{Edit, Local};
+
+const UNLIFTABLE: Obstacle = Obstacle("a reference, an array or an object with a constructor would cross the barrier");
 
 #[derive(Default)]
 pub struct Lifted<'a> {
@@ -25,17 +28,27 @@ fn is_declaration(node: Node) -> bool {
     matches!(node.kind(), "declaration" | "type_definition" | "alias_declaration")
 }
 
-fn declared_names(declaration: Node) -> Vec<Node> {
-    let name = |declarator| declared_name(declarator).or_else(|| layers(declarator).last());
-    declarators(declaration).into_iter().filter_map(name).chain(field(declaration, "name")).collect()
+pub fn declared_names(declaration: Node) -> Vec<Node> {
+    let names =
+        declarators(declaration).into_iter().filter(|_| is_declaration(declaration)).flat_map(
+            |declarator| match layers(declarator).find(|layer| layer.kind() == "structured_binding_declarator") {
+                Some(bindings) => mentions(bindings).collect(),
+                None => Vec::from_iter(declared_name(declarator).or_else(|| layers(declarator).last())),
+            },
+        );
+    names.chain(field(declaration, "name")).collect()
 }
 
-fn mentions(node: Node) -> impl Iterator<Item = Node> {
-    descendants(node).filter(|inner| matches!(inner.kind(), "identifier" | "type_identifier"))
-}
-
-fn has_layer(declaration: Node, kind: &str) -> bool {
-    declarators(declaration).into_iter().flat_map(layers).any(|layer| layer.kind() == kind)
+/// Whether a statement may declare names that [`declared_names`] does not list. `shape` is that of its macros.
+pub fn may_declare_unseen(statement: Node, shape: Shape) -> bool {
+    match statement.kind() {
+        "expression_statement" => shape >= Shape::Declaration,
+        "static_assert_declaration" | "for_range_loop" => false,
+        _ if is_declaration(statement) => {
+            field(statement, "type").is_some_and(|ty| descendants(ty).any(|part| part.kind() == "enumerator"))
+        }
+        kind => !kind.ends_with("_statement"),
+    }
 }
 
 impl<'a> Restructurer<'a> {
@@ -48,26 +61,32 @@ impl<'a> Restructurer<'a> {
         lifted: &mut Lifted<'a>,
     ) -> Attempt<()> {
         let all = statements(arm);
+        let Some(&last_start) = starts.iter().filter(|&&start| start < all.len()).max() else { return Ok(()) };
+        if self.destroys_from_before(arm, all[last_start].start_byte()) {
+            return Err(Obstacle("the destructor of a local would run ahead of code that it has to follow"));
+        } else if all[..last_start].iter().any(|&it| may_declare_unseen(it, self.shape(it))) {
+            return Err(Obstacle(
+                "a type, a `using` or a declaration from a macro would go out of scope at the barrier",
+            ));
+        }
         let mut chosen: Vec<usize> = Vec::new();
-        let mut pointer_crosses = false;
-        for (index, &statement) in all.iter().enumerate().rev().filter(|(_, statement)| is_declaration(**statement)) {
-            let Some(&next_scope) = starts.iter().find(|&&start| start > index) else { continue };
-            let uses = |users: &[Node<'a>]| self.uses_of(statement, users);
-            let lifted_users: Vec<Node> = chosen.iter().map(|&user| all[user]).collect();
-            let needed_ahead = |user: &Node<'a>| self.is_movable(*user, branch) || statement.kind() != "declaration";
-            let may_be_pointed_at = has_layer(statement, "array_declarator") || uses(&all).into_iter().any(is_aliased);
-            if !uses(&all[next_scope.min(all.len())..]).is_empty()
-                || !uses(&lifted_users.into_iter().filter(needed_ahead).collect::<Vec<_>>()).is_empty()
-                || (pointer_crosses && may_be_pointed_at)
+        for (index, &statement) in all[..last_start].iter().enumerate().rev().filter(|(_, it)| is_declaration(**it)) {
+            let next_scope = starts.iter().copied().filter(|&start| start > index).min().unwrap_or(last_start);
+            let is_used_ahead = |user: Node<'a>| {
+                let parts = if self.is_movable(user, branch) { vec![user] } else { self.type_parts(user) };
+                self.is_used(statement, &parts)
+            };
+            if self.is_used(statement, &all[next_scope..])
+                || chosen.iter().any(|&user| is_used_ahead(all[user]))
+                || self.escapes(statement, &declared_names(statement), arm)
             {
-                pointer_crosses |= has_layer(statement, "pointer_declarator");
                 chosen.push(index);
             }
         }
         let mut renames = Vec::new();
         for &index in chosen.iter().rev() {
             for name in declared_names(all[index]) {
-                renames.extend(self.renaming(name, &all[index..], branch));
+                renames.extend(self.renaming(name, &all[index..], branch)?);
             }
             let declaration = all[index];
             if self.is_movable(declaration, branch) {
@@ -76,7 +95,7 @@ impl<'a> Restructurer<'a> {
                 lifted.edits.push(self.dropping(declaration));
                 lifted.moved.push(declaration);
             } else {
-                let (variables, assignments) = self.separating(declaration, &renames)?;
+                let (variables, assignments) = self.separating(declaration, branch, &renames)?;
                 lifted.declarations.push(variables);
                 lifted.edits.push(Edit::replace(declaration.byte_range(), encode(&assignments)));
             }
@@ -85,58 +104,102 @@ impl<'a> Restructurer<'a> {
         Ok(())
     }
 
-    fn uses_of(&self, declaration: Node, users: &[Node<'a>]) -> Vec<Node<'a>> {
-        let names: Vec<String> = declared_names(declaration).into_iter().map(|name| self.text_of(name)).collect();
-        let named = users.iter().flat_map(|&user| mentions(user)).filter(|&usage| names.contains(&self.text_of(usage)));
-        named
-            .filter(|&usage| self.local(usage).is_none_or(|(own, _)| own.start_byte() <= declaration.start_byte()))
-            .collect()
+    /// The parts of a declaration that go with its variables when they are parted from their initialisers.
+    fn type_parts(&self, declaration: Node<'a>) -> Vec<Node<'a>> {
+        let shapes = declarators(declaration)
+            .into_iter()
+            .map(|it| field(it, "value").and(field(it, "declarator")).unwrap_or(it));
+        field(declaration, "type").into_iter().chain(shapes).collect()
     }
 
-    /// Whether the expression, but for the variable `own`, has its value already ahead of `branch`.
-    pub(super) fn is_known_outside(&self, expression: Node, branch: Node<'a>, own: Node) -> bool {
-        variables(expression).filter(|&variable| self.text_of(variable) != self.text_of(own)).all(|variable| {
-            let inner = self.local(variable).map(|(declaration, _)| declaration).filter(|&it| holds(branch, it));
-            !self.changes(&[branch], variable) && inner.is_none_or(|declaration| self.is_movable(declaration, branch))
+    fn is_used(&self, declaration: Node, users: &[Node<'a>]) -> bool {
+        let names: Vec<String> = declared_names(declaration).into_iter().map(|name| self.text_of(name)).collect();
+        users.iter().flat_map(|&user| mentions(user)).any(|usage| {
+            names.iter().any(|name| self.may_name(usage, name))
+                && self.local(usage).is_none_or(|(own, _)| own.start_byte() <= declaration.start_byte())
         })
     }
 
+    /// Whether the code has its value already ahead of `branch`, but for the counter of the loop `own`.
+    pub(super) fn is_known_outside(&self, code: Node, branch: Node<'a>, own: Option<Node>) -> bool {
+        let counter = own.and_then(|own| field(own, "initializer"));
+        let declarations =
+            self.names_in(code).into_iter().filter_map(|name| self.source.local(&encode(&name), code.start_byte()));
+        let mut inner = declarations.map(|(it, _)| it).filter(|&it| holds(branch, it) && Some(it) != counter);
+        let is_own = |local: &Local| counter.into_iter().chain([code]).any(|it| self.belongs_to(local, it));
+        let mut read = self.locals_read(code).into_iter().filter(|local| !is_own(local));
+        read.all(|local| !self.changes(&[branch], &local)) && inner.all(|it| self.is_movable(it, branch))
+    }
+
     fn is_movable(&self, declaration: Node, branch: Node<'a>) -> bool {
-        let is_static = self.specifiers(declaration).iter().any(|word| word == "constexpr" || word == "static");
-        let mut values = declarators(declaration).into_iter().filter_map(|it| Some((it, field(it, "value")?)));
-        is_static
-            || values.all(|(declarator, value)| {
-                // A reference takes the address of an element and does not read it.
-                let binds = layers(declarator).any(|layer| layer.kind() == "reference_declarator");
-                let parts = if binds && value.kind() == "subscript_expression" { children(value) } else { vec![value] };
-                parts.into_iter().all(|part| self.is_steady(part) && self.is_known_outside(part, branch, declaration))
-            })
+        let known = self.movable.borrow().get(&(declaration.id(), branch.id())).copied();
+        known.unwrap_or_else(|| {
+            let is_static = self.specifiers(declaration).iter().any(|word| word == "constexpr" || word == "static");
+            let is_movable = is_static
+                || declaration.kind() != "declaration"
+                || (self.can_speculate(declaration) && self.is_known_outside(declaration, branch, None));
+            self.movable.borrow_mut().insert((declaration.id(), branch.id()), is_movable);
+            is_movable
+        })
     }
 
     /// The variables of a declaration with a neutral value, and the assignments that take its place.
-    fn separating(&self, declaration: Node, renames: &[Edit]) -> Attempt<(Code, String)> {
-        let unliftable = Obstacle("a reference, an array or an object with a constructor would cross the barrier");
+    fn separating(&self, declaration: Node, branch: Node, renames: &[Edit]) -> Attempt<(Code, String)> {
         let (mut variables, mut assignments) = (Code::default(), Vec::new());
-        let written = field(declaration, "type").map(|ty| self.edited(ty.byte_range(), renames)).ok_or(unliftable)?;
+        let written = field(declaration, "type").map(|ty| self.edited(ty.byte_range(), renames)).ok_or(UNLIFTABLE)?;
         for declarator in declarators(declaration) {
-            let (value, name) = (field(declarator, "value"), declared_name(declarator).ok_or(unliftable)?);
+            let (value, name) = (field(declarator, "value"), declared_name(declarator).ok_or(UNLIFTABLE)?);
             let shape = field(declarator, "declarator").filter(|_| value.is_some()).unwrap_or(declarator);
             let stars = layers(shape).filter(|layer| layer.kind() == "pointer_declarator").count();
             let qualifiers =
                 self.specifiers(declaration).into_iter().filter(|word| word == "const" || word == "volatile");
             let qualifiers: String = qualifiers.filter(|_| stars > 0).map(|word| word + " ").collect();
+            let own = format!("__remove_cv(decltype({}))", self.text_of(name));
+            let keeps_alignment = format!("__alignof__({}) == alignof({own})", self.text_of(name));
             let Some(value) = value else {
+                if !self.claims(declaration, &format!("__is_trivially_constructible({own}) && {keeps_alignment}")) {
+                    return Err(UNLIFTABLE);
+                }
                 variables
                     .push(Code::line(format!("{qualifiers}{written} {};", self.edited(shape.byte_range(), renames))));
                 continue;
             };
             if layers(shape).count() != stars + 1 || matches!(value.kind(), "argument_list" | "lambda_expression") {
-                return Err(unliftable);
+                return Err(UNLIFTABLE);
             }
             let (name, text) = (self.edited(name.byte_range(), renames), self.edited(value.byte_range(), renames));
-            let (ty, stars) = match written.as_str() {
-                "auto" => (self.value_type(value).unwrap_or_else(|| format!("std::decay_t<decltype({text})>")), 0),
-                _ => (format!("{qualifiers}{written}"), stars),
+            let original = self.text_of(value);
+            // The type as it will be written, and as it is named where the declaration stands now.
+            let (ty, now, stars) = match (
+                field(declaration, "type").map(|it| self.text_of(it)).unwrap_or_default(),
+                self.value_type(value),
+            ) {
+                (spelt, _) if spelt != "auto" => {
+                    (format!("{qualifiers}{written}"), format!("{qualifiers}{spelt}"), stars)
+                }
+                (_, Some(guess)) if self.claims(declaration, &format!("__is_same({own}, {guess})")) => {
+                    (guess.clone(), guess, 0)
+                }
+                _ if self.is_known_type(value, branch) => {
+                    (format!("std::decay_t<decltype({text})>"), type_of(&original), 0)
+                }
+                _ => return Err(Obstacle("an `auto` variable whose type has no name there would cross the barrier")),
+            };
+            // A constant `T{}` does nothing, and a trivial assignment does what the initialiser did.
+            let is_list = value.kind() == "initializer_list";
+            let assigns = match is_list {
+                true => format!("__is_aggregate({own}) || __is_scalar({own})"),
+                false => format!("__is_trivially_assignable({own} &, decltype(({original})))"),
+            };
+            let is_plain = format!(
+                "__is_same({own}, {now}{}) && __is_trivially_copyable({own}) && ((void)({own}){{}}, true) && {keeps_alignment}",
+                "*".repeat(stars)
+            );
+            let text = match self.claims(declaration, &format!("{is_plain} && ({assigns})")) {
+                true => text,
+                false if stars > 0 || !self.claims(declaration, &is_plain) => return Err(UNLIFTABLE),
+                false if is_list => format!("{ty}{text}"),
+                false => format!("static_cast<{ty}>({text})"),
             };
             let neutral = match ty.as_str() {
                 _ if stars > 0 => " = nullptr",
@@ -156,12 +219,21 @@ impl<'a> Restructurer<'a> {
         ))
     }
 
+    /// Whether each name in the expression means the same ahead of `branch`, or nothing there.
+    fn is_known_type(&self, expression: Node, branch: Node) -> bool {
+        let is_visible = |name: &String, at: Node| self.source.local(&encode(name), at.start_byte());
+        self.names_in(expression)
+            .iter()
+            .all(|name| is_visible(name, branch).is_none_or(|outer| Some(outer) == is_visible(name, expression)))
+    }
+
     /// Gives a local another name if its own would clash or hide something once it stands ahead of `branch`.
-    fn renaming(&mut self, name: Node, own_scope: &[Node<'a>], branch: Node<'a>) -> Vec<Edit> {
+    fn renaming(&mut self, name: Node, own_scope: &[Node<'a>], branch: Node<'a>) -> Attempt<Vec<Edit>> {
         let (old, scope) = (self.text_of(name), scope_of(branch));
         let around = branch.parent().filter(|_| !is_body(branch)).unwrap_or(branch);
-        let is_own = |usage: Node| own_scope.iter().any(|&statement| holds(statement, usage));
-        let mut elsewhere = mentions(around).filter(|&usage| self.text_of(usage) == old && !is_own(usage));
+        let is_own =
+            |usage: Node| usage.start_byte() >= name.start_byte() && own_scope.iter().any(|&it| holds(it, usage));
+        let mut elsewhere = mentions(around).filter(|&usage| self.may_name(usage, &old) && !is_own(usage));
         // What an inner block declares for itself is not affected.
         let is_inner = |usage: Node| {
             let declaration = self
@@ -172,13 +244,17 @@ impl<'a> Restructurer<'a> {
         };
         let visible = self.source.in_scope(branch.start_byte());
         let is_visible = visible.into_iter().any(|(_, declarator)| self.name_of(declarator).as_ref() == Some(&old));
-        if !is_visible && !self.is_declared(&old, &scope) && elsewhere.all(is_inner) {
+        let is_in_other_builds = self.source.inactive_words(scope.clone()).any(|word| word == old);
+        if !is_visible && !is_in_other_builds && !self.is_declared(&old, &scope) && elsewhere.all(is_inner) {
             self.declared.push((old, scope));
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let new = self.fresh_name(&[&old], branch);
-        let uses =
-            own_scope.iter().flat_map(|&statement| mentions(statement)).filter(|&usage| self.text_of(usage) == old);
-        uses.map(|usage| Edit::replace(usage.byte_range(), encode(&new))).collect()
+        let uses = own_scope.iter().flat_map(|&it| mentions(it)).filter(|&it| is_own(it) && self.may_name(it, &old));
+        uses.map(|usage| match self.text_of(usage) == old {
+            true => Ok(Edit::replace(usage.byte_range(), encode(&new))),
+            false => Err(Obstacle("a local that crosses the barrier needs another name, and a macro uses this one")),
+        })
+        .collect()
     }
 }

@@ -6,58 +6,15 @@
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::expressions::{operator, unwrapped, variables};
-use super::{Attempt, Change, Code, Obstacle, Restructurer, Step, UNREADABLE, condition_of, jumps};
+use super::counters::Counter;
+use super::expressions::{mentions, type_of, unwrapped, variables};
+use super::locals::{declared_names, may_declare_unseen};
+use super::{Attempt, Change, Code, Obstacle, Restructurer, Step, UNREADABLE, condition_of, jumps, statements};
 use crate::Edit;
-use crate::syntax::{declarators, descendants, field};
-
-/// The header of `for (T name = start; name < bound; name += stride)`, with any comparison and any update.
-pub struct Counter<'a> {
-    pub name: Node<'a>,
-    ty: Node<'a>,
-    start: Node<'a>,
-    condition: Node<'a>,
-    bound: Node<'a>,
-    update: Node<'a>,
-}
-
-impl<'a> Counter<'a> {
-    /// The expressions that decide how often the loop runs.
-    pub fn inputs(&self) -> impl Iterator<Item = Node<'a>> + use<'a> {
-        [self.start, self.bound].into_iter().chain(field(self.update, "right"))
-    }
-}
+use crate::macros::Shape;
+use crate::syntax::{field, operator};
 
 impl<'a> Restructurer<'a> {
-    /// The loop's counter, if only the header changes it.
-    pub(super) fn counter(&self, repeat: Node<'a>) -> Option<Counter<'a>> {
-        let declaration = field(repeat, "initializer").filter(|node| node.kind() == "declaration")?;
-        let [declarator] = declarators(declaration)[..] else { return None };
-        let name = field(declarator, "declarator").filter(|name| name.kind() == "identifier")?;
-        let (condition, update) = (unwrapped(field(repeat, "condition")?), field(repeat, "update")?);
-        let (tested, stepped) = (field(condition, "left")?, field(update, "left").or(field(update, "argument"))?);
-        let is_counter = |node| self.text_of(node) == self.text_of(name);
-        let compares = matches!(operator(condition), "<" | "<=" | ">" | ">=");
-        (compares && is_counter(tested) && is_counter(stepped) && !self.changes(&[field(repeat, "body")?], tested))
-            .then_some(Counter {
-                name,
-                ty: field(declaration, "type")?,
-                start: field(declarator, "value")?,
-                condition,
-                bound: field(condition, "right")?,
-                update,
-            })
-    }
-
-    /// Whether the header alone would take every thread round equally often.
-    pub(super) fn counts_uniformly(&self, repeat: Node<'a>) -> bool {
-        self.counter(repeat).is_some_and(|counter| counter.inputs().all(|input| self.is_common(input, repeat)))
-    }
-
-    fn is_common(&self, input: Node<'a>, repeat: Node) -> bool {
-        !self.varies(input) && self.survives(input, field(repeat, "body").as_slice())
-    }
-
     pub(super) fn sharing_trip_count(&mut self, repeat: Node<'a>) -> Attempt<Change> {
         self.check_readable(repeat, repeat.byte_range())?;
         let body = field(repeat, "body").ok_or(UNREADABLE)?;
@@ -69,10 +26,15 @@ impl<'a> Restructurer<'a> {
             return self.guarding_jump(jump);
         }
         let condition = self.loop_condition(repeat)?.ok_or(UNREADABLE)?;
-        let work = self.run(body, 0, None, &[]).then(self.stepping(repeat));
+        self.check_jumps_are_shown(body)?;
+        let work = match self.run(body, 0, None, &[]) {
+            work if self.disturbs_update(repeat, body) => self.block(Code::default(), work, repeat),
+            work => work,
+        };
+        let work = work.then(self.stepping(repeat));
         let (before, code) = if self.is_steady(condition) && repeat.kind() != "do_statement" {
-            let condition = self.text_of(condition);
-            (Code::default(), self.voting(repeat, &condition, self.guarded(&condition, work, repeat)))
+            let body = self.guarded(&self.text_of(condition), work, repeat);
+            (Code::default(), self.voting(repeat, &self.truth(condition), body))
         } else {
             let (flag, declaration) = self.flag(repeat);
             let body = self.guarded(&flag, work, repeat);
@@ -84,24 +46,36 @@ impl<'a> Restructurer<'a> {
     /// `for (int i = t; i < n; i += 64)` counts `base` from 0, and sets `i = base + t`.
     fn rebasing(&mut self, repeat: Node<'a>, body: Node, counter: &Counter<'a>) -> Option<Code> {
         let rises = matches!(operator(counter.update), "+=" | "++") && operator(counter.condition).starts_with('<');
-        let (own, common): (Vec<Node>, Vec<Node>) =
-            terms(counter.start).into_iter().partition(|&term| self.varies(term));
+        let terms =
+            if self.shape(counter.start) == Shape::Operand { terms(counter.start) } else { vec![counter.start] };
+        // If no term is known to vary, it is one that the caller supplies.
+        let is_known = terms.iter().any(|&term| self.varies(term));
+        let (own, common): (Vec<Node>, Vec<Node>) = terms
+            .into_iter()
+            .partition(|&term| if is_known { self.varies(term) } else { !self.locals_read(term).is_empty() });
+        let (name, ty) = (self.text_of(counter.name), self.text_of(counter.ty));
+        let is_wide_integer = format!(
+            "__is_integral({ty}) && sizeof({ty}) >= sizeof(int) && __is_integral({})",
+            type_of(&self.text_of(counter.start))
+        );
         let fits = rises
             && !own.is_empty()
+            && ty != "auto"
+            && self.shape(counter.condition) == Shape::Operand
             && counter.inputs().skip(1).all(|input| self.is_common(input, repeat))
-            && counter
-                .inputs()
-                .flat_map(variables)
-                .all(|variable| self.text_of(variable) != self.text_of(counter.name))
+            && counter.inputs().flat_map(mentions).all(|word| !self.may_name(word, &name))
             && self.survives(counter.start, &[body])
-            && own.iter().all(|&term| self.is_offset(term));
+            && own.iter().all(|&term| self.is_offset(term))
+            && (self.compares_signed(counter) || common.iter().all(|&term| self.is_offset(term)))
+            && self.claims(repeat, &is_wide_integer);
         if !fits {
             return None;
         }
-        let (name, base) = (self.text_of(counter.name), self.fresh_name(&["base", "first", "start"], repeat));
+        let base = self.fresh_name(&["base", "first", "start"], repeat);
         let sum = |terms: &[Node]| {
             let text = |&term: &Node| {
-                if matches!(operator(term), "*" | "/" | "%") { self.text_of(term) } else { self.operand(term) }
+                let binds_tighter = matches!(operator(term), "*" | "/" | "%") && self.shape(term) == Shape::Operand;
+                if binds_tighter { self.text_of(term) } else { self.operand(term) }
             };
             terms.iter().map(text).collect::<Vec<_>>().join(" + ")
         };
@@ -110,24 +84,18 @@ impl<'a> Restructurer<'a> {
             variables(repeat).filter(|&usage| usage.end_byte() <= body.start_byte() && self.text_of(usage) == name);
         let mut edits: Vec<Edit> = uses.map(|usage| Edit::replace(usage.byte_range(), encode(&base))).collect();
         edits.push(Edit::replace(counter.start.byte_range(), encode(&start)));
-        let index = Code::line(format!("const {} {name} = {base} + {};", self.text_of(counter.ty), sum(&own)));
+        let index = Code::line(format!("const {ty} {name} = {base} + {};", sum(&own)));
         let guarded = self.guarded(&self.text_of(counter.condition), self.run(body, 0, None, &[]), repeat);
         Some(self.block(self.header_of(repeat, body, &edits), index.then(guarded), repeat))
     }
 
-    /// Whether the term is made of indices, extents and constants in a way that cannot be negative.
-    fn is_offset(&self, term: Node<'a>) -> bool {
-        self.origins(term).into_iter().flat_map(descendants).all(|node| match node.kind() {
-            "binary_expression" => matches!(operator(node), "+" | "*" | "/" | "%" | "<<" | ">>" | "&"),
-            "number_literal" => !self.text_of(node).starts_with('-'),
-            "identifier" => self.local(node).is_none_or(|(declaration, declarator)| {
-                let is_unsigned =
-                    self.specifiers(declaration).iter().any(|word| word.starts_with('u') || word == "size_t");
-                field(declarator, "value").is_some() || is_unsigned || self.varies(node)
-            }),
-            "call_expression" => self.is_pure(node),
-            "unary_expression" | "subscript_expression" | "pointer_expression" | "assignment_expression" => false,
-            _ => true,
+    /// Whether the loop's update would mean something else, or run too early, at the end of the body's own scope.
+    pub(super) fn disturbs_update(&self, repeat: Node, body: Node) -> bool {
+        field(repeat, "update").is_some_and(|update| {
+            let is_used = |name: Node| mentions(update).any(|word| self.may_name(word, &self.text_of(name)));
+            let hides =
+                |it: Node| may_declare_unseen(it, self.shape(it)) || declared_names(it).into_iter().any(is_used);
+            statements(body).into_iter().any(hides) || self.destroys_from_before(body, body.end_byte())
         })
     }
 
@@ -137,7 +105,9 @@ impl<'a> Restructurer<'a> {
             return Err(Obstacle("a range-based `for` has no trip count to share"));
         }
         let condition = field(repeat, "condition").map(|_| condition_of(repeat)).transpose()?;
-        if condition.is_some_and(|condition| self.text_of(condition).contains("__syncthreads")) {
+        if condition
+            .is_some_and(|condition| self.names_in(condition).iter().any(|name| name.starts_with("__syncthreads")))
+        {
             return Err(Obstacle("the loop's condition holds a barrier"));
         }
         Ok(condition.filter(|&condition| !matches!(self.text_of(condition).as_str(), "true" | "1")))

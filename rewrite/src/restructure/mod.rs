@@ -2,27 +2,33 @@
 //!
 //! Each one is a single step that keeps what every thread computes, and adds no plain barrier itself. The caller
 //! compiles the result and asks again, so steps compose: a guarded statement is split, then its guard is cut, then
-//! the loop around it gets a shared trip count. Blind spot: the steps see text, so a macro or an overloaded operator
-//! can defeat them. The caller's final check is what makes a patch safe.
+//! the loop around it gets a shared trip count. What a step may repeat, move or retype is decided by clang's
+//! [`Semantics`], and a step that cannot be shown to keep the meaning is refused with an [`Obstacle`].
 
 mod code;
+mod counters;
 mod cut;
+mod effects;
 mod expressions;
 mod jumps;
 mod locals;
 mod loops;
 mod split;
-#[cfg(test)]
-mod tests;
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use tree_sitter::Node;
 
 use self::code::Code;
-use crate::syntax::{ancestors, children, descendants, field, function_of, is_body, is_loop, statement_of};
-use crate::{Edit, Site, Source};
+use crate::macros::Shape;
+use crate::semantics::Unknown;
+use crate::syntax::{
+    ancestors, children, descendants, field, function_of, holds, is_body, is_loop, jump_target, outermost_function,
+    statement_of, words,
+};
+use crate::{Edit, Semantics, Site, Source};
 
 /// A point that all the threads of a block have to reach together.
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +63,17 @@ pub struct Obstacle(&'static str);
 type Attempt<T> = Result<T, Obstacle>;
 
 const UNREADABLE: Obstacle = Obstacle("the code there comes from a macro or could not be parsed");
+const CONDITIONAL: Obstacle = Obstacle("an `#if` stands in the code that would have to change");
 
 /// Makes changes to one file that can be applied together if their edits do not overlap.
 pub struct Restructurer<'a> {
     source: &'a Source,
+    semantics: &'a dyn Semantics,
     /// The names that the changes so far declare, each with its scope.
     declared: Vec<(String, Range<usize>)>,
     temporaries: Vec<split::Temporary>,
+    /// Whether a declaration can move ahead of a branch, by the ids of both.
+    movable: RefCell<BTreeMap<(usize, usize), bool>>,
 }
 
 /// A stop within its list of statements, or beside the body that stands for one.
@@ -76,8 +86,13 @@ struct Position<'a> {
 }
 
 impl<'a> Restructurer<'a> {
+    /// Without a compiler: it makes only the steps that need no types and no effects.
     pub fn new(source: &'a Source) -> Restructurer<'a> {
-        Restructurer { source, declared: Vec::new(), temporaries: Vec::new() }
+        Restructurer::with(source, &Unknown)
+    }
+
+    pub fn with(source: &'a Source, semantics: &'a dyn Semantics) -> Restructurer<'a> {
+        Restructurer { source, semantics, declared: Vec::new(), temporaries: Vec::new(), movable: RefCell::default() }
     }
 
     /// One step towards all threads reaching `stop`. `deciders` are the offsets of the branches that may send only
@@ -91,8 +106,7 @@ impl<'a> Restructurer<'a> {
         let outermost = ancestors(position.list).filter(|&node| encloses(node) && controls.contains(&node)).last();
 
         let jumps = controls.iter().filter(|&&control| !encloses(control)).flat_map(|&control| descendants(control));
-        let skipping =
-            jumps.filter_map(|jump| Some((jump, jumps::target(jump).filter(|&to| holds(to, position.list))?)));
+        let skipping = jumps.filter_map(|jump| Some((jump, jump_target(jump).filter(|&to| holds(to, position.list))?)));
         // A jump out of something that is itself divergent has to wait until that has been dealt with.
         let skipping = skipping.filter(|&(_, to)| outermost.is_none_or(|outer| holds(to, outer)));
         match (skipping.max_by_key(|(jump, to)| (to.byte_range().len(), jump.start_byte())), outermost) {
@@ -126,13 +140,30 @@ impl<'a> Restructurer<'a> {
             }
             "compound_statement" => {
                 let between = descendants(common).filter(|node| (first..second).contains(&node.start_byte()));
-                let jump = between.filter(|&jump| jumps::target(jump).is_some_and(|to| holds(to, later))).last();
+                let jump = between.filter(|&jump| jump_target(jump).is_some_and(|to| holds(to, later))).last();
                 self.guarding_jump(
                     jump.ok_or(Obstacle("the two threads take paths that do not meet between the accesses"))?,
                 )
             }
             _ => Err(Obstacle("both accesses are part of one statement that cannot be split")),
         }
+    }
+
+    /// Whether the accesses stand in the first and the second arm of one `if`.
+    pub fn are_in_two_arms(&self, first: usize, second: usize) -> bool {
+        self.branch_between(first, second).is_some()
+    }
+
+    /// Has what the first arm of an `if` does from the access at `read` on run after the second arm, which holds `write`.
+    pub fn deferring(&mut self, read: usize, write: usize) -> Attempt<Change> {
+        let branch = self.branch_between(read, write).ok_or(UNREADABLE)?;
+        self.deferring_from(branch, self.source.node_at(read))
+    }
+
+    fn branch_between(&self, first: usize, second: usize) -> Option<Node<'a>> {
+        ancestors(self.source.node_at(first)).filter(|node| node.kind() == "if_statement").find(|&branch| {
+            matches!(arms(branch)[..], [one, other] if one.byte_range().contains(&first) && other.byte_range().contains(&second))
+        })
     }
 
     fn position(&self, stop: Stop) -> Attempt<Position<'a>> {
@@ -162,7 +193,11 @@ impl<'a> Restructurer<'a> {
         if inside().any(|inner| inner.has_error() || inner.kind() == "function_definition") {
             Err(UNREADABLE)
         } else if self.source.has_conditional(range.clone()) {
-            Err(Obstacle("an `#if` stands in the code that would have to change"))
+            Err(CONDITIONAL)
+        } else if self.has_directive(range.clone()) {
+            Err(Obstacle("a `#define` or an `#include` stands in the code that would have to change"))
+        } else if inside().any(|inner| self.spills(inner)) {
+            Err(Obstacle("a macro there expands to more than its place in the text suggests"))
         } else if inside().any(|inner| matches!(inner.kind(), "goto_statement" | "labeled_statement")) {
             Err(Obstacle("a `goto` or a label stands in the code that would have to change"))
         } else {
@@ -170,9 +205,22 @@ impl<'a> Restructurer<'a> {
         }
     }
 
+    fn has_directive(&self, range: Range<usize>) -> bool {
+        let (text, directives) = (&self.source.text, &self.source.parsed().directives);
+        (text.line_of(range.start)..=text.line_of(range.end)).any(|line| {
+            directives.lines.iter().any(|(lines, _)| *lines.start() == line) && !code::is_pragma(text.line(line))
+        })
+    }
+
+    /// Whether this is a statement whose macros reach beyond it.
+    fn spills(&self, node: Node) -> bool {
+        let resists = || is_body(node) && self.source.resists_braces(node.byte_range(), self.semantics.macros());
+        node.kind() == "expression_statement" && (self.shape(node) == Shape::Fragment || resists())
+    }
+
     /// The first of `wishes`, or the first of them with a number, that is free to be declared beside `statement`.
     fn fresh_name(&mut self, wishes: &[&str], statement: Node) -> String {
-        let function = ancestors(statement).filter(|&node| function_of(node) == Some(node)).last().unwrap_or(statement);
+        let function = outermost_function(statement).unwrap_or(statement);
         let scope = scope_of(statement);
         let visible = self.source.in_scope(statement.start_byte());
         let mut used: BTreeSet<String> = visible.iter().filter_map(|&(_, it)| self.name_of(it)).collect();
@@ -186,11 +234,14 @@ impl<'a> Restructurer<'a> {
         }));
         let names = descendants(template.unwrap_or(function)).filter(|node| node.kind().ends_with("identifier"));
         let names = names.filter(|node| near.iter().any(|range| range.contains(&node.start_byte())));
-        used.extend(names.map(|node| self.text_of(node)));
+        let macros = self.semantics.macros();
+        let names = names.map(|node| self.text_of(node)).chain(self.source.inactive_words(scope.clone()));
+        used.extend(names.flat_map(|name| macros.words(&name)));
 
         let numbered = (2..).map(|number| format!("{}{number}", wishes[0]));
         let mut names = wishes.iter().map(|&wish| wish.to_owned()).chain(numbered);
-        let name = names.find(|name| !used.contains(name) && !self.is_declared(name, &scope)).unwrap_or_default();
+        let is_free = |name: &String| !used.contains(name) && !macros.defines(name) && !self.is_declared(name, &scope);
+        let name = names.find(is_free).unwrap_or_default();
         self.declared.push((name.clone(), scope));
         name
     }
@@ -200,6 +251,10 @@ impl<'a> Restructurer<'a> {
     }
 
     fn change(&self, step: Step, about: Node, edit: Edit) -> Attempt<Change> {
+        let braces_directive = is_body(about) && self.source.has_conditional(edit.range.clone());
+        if braces_directive || self.source.adjoins_fragment(edit.range.clone()) {
+            return Err(CONDITIONAL);
+        }
         Ok(Change { step, at: about.start_byte(), edit })
     }
 }
@@ -207,14 +262,6 @@ impl<'a> Restructurer<'a> {
 /// Where a name that is declared beside `statement` could clash.
 fn scope_of(statement: Node) -> Range<usize> {
     statement.parent().filter(|_| !is_body(statement)).unwrap_or(statement).byte_range()
-}
-
-fn words(text: &str) -> Vec<String> {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').map(str::to_owned).collect()
-}
-
-fn holds(outer: Node, inner: Node) -> bool {
-    outer.start_byte() <= inner.start_byte() && inner.end_byte() <= outer.end_byte()
 }
 
 /// The statements of a block, or the lone statement that stands for one.

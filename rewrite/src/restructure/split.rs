@@ -5,10 +5,12 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::expressions::{layers, operator, unwrapped, variables};
+use super::expressions::{layers, type_of, unwrapped, variables};
 use super::{Attempt, Change, Code, Obstacle, Restructurer, Step, holds, scope_of};
 use crate::Edit;
-use crate::syntax::{children, descendants, field, function_of, is_body, previous};
+use crate::macros::Shape;
+use crate::semantics::Effect;
+use crate::syntax::{children, descendants, field, function_of, is_body, operator, previous};
 
 /// A variable of an earlier split, which a later statement of the same block can use again.
 pub struct Temporary {
@@ -28,6 +30,11 @@ impl Restructurer<'_> {
             return Err(UNSPLITTABLE);
         }
         let expression = unwrapped(children(statement).pop().ok_or(UNSPLITTABLE)?);
+        if self.shape(expression) > Shape::Expression || self.is_macro_call(expression) {
+            return Err(UNSPLITTABLE);
+        } else if self.does(statement, Effect::Destroys) {
+            return Err(Obstacle("the statement has a temporary whose destructor would run ahead of its end"));
+        }
         let start = self.earliest_place(statement);
         let (first, edits) = match expression.kind() {
             // The temporaries of the stores that it overtakes are still in use.
@@ -65,7 +72,9 @@ impl Restructurer<'_> {
         let is_plain = store.kind() == "assignment_expression"
             && left.kind() == "subscript_expression"
             && self.is_pure(left)
-            && self.is_pure(right);
+            && self.is_pure(right)
+            && self.is_built_in(store)
+            && !descendants(store).any(|node| self.is_macro_call(node) || self.loads_in_callee(node));
         let is_own_array = |name: Node| {
             self.local(name).is_some_and(|(declaration, declarator)| {
                 declaration.kind() == "declaration"
@@ -77,10 +86,17 @@ impl Restructurer<'_> {
         let is_indexed = |name: &Node| name.parent().is_some_and(|parent| parent.kind() == "subscript_expression");
         let (arrays, scalars): (Vec<Node>, Vec<Node>) = variables(store).partition(is_indexed);
         let is_apart = arrays.iter().all(|&name| is_own_array(name))
-            && scalars.iter().all(|&name| self.is_steady(name))
+            && scalars.iter().all(|&name| self.is_steady(name) && self.shape(name) == Shape::Operand)
             && arrays.first().is_some_and(|first| first.start_byte() == left.start_byte())
             && descendants(store).all(|node| !matches!(node.kind(), "pointer_expression" | "field_expression"));
         (is_plain && is_apart).then(|| arrays.into_iter().map(|name| self.text_of(name)).collect())
+    }
+
+    /// Whether this is a call or an overloaded operator that reads memory.
+    fn loads_in_callee(&self, node: Node) -> bool {
+        let is_call =
+            node.kind() == "call_expression" || field(node, "operator").is_some_and(|_| !self.is_built_in(node));
+        is_call && self.does(node, Effect::Calls) && self.does(node, Effect::Loads)
     }
 
     /// The statement that reads, and the edits that leave the original with the write alone.
@@ -91,32 +107,50 @@ impl Restructurer<'_> {
         let instead = |node: Node, name: &str| Edit::replace(node.byte_range(), encode(name));
         if holds(left, read) && read.start_byte() > left.start_byte() && left.kind() == "subscript_expression" {
             let index = field(left, "indices").and_then(|list| children(list).pop()).filter(|&it| holds(it, read));
-            let index = index.filter(|_| self.is_pure(right)).ok_or(UNSPLITTABLE)?;
-            let (first, name) = self.temporary(statement, self.value_type(index), &["slot"], &self.text_of(index));
+            let index = index
+                .filter(|&it| self.is_pure(right) && self.is_pure(left) && !self.is_list(it))
+                .ok_or(UNSPLITTABLE)?;
+            let (first, name) = self.copying(statement, index, &["slot"])?;
             return Ok((first, vec![instead(index, &name)]));
         }
         if value.kind() == "identifier" && self.is_steady(value) {
             return Err(UNSPLITTABLE);
         }
         let inner_target = field(value, "left").filter(|_| value.kind() == "assignment_expression");
-        if let Some(variable) = inner_target.filter(|&it| it.kind() == "identifier" && self.is_steady(it)) {
+        if let Some(variable) = inner_target.filter(|&it| it.kind() == "identifier" && self.is_plain_local(value, it)) {
             return Ok((Code::line(self.text_of(value) + ";"), vec![instead(right, &self.text_of(variable))]));
         }
-        let (target_type, text) = (self.value_type(left), self.text_of(right));
-        // Vector types often have `+=` and no `+`.
-        let is_scalar = target_type.as_ref().is_some_and(|ty| !ty.ends_with(['2', '3', '4']));
+        let (target, text) = (type_of(&self.text_of(left)), self.text_of(right));
+        let target_type = |more: &str| {
+            self.value_type(left).filter(|ty| self.claims(statement, &format!("__is_same({ty}, {target}) && {more}")))
+        };
         let (first, name) = if value.kind() == "subscript_expression" {
-            self.temporary(statement, self.value_type(value), &["neighbor", "other"], &text)
+            self.copying(statement, right, &["neighbor", "other"])?
         } else if combine.is_empty() {
-            self.temporary(statement, target_type, &["updated", "result"], &text)
-        } else if is_scalar && self.is_pure(left) {
-            let binds_tighter = combine == "+" && matches!(operator(right), "*" | "/");
+            // Initialising a `T` does what assigning to one would.
+            let converts = match value.kind() {
+                "initializer_list" => format!("__is_trivially_copyable({target})"),
+                _ => format!(
+                    "(__is_scalar({target}) || __is_same({target}, {}) && __is_trivially_copyable({target}))",
+                    type_of(&text)
+                ),
+            };
+            match target_type(&converts) {
+                Some(ty) => self.temporary(statement, Some(ty), &["updated", "result"], &text),
+                None => self.copying(statement, right, &["updated", "result"])?,
+            }
+        } else if let Some(ty) = (self.is_pure(left) && self.is_pure(right) && self.shape(left) == Shape::Operand)
+            .then(|| target_type(&format!("__is_arithmetic({target}) && __is_arithmetic({})", type_of(&text))))
+            .flatten()
+        {
+            let binds_tighter =
+                combine == "+" && matches!(operator(right), "*" | "/") && self.shape(right) == Shape::Operand;
             let operand = if binds_tighter { text } else { self.operand(right) };
             let combined = format!("{} {combine} {operand}", self.text_of(left));
-            let (first, name) = self.temporary(statement, target_type, &["updated", "result"], &combined);
+            let (first, name) = self.temporary(statement, Some(ty), &["updated", "result"], &combined);
             return Ok((first, vec![instead(sign, "="), instead(right, &name)]));
         } else {
-            self.temporary(statement, None, &["operand"], &text)
+            self.copying(statement, right, &["operand"])?
         };
         // The value may have stood on a line of its own.
         let spacing = if self.text(sign.end_byte()..right.start_byte()).is_empty() { "" } else { " " };
@@ -127,12 +161,58 @@ impl Restructurer<'_> {
     fn splitting_call(&mut self, statement: Node, call: Node, read: Node) -> Attempt<(Code, Vec<Edit>)> {
         let arguments = field(call, "arguments").map(children).unwrap_or_default();
         let argument = arguments.iter().copied().find(|&argument| holds(argument, read)).ok_or(UNSPLITTABLE)?;
-        if !arguments.iter().all(|&other| other == argument || self.is_pure(other)) {
+        let others = field(call, "function").into_iter().chain(arguments.iter().copied().filter(|&it| it != argument));
+        // The call's own effects are at the name of its callee.
+        let is_harmless = |other: Node| match field(call, "function") == Some(other) {
+            true => descendants(other)
+                .all(|it| !matches!(it.kind(), "call_expression" | "update_expression" | "assignment_expression")),
+            false => self.is_pure(other),
+        };
+        if !{ others }.all(is_harmless) {
             return Err(Obstacle("the other arguments of the call have side effects"));
         }
-        let (first, name) =
-            self.temporary(statement, self.value_type(argument), &["value", "operand"], &self.text_of(argument));
+        // An element that is read ahead of the call is passed by value.
+        let is_read = self.value_type(argument).is_some() && read.start_byte() == argument.start_byte();
+        if self.is_list(argument)
+            || !(is_read || self.claims(statement, &format!("!__is_reference(decltype(({})))", self.text_of(argument))))
+        {
+            return Err(Obstacle("the call may take by reference the argument that would have to be copied"));
+        }
+        let (first, name) = self.copying(statement, argument, &["value", "operand"])?;
         Ok((first, vec![Edit::replace(argument.byte_range(), encode(&name))]))
+    }
+
+    /// Whether a macro may make several arguments of this one.
+    fn is_list(&self, argument: Node) -> bool {
+        argument.kind() == "comma_expression" || self.shape(argument) > Shape::Expression
+    }
+
+    /// Whether an assignment is the language's own, and to a local of this function.
+    fn is_plain_local(&self, assignment: Node, target: Node) -> bool {
+        let sign = field(assignment, "operator").unwrap_or(assignment);
+        self.is_built_in(assignment) && self.local(target).is_some() && !self.does(sign, Effect::Stores)
+    }
+
+    /// A temporary of the value's own type, if that is as good as the value: making it and ending it do nothing, and it
+    /// points into no temporary of the statement.
+    fn copying(&mut self, statement: Node, value: Node, wishes: &[&'static str]) -> Attempt<(Code, String)> {
+        let text = self.text_of(value);
+        let (ty, source) = (type_of(&text), format!("decltype(({text}))"));
+        let is_plain = match self.effects(value).any(|effect| matches!(effect, Effect::Escapes(_))) {
+            true => format!("__is_arithmetic({ty})"),
+            false => format!(
+                "__is_trivially_destructible({ty}) && (!__is_reference({source}) || __is_trivially_constructible({ty}, {source}))"
+            ),
+        };
+        let is_named = |name: &String| {
+            self.claims(statement, &format!("__is_same({name}, {ty}) && __is_trivially_copyable({ty}) && {is_plain}"))
+        };
+        match self.value_type(value).filter(is_named) {
+            None if !self.claims(statement, &is_plain) => {
+                Err(Obstacle("the value that is read cannot be copied without side effects"))
+            }
+            name => Ok(self.temporary(statement, name, wishes, &text)),
+        }
     }
 
     /// The statement that gives a temporary its value, and the temporary's name.
@@ -147,6 +227,7 @@ impl Restructurer<'_> {
             earlier.scope.contains(&statement.start_byte())
                 && Some(&earlier.ty) == ty.as_ref()
                 && earlier.wish == wishes[0]
+                && !self.source.has_conditional(earlier.scope.start..statement.start_byte())
         });
         if let Some(Temporary { name, .. }) = reusable {
             return (Code::line(format!("{name} = {value};")), name.clone());

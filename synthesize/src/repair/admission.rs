@@ -12,6 +12,7 @@ use cufix_prove::Group;
 use cufix_rewrite::Barrier;
 
 use super::survey::{Survey, Trial, Usage, site_of};
+use super::unseen::Unseen;
 
 /// How sure it is that the threads reach a barrier together, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +20,7 @@ pub enum Standing {
     Uniform,
     /// Uniform among the threads that have not returned.
     AmongRemaining,
-    /// Every simulation agrees, and nothing proves it.
+    /// Every simulation agrees, and nothing proves it for every build and caller.
     Unproved,
     Divergent,
 }
@@ -57,7 +58,8 @@ impl<'a> Baseline<'a> {
     /// or the `return` could not be made a guard.
     fn tolerates_exits(&self) -> bool {
         let waits = |(&inst, usage): (&InstId, &Usage)| {
-            usage.after_return && matches!(self.trial.kernel.inst(inst).op, Op::Barrier(_))
+            let is_authors = || self.trial.draft.original(self.trial.kernel.place_of(inst)).is_some();
+            usage.after_return && matches!(self.trial.kernel.inst(inst).op, Op::Barrier(_)) && is_authors()
         };
         !self.trial.strict && (self.trial.subject.tolerates_exits || self.survey.usage.iter().any(waits))
     }
@@ -95,12 +97,13 @@ impl<'a> Baseline<'a> {
 
 pub struct Admission<'a> {
     pub baselines: Vec<Baseline<'a>>,
+    pub unseen: &'a Unseen<'a>,
     settled: RefCell<BTreeMap<(SiteId, Barrier), Standing>>,
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(baselines: Vec<Baseline<'a>>) -> Admission<'a> {
-        Admission { baselines, settled: RefCell::default() }
+    pub fn new(baselines: Vec<Baseline<'a>>, unseen: &'a Unseen<'a>) -> Admission<'a> {
+        Admission { baselines, unseen, settled: RefCell::default() }
     }
 
     fn instances(&self, site: SiteId) -> impl Iterator<Item = (&Baseline<'a>, InstId)> {
@@ -129,6 +132,8 @@ impl<'a> Admission<'a> {
                 known => known,
             })
         });
+        let is_doubted = standing < Standing::Unproved && self.unseen.doubt(site).is_some();
+        let standing = if is_doubted { Standing::Unproved } else { standing };
         self.settled.borrow_mut().insert((site, barrier), standing);
         standing
     }
@@ -147,7 +152,7 @@ impl<'a> Admission<'a> {
             let kernel = blocks_as_threads(baseline.trial.kernel);
             let dataflow = Uniformity::new(&kernel, &Provenance::new(&kernel), [false; 3], Exits::Diverge);
             is_cooperative && baseline.instances[&site].iter().all(|inst| dataflow.is_uniform(inst.block))
-        })
+        }) && self.unseen.doubt(site).is_none()
     }
 }
 

@@ -14,6 +14,13 @@ const STORE_BY_BLOCKS: &str = "no barrier helps, because threads of different bl
 const STORE_BY_THREADS: &str = "no barrier helps, because several threads write this place from one statement: give \
                                 each its own element, guard it as in `if (threadIdx.x == 0)`, or use an atomic";
 
+pub const UNKNOWN_ORDER: &str = "one arm of the branch reads what the other overwrites, and nothing shows whether it is \
+                                 meant to get the old value or the new: put the arms one after the other in the \
+                                 right order, with a barrier between them";
+
+pub const CONSUMER_FIRST: &str = "the read stands ahead of the only write, so with a barrier between them it would always \
+                                  find uninitialised memory: move the read behind the write and a barrier";
+
 /// Advice if no barrier can mend the race.
 pub fn for_race(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<String> {
     let accesses = [race.first, race.second];
@@ -60,9 +67,8 @@ pub fn for_obstacle(obstacle: impl std::fmt::Display) -> String {
     format!("a barrier that all the threads reach is needed here, but none could be placed: {obstacle}")
 }
 
-pub fn for_withheld(fix: &str) -> String {
-    format!(
-        "{fix}. All threads got there in every simulation, but neither dataflow nor Z3 shows that they always do; \
-         --unsafe-fixes applies it"
-    )
+/// `doubt` is about code that no simulation ran.
+pub fn for_withheld(fix: &str, doubt: Option<String>) -> String {
+    let doubt = doubt.as_deref().unwrap_or("neither dataflow nor Z3 shows that they always do");
+    format!("{fix}. All threads got there in every simulation, but {doubt}; --unsafe-fixes applies it")
 }

@@ -7,6 +7,7 @@ use cufix_frontend::{CompileError, Compiler, Unit};
 use cufix_ir::Kernel;
 use rayon::prelude::*;
 
+use super::lanes::stranded;
 use super::stage::{recompile, same_kernels};
 use super::subject::Subject;
 use crate::draft::Draft;
@@ -27,6 +28,8 @@ pub struct Fault {
     pub subject: usize,
     pub origins: BTreeSet<usize>,
     pub why: String,
+    /// It may go if the threads that `return` are left to do so.
+    pub needs_exits: bool,
 }
 
 pub fn check(
@@ -84,14 +87,31 @@ fn judge(
             None => (inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err()))
                 .map(|how| format!("the results of `{}` would change: {how}", kernel.name)),
         };
-        faults.extend(why.map(|why| Fault { subject: id, origins: BTreeSet::new(), why }));
+        faults.extend(why.map(|why| Fault { subject: id, origins: BTreeSet::new(), why, needs_exits: false }));
+    }
+    if faults.is_empty() {
+        faults.extend(newly_stranded(subject, &kernel, draft).map(|line| Fault {
+            subject: id,
+            origins: BTreeSet::new(),
+            why: format!("the warp operation at line {line} would wait for lanes that wait at a barrier"),
+            needs_exits: true,
+        }));
     }
     (Examined { kernel, facts: old.facts.clone(), exploration, verdict }, faults)
 }
 
+/// The line of a warp operation whose absent lanes used to exit.
+fn newly_stranded(subject: &Subject, patched: &Kernel, draft: &Draft) -> Option<u32> {
+    let inputs = &subject.inputs[..subject.inputs.len().min(COMPARED_INPUTS)];
+    let now = Some(stranded(patched, inputs)).filter(|now| !now.is_empty())?;
+    let before = stranded(&subject.examined.kernel, inputs);
+    let new = now.iter().find(|place| !before.iter().any(|old| draft.descends_from(place, old)))?;
+    Some(draft.original_line(&new.path, new.line))
+}
+
 /// The errors of the patched kernel, but for those that the patch does not claim to mend.
 fn faults_in(id: usize, subject: &Subject, kernel: &Kernel, exploration: &Exploration, draft: &Draft) -> Vec<Fault> {
-    let fault = |origins, why| Fault { subject: id, origins, why };
+    let fault = |origins, why| Fault { subject: id, origins, why, needs_exits: false };
     let is_excused = |index: &usize| subject.findings()[*index].rule.is_error() && !subject.targets.contains(index);
     let remaining = |finding: &Finding| {
         let origins = subject.origins(draft, finding.rule == Rule::DataRace, &finding.places);

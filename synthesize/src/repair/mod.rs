@@ -10,12 +10,14 @@
 mod admission;
 mod advice;
 mod check;
+mod lanes;
 mod placement;
 mod reshape;
 mod stage;
 mod subject;
 mod summary;
 mod survey;
+mod unseen;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,6 +35,7 @@ pub use self::stage::{recompile, same_kernels};
 use self::subject::Subject;
 use self::summary::Deed;
 use self::survey::{Choice, Demand, Survey, Trial};
+use self::unseen::Unseen;
 use crate::draft::Draft;
 use crate::{Analysed, Confidence, Examined, FindingId, Options, Remedy, Verdict};
 
@@ -148,6 +151,10 @@ impl Mender<'_> {
                             lessons += 1;
                             continue;
                         }
+                        Ok(checked) if self.keep_exits_for(&checked) => {
+                            (stage, steps) = (first.clone(), 0);
+                            continue;
+                        }
                         Ok(checked) => self.refusals_for(checked),
                         Err(error) => {
                             self.give_up_all(&format!("the patch did not compile: {error}"));
@@ -182,19 +189,24 @@ impl Mender<'_> {
             return Move::Refuse(hopeless);
         }
 
-        let admission =
-            Admission::new(trials.into_iter().zip(surveys).map(|(trial, it)| Baseline::new(trial, it)).collect());
+        let clang = stage.semantics(self.compiler, self.units);
+        let unseen = Unseen::new(self.compiler, self.units, stage, &clang, strict);
+        let baselines = trials.into_iter().zip(surveys).map(|(trial, it)| Baseline::new(trial, it));
+        let admission = Admission::new(baselines.collect(), &unseen);
         let worst = if self.options.unsafe_fixes { Standing::Unproved } else { Standing::AmongRemaining };
         let placer = Placer { admission: &admission, sites: &stage.sites, worst };
-        let mut reshaper = Reshaper::new(&placer, &stage.sources);
-        for baseline in &admission.baselines {
-            baseline.survey.divergences.iter().for_each(|(origins, it)| reshaper.lift(baseline, origins, it));
-        }
+        let mut reshaper = Reshaper::run(&placer, &stage.sources, &clang, |reshaper| {
+            for baseline in &admission.baselines {
+                baseline.survey.divergences.iter().for_each(|(origins, it)| reshaper.lift(baseline, origins, it));
+            }
+        });
         if reshaper.changes.is_empty() && reshaper.refusals.is_empty() {
             match placer.place() {
                 Placement::Found(choice, demands) => return Move::Insert(choice, demands),
                 Placement::Refused(refusals) => return Move::Refuse(refusals),
-                Placement::Stuck(demands) => reshaper.open_gaps(&demands),
+                Placement::Stuck(demands) => {
+                    reshaper = Reshaper::run(&placer, &stage.sources, &clang, |it| it.open_gaps(&demands))
+                }
             }
         }
         match reshaper {
@@ -239,10 +251,16 @@ impl Mender<'_> {
             > 0
     }
 
+    /// Whether that is a change for any subject.
+    fn keep_exits_for(&mut self, checked: &Checked) -> bool {
+        let faults = checked.faults.iter().filter(|fault| fault.needs_exits && !self.options.strict);
+        faults.filter(|fault| !std::mem::replace(&mut self.subjects[fault.subject].tolerates_exits, true)).count() > 0
+    }
+
     /// A fault in a bystander is laid to the kernels that share code with it.
     fn refusals_for(&self, checked: Checked) -> Vec<Refusal> {
         let mut refusals = Vec::new();
-        for check::Fault { subject, origins, why } in checked.faults {
+        for check::Fault { subject, origins, why, .. } in checked.faults {
             let (advice, faulty) = (format!("a patch was found and failed its check: {why}"), &self.subjects[subject]);
             if faulty.targets.is_empty() {
                 let near = (0..self.subjects.len()).filter(|&id| self.subjects[id].shares_code_with(faulty));

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cufix_detect::{Absence, Divergence, Reach};
-use cufix_frontend::Sources;
+use cufix_frontend::{Clang, Sources};
 use cufix_ir::uniformity::Exits;
 use cufix_ir::{BlockId, Frame, InstId, Kernel, Op, SiteId, SpanId};
 use cufix_rewrite::{Barrier, Change, Restructurer, Source, Step, Stop};
@@ -40,9 +40,17 @@ pub struct Reshaper<'a> {
 }
 
 impl<'a> Reshaper<'a> {
-    pub fn new(placer: &'a Placer<'a>, sources: &'a Sources) -> Reshaper<'a> {
-        let files = sources.iter().map(|(path, source)| (&**path, Restructurer::new(source))).collect();
-        Reshaper { placer, sources, files, changes: Vec::new(), refusals: Vec::new(), keep_exits: BTreeSet::new() }
+    /// Makes the steps again until clang has confirmed all that they take for granted.
+    pub fn run(placer: &'a Placer<'a>, sources: &'a Sources, clang: &'a Clang, steps: impl Fn(&mut Self)) -> Self {
+        loop {
+            let files = sources.iter().map(|(path, source)| (&**path, Restructurer::with(source, clang))).collect();
+            let (changes, refusals, keep_exits) = Default::default();
+            let mut reshaper = Reshaper { placer, sources, files, changes, refusals, keep_exits };
+            steps(&mut reshaper);
+            if clang.confirm() {
+                return reshaper;
+            }
+        }
     }
 
     pub fn lift(&mut self, baseline: &Baseline, origins: &BTreeSet<usize>, divergence: &Divergence) {
@@ -78,7 +86,12 @@ impl<'a> Reshaper<'a> {
         if !self.refusals.is_empty() {
             return;
         }
-        let (gapless, guarded): (Vec<&Demand>, Vec<&Demand>) = stuck.iter().partition(|demand| demand.sites.is_empty());
+        let (mut gapless, guarded): (Vec<&Demand>, Vec<&Demand>) = stuck.iter().partition(|it| it.sites.is_empty());
+        // Any other cut of such a branch would fix the order of its arms.
+        gapless.sort_by_key(|demand| self.consumer_arm(demand).is_none());
+        for demand in gapless.extract_if(.., |demand| self.is_ambiguous(demand)).collect::<Vec<_>>() {
+            self.refusals.push(Refusal::of(demand, advice::UNKNOWN_ORDER.to_owned()));
+        }
         let mut parted: BTreeSet<[&cufix_ir::Place; 2]> = BTreeSet::new();
         for demand in &gapless {
             let kernel = self.baseline(demand).trial.kernel;
@@ -106,15 +119,33 @@ impl<'a> Reshaper<'a> {
         &self.placer.admission.baselines[demand.subject]
     }
 
-    /// Tries the innermost function that holds both accesses, then its callers.
-    fn part(&mut self, demand: &Demand) -> Result<(Arc<Source>, Change), String> {
+    /// Each function that holds both accesses, innermost first, with their offsets there.
+    fn meetings(&self, demand: &Demand) -> Vec<(&'a Frame, usize, usize)> {
         let kernel = self.baseline(demand).trial.kernel;
+        let offsets =
+            |first| Some((first, self.offset(first)?, self.offset(frame_beside(kernel, demand.spans[1], first)?)?));
+        user_frames(kernel, demand.spans[0]).filter_map(offsets).collect()
+    }
+
+    /// Where the first arm of a branch reads what its second arm writes.
+    fn consumer_arm(&self, demand: &Demand) -> Option<(&'a Frame, usize, usize)> {
+        let in_two_arms = |&(frame, read, write): &(&Frame, usize, usize)| {
+            self.files.get(&*frame.place.path).is_some_and(|file| file.are_in_two_arms(read, write))
+        };
+        self.meetings(demand).into_iter().find(in_two_arms).filter(|_| demand.reads_first)
+    }
+
+    /// The order of two arms says nothing, so only memory with no old value shows that the new one is meant.
+    fn is_ambiguous(&self, demand: &Demand) -> bool {
+        !demand.reads_unwritten && self.consumer_arm(demand).is_some()
+    }
+
+    fn part(&mut self, demand: &Demand) -> Result<(Arc<Source>, Change), String> {
+        if let Some((frame, read, write)) = self.consumer_arm(demand) {
+            return self.attempt(frame, |file| file.deferring(read, write));
+        }
         let mut obstacle = None;
-        for first in user_frames(kernel, demand.spans[0]) {
-            let second = frame_beside(kernel, demand.spans[1], first);
-            let Some((from, to)) = self.offset(first).zip(second.and_then(|second| self.offset(second))) else {
-                continue;
-            };
+        for (first, from, to) in self.meetings(demand) {
             match self.attempt(first, |file| file.parting(from, to, demand.reads_first)) {
                 Ok(change) => return Ok(change),
                 Err(why) => obstacle = obstacle.or(Some(why)),
@@ -149,7 +180,10 @@ impl<'a> Reshaper<'a> {
                     let statement = source.spelling(Barrier::Block, gap.offset);
                     let deed = Deed::insertion(baseline.trial.draft, source, gap, &statement, BTreeSet::new());
                     let fix = describe(&[&deed], &baseline.trial.kernel.spans.place(demand.spans[1]).path);
-                    self.refusals.push(Refusal::of(demand, advice::for_withheld(&fix)));
+                    self.refusals.push(Refusal::of(
+                        demand,
+                        advice::for_withheld(&fix, self.placer.admission.unseen.doubt(site)),
+                    ));
                 } else {
                     let why =
                         demand.sites.iter().min_by_key(|&&site| self.cost(site)).map(|site| barred[site].as_str());
@@ -205,6 +239,11 @@ impl<'a> Reshaper<'a> {
         chosen: &BTreeSet<SiteId>,
         for_warp: bool,
     ) -> Result<(Arc<Source>, Change), String> {
+        // A step may add a vote, which is a barrier too.
+        if let Some(doubt) = self.placer.admission.unseen.doubt(site).filter(|_| self.placer.worst < Standing::Unproved)
+        {
+            return Err(doubt);
+        }
         let (baselines, sites) = (&self.placer.admission.baselines, self.placer.sites);
         let find = |exits| baselines.iter().find_map(|it| Some((it.trial.kernel, self.deciders(it, site, exits)?)));
         let (kernel, (inst, deciders)) =

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use cufix_frontend::{CompileError, Compiler, Sources, Unit};
+use cufix_frontend::{Clang, CompileError, Compiler, Sources, Unit};
 use cufix_ir::{Kernel, Op, SiteId};
 use cufix_rewrite::{Site, Source};
 use rayon::prelude::*;
@@ -22,6 +22,8 @@ pub struct Stage {
     /// By [`SiteId`]. A site in a header has one id, whichever unit reads it.
     pub sites: Vec<(Arc<Source>, Site)>,
     pub sources: Sources,
+    /// The subjects' units, each compiled anew if the draft changes it.
+    units: BTreeMap<usize, Option<Unit>>,
 }
 
 impl Stage {
@@ -37,18 +39,25 @@ impl Stage {
                 subjects.iter().filter(|it| it.unit == index).map(|it| &it.examined.kernel).collect();
             let unit = units[index].unit;
             if !draft.outdates(unit) {
-                return Ok((index, compiler.mark(unit, &own)?, unit.sources().clone()));
+                return Ok((index, compiler.mark(unit, &own)?, None));
             }
             let unit = recompile(compiler, unit, &draft)?;
             let kernels = same_kernels(&unit, &own)?;
-            Ok((index, compiler.mark(&unit, &kernels.iter().collect::<Vec<_>>())?, unit.sources().clone()))
+            Ok((index, compiler.mark(&unit, &kernels.iter().collect::<Vec<_>>())?, Some(unit)))
         };
         let indices: BTreeSet<usize> = subjects.iter().map(|subject| subject.unit).collect();
         let marked: Vec<_> = indices.into_par_iter().map(mark).collect::<Result<_, CompileError>>()?;
 
-        let mut stage = Stage { draft, deeds, kernels: Vec::new(), sites: Vec::new(), sources: Sources::new() };
+        let mut stage = Stage {
+            draft,
+            deeds,
+            kernels: Vec::new(),
+            sites: Vec::new(),
+            sources: Sources::new(),
+            units: BTreeMap::new(),
+        };
         let mut kernels = BTreeMap::new();
-        for (index, marked, sources) in marked {
+        for (index, marked, unit) in marked {
             let ids: Vec<SiteId> = marked.sites.into_iter().map(|site| stage.intern(site)).collect();
             for mut kernel in marked.kernels {
                 for inst in kernel.blocks.iter_mut().flat_map(|block| &mut block.insts) {
@@ -58,13 +67,18 @@ impl Stage {
                 }
                 kernels.insert((index, kernel.symbol.clone()), kernel);
             }
-            stage.sources.extend(sources);
+            stage.sources.extend(unit.as_ref().unwrap_or(units[index].unit).sources().clone());
+            stage.units.insert(index, unit);
         }
         for subject in subjects {
             let kernel = &subject.examined.kernel;
             stage.kernels.push(kernels.remove(&(subject.unit, kernel.symbol.clone())).ok_or_else(|| lost(kernel))?);
         }
         Ok(stage)
+    }
+
+    pub fn semantics<'a>(&'a self, compiler: &'a Compiler, units: &[Analysed<'a>]) -> Clang<'a> {
+        Clang::new(compiler, self.units.iter().map(|(&index, new)| new.as_ref().unwrap_or(units[index].unit)).collect())
     }
 
     fn intern(&mut self, (source, site): (Arc<Source>, Site)) -> SiteId {

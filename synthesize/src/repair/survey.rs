@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_detect::{Absence, AccessKind, Divergence, Input, Outcome, Passes, Race, Reach, Settings, simulate};
 use cufix_ir::address::Region;
+use cufix_ir::provenance::Provenance;
+use cufix_ir::uniformity::{Exits, Uniformity};
 use cufix_ir::{BarrierKind, BlockId, Inst, InstId, Kernel, Op, Operand, SiteId, Space, SpanId, WARP};
 use cufix_rewrite::Barrier;
 use rayon::prelude::*;
@@ -27,6 +29,8 @@ pub struct Demand {
     pub spans: [SpanId; 2],
     pub blocks: [BlockId; 2],
     pub reads_first: bool,
+    /// The first access has read shared memory that nothing had written.
+    pub reads_unwritten: bool,
     pub sites: BTreeSet<SiteId>,
     pub reach: Reach,
     /// The threads share a warp because of how the code indexes, and not because of the inputs that were tried.
@@ -73,7 +77,7 @@ impl Trial<'_> {
         for outcome in &outcomes {
             outcome.passes.iter().for_each(|(&inst, passes)| survey.count(inst, passes));
             for race in &outcome.races {
-                self.note_race(&kernel, &loaded, race, &mut survey);
+                self.note_race(&kernel, &loaded, (race, outcome), &mut survey);
             }
             let counts = |divergence: &&Divergence| self.strict || !matches!(divergence.absence, Absence::Returned(_));
             for divergence in outcome.divergences.iter().filter(counts) {
@@ -87,7 +91,7 @@ impl Trial<'_> {
         survey
     }
 
-    fn note_race(&self, kernel: &Kernel, loaded: &[bool], race: &Race, survey: &mut Survey) {
+    fn note_race(&self, kernel: &Kernel, loaded: &[bool], (race, outcome): (&Race, &Outcome), survey: &mut Survey) {
         let insts = [race.first.inst, race.second.inst];
         let origins = self.subject.origins(self.draft, true, &insts.map(|inst| kernel.place_of(inst).clone()));
         if !self.subject.wants(&origins) || (race.harmless && origins.is_empty()) {
@@ -103,6 +107,10 @@ impl Trial<'_> {
             survey.hopeless.push((origins, advice));
             return;
         }
+        if self.draft.is_empty() && outcome.uninitialised.contains(&race.first.inst) && consumes_early(kernel, race) {
+            survey.hopeless.push((origins, advice::CONSUMER_FIRST.to_owned()));
+            return;
+        }
         let follows_data = |&inst: &InstId| {
             let Inst { op, args, .. } = kernel.inst(inst);
             op.reads().into_iter().chain(op.writes()).filter_map(|at| args[at].reg()).any(|reg| loaded[reg.index()])
@@ -116,6 +124,7 @@ impl Trial<'_> {
             spans: insts.map(|inst| kernel.inst(inst).span),
             blocks: insts.map(|inst| inst.block),
             reads_first: race.first.kind == AccessKind::Read,
+            reads_unwritten: outcome.uninitialised.contains(&race.first.inst),
             sites,
             reach,
             stays_in_warp,
@@ -139,6 +148,22 @@ impl Survey {
         usage.after_return |= passes.after_return;
         usage.lanes = usage.lanes.filter(|_| usage.lanes == lanes);
     }
+}
+
+/// Whether some threads read an object in one branch, ahead of a later branch in which others first write it.
+fn consumes_early(kernel: &Kernel, race: &Race) -> bool {
+    let (read, write) = (race.first.inst, race.second.inst);
+    let provenance = Provenance::new(kernel);
+    let writes = |inst: &Inst| inst.op.writes().is_some_and(|at| provenance.of(inst.args[at]).may_reach(race.region));
+    let in_two_branches = || {
+        let dataflow = Uniformity::new(kernel, &provenance, [false; 3], Exits::Ignored);
+        let [reader, writer] = [read, write].map(|inst| dataflow.deciders(inst.block));
+        !reader.is_empty() && !writer.is_empty() && reader.iter().all(|branch| !writer.contains(branch))
+    };
+    race.first.kind == AccessKind::Read
+        && kernel.loops.iter().all(|it| !it.contains(read.block) || !it.contains(write.block))
+        && kernel.insts().take_while(|&(id, _)| id != read).all(|(_, inst)| !writes(inst))
+        && in_two_branches()
 }
 
 pub fn site_of(inst: &Inst) -> Option<SiteId> {
@@ -169,7 +194,7 @@ fn switched(kernel: &Kernel, choice: &Choice) -> Kernel {
 
 /// The registers whose value comes from shared or global memory.
 fn loaded_values(kernel: &Kernel) -> Vec<bool> {
-    let provenance = cufix_ir::provenance::Provenance::new(kernel);
+    let provenance = Provenance::new(kernel);
     let mut loaded = vec![false; kernel.registers.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {

@@ -1,30 +1,38 @@
 //! Each test shows one step. `/*?*/` marks a branch that only some threads take, `/*|*/` the gap or the barrier that
 //! all must reach, and `/*1*/` and `/*2*/` two accesses.
 
-use std::path::Path;
+use std::fs;
+use std::sync::LazyLock;
 
-use super::*;
-use crate::{Expansion, apply};
+use cufix_rewrite::{Obstacle, Restructurer, Stop, apply};
+
+use crate::{Clang, Compiler, Flags, Toolchain, ToolchainOptions};
+
+static COMPILER: LazyLock<Compiler> =
+    LazyLock::new(|| Compiler::new(Toolchain::set_up(&ToolchainOptions::default(), |_| {}).unwrap(), false).unwrap());
 
 const HEADER: &str = "__global__ void k(int *s, float *f, int n) {\n  int t = threadIdx.x;";
 
-fn step(body: &str) -> Attempt<String> {
+fn step(body: &str) -> Result<String, Obstacle> {
     let (mut text, mut marks) = (format!("{HEADER}{body}\n}}"), Vec::new());
     while let Some(at) = text.find("/*") {
         marks.push((text.as_bytes()[at + 2], at));
         text.replace_range(at..at + 5, "");
     }
     let marked = |sign: u8| -> Vec<usize> { marks.iter().filter(|mark| mark.0 == sign).map(|mark| mark.1).collect() };
-    let expansion = Expansion { active: (1..100).collect(), ..Expansion::default() };
-    let source = Source::new(Path::new("k.cu").into(), text.clone().into_bytes(), expansion);
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.cu"), &text).unwrap();
+    let unit = COMPILER.compile_device(&folder.path().join("k.cu"), &Flags::default()).unwrap();
+    assert_eq!(unit.device_errors(), 0, "{:?}", unit.left_out());
+    let (source, clang) = (&unit.sources()[&unit.path], Clang::new(&COMPILER, vec![&unit]));
     let sites = source.sites([HEADER.len() - 1]);
     let stop = |at| sites.iter().find(|site| site.offset == at).map_or(Stop::Barrier(at), Stop::Gap);
     let stops: Vec<Stop> = marked(b'|').into_iter().map(stop).collect();
-    let mut restructurer = Restructurer::new(&source);
-    let change = match stops.first() {
-        Some(&first) => restructurer.hoisting(first, &marked(b'?'), &stops)?,
-        None => restructurer.parting(marked(b'1')[0], marked(b'2')[0], true)?,
-    };
+    let attempts = std::iter::repeat_with(|| match (Restructurer::with(source, &clang), stops.first()) {
+        (mut restructurer, Some(&first)) => restructurer.hoisting(first, &marked(b'?'), &stops),
+        (mut restructurer, None) => restructurer.parting(marked(b'1')[0], marked(b'2')[0], true),
+    });
+    let change = { attempts }.find(|_| clang.confirm()).unwrap()?;
     let new = String::from_utf8(apply(text.as_bytes(), &[change.edit])).unwrap();
     Ok(new[HEADER.len()..new.len() - 2].to_owned())
 }
@@ -230,7 +238,7 @@ fn a_break_lowers_a_flag() {
 #[test]
 fn text_whose_meaning_is_hidden_is_refused() {
     let refusal = |body| step(body).unwrap_err().to_string();
-    assert!(refusal("\n  /*1*//*2*/SHIFT(s, t);").contains("macro"));
+    assert!(refusal("\n#define SHIFT(a, i) a[i] = a[i + 1]\n  /*1*//*2*/SHIFT(s, t);").contains("macro"));
     assert!(refusal("\n  if (/*?*/t < n) {\n#if A\n s[t] = 1;\n#endif\n /*|*/__syncthreads();\n }").contains("#if"));
     assert!(refusal("\n  if (/*?*/t < n) {\n again: s[t] = 1;\n /*|*/__syncthreads();\n }").contains("label"));
 }

@@ -1,0 +1,177 @@
+//! What the text that this build leaves out would do to a patch in a build that has it.
+//!
+//! That is the inactive arms of each `#if`, and the other definitions of each macro. Text under `#if 0` is in no build.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::directives::{self, Kind};
+use crate::syntax::{
+    Snippet, ancestors, children, declared_name, descendants, field, holds, is_loop, jump_target, outermost_function,
+    statement_of, words,
+};
+use crate::{Macros, Site, Source};
+
+const CONTROL_WORDS: [&str; 6] = ["if", "else", "for", "while", "do", "switch"];
+
+/// Text that another build has in the place of `range`.
+struct Variant {
+    range: Range<usize>,
+    code: String,
+    /// Of the code, and of the arguments if it is a macro's.
+    words: Vec<String>,
+}
+
+impl Variant {
+    /// `None` unless the code is whole statements.
+    fn parsed(&self) -> Option<Snippet> {
+        Some(Snippet::new(&self.code)).filter(|snippet| snippet.statements().is_some() && !self.is_else())
+    }
+
+    fn is_else(&self) -> bool {
+        words(&self.code).first().is_some_and(|word| word == "else")
+    }
+
+    /// Whether it is a part of a statement that the active text has the rest of.
+    fn is_fragment(&self) -> bool {
+        !self.code.trim().is_empty() && self.parsed().is_none()
+    }
+}
+
+impl Source {
+    /// The inactive arms that start within these bytes.
+    fn arms_in(&self, range: Range<usize>) -> Vec<Variant> {
+        let is_dead = |first: u32| {
+            let opening = self.parsed().directives.lines.iter().find(|(lines, _)| lines.end() + 1 == first);
+            opening.is_some_and(|(lines, _)| words(&directives::spelling(&self.text, lines.clone())) == ["if", "0"])
+        };
+        let arms = self.inactive().into_iter().filter(|arm| !is_dead(arm.lines.start)).map(|arm| {
+            let code: Vec<&str> = arm.code.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+            let (code, [start, end]) =
+                (code.join("\n"), [arm.lines.start, arm.lines.end].map(|it| self.text.line_range(it).start));
+            Variant { range: start..end, words: words(&code), code }
+        });
+        arms.filter(|arm| range.contains(&arm.range.start)).collect()
+    }
+
+    pub(crate) fn inactive_words(&self, range: Range<usize>) -> impl Iterator<Item = String> {
+        self.arms_in(range).into_iter().flat_map(|arm| arm.words)
+    }
+
+    fn variants_in(&self, function: Node, macros: &Macros) -> Vec<Variant> {
+        let mut all = self.arms_in(function.byte_range());
+        for name in descendants(function).filter(|node| node.kind().ends_with("identifier")) {
+            let called = |user: &Node| matches!(user.kind(), "call_expression" | "function_declarator");
+            let usage = name.parent().filter(called).unwrap_or(name);
+            let is_closed = self.text.bytes[usage.end_byte()..].trim_ascii_start().starts_with(b";");
+            all.extend(macros.variants(&self.str_of(name)).into_iter().map(|body| Variant {
+                range: usage.byte_range(),
+                code: format!("{body}{}", if is_closed { ";" } else { "" }),
+                words: [words(body), words(&self.str_of(usage))].concat(),
+            }));
+        }
+        all
+    }
+
+    /// Whether, in another build, the statement with these bytes is the body of another one, or has an `else`.
+    pub(crate) fn adjoins_fragment(&self, range: Range<usize>) -> bool {
+        let before =
+            self.beside(range.start).map(|it| it.end_byte()).filter(|&end| end <= range.start).max().unwrap_or(0);
+        let after = self.token_after(range.end).map_or(range.end, |token| token.start_byte());
+        self.arms_in(before..range.start).iter().any(Variant::is_fragment)
+            || self.arms_in(range.end..after).iter().any(Variant::is_else)
+    }
+
+    /// The line of text that is left out here, and that would take a statement at the site for a part of its own.
+    pub fn straddles_in_other_builds(&self, site: &Site) -> Option<u32> {
+        let lines = self.text.line_of(site.offset)..self.text.line_of(site.next);
+        let first =
+            self.parsed().directives.lines.iter().find(|(at, kind)| lines.contains(at.start()) && *kind != Kind::Other);
+        let leaves_arm = first.is_some_and(|(_, kind)| *kind != Kind::If);
+        let found = self
+            .arms_in(site.offset..site.next)
+            .into_iter()
+            .find(|arm| arm.is_else() || leaves_arm && arm.is_fragment());
+        found.map(|arm| self.text.line_of(arm.range.start))
+    }
+
+    /// The line of text that is left out here, and that may let only some threads get to `offset`. A `return` from a
+    /// kernel counts only if `is_strict`.
+    pub fn diverges_in_other_builds(&self, offset: usize, macros: &Macros, is_strict: bool) -> Option<u32> {
+        let point = self.node_round(offset);
+        let function = outermost_function(point)?;
+        let variants = self.variants_in(function, macros);
+        if variants.is_empty() {
+            return None;
+        }
+        let deciders = self.deciders(offset, macros);
+        let deciding = self.dependence(offset, deciders.clone(), Vec::new(), macros).names;
+        let bears = |variant: &Variant| {
+            let place = self.node_at(variant.range.start);
+            let Some(snippet) = variant.parsed() else {
+                let controls = variant.words.iter().any(|word| CONTROL_WORDS.contains(&word.as_str()));
+                let decides = ancestors(place).any(|node| match node.kind() {
+                    "init_declarator" => declared_name(node).is_some_and(|it| deciding.contains(&*self.str_of(it))),
+                    _ => deciders.contains(&node),
+                });
+                return decides || self.reach_of(variant, controls).contains(&offset);
+            };
+            snippet.nodes().any(|node| match node.kind() {
+                "return_statement" => {
+                    (is_strict || !self.is_kernel(function, macros)) && self.may_precede(variant.range.start, offset)
+                }
+                "goto_statement" => true,
+                "break_statement" | "continue_statement" if jump_target(node).is_none() => {
+                    ancestors(place).find(|&outer| is_loop(outer)).is_some_and(|left| holds(left, point))
+                }
+                _ => {
+                    let target = match node.kind() {
+                        "assignment_expression" => field(node, "left"),
+                        "update_expression" => field(node, "argument"),
+                        "init_declarator" => declared_name(node),
+                        _ => None,
+                    };
+                    let name = target
+                        .filter(|it| it.kind() != "subscript_expression")
+                        .and_then(|it| words(snippet.text_of(it)).into_iter().next());
+                    name.is_some_and(|name| deciding.contains(&name)) && self.may_precede(variant.range.start, offset)
+                }
+            })
+        };
+        let varies = |variant: &Variant| {
+            let at = variant.range.start;
+            let own = self.deciders(at, macros).into_iter().filter(|it| !deciders.contains(it));
+            let has_call = Snippet::new(&variant.code).nodes().any(|node| node.kind() == "call_expression");
+            has_call || self.dependence(at, own.collect(), variant.words.clone(), macros).may_vary()
+        };
+        variants.iter().find(|variant| bears(variant) && varies(variant)).map(|it| self.text.line_of(it.range.start))
+    }
+
+    /// The bytes that a fragment may control: the rest of the header that it is in, or else what follows it.
+    fn reach_of(&self, fragment: &Variant, is_control: bool) -> Range<usize> {
+        let (start, place) = (fragment.range.start, self.node_at(fragment.range.start));
+        let opens = fragment.code.matches('{').count() > fragment.code.matches('}').count();
+        let block = ancestors(place).find(|node| node.kind() == "compound_statement").unwrap_or(place);
+        let end = match statement_of(place).filter(|&statement| statement != block && holds(block, statement)) {
+            _ if opens => block.end_byte(),
+            Some(statement) if !is_control => {
+                return start
+                    ..field(statement, "condition")
+                        .filter(|it| start <= it.end_byte())
+                        .map_or(start, |_| statement.end_byte());
+            }
+            Some(statement) if children(statement).iter().any(|it| it.kind().ends_with("_statement")) => {
+                statement.end_byte()
+            }
+            _ if is_control => {
+                let next = children(block)
+                    .into_iter()
+                    .find(|it| it.start_byte() >= fragment.range.end && it.byte_range().len() > 1);
+                next.map_or(block.end_byte(), |next| next.end_byte())
+            }
+            _ => start,
+        };
+        start..end
+    }
+}

@@ -1,0 +1,92 @@
+//! What only the compiler knows about a piece of text: what it does, and its types.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::{Edit, Macros, Source};
+
+/// A parameter, variable or temporary of one instantiation of a function.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Local {
+    pub id: usize,
+    /// As clang names it: a number follows the name if the function uses that name twice.
+    pub name: Rc<str>,
+}
+
+impl Local {
+    pub(crate) fn may_be_named(&self, name: &str) -> bool {
+        self.name.strip_prefix(name).is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
+    }
+}
+
+/// One thing that compiled code does. A call does all that its callee does.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Reads(Local),
+    Writes(Local),
+    /// Its address is kept, so any later load or store may reach it.
+    Escapes(Local),
+    /// Reads memory that something else may change.
+    Loads,
+    /// Writes memory other than a local, or does anything that has no other name here.
+    Stores,
+    /// Is undefined or endless for some operands, as a division is.
+    MayTrap,
+    ReadsThreadIndex,
+    Calls,
+    /// Calls a destructor that loads or stores.
+    Destroys,
+    ComparesSigned,
+    ComparesUnsigned,
+    ComparesFloats,
+    /// Does none of the above. It shows that the text was compiled.
+    Computes,
+}
+
+/// Effects in the order of the text, each with the offset of the token that it comes from.
+pub type Effects = Rc<[(usize, Effect)]>;
+
+/// A constant expression that has to be true in every instantiation, such as a type trait.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Claim {
+    /// Where a statement starts or, if `is_after`, ends.
+    pub(crate) offset: usize,
+    pub(crate) is_after: bool,
+    pub(crate) condition: Vec<u8>,
+}
+
+impl Claim {
+    /// An insertion that compiles only if the claim is true. It is a loop's header, which fits ahead of any statement.
+    pub fn probe(&self) -> Edit {
+        let end: &[u8] = if self.is_after { b";" } else { b" " };
+        let start = b"for (typedef typename ::std::enable_if<(";
+        Edit::insert(self.offset, [start, &self.condition[..], b")>::type __cufix_claim;;)", end].concat())
+    }
+}
+
+pub trait Semantics {
+    /// Of all the instantiations of the function with these bytes. Code that is not compiled has none.
+    fn effects(&self, source: &Source, function: Range<usize>) -> Effects;
+
+    fn holds(&self, source: &Source, claim: Claim) -> bool;
+
+    fn macros(&self) -> &Macros;
+}
+
+/// With no compiler to ask, nothing is known to be harmless.
+pub(crate) struct Unknown;
+
+impl Semantics for Unknown {
+    fn effects(&self, _: &Source, _: Range<usize>) -> Effects {
+        Effects::default()
+    }
+
+    fn holds(&self, _: &Source, _: Claim) -> bool {
+        false
+    }
+
+    fn macros(&self) -> &Macros {
+        static NONE: Macros = Macros::NONE;
+        &NONE
+    }
+}
