@@ -13,6 +13,7 @@ demo: setup
 
 test: lint
 	cargo test --locked --no-fail-fast
+	tests/shapes/judge --count 11 --at-least 8
 
 # Puts a release build in Cargo's bin folder.
 install: setup
@@ -37,7 +38,7 @@ lint:
 	scripts/setup --tests
 	cargo fmt --all --check
 	shellcheck .ci/run scripts/*
-	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/shapes.py tests/shapes/oracle/run bench/compare
+	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/*.py tests/shapes/oracle/run bench/compare
 	cargo clippy --locked --all-targets -- -D warnings
 
 # The prover against the simulator, on many more generated kernels than the tests take.
