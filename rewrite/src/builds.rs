@@ -1,6 +1,7 @@
 //! What the text that this build leaves out would do to a patch in a build that has it.
 //!
-//! That is the inactive arms of each `#if`, and the other definitions of each macro. Text under `#if 0` is in no build.
+//! That is the inactive arms of each `#if`, the other definitions of each macro, and what the arguments of a template
+//! fold away. Text under `#if 0` is in no build.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use crate::syntax::{
     Snippet, ancestors, children, declared_name, descendants, field, holds, is_loop, jump_target, outermost_function,
     statement_of, words,
 };
-use crate::{Macros, Site, Source};
+use crate::{Macros, Semantics, Site, Source};
 
 const CONTROL_WORDS: [&str; 6] = ["if", "else", "for", "while", "do", "switch"];
 
@@ -107,37 +108,28 @@ impl Source {
         }
         let deciders = self.deciders(offset, macros);
         let deciding = self.dependence(offset, deciders.clone(), Vec::new(), macros).names;
+        let counts_returns = is_strict || !self.is_kernel(function, macros);
         let bears = |variant: &Variant| {
-            let place = self.node_at(variant.range.start);
-            let Some(snippet) = variant.parsed() else {
-                let controls = variant.words.iter().any(|word| CONTROL_WORDS.contains(&word.as_str()));
-                let decides = ancestors(place).any(|node| match node.kind() {
-                    "init_declarator" => declared_name(node).is_some_and(|it| deciding.contains(&*self.str_of(it))),
-                    _ => deciders.contains(&node),
-                });
-                return decides || self.reach_of(variant, controls).contains(&offset);
+            let (at, is_deciding) = (variant.range.start, |name: String| deciding.contains(&name));
+            let decides = |node: Node| {
+                deciders.contains(&node) || target_of(node).is_some_and(|it| is_deciding(self.str_of(it).into()))
             };
-            snippet.nodes().any(|node| match node.kind() {
-                "return_statement" => {
-                    (is_strict || !self.is_kernel(function, macros)) && self.may_precede(variant.range.start, offset)
-                }
+            let acts = |snippet: &Snippet, node: Node| match node.kind() {
                 "goto_statement" => true,
+                "return_statement" => counts_returns && self.may_precede(at, offset),
                 "break_statement" | "continue_statement" if jump_target(node).is_none() => {
-                    ancestors(place).find(|&outer| is_loop(outer)).is_some_and(|left| holds(left, point))
+                    ancestors(self.node_at(at)).find(|&outer| is_loop(outer)).is_some_and(|left| holds(left, point))
                 }
                 _ => {
-                    let target = match node.kind() {
-                        "assignment_expression" => field(node, "left"),
-                        "update_expression" => field(node, "argument"),
-                        "init_declarator" => declared_name(node),
-                        _ => None,
-                    };
-                    let name = target
-                        .filter(|it| it.kind() != "subscript_expression")
-                        .and_then(|it| words(snippet.text_of(it)).into_iter().next());
-                    name.is_some_and(|name| deciding.contains(&name)) && self.may_precede(variant.range.start, offset)
+                    target_of(node).is_some_and(|it| is_deciding(snippet.text_of(it).into()))
+                        && self.may_precede(at, offset)
                 }
-            })
+            };
+            ancestors(self.node_at(at)).any(decides)
+                || match variant.parsed() {
+                    Some(snippet) => snippet.nodes().any(|node| acts(&snippet, node)),
+                    None => (at..self.end_of_reach(variant)).contains(&offset),
+                }
         };
         let varies = |variant: &Variant| {
             let at = variant.range.start;
@@ -148,30 +140,49 @@ impl Source {
         variants.iter().find(|variant| bears(variant) && varies(variant)).map(|it| self.text.line_of(it.range.start))
     }
 
-    /// The bytes that a fragment may control: the rest of the header that it is in, or else what follows it.
-    fn reach_of(&self, fragment: &Variant, is_control: bool) -> Range<usize> {
-        let (start, place) = (fragment.range.start, self.node_at(fragment.range.start));
-        let opens = fragment.code.matches('{').count() > fragment.code.matches('}').count();
-        let block = ancestors(place).find(|node| node.kind() == "compound_statement").unwrap_or(place);
-        let end = match statement_of(place).filter(|&statement| statement != block && holds(block, statement)) {
-            _ if opens => block.end_byte(),
-            Some(statement) if !is_control => {
-                return start
-                    ..field(statement, "condition")
-                        .filter(|it| start <= it.end_byte())
-                        .map_or(start, |_| statement.end_byte());
-            }
-            Some(statement) if children(statement).iter().any(|it| it.kind().ends_with("_statement")) => {
-                statement.end_byte()
-            }
-            _ if is_control => {
-                let next = children(block)
-                    .into_iter()
-                    .find(|it| it.start_byte() >= fragment.range.end && it.byte_range().len() > 1);
-                next.map_or(block.end_byte(), |next| next.end_byte())
-            }
-            _ => start,
+    /// The line of a test that no instantiation here compiles, and that may let only some threads get to `offset`.
+    pub fn diverges_in_other_instances(&self, offset: usize, semantics: &dyn Semantics) -> Option<u32> {
+        let (point, macros) = (self.node_round(offset), semantics.macros());
+        let function =
+            outermost_function(point).filter(|_| ancestors(point).any(|it| it.kind() == "template_declaration"))?;
+        let is_test = |node: &Node| matches!(node.kind(), "binary_expression" | "condition_clause");
+        let mut tests = self.deciders(offset, macros).into_iter().flat_map(descendants).filter(is_test);
+        let is_compiled = |test: Node| {
+            semantics.effects(self, function.byte_range()).iter().any(|(at, _)| test.byte_range().contains(at))
         };
-        start..end
+        let found = tests.find(|&test| {
+            self.dependence(offset, vec![test], Vec::new(), macros).names.contains("threadIdx") && !is_compiled(test)
+        });
+        found.map(|test| self.text.line_of(test.start_byte()))
     }
+
+    /// Where the code ends that a fragment may control: the branch or loop whose header it is in, or what follows it.
+    fn end_of_reach(&self, fragment: &Variant) -> usize {
+        let (start, place) = (fragment.range.start, self.node_at(fragment.range.start));
+        let is_control = fragment.words.iter().any(|word| CONTROL_WORDS.contains(&word.as_str()));
+        let block = ancestors(place).find(|node| node.kind() == "compound_statement").unwrap_or(place);
+        let is_in_header = |statement: &Node| field(*statement, "condition").is_some_and(|it| start <= it.end_byte());
+        let has_body = |statement: &Node| children(*statement).iter().any(|it| it.kind().ends_with("_statement"));
+        let own = statement_of(place).filter(|&statement| statement != block && holds(block, statement));
+        if fragment.code.matches('{').count() > fragment.code.matches('}').count() {
+            block.end_byte()
+        } else if let Some(control) = own.filter(|it| is_in_header(it) || is_control && has_body(it)) {
+            control.end_byte()
+        } else if is_control {
+            children(block).into_iter().find(|it| it.start_byte() >= fragment.range.end).unwrap_or(block).end_byte()
+        } else {
+            start
+        }
+    }
+}
+
+/// The variable that a node gives a value to, as a whole or in a field.
+fn target_of(node: Node) -> Option<Node> {
+    let target = match node.kind() {
+        "assignment_expression" => field(node, "left"),
+        "update_expression" => field(node, "argument"),
+        "init_declarator" => declared_name(node),
+        _ => None,
+    };
+    descendants(target.filter(|it| it.kind() != "subscript_expression")?).find(|it| it.kind() == "identifier")
 }

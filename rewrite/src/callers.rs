@@ -9,6 +9,7 @@ use std::sync::Arc;
 use cufix_ir::Place;
 use tree_sitter::Node;
 
+use crate::origins::Dependence;
 use crate::syntax::{ancestors, children, declared_name, descendants, field, holds, outermost_function, words};
 use crate::{Expansion, Macros, Source};
 
@@ -19,6 +20,8 @@ pub struct Helper {
     pub name: String,
     /// The positions of the parameters that decide whether a thread gets to the barrier.
     parameters: BTreeSet<usize>,
+    /// The thread decides too, so it takes dataflow to show that a call is uniform.
+    depends_on_thread: bool,
 }
 
 impl Helper {
@@ -60,10 +63,12 @@ impl Helper {
                         is_plain = !hides_control && helper.parameters.is_empty();
                     }
                     let dependence = file.dependence(name.start_byte(), deciders, Vec::new(), &macros);
+                    let dependence =
+                        Dependence { on_thread: dependence.on_thread || helper.depends_on_thread, ..dependence };
                     if (dependence.on_thread || !is_plain) && !was_compiled(&place) {
                         return Some(place);
                     }
-                    work.extend(file.as_helper(function, name, dependence.parameters, &macros));
+                    work.extend(file.as_helper(function, name, dependence, &macros));
                 }
             }
         }
@@ -87,13 +92,13 @@ impl Source {
     /// The function round `offset`, if a barrier there would ask something new of its callers.
     pub fn helper_at(&self, offset: usize, macros: &Macros) -> Option<Helper> {
         let point = self.node_round(offset);
-        let parameters = self.dependence(offset, self.deciders(offset, macros), Vec::new(), macros).parameters;
-        self.as_helper(outermost_function(point)?, point, parameters, macros)
+        let dependence = self.dependence(offset, self.deciders(offset, macros), Vec::new(), macros);
+        self.as_helper(outermost_function(point)?, point, dependence, macros)
     }
 
     /// `None` for a kernel, and for a function that all threads must call as it is, since it has a barrier that runs
     /// whenever `point` does.
-    fn as_helper(&self, function: Node, point: Node, parameters: BTreeSet<usize>, macros: &Macros) -> Option<Helper> {
+    fn as_helper(&self, function: Node, point: Node, dependence: Dependence, macros: &Macros) -> Option<Helper> {
         let waits = |statement: Node| {
             let mut arms = ancestors(statement).filter(|node| {
                 node.parent()
@@ -115,6 +120,6 @@ impl Source {
         let scope =
             || descendants(function).find(|node| matches!(node.kind(), "namespace_identifier" | "type_identifier"));
         let name = words(&self.str_of(own.or_else(class).or_else(scope)?)).into_iter().next()?;
-        Some(Helper { name, parameters })
+        Some(Helper { name, parameters: dependence.parameters, depends_on_thread: dependence.on_thread })
     }
 }

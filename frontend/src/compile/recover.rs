@@ -130,7 +130,7 @@ fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
 }
 
 /// Each error with its first place in the user's own code, as an offset in the unedited text.
-pub fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
+fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
     let mut edited: BTreeMap<&Arc<Path>, _> = BTreeMap::new();
     let located = errors.iter().filter_map(|error| {
         let (place, source) = error.places.iter().find_map(|place| Some((place, text.sources.get(&place.path)?)))?;

@@ -61,14 +61,18 @@ impl<'a> Restructurer<'a> {
     /// Whether the header alone would take every thread round equally often, and soon end the loop.
     pub(super) fn counts_uniformly(&self, repeat: Node<'a>) -> bool {
         self.counter(repeat).is_some_and(|counter| {
-            let is_near = |end: Node| {
-                let end = self.text_of(end);
-                format!("(!__builtin_constant_p({end}) ? true : ({end}) <= {MOST_IDLE_ROUNDS})")
-            };
             counter.inputs().all(|input| self.is_common(input, repeat) && !self.does(input, Effect::MayTrap))
-                && self.is_sure_to_end(&counter)
-                && self.claims(repeat, &format!("{} && {}", is_near(counter.start), is_near(counter.bound)))
+                && self.ends_without_jumps(&counter, repeat)
         })
+    }
+
+    /// Whether a thread that never takes the loop's `break` or `return` still gets out in reasonable time.
+    pub(super) fn ends_without_jumps(&self, counter: &Counter<'a>, repeat: Node) -> bool {
+        let is_near = |end: Node| {
+            let end = self.text_of(end);
+            format!("(!__builtin_constant_p({end}) ? true : ({end}) <= {MOST_IDLE_ROUNDS})")
+        };
+        self.is_sure_to_end(counter) && self.claims(repeat, &[counter.start, counter.bound].map(is_near).join(" && "))
     }
 
     pub(super) fn is_common(&self, input: Node<'a>, repeat: Node) -> bool {
@@ -134,10 +138,16 @@ impl<'a> Restructurer<'a> {
             "identifier" => {
                 initial.filter(|_| self.survives(value, outermost_function(value).as_slice())).into_iter().collect()
             }
+            "cast_expression" => field(value, "value").into_iter().collect(),
             _ => Vec::new(),
         };
+        // A narrow type could turn the value round.
+        let is_wide = || {
+            value.kind() == "binary_expression"
+                || self.claims(value, &format!("sizeof({}) >= sizeof(int)", self.text_of(value)))
+        };
         match depth.checked_sub(1) {
-            Some(depth) if !parts.is_empty() => {
+            Some(depth) if !parts.is_empty() && is_wide() => {
                 parts.into_iter().all(|part| self.all_leaves(part, operators, depth, test))
             }
             _ => test(value),

@@ -9,7 +9,7 @@ use super::{Attempt, Change, Code, Obstacle, Position, Restructurer, Step, UNREA
 use super::{arms, condition_of, holds, statements};
 use crate::Edit;
 use crate::macros::Shape;
-use crate::syntax::{declarators, field, is_loop};
+use crate::syntax::{declarators, descendants, field, is_loop, jump_target};
 
 /// A longer condition gets a name and is not repeated.
 const SHORT_CONDITION: usize = 48;
@@ -124,7 +124,15 @@ impl<'a> Restructurer<'a> {
                 let counter = self.counter(inner)?;
                 let is_known = |input| self.is_steady(input) && self.is_known_outside(input, branch, Some(inner));
                 let is_harmless = self.is_sure_to_end(&counter) && counter.inputs().all(|it| self.can_speculate(it));
-                counter.inputs().all(is_known).then_some(if is_harmless { Cut::Enter } else { Cut::EnterIfAny })
+                let leaves = |jump: Node| {
+                    jump.kind() != "continue_statement" && jump_target(jump).is_some_and(|it| holds(it, inner))
+                };
+                let can_end = !descendants(inner).any(leaves) || self.ends_without_jumps(&counter, inner);
+                (can_end && counter.inputs().all(is_known)).then_some(if is_harmless {
+                    Cut::Enter
+                } else {
+                    Cut::EnterIfAny
+                })
             }
             "if_statement" if field(inner, "alternative").is_none() => {
                 let condition = condition_of(inner).ok()?;

@@ -6,13 +6,11 @@
 use tree_sitter::Node;
 
 use super::code::encode;
-use super::expressions::{is_integer, layers, mentions, type_of};
+use super::expressions::{layers, mentions};
 use super::{Attempt, Code, Obstacle, Restructurer, holds, scope_of, statements};
 use crate::macros::Shape;
 use crate::syntax::{declarators, declared_name, descendants, field, is_body};
 use crate::{Edit, Local};
-
-const UNLIFTABLE: Obstacle = Obstacle("a reference, an array or an object with a constructor would cross the barrier");
 
 #[derive(Default)]
 pub struct Lifted<'a> {
@@ -141,90 +139,6 @@ impl<'a> Restructurer<'a> {
             self.movable.borrow_mut().insert((declaration.id(), branch.id()), is_movable);
             is_movable
         })
-    }
-
-    /// The variables of a declaration with a neutral value, and the assignments that take its place.
-    fn separating(&self, declaration: Node, branch: Node, renames: &[Edit]) -> Attempt<(Code, String)> {
-        let (mut variables, mut assignments) = (Code::default(), Vec::new());
-        let written = field(declaration, "type").map(|ty| self.edited(ty.byte_range(), renames)).ok_or(UNLIFTABLE)?;
-        for declarator in declarators(declaration) {
-            let (value, name) = (field(declarator, "value"), declared_name(declarator).ok_or(UNLIFTABLE)?);
-            let shape = field(declarator, "declarator").filter(|_| value.is_some()).unwrap_or(declarator);
-            let stars = layers(shape).filter(|layer| layer.kind() == "pointer_declarator").count();
-            let qualifiers =
-                self.specifiers(declaration).into_iter().filter(|word| word == "const" || word == "volatile");
-            let qualifiers: String = qualifiers.filter(|_| stars > 0).map(|word| word + " ").collect();
-            let own = format!("__remove_cv(decltype({}))", self.text_of(name));
-            let keeps_alignment = format!("__alignof__({}) == alignof({own})", self.text_of(name));
-            let Some(value) = value else {
-                if !self.claims(declaration, &format!("__is_trivially_constructible({own}) && {keeps_alignment}")) {
-                    return Err(UNLIFTABLE);
-                }
-                variables
-                    .push(Code::line(format!("{qualifiers}{written} {};", self.edited(shape.byte_range(), renames))));
-                continue;
-            };
-            if layers(shape).count() != stars + 1 || matches!(value.kind(), "argument_list" | "lambda_expression") {
-                return Err(UNLIFTABLE);
-            }
-            let (name, text) = (self.edited(name.byte_range(), renames), self.edited(value.byte_range(), renames));
-            let original = self.text_of(value);
-            // The type as it will be written, and as it is named where the declaration stands now.
-            let (ty, now, stars) = match (
-                field(declaration, "type").map(|it| self.text_of(it)).unwrap_or_default(),
-                self.value_type(value),
-            ) {
-                (spelt, _) if spelt != "auto" => {
-                    (format!("{qualifiers}{written}"), format!("{qualifiers}{spelt}"), stars)
-                }
-                (_, Some(guess)) if self.claims(declaration, &format!("__is_same({own}, {guess})")) => {
-                    (guess.clone(), guess, 0)
-                }
-                _ if self.is_known_type(value, branch) => {
-                    (format!("std::decay_t<decltype({text})>"), type_of(&original), 0)
-                }
-                _ => return Err(Obstacle("an `auto` variable whose type has no name there would cross the barrier")),
-            };
-            // A constant `T{}` does nothing, and a trivial assignment does what the initialiser did.
-            let is_list = value.kind() == "initializer_list";
-            let assigns = match is_list {
-                true => format!("__is_aggregate({own}) || __is_scalar({own})"),
-                false => format!("__is_trivially_assignable({own} &, decltype(({original})))"),
-            };
-            let is_plain = format!(
-                "__is_same({own}, {now}{}) && __is_trivially_copyable({own}) && ((void)({own}){{}}, true) && {keeps_alignment}",
-                "*".repeat(stars)
-            );
-            let text = match self.claims(declaration, &format!("{is_plain} && ({assigns})")) {
-                true => text,
-                false if stars > 0 || !self.claims(declaration, &is_plain) => return Err(UNLIFTABLE),
-                false if is_list => format!("{ty}{text}"),
-                false => format!("static_cast<{ty}>({text})"),
-            };
-            let neutral = match ty.as_str() {
-                _ if stars > 0 => " = nullptr",
-                "bool" => " = false",
-                "float" => " = 0.0f",
-                "double" => " = 0.0",
-                _ if is_integer(&ty) => " = 0",
-                _ => "{}",
-            };
-            variables.push(Code::line(format!("{ty} {}{name}{neutral};", "*".repeat(stars))));
-            assignments.push(format!("{name} = {text};"));
-        }
-        let at = declaration.start_byte();
-        Ok((
-            variables,
-            assignments.join(&(self.source.text.newline_at(at).to_owned() + &self.source.text.indent_at(at))),
-        ))
-    }
-
-    /// Whether each name in the expression means the same ahead of `branch`, or nothing there.
-    fn is_known_type(&self, expression: Node, branch: Node) -> bool {
-        let is_visible = |name: &String, at: Node| self.source.local(&encode(name), at.start_byte());
-        self.names_in(expression)
-            .iter()
-            .all(|name| is_visible(name, branch).is_none_or(|outer| Some(outer) == is_visible(name, expression)))
     }
 
     /// Gives a local another name if its own would clash or hide something once it stands ahead of `branch`.

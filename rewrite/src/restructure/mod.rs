@@ -13,6 +13,7 @@ mod expressions;
 mod jumps;
 mod locals;
 mod loops;
+mod separation;
 mod split;
 
 use std::cell::RefCell;

@@ -216,18 +216,25 @@ impl Mender<'_> {
         }
     }
 
-    /// If the changes do not compile, those that fail on their own are to blame.
+    /// If the changes do not compile or resolve a call otherwise, those that fail on their own are to blame.
     fn reshaped(&self, stage: &Stage, changes: &[Reshaping]) -> Result<Stage, Vec<Refusal>> {
         let with = |changes: &[Reshaping]| {
             let draft = stage.draft.edited(changes.iter().map(|it| (&*it.source, it.change.edit.clone())));
             let deeds = stage.deeds.iter().cloned().chain(changes.iter().map(|it| Deed::reshaping(&stage.draft, it)));
-            self.stage(draft, deeds.collect())
+            let failed = |_| "the restructured code did not compile".to_owned();
+            let next = self.stage(draft, deeds.collect()).map_err(failed)?;
+            match next.lost_call(self.units).map_err(failed)? {
+                Some(callee) => {
+                    Err(format!("the restructured code would call something else in the place of `{callee}`"))
+                }
+                None => Ok(next),
+            }
         };
-        with(changes).map_err(|_| {
-            let why = "the restructured code did not compile";
-            let guilty = changes.chunks(1).filter(|one| changes.len() > 1 && with(one).is_err());
-            let refusals: Vec<Refusal> = guilty.flat_map(|one| self.blame(one, why)).collect();
-            if refusals.is_empty() { self.blame(changes, why) } else { refusals }
+        with(changes).map_err(|why| {
+            let guilty =
+                changes.chunks(1).filter(|_| changes.len() > 1).filter_map(|one| Some((one, with(one).err()?)));
+            let refusals: Vec<Refusal> = guilty.flat_map(|(one, why)| self.blame(one, &why)).collect();
+            if refusals.is_empty() { self.blame(changes, &why) } else { refusals }
         })
     }
 

@@ -81,6 +81,12 @@ impl Stage {
         Clang::new(compiler, self.units.iter().map(|(&index, new)| new.as_ref().unwrap_or(units[index].unit)).collect())
     }
 
+    /// A function that the original calls and this text does not.
+    pub fn lost_call(&self, units: &[Analysed]) -> Result<Option<String>, CompileError> {
+        let changed = self.units.iter().filter_map(|(&index, new)| Some((units[index].unit, new.as_ref()?)));
+        changed.map(|(old, new)| old.call_missing_from(new)).find_map(Result::transpose).transpose()
+    }
+
     fn intern(&mut self, (source, site): (Arc<Source>, Site)) -> SiteId {
         let known = self.sites.iter().position(|(of, other)| *other == site && of.path == source.path);
         let index = known.unwrap_or_else(|| {

@@ -60,11 +60,12 @@ impl<'a> Unseen<'a> {
             .into_iter()
             .filter_map(|call| self.stage.sources.get(&call.path).map(|source| (source, source.offset_of(call))));
         let diverges = [(source, site.anchor())].into_iter().chain(calls).find_map(|(source, offset)| {
-            Some((source, source.diverges_in_other_builds(offset, self.clang.macros(), self.strict)?))
+            let line = source.diverges_in_other_builds(offset, self.clang.macros(), self.strict);
+            Some((source, line.or_else(|| source.diverges_in_other_instances(offset, self.clang))?))
         });
         let (source, line) = diverges.or_else(|| Some((source, source.straddles_in_other_builds(site)?)))?;
         let (path, line) = (source.path.display(), self.stage.draft.original_line(&source.path, line));
-        Some(format!("a build with other macros has other text at {path}:{line}, which may keep some threads from it"))
+        Some(format!("code at {path}:{line} that this build leaves out may keep some threads from it"))
     }
 
     fn of_callers(&self, path: &Arc<Path>, helper: &Helper) -> Option<String> {

@@ -4,16 +4,18 @@
 mod tests;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_rewrite::{Claim, Effects, Macros, Semantics, Source};
+use cufix_rewrite::{Claim, Edit, Effects, Macros, Semantics, Source, Text, apply};
+use inkwell::context::Context;
 
 use super::clang::{Invocation, Side};
 use super::{CompileError, Compiler, Unit, diagnostics, recover};
 use crate::lower::{SourceMap, source_effects};
+use crate::{llvm, names};
 
 type Question = (Arc<Path>, Claim);
 
@@ -61,8 +63,17 @@ impl<'a> Clang<'a> {
             }
             let Err(messages) = recover::run(&invocation, text, &edits, result)? else { break };
             let (errors, before) = (diagnostics::errors(&messages), claims.len());
-            for (_, source, offset) in recover::locate(&errors, text, &edits) {
-                claims.retain(|(path, claim)| *path != source.path || claim.probe().range.start != offset);
+            for (path, edits) in edits.iter().filter(|(_, edits)| !edits.is_empty()) {
+                // Several probes can stand at one offset, so each is found by its bytes in the text that was compiled.
+                let probed = Text::new(apply(&text.sources[path].text.bytes, edits));
+                let places = errors.iter().flat_map(|error| &error.places).filter(|place| place.path == *path);
+                for at in places.map(|place| probed.offset(place.line, place.column)) {
+                    let is_at = |probe: Edit| {
+                        (at.saturating_sub(probe.text.len() - 1)..=at)
+                            .any(|it| probed.bytes[it..].starts_with(&probe.text))
+                    };
+                    claims.retain(|(of, claim)| of != path || !is_at(claim.probe()));
+                }
             }
             if claims.len() == before {
                 return Err(CompileError::Rejected(diagnostics::summary(&messages)));
@@ -96,6 +107,20 @@ impl Semantics for Clang<'_> {
 
     fn macros(&self) -> &Macros {
         self.macros.get_or_init(|| macros_of(&self.units))
+    }
+}
+
+impl Unit {
+    /// A function that the device code calls here and nowhere in `other`, as when another overload is chosen there.
+    pub fn call_missing_from(&self, other: &Unit) -> Result<Option<String>, CompileError> {
+        let callees = |unit: &Unit| -> Result<BTreeSet<String>, CompileError> {
+            let context = Context::create();
+            let module = llvm::load(&context, &unit.device.result.bitcode)?;
+            let called = llvm::functions(&module).into_iter().filter(|function| !function.calls().is_empty());
+            let symbols = called.map(|function| function.name()).filter(|symbol| !symbol.starts_with("llvm."));
+            Ok(symbols.map(|symbol| names::base_symbol(&symbol).to_owned()).collect())
+        };
+        Ok(callees(self)?.difference(&callees(other)?).next().map(|symbol| names::readable(symbol)))
     }
 }
 
