@@ -88,17 +88,20 @@ fn forget_unrelated_sizes(facts: &mut LaunchFacts) {
 
 impl<'a> Case<'a> {
     pub fn new(contract: &'a Contract, way: &Way, clauses: &Clauses) -> Case<'a> {
-        let mut facts = way.facts.clone();
+        let (mut facts, mut host) = (way.facts.clone(), way.facts.clone());
+        // An unknown `bool` has two values by its type, and not because the host code spells them out.
+        let flags = host.vars.iter_mut().filter(|var| var.ty == Ty::BOOL && var.kind == VarKind::Choice(2));
+        flags.for_each(|flag| flag.kind = VarKind::Free);
         for (clause, spec) in &contract.guards {
             let origin = format!("required at {}", clauses.line(*clause));
             for spelt_out in with_each_constant(&way.facts) {
                 let guards = spec.as_guards(&spelt_out).into_iter().flatten();
-                guards.for_each(|guard| facts.check_demand(&guard, &origin));
+                guards.for_each(|guard| host.check_demand(&guard, &origin));
             }
             let guards = spec.as_guards(&way.facts).into_iter().flatten().filter(|it| it.constant() != Some(1));
             facts.guards.extend(guards.map(|guard| (guard, origin.clone())));
         }
-        Case::with_facts(contract, way, facts)
+        Case::with_facts(contract, way, LaunchFacts { demands: host.demands, ..facts })
     }
 
     /// The first kernel alone, in all the launches that the host code and the user's settings allow.

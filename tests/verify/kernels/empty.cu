@@ -69,7 +69,13 @@ __global__ void skipped_by_the_host(int *out, int n) {
   for (int i = 4 + threadIdx.x; i < n; i += 4) out[i] = 1;
 }
 
-void run(int *a, int *b, float *x, float *y, int n, bool is_given) {
+// expect flag_from_the_caller: proved-for-every-size
+// cufix: requires flag
+// cufix: ensures out[0] == 1
+__global__ void flag_from_the_caller(int *out, bool flag) { out[0] = flag; }
+
+void run(int *a, int *b, float *x, float *y, int n, bool flag) {
+  flag_from_the_caller<<<1, 1>>>(a, flag);
   no_contents<<<1, 4>>>(a, b, n);
   no_real_contents<<<1, 1>>>(x, y);
   loop_never_runs<<<1, 1>>>(a, b, n);
@@ -78,7 +84,7 @@ void run(int *a, int *b, float *x, float *y, int n, bool is_given) {
   case_ruled_out<<<1, 1>>>(a, n);
   one_launch_ruled_out<<<1, 1>>>(a, 8);
   one_launch_ruled_out<<<1, 1>>>(a, 10);
-  default_ruled_out<<<1, 1>>>(a, is_given ? n : 10);
+  default_ruled_out<<<1, 1>>>(a, n > 8 ? n : 10);
   odd_launch_ruled_out<<<1, 1>>>(a, 8);
   odd_launch_ruled_out<<<1, 1>>>(a, 2 * n + 1);
   block_too_big<<<1, 4>>>(a);
