@@ -133,7 +133,10 @@ fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, String)
     walk.filter_entry(move |it| it.depth() == 0 || !it.path_is_symlink() || !it.path().is_dir() || is_new(it.path()));
     walk.build().filter_map(move |entry| match entry {
         Ok(entry) => entry.path().is_file().then(|| Ok(entry.into_path())),
-        Err(error) => place_of(&error, folder).map(|path| Err((path.to_owned(), error.to_string()))),
+        Err(error) => place_of(&error, folder).map(|path| {
+            let why = error.io_error().map_or_else(|| error.to_string(), |cause| cause.kind().to_string());
+            Err((path.strip_prefix(".").unwrap_or(path).to_owned(), format!("it cannot be read: {why}")))
+        }),
     })
 }
 
@@ -163,7 +166,11 @@ pub fn check_file(path: &Path) -> Result<()> {
 }
 
 fn extension(path: &Path) -> &str {
-    path.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+    match path.extension().and_then(|extension| extension.to_str()).unwrap_or_default() {
+        "CU" => "cu",
+        "CUH" => "cuh",
+        other => other,
+    }
 }
 
 pub fn is_header(path: &Path) -> bool {

@@ -86,7 +86,8 @@ pub fn behind_conditions<'a>(
         let mut own = branches
             .iter()
             .filter(|it| it.source.path == *path || is_bare && unit.sources().contains_key(&it.source.path));
-        let branch = own.find(|it| holds_kernel(it, unit) || is_bare && includes_kernel(it, unit, &read))?;
+        let brings_kernel = |it: &Branch| includes_kernel(it, unit, &read) || spells_used_macro(it, unit);
+        let branch = own.find(|it| holds_kernel(it, unit) || is_bare && brings_kernel(it))?;
         let (line, condition) = branch.conditions.last()?;
         let (at, remedy) = (branch.source.path.display(), branch.remedy());
         Some((
@@ -108,6 +109,13 @@ fn holds_kernel(Branch { source, text, .. }: &Branch, unit: &Unit) -> bool {
         gaps::words(&code).filter(|word| !word.contains(char::is_lowercase)).collect::<BTreeSet<_>>().into_iter();
     inputs::defines_kernel(&code)
         || is_outside_functions() && (source.path == unit.path && runs_on_device(&code) || macros.any(spells_global))
+}
+
+/// Whether the branch would make a macro mean `__global__`, and the file has device code for it.
+fn spells_used_macro(branch: &Branch, unit: &Unit) -> bool {
+    let own = String::from_utf8_lossy(&unit.sources()[&unit.path].text.bytes);
+    let is_used = |name: &str| name != "__global__" && gaps::words(&own).any(|word| word == name);
+    DEVICE_CODE.is_match(&own) && KERNEL_MACRO.captures_iter(&branch.text.code).any(|found| is_used(&found[1]))
 }
 
 /// Through a header that no file of the run has read.

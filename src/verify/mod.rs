@@ -55,6 +55,7 @@ pub fn run(options: &Verify) -> Result<Exit> {
     let launch = Check { grid: options.grid, block: options.block, ..Check::default() };
     let request = Request { launch: &launch, common, compiler: &compiler, options: Some(options) };
     let (mut report, mut builds) = (Report::new(Vec::new()), Vec::new());
+    project.broken_entry(file)?.into_iter().for_each(|why| report.fail(&cufix_frontend::display_path(file), why));
     for (variant, flags) in project.builds_of(file)? {
         let flags = Flags { shows_undefined: true, ..flags };
         match units::lower(file, || compiler.compile(file, &flags), &wanted) {

@@ -20,6 +20,10 @@ pub struct State {
     /// Makes the next pull request, and then answers as if the server had failed.
     pub loses_answer: bool,
     pub clone_url: String,
+    /// For each request, whether it came with credentials.
+    pub authorized: Vec<bool>,
+    /// The server to which git is redirected.
+    pub git_moved_to: Option<String>,
 }
 
 pub struct GitHub {
@@ -36,9 +40,12 @@ impl GitHub {
             for mut request in server.incoming_requests() {
                 let body = serde_json::from_reader(request.as_reader()).unwrap_or(Value::Null);
                 let is_known = request.headers().iter().any(|header| header.value == format!("Bearer {TOKEN}"));
-                let (status, json, header) = match is_known {
-                    true => state.lock().unwrap().answer(request.method().as_str(), request.url(), &body, &root),
-                    false => (401, json!({"message": "Bad credentials"}), None),
+                let mut state = state.lock().unwrap();
+                state.authorized.push(request.headers().iter().any(|header| header.field.equiv("Authorization")));
+                let (status, json, header) = match &state.git_moved_to {
+                    _ if is_known => state.answer(request.method().as_str(), request.url(), &body, &root),
+                    Some(server) => (302, Value::Null, Some(format!("Location: {server}{}", request.url()))),
+                    None => (401, json!({"message": "Bad credentials"}), None),
                 };
                 let mut response = Response::from_string(json.to_string()).with_status_code(status);
                 header.into_iter().for_each(|line| response.add_header(line.parse::<Header>().unwrap()));

@@ -4,6 +4,7 @@
 #[allow(dead_code)]
 mod common;
 mod github;
+mod servers;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -65,14 +66,19 @@ impl World {
         self.shell("git add -A && git commit -qm change && git push -q origin main");
     }
 
-    fn pr(&self, words: &str) -> Run {
+    fn command(&self, words: &str) -> std::process::Command {
         let mut cufix = self.folder.command("cufix");
         cufix.current_dir(self.folder.path("work")).arg("pr").args(words.split_whitespace());
         cufix
             .env("GITHUB_TOKEN", TOKEN)
             .env("GITHUB_API_URL", &self.github.url)
             .env("GITHUB_REPOSITORY", "team/kernels");
-        let run = Run::from(cufix.env("NO_PROXY", "127.0.0.1").output().unwrap());
+        cufix.env("NO_PROXY", "127.0.0.1").env("no_proxy", "127.0.0.1");
+        cufix
+    }
+
+    fn pr(&self, words: &str) -> Run {
+        let run = Run::from(self.command(words).output().unwrap());
         assert!(!format!("{}{}", run.stderr, String::from_utf8_lossy(&run.stdout)).contains(TOKEN));
         run
     }
@@ -132,6 +138,46 @@ fn a_changed_patch_updates_the_request_and_a_vanished_one_closes_it() {
     assert_eq!(world.github.state().pulls[0]["state"], "closed");
     world.push("k.cu", RACY);
     assert_eq!(world.tend("--only bugs"), wrote("POST", true), "the bot's own closing declines nothing");
+}
+
+#[test]
+fn a_request_stays_until_a_run_has_seen_its_bug_gone() {
+    let (world, other) = (World::racy(), RACY.replace("reverse", "mirror").replace("run", "go"));
+    world.shell("mkdir docs");
+    world.tend("--only bugs");
+    world.push("docs/example.cu", "");
+    assert_eq!(world.tend("--only bugs docs"), wrote("", false), "other paths");
+    world.push("docs/example.cu", &other);
+    assert_eq!(world.tend("--only bugs docs"), wrote("", false), "a patch that lacks its file");
+    world.push("docs/example.cu", "");
+
+    let read = "  data[threadIdx.x] = staged[63 - threadIdx.x];\n";
+    world.push("k.cu", &RACY.replace(read, &format!("#ifdef MIRROR\n{read}#endif\n")));
+    assert_eq!(world.tend("--only bugs"), wrote("", false), "a macro hides the bug");
+    world.push("k.cu", &RACY.replace(read, "  data[64] = threadIdx.x;\n"));
+    assert_eq!(world.tend("--only bugs"), wrote("", false), "no barrier mends it now");
+    world.push("k.cu", &RACY.replace(read, &format!("  __syncthreads();\n{read}")));
+    assert_eq!(world.tend("--only bugs"), wrote("PATCH", false));
+}
+
+#[test]
+fn it_copes_with_a_branch_named_cufix_and_spells_paths_from_the_root() {
+    let world = World::new();
+    world.shell("mkdir -p src/include && echo '#define LAST 63' > src/include/last.h");
+    world.push("src/k.cu", &format!("#include \"last.h\"\n{}", RACY.replace("63", "LAST")));
+    world.shell("git push -q origin main:cufix");
+    for writes in [&["POST"][..], &[]] {
+        let run = Run::from(
+            world.command("--only bugs -I include").current_dir(world.folder.path("work/src")).output().unwrap(),
+        );
+        assert_eq!(std::mem::take(&mut world.github.state().writes), writes, "{}", run.stderr);
+    }
+    assert_eq!(world.changed_on("cufix-bugs-main"), "src/k.cu\n");
+    for part in ["`src/k.cu:4`", "cufix simulate src/k.cu", "-I src/include"] {
+        assert!(world.body(0).contains(part), "{part}: {}", world.body(0));
+    }
+    let annotations = world.shell("cd src && cufix k.cu -I include --format github || true");
+    assert!(annotations.starts_with("::error file=src/k.cu,line=5,"), "{annotations}");
 }
 
 #[test]

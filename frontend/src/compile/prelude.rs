@@ -167,6 +167,7 @@ impl<'a> Prelude<'a> {
         let inputs = match (self.seal(product), fs::read(seal_of(product))) {
             (Ok((seal, inputs)), Ok(stored)) if stored == seal => inputs,
             _ => {
+                _ = fs::remove_dir_all(product);
                 let mut command = self.invocation.clang();
                 command.current_dir(&self.folder);
                 write_whole(product, &build(command, &input)?)?;
