@@ -24,6 +24,14 @@ pub fn origin(way: &Way, part: Part) -> Option<String> {
 }
 
 fn of_way(kernel: &Kernel, way: &Way) -> Vec<String> {
+    if way.facts.hypothetical {
+        return vec![match &way.facts.place {
+            Some(place) => {
+                format!("code that was not followed may change the launch at {place}; proofs allow for that")
+            }
+            None => "code that was not followed may launch the kernel in any way; proofs allow for that".to_owned(),
+        }];
+    }
     let is_unseen = way.facts.place.is_none() && way.given.iter().all(|(part, _)| *part != Part::Block);
     is_unseen.then(|| NO_LAUNCH.to_owned()).into_iter().chain(of_launch(kernel, way)).collect()
 }

@@ -106,6 +106,9 @@ impl Value {
         is_exported -> bool = |v| !matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage);
         // Other modules can use it without a copy of their own.
         is_visible -> bool = |v| matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMExternalLinkage | LLVMLinkage::LLVMWeakODRLinkage | LLVMLinkage::LLVMWeakAnyLinkage);
+        is_strong -> bool = |v| LLVMGetLinkage(v) == LLVMLinkage::LLVMExternalLinkage;
+        // Another module may define it differently.
+        is_interposable -> bool = |v| matches!(LLVMGetLinkage(v), LLVMLinkage::LLVMWeakAnyLinkage | LLVMLinkage::LLVMLinkOnceAnyLinkage);
         initializer -> Option<Value> = |v| Value::real(LLVMGetInitializer(v));
         value_type -> Type = |v| Type(LLVMGlobalGetValueType(v));
         params -> Vec<Value> = |v| chain(LLVMGetFirstParam(v), LLVMGetNextParam).map(Value).collect();
@@ -139,6 +142,8 @@ impl Value {
         // Constants.
         is_null -> bool = |v| LLVMIsNull(v) != 0;
         real_value -> f64 = |v| LLVMConstRealGetDouble(v, &mut 0);
+        string -> Option<String> = |v| (!LLVMIsAConstantDataArray(v).is_null() && LLVMIsConstantString(v) != 0)
+            .then(|| text(|length| LLVMGetAsString(v, length)));
         assembly -> String = |v| text(|length| LLVMGetInlineAsmAsmString(v, length));
         constraints -> String = |v| text(|length| LLVMGetInlineAsmConstraintString(v, length));
     }
@@ -174,6 +179,28 @@ impl Value {
 
     pub fn is_function(self) -> bool {
         self.kind() == Kind::LLVMFunctionValueKind
+    }
+
+    pub fn is_global(self) -> bool {
+        self.kind() == Kind::LLVMGlobalVariableValueKind
+    }
+
+    pub fn is_instruction(self) -> bool {
+        self.kind() == Kind::LLVMInstructionValueKind
+    }
+
+    /// The pointer that a chain of `getelementptr`s starts from.
+    pub fn without_offsets(mut self) -> Value {
+        while self.opcode() == Some(Opcode::LLVMGetElementPtr) {
+            self = self.operand(0);
+        }
+        self
+    }
+
+    /// A parameter's function, and its index there.
+    pub fn position_as_param(self) -> (Value, usize) {
+        let function = Value(unsafe { LLVMGetParamParent(self.0) });
+        (function, function.params().iter().take_while(|&&param| param != self).count())
     }
 
     /// The function that a call names, through an alias too.
@@ -220,6 +247,44 @@ impl Value {
     /// Whether a call hands over a copy of what this argument points at.
     pub fn passes_by_value(self, index: usize) -> bool {
         !unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("byval")) }.is_null()
+    }
+
+    /// Whether a call builds its result where this argument points.
+    pub fn returns_through(self, index: usize) -> bool {
+        !unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("sret")) }.is_null()
+    }
+
+    /// The size of the object that an argument refers to, if it is a reference or `this`.
+    pub fn referenced_bytes(self, index: usize) -> Option<u64> {
+        let found =
+            unsafe { LLVMGetCallSiteEnumAttribute(self.0, index as u32 + 1, attribute_kind("dereferenceable")) };
+        (!found.is_null()).then(|| unsafe { LLVMGetEnumAttributeValue(found) })
+    }
+
+    /// Puts `*first = name(argument)` before a call, which is then handed null for its `first` argument.
+    pub fn store_through_first_argument(self, name: &str, argument: Option<Value>) {
+        let name = CString::new(name).expect("function names hold no NUL");
+        unsafe {
+            let (module, first) = (LLVMGetGlobalParent(self.function().0), LLVMGetOperand(self.0, 0));
+            let context = LLVMGetModuleContext(module);
+            let ty = LLVMFunctionType(LLVMPointerTypeInContext(context, 0), std::ptr::null_mut(), 0, 1);
+            if LLVMTypeOf(first) != LLVMGetReturnType(ty) {
+                return;
+            }
+            let known = Value::real(LLVMGetNamedFunction(module, name.as_ptr()));
+            let function = known.map_or_else(|| LLVMAddFunction(module, name.as_ptr(), ty), |known| known.0);
+            let builder = LLVMCreateBuilderInContext(context);
+            LLVMPositionBuilderBefore(builder, self.0);
+            let mut arguments = Vec::from_iter(argument.map(|argument| argument.0));
+            let count = arguments.len() as u32;
+            LLVMBuildStore(
+                builder,
+                LLVMBuildCall2(builder, ty, function, arguments.as_mut_ptr(), count, c"".as_ptr()),
+                first,
+            );
+            LLVMSetOperand(self.0, 0, LLVMConstNull(LLVMTypeOf(first)));
+            LLVMDisposeBuilder(builder);
+        }
     }
 
     /// Whether the function is used other than by being called.

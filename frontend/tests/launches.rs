@@ -39,14 +39,15 @@ fn show(kernel: &Kernel, facts: &LaunchFacts) -> String {
     let shared = facts.shared.iter().filter(|bytes| **bytes != Expr::Const(0)).map(|bytes| facts.show(bytes, Ty::I64));
     let configuration: Vec<String> = [dims(&facts.grid), dims(&facts.block)].into_iter().chain(shared).collect();
     let guards: String = facts.guards.iter().map(|(guard, _)| format!(" if {}", facts.show(guard, Ty::BOOL))).collect();
+    let perhaps = if facts.hypothetical { "perhaps " } else { "" };
     match facts.place {
         Some(_) => format!(
-            "{}<<<{}>>>({}){guards}",
+            "{perhaps}{}<<<{}>>>({}){guards}",
             kernel.name,
             configuration.join("; "),
             args.collect::<Vec<_>>().join(", ")
         ),
-        None => format!("{} unseen{guards}", kernel.name),
+        None => format!("{perhaps}{} unseen{guards}", kernel.name),
     }
 }
 
@@ -210,4 +211,146 @@ fn absent_libraries_leave_launches_and_instantiations() {
             }"]),
         ["t<char><<<1; 2>>>(null, n)", "t<float><<<1; 3>>>(*, n)", "t<int><<<1; 1>>>(null, n)"]
     );
+}
+
+/// Declares `a`, `b` and `c`, buffers of 4, 8 and 12 bytes, before these statements of `main`.
+#[track_caller]
+fn check_main(declarations: &str, statements: &str, expected: &[&str]) {
+    let buffers = "float *a, *b, *c; cudaMalloc(&a, 4); cudaMalloc(&b, 8); cudaMalloc(&c, 12);";
+    check(&format!("{declarations}\nint main(int count, char **words) {{ {buffers} {statements} }}"), expected);
+}
+
+#[test]
+fn an_address_that_escapes_makes_its_value_unknown() {
+    let unknown = ["k<<<1; 1>>>(null, null, n)"];
+    check_main("", "int d[2] = {1, 2}; for (int &it : d) it *= 8; k<<<1, 1>>>(0, 0, d[1]);", &unknown);
+    check_main(
+        "struct Option { const char *name; int *value; };",
+        "int n = 64, v = 0; Option all[] = {{\"-v\", &v}, {\"-n\", &n}};
+         for (Option &it : all) if (!strcmp(words[1], it.name)) *it.value = atoi(words[2]);
+         k<<<1, 1>>>(0, 0, n);",
+        &unknown,
+    );
+    check_main(
+        "static int size = 64; static void set(int to) { size = to; } void parse(void (*)(int));",
+        "parse(set); k<<<1, 1>>>(0, 0, size);",
+        &unknown,
+    );
+    check_main("int size; extern \"C\" void customize();", "size = 1; customize(); k<<<1, 1>>>(0, 0, size);", &unknown);
+}
+
+#[test]
+fn libraries_leave_the_programs_own_variables_alone() {
+    check_main(
+        "#include <cublas_v2.h>\n#include <iostream>\n#include <unistd.h>\nint size;",
+        "size = 5; std::cout << size << std::endl; getpid(); cublasShutdown(); cudaCtxResetPersistingL2Cache();
+         k<<<1, 1>>>(a, b, size);",
+        &["k<<<1; 1>>>(new[4], new[8], 5)"],
+    );
+}
+
+#[test]
+fn what_code_out_of_sight_could_do_is_hypothetical() {
+    let both = ["k<<<1; 1>>>(null, null, 5)", "perhaps k<<<1; 1>>>(null, null, n)"];
+    check_main("void keep(int *), other();", "int n; keep(&n); n = 5; other(); k<<<1, 1>>>(0, 0, n);", &both);
+    check_main("int size = 5; void other();", "other(); k<<<1, 1>>>(0, 0, size);", &both);
+    check_main("void other(); void run(int n) { k<<<1, 1>>>(0, 0, n); }", "run(5); other();", &both);
+    check_main(
+        "static int size = 5; static int grow() { return ++size; }",
+        "absent::call(grow()); k<<<1, 1>>>(0, 0, size);",
+        &both,
+    );
+}
+
+#[test]
+fn a_caller_in_sight_settles_a_doubt() {
+    check_main(
+        "#include <unistd.h>\nstruct Shape { int threads; };
+         void run(Shape *shape, int depth) { sleep(1); for (int i = 0; i < depth; i++) k<<<1, shape->threads>>>(0, 0, 0); }",
+        "Shape shape = {64}; run(&shape, count); run(&shape, 2);",
+        &["k<<<1; 64>>>(null, null, 0)"],
+    );
+}
+
+#[test]
+fn a_kernel_that_is_handed_out_has_launches_out_of_sight() {
+    let seen = "k<<<1; 1>>>(null, null, 5)";
+    check_main("void measure(const void *);", "k<<<1, 1>>>(0, 0, 5); measure((void *)k);", &[seen, "perhaps k unseen"]);
+    check_main("", "cudaFuncSetCacheConfig(k, cudaFuncCachePreferL1); k<<<1, 1>>>(0, 0, 5);", &[seen]);
+}
+
+#[test]
+fn a_kernel_may_change_a_managed_variable() {
+    check_main(
+        "__managed__ int size;",
+        "size = 5; k<<<1, 1>>>(0, 0, 0); cudaDeviceSynchronize(); k<<<2, 1>>>(0, 0, size);",
+        &["k<<<1; 1>>>(null, null, 0)", "k<<<2; 1>>>(null, null, n)"],
+    );
+}
+
+#[test]
+fn pointers_that_can_be_equal_get_a_way_of_their_own() {
+    let both = ["k<<<1; 1>>>(new[4], *, 0)", "k<<<1; 1>>>(new[4], #0 + 0, 0)"];
+    check_main("", "k<<<1, 1>>>(a, count > 1 ? a : b, 0);", &[&both[..], &[JOINED]].concat());
+    check_main(
+        "",
+        "for (int i = 0; i < count; i++) { k<<<1, 1>>>(a, b, 0); b = a; }",
+        &[&both[..], &[JOINED]].concat(),
+    );
+}
+
+const JOINED: &str = "perhaps k<<<1; 1>>>(*, #0 + distance_1, 0)";
+
+#[test]
+fn double_buffers_stay_apart() {
+    let apart = ["k<<<1; 1>>>(*, *, 0)"];
+    check_main("", "k<<<1, 1>>>(count > 1 ? a : b, count > 1 ? b : a, 0);", &apart);
+    check_main("", "while (rand()) { k<<<1, 1>>>(a, b, 0); float *t = a; a = b; b = c; c = t; }", &apart);
+    check_main(
+        "",
+        "float *two[] = {a, b}; for (int i = 0; i < 9; i++) k<<<1, 1>>>(two[i % 2], two[1 - i % 2], 0);",
+        &apart,
+    );
+    // The two indices are not followed, so that they differ is neither shown nor doubted enough for an error.
+    check_main(
+        "",
+        "float *two[] = {a, b}; for (int i = 0, j = 1; rand(); i ^= 1, j ^= 1) k<<<1, 1>>>(two[i], two[j], 0);",
+        &[apart[0], JOINED],
+    );
+}
+
+#[test]
+fn a_range_for_gives_each_element() {
+    check_main(
+        "",
+        "int sizes[] = {64, 96}; for (int it : sizes) k<<<1, it>>>(0, 0, 0);",
+        &["k<<<1; {64|96}>>>(null, null, 0)"],
+    );
+}
+
+#[test]
+fn loads_with_no_write_between_them_agree() {
+    check_main(
+        "int size; void other();",
+        "size = 5; while (rand()) { k<<<size, 1>>>(0, 0, size); other(); }",
+        &["k<<<n; 1>>>(null, null, n)"],
+    );
+}
+
+#[test]
+fn another_file_may_set_a_variable() {
+    let own = format!("{KERNEL} int size = 5; int main() {{ k<<<1, 1>>>(0, 0, size); }}");
+    assert_eq!(launches(&[&own]), ["k<<<1; 1>>>(null, null, 5)"]);
+    assert_eq!(launches(&[&own, "extern int size; static int early = size = rand();"]), ["k<<<1; 1>>>(null, null, n)"]);
+}
+
+#[test]
+fn a_tensor_that_is_resized_has_no_fixed_size() {
+    let tensor = "namespace at { struct TensorBase { void *impl; long size(long) const; };
+                  namespace _ops { struct resize_ { static void call(const TensorBase &); }; } }";
+    let run = |between| {
+        format!("{tensor} void run(at::TensorBase &t) {{ int n = t.size(0); {between} k<<<n, 1>>>(0, 0, t.size(0)); }}")
+    };
+    let count = |between| launches(&[&format!("{KERNEL}{}", run(between))]).len();
+    assert_eq!([count(""), count("at::_ops::resize_::call(t);")], [1, 2]);
 }

@@ -59,6 +59,8 @@ pub struct LaunchFacts {
     /// Conditions that hold, each with where it comes from.
     pub guards: Vec<(Expr, String)>,
     pub cooperative: bool,
+    /// Nothing shows that the host launches so, but code out of sight could. Proofs cover it, and no error rests on it.
+    pub hypothetical: bool,
     /// Where the block's shape comes from, when that is not `place`.
     pub block_source: Option<String>,
     pub demands: Demands,
@@ -85,6 +87,7 @@ impl LaunchFacts {
             args: Vec::new(),
             guards: Vec::new(),
             cooperative: false,
+            hypothetical: false,
             block_source: None,
             demands: Demands::default(),
         };

@@ -246,7 +246,8 @@ impl Search<'_> {
             self.guesses.push("the rounds of its loops beyond the step budget behave like those within it".to_owned());
         }
         let is_refused = |&facts: &usize| {
-            self.trials.iter().all(|it| it.input.facts != facts || it.outcome.ending == Ending::Rejected)
+            !self.spaces[facts].facts.hypothetical
+                && self.trials.iter().all(|it| it.input.facts != facts || it.outcome.ending == Ending::Rejected)
         };
         Exploration {
             findings,

@@ -85,7 +85,8 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
         search.explore(input.clone(), Settings::for_input(input, options.strict).max_steps);
     }
     if !options.only_given {
-        spaces.iter().for_each(|space| search.seed(space));
+        let has_real = facts.iter().any(|facts| !facts.hypothetical);
+        spaces.iter().filter(|space| !(has_real && space.facts.hypothetical)).for_each(|space| search.seed(space));
         search.persevere();
         search.overflow_grids();
         search.evolve();

@@ -36,6 +36,7 @@ pub(crate) use self::preprocessed::Preprocessed;
 pub use self::recover::LeftOut;
 use self::recover::Recovered;
 pub use self::semantics::Clang;
+pub(crate) use self::stand_ins::is_host_library;
 use crate::lower::{self, SourceMap};
 use crate::{Flags, Toolchain, ToolchainError, Torch, llvm};
 

@@ -30,7 +30,7 @@ pub struct Preprocessed {
     pub(super) skipped: Vec<String>,
     /// Every file that the preprocessor read, but for those of the prelude.
     pub read: Vec<PathBuf>,
-    pub(super) prelude_read: Arc<[PathBuf]>,
+    pub prelude_read: Arc<[PathBuf]>,
     pub(super) lookups: Lookups,
     pub(super) heads: Vec<KernelHead>,
     pub(super) extras: Extras,

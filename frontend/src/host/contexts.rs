@@ -1,12 +1,14 @@
 //! Follows a launch up through its callers, for as long as they tell more about it.
 
-use cufix_ir::{Kernel, LaunchFacts, Place};
+use std::cell::Cell;
+
+use cufix_ir::{Expr, Kernel, LaunchFacts, Place};
 
 use super::algebra::{FALSE, TRUE};
-use super::program::Program;
-use super::sites::Site;
+use super::program::{Callers, Program};
+use super::sites::{Passed, Site};
 use super::slicer::Slicer;
-use super::{evidence, tidy};
+use super::{aliases, evidence, tidy};
 use crate::llvm::Value;
 
 /// More ways than this for one kernel are read with fewer callers, which leaves more unknown.
@@ -19,15 +21,19 @@ pub struct Contexts<'a> {
     pub place_of: &'a dyn Fn(Value) -> Option<Place>,
     pub kernel: &'a Kernel,
     pub stub: Value,
+    /// As for a [`Slicer`].
+    pub is_wary: bool,
+    pub has_doubts: Cell<bool>,
 }
 
 enum Reading {
     /// This chain of calls starts another kernel.
     Other,
     /// The conditions on the way cannot all hold.
-    Dead(LaunchFacts),
+    Dead(Vec<LaunchFacts>),
     Live {
-        facts: LaunchFacts,
+        /// The launch, then the same with each pair of pointers that can be equal.
+        facts: Vec<LaunchFacts>,
         has_inputs: bool,
     },
 }
@@ -54,24 +60,48 @@ impl Ways {
 impl Contexts<'_> {
     /// Every launch of the kernel at this site is one of the ways, of which there are at most `limit`.
     pub fn ways(&self, site: Site, limit: usize) -> Ways {
-        self.widen(site, &mut Vec::new(), limit, &mut MAX_READINGS.clone())
+        if site.can_be_read(self.program) {
+            return self.widen(site, &mut Vec::new(), limit, &mut MAX_READINGS.clone());
+        }
+        let unknown = || LaunchFacts { place: (self.place_of)(site.call), ..evidence::alone(self.kernel) };
+        self.for_all_callers(Ways { live: Vec::from_iter(self.doubts().then(unknown)), dead: Vec::new() })
+    }
+
+    fn doubts(&self) -> bool {
+        self.has_doubts.set(true);
+        self.is_wary
+    }
+
+    /// Joins the buffers of these pairs of pointers, if the reading is wary.
+    fn join(&self, facts: &mut LaunchFacts, pairs: &[[usize; 2]]) {
+        let pairs = aliases::held_apart(facts, self.kernel, pairs);
+        if !pairs.is_empty() && self.doubts() {
+            aliases::join(facts, &pairs);
+        }
+    }
+
+    /// A way that stands for callers which are not told apart. One of them may pass a buffer twice.
+    fn for_all_callers(&self, mut ways: Ways) -> Ways {
+        ways.live.iter_mut().for_each(|facts| self.join(facts, &aliases::with_unknown_origin(facts, self.kernel)));
+        ways
     }
 
     /// `chain` holds the calls that lead to the site, innermost first.
     fn widen(&self, site: Site, chain: &mut Vec<Value>, limit: usize, readings: &mut usize) -> Ways {
         let (facts, has_inputs) = match self.read(site, chain) {
             Reading::Other => return Ways::default(),
-            Reading::Dead(facts) => return Ways { live: Vec::new(), dead: vec![facts] },
+            Reading::Dead(facts) => return Ways { live: Vec::new(), dead: facts },
             Reading::Live { facts, has_inputs } => (facts, has_inputs),
         };
         let outermost = chain.last().unwrap_or(&site.call).function();
-        let (callers, is_open) =
-            if has_inputs && chain.len() < MAX_CALLERS { self.program.callers(outermost) } else { Default::default() };
+        let (callers, others) = if has_inputs { self.program.callers(outermost) } else { (Vec::new(), Callers::Seen) };
         let is_recursive =
             |call: &Value| chain.iter().chain([&site.call]).any(|inner| inner.function() == call.function());
-        let general = Ways { live: vec![facts], dead: Vec::new() };
-        if callers.is_empty() || callers.len() > *readings || callers.iter().any(is_recursive) {
+        let general = Ways { live: facts, dead: Vec::new() };
+        if callers.is_empty() {
             return general;
+        } else if chain.len() == MAX_CALLERS || callers.len() > *readings || callers.iter().any(is_recursive) {
+            return self.for_all_callers(general);
         }
         *readings -= callers.len();
         let mut ways = Ways::default();
@@ -86,8 +116,8 @@ impl Contexts<'_> {
             ways.add(more);
         }
         if ways.live.len() > limit {
-            return general;
-        } else if is_open {
+            return self.for_all_callers(general);
+        } else if others == Callers::Open || (others == Callers::Doubted && self.doubts()) {
             ways.add(general);
         } else if ways.live.is_empty() && !ways.dead.is_empty() {
             ways.dead = general.live;
@@ -97,11 +127,18 @@ impl Contexts<'_> {
 
     fn read(&self, site: Site, chain: &[Value]) -> Reading {
         let calls: Vec<Value> = chain.iter().rev().copied().chain([site.call]).collect();
-        let mut slicer = Slicer::new(self.program, calls[0].function());
+        let mut slicer = Slicer::new(self.program, calls[0].function(), self.is_wary);
+        let reading = self.read_with(&mut slicer, site, &calls);
+        self.has_doubts.set(self.has_doubts.get() || slicer.has_doubts);
+        reading
+    }
+
+    /// `calls` end with the site's own.
+    fn read_with(&self, slicer: &mut Slicer, site: Site, calls: &[Value]) -> Reading {
         let place = calls.iter().rev().find_map(|&call| (self.place_of)(call));
         let unknown = |has_inputs| {
             let facts = LaunchFacts { place: place.clone(), ..evidence::alone(self.kernel) };
-            Reading::Live { facts, has_inputs }
+            Reading::Live { facts: vec![facts], has_inputs }
         };
         let frame =
             calls.windows(2).try_fold(Slicer::ROOT, |frame, pair| slicer.enter((frame, pair[0]), pair[1].function()));
@@ -129,10 +166,26 @@ impl Contexts<'_> {
         let has_inputs = dims.chain(&passed.args).any(|value| slicer.is_input(value));
 
         let origin = |inst| (self.place_of)(inst).or(place.clone()).map_or_else(String::new, |place| place.to_string());
-        let guards = conditions.into_iter().map(|(condition, inst)| (condition, origin(inst))).collect();
-        let mut facts = LaunchFacts { place: place.clone(), ..slicer.facts(self.kernel, passed, guards) };
-        let is_possible = tidy::tidy(&mut facts, self.kernel);
-        evidence::add(&mut facts, self.kernel);
-        if is_possible { Reading::Live { facts, has_inputs } } else { Reading::Dead(facts) }
+        let holding: Vec<Expr> = conditions.iter().map(|(condition, _)| condition.clone()).collect();
+        let guards: Vec<_> = conditions.into_iter().map(|(condition, inst)| (condition, origin(inst))).collect();
+        let pairs = slicer.possible_aliases(self.kernel, &passed.args, &holding);
+        let export = |passed: Passed, guards| {
+            let mut facts = LaunchFacts { place: place.clone(), ..slicer.facts(self.kernel, passed, guards) };
+            let is_possible = tidy::tidy(&mut facts, self.kernel);
+            evidence::add(&mut facts, self.kernel);
+            self.join(&mut facts, &pairs);
+            (facts, is_possible)
+        };
+        let (facts, is_possible) = export(passed.clone(), guards.clone());
+        if !is_possible {
+            return Reading::Dead(vec![facts]);
+        }
+        let shown = if self.is_wary { Vec::new() } else { slicer.aliases(self.kernel, &passed.args, &holding) };
+        let shown = shown.into_iter().filter_map(|alias| {
+            let guards = guards.iter().cloned().chain([(alias.condition, origin(site.call))]).collect();
+            let (facts, is_possible) = export(Passed { args: alias.args, ..passed.clone() }, guards);
+            is_possible.then_some(facts)
+        });
+        Reading::Live { facts: [facts].into_iter().chain(shown).collect(), has_inputs }
     }
 }

@@ -8,18 +8,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::algebra::{self, FALSE, TRUE, compare, select};
 use super::graph::Graph;
-use super::slicer::{At, FrameId, MAX_SIZE, Origin, Slicer, word};
+use super::slicer::{At, FrameId, MAX_SIZE, Slicer, word};
+use super::unknowns::Origin;
 use crate::llvm::{Kind, Opcode, Value};
 
 impl Slicer<'_> {
     pub(super) fn phi(&mut self, frame: FrameId, phi: Value, ty: Ty) -> Option<Expr> {
         let graph = self.program.graph(phi.function());
-        let block = graph.number(phi.block())?;
+        let block = graph.number(phi.block()).filter(|_| graph.is_reducible)?;
+        if graph.is_header(block) {
+            return self.counter(frame, &graph, phi, ty);
+        }
         let incoming: Vec<(Value, usize)> =
             phi.incoming().into_iter().filter_map(|(value, from)| Some((value, graph.number(from)?))).collect();
-        if graph.is_header(block) {
-            return self.counter(frame, &graph, phi, &incoming, ty);
-        }
         let is_set = |value: &Value| !matches!(value.kind(), Kind::LLVMUndefValueValueKind | Kind::LLVMPoisonValueKind);
         let arriving: Vec<(usize, Expr)> = incoming
             .iter()
@@ -29,6 +30,35 @@ impl Slicer<'_> {
         let by_edge = arriving.iter().cloned().collect();
         self.decide(frame, &graph, block, word(ty), &by_edge, None)
             .or_else(|| self.choose(&phi.name(), ty, arriving.into_iter().map(|(_, value)| value).collect()))
+    }
+
+    /// An unknown condition: that a block ran, or that a call came back without an exception.
+    pub(super) fn happened(&mut self, event: At) -> Expr {
+        if !self.events.contains_key(&event) {
+            let unknown = self.fresh("", Ty::BOOL);
+            self.events.insert(event, unknown);
+        }
+        self.events[&event].clone()
+    }
+
+    /// An instruction and the calls that lead to it, innermost first.
+    fn path(&self, at: At) -> impl Iterator<Item = Value> {
+        std::iter::successors(Some(at), |at| self.frame(at.0).caller).map(|(_, inst)| inst)
+    }
+
+    /// Whether an instruction can run twice in one call of the outermost function.
+    pub(super) fn repeats(&self, at: At) -> bool {
+        self.path(at).any(|inst| {
+            let graph = self.program.graph(inst.function());
+            graph.number(inst.block()).is_some_and(|block| graph.repeats(block))
+        })
+    }
+
+    /// Sorts instructions that do not repeat in the order in which they run.
+    pub(super) fn order(&self, at: At) -> Vec<Option<(usize, usize)>> {
+        let mut order: Vec<_> = self.path(at).map(|inst| self.program.graph(inst.function()).position(inst)).collect();
+        order.reverse();
+        order
     }
 
     /// Any one of these values.
@@ -75,6 +105,7 @@ impl Slicer<'_> {
                         let (tested, case) = (end.operand(0), Expr::Const(end.case_values()[at - 1]));
                         compare(Compare::Eq, tested.ty().scalar()?, self.value(frame, tested), case)
                     }
+                    Opcode::LLVMInvoke => self.happened((frame, end)),
                     _ => return None,
                 };
                 value = select(ty, condition, arm, value);
@@ -89,7 +120,10 @@ impl Slicer<'_> {
         let (mut found, mut next) = (Vec::new(), Some(at));
         while let Some((frame, inst)) = next {
             let graph = self.program.graph(inst.function());
-            for block in graph.dominators(graph.number(inst.block()).unwrap_or(0)).filter(|&block| block != 0) {
+            for block in graph
+                .dominators(graph.number(inst.block()).unwrap_or(0))
+                .filter(|&block| block != 0 && graph.is_reducible)
+            {
                 let by_edge = graph.predecessors[block].iter().map(|&from| (from, TRUE)).collect();
                 let reached = self.decide(frame, &graph, block, Ty::BOOL, &by_edge, Some(FALSE)).unwrap_or(TRUE);
                 let branch = graph.blocks[graph.dominator[block]].terminator();

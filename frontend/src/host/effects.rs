@@ -3,33 +3,32 @@
 use cufix_ir::Ty;
 
 use super::library;
-use super::program::Program;
-use crate::llvm::{Opcode, Value};
+use super::models::Extent;
+use super::program::{Callee, Program};
+use crate::llvm::{Opcode, Ordering, Value};
 
+#[derive(Clone, Copy)]
 pub struct Target {
     pub pointer: Value,
     /// The pointer without its offsets.
     pub base: Value,
-    /// The base comes out of memory or from a call.
-    pub is_loaded: bool,
     /// `None` for any number.
     pub bytes: Option<u64>,
+    /// The array that the pointer indexes, with its size.
+    pub array: Option<(Value, u64)>,
     /// What a plain store writes.
     pub ty: Option<Ty>,
+    /// The object of a `const` method, which only a `mutable` member lets it write.
+    pub is_const: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
     Store,
     Local,
-    Allocate,
-    /// A call whose body can be read.
-    Enter(Value),
-    /// A call into a library, which writes only through its arguments.
-    Library,
-    /// A call of the program's own code in another file.
-    Unseen,
-    Indirect,
+    /// An atomic operation, after which the writes of another thread show.
+    Acquire,
+    Call(Callee),
 }
 
 pub struct Effect {
@@ -40,53 +39,96 @@ pub struct Effect {
     pub targets: Vec<Target>,
 }
 
-fn target(pointer: Value, bytes: Option<u64>, ty: Option<Ty>) -> Target {
-    let mut base = pointer;
-    while base.opcode() == Some(Opcode::LLVMGetElementPtr) {
-        base = base.operand(0);
+impl Action {
+    /// Whether code that is not followed may run.
+    pub fn is_opaque(self) -> bool {
+        !matches!(
+            self,
+            Action::Store | Action::Local | Action::Call(Callee::Body(_) | Callee::Known(_) | Callee::Allocator)
+        )
     }
-    Target { pointer, base, is_loaded: base.is_call() || base.opcode() == Some(Opcode::LLVMLoad), bytes, ty }
+}
+
+fn action(program: &Program, inst: Value) -> Option<Action> {
+    use Ordering::*;
+    Some(match inst.opcode()? {
+        Opcode::LLVMAlloca => Action::Local,
+        Opcode::LLVMStore => Action::Store,
+        Opcode::LLVMLoad if matches!(inst.ordering(), LLVMAtomicOrderingNotAtomic | LLVMAtomicOrderingMonotonic) => {
+            return None;
+        }
+        Opcode::LLVMLoad | Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Action::Acquire,
+        Opcode::LLVMCall | Opcode::LLVMInvoke => Action::Call(program.callee(inst)),
+        _ => return None,
+    })
+}
+
+pub fn is_opaque(program: &Program, inst: Value) -> bool {
+    action(program, inst).is_some_and(Action::is_opaque)
+}
+
+fn target(program: &Program, pointer: Value, bytes: Option<u64>, ty: Option<Ty>) -> Target {
+    let steps =
+        std::iter::successors(Some(pointer), |step| step.opcode().and_then(|_| step.operands().first().copied()));
+    let mut array = None;
+    for step in steps.take_while(|step| step.opcode() == Some(Opcode::LLVMGetElementPtr)) {
+        let indexed = step.source_element_type();
+        // An array of one at the end of a struct stands for any number.
+        let is_subscript = step.operand(1).is_null() && indexed.sequence().is_some_and(|(_, length)| length > 1);
+        if is_subscript {
+            array = Some((step.operand(0), program.layout.size(indexed)));
+        } else if array.is_none() && !(step.operand(1).is_null() && indexed.is_struct()) {
+            break;
+        }
+    }
+    Target {
+        pointer,
+        base: pointer.without_offsets(),
+        bytes,
+        array: array.filter(|_| ty.is_some()),
+        ty,
+        is_const: false,
+    }
 }
 
 pub fn of_block(program: &Program, insts: &[Value]) -> Vec<Effect> {
     let effects = insts.iter().enumerate().filter_map(|(index, &inst)| {
-        let (action, targets) = match inst.opcode()? {
-            Opcode::LLVMAlloca => (Action::Local, Vec::new()),
-            Opcode::LLVMStore => {
-                let ty = inst.operand(0).ty();
-                (Action::Store, vec![target(inst.operand(1), Some(program.layout.size(ty)), ty.scalar())])
+        let action = action(program, inst)?;
+        let size = |at| Some(program.layout.size(inst.operand(at).ty()));
+        let targets = match (action, inst.opcode()?) {
+            (Action::Call(callee), _) => of_call(program, inst, callee),
+            (Action::Store, _) => vec![target(program, inst.operand(1), size(0), inst.operand(0).ty().scalar())],
+            (_, Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
+                vec![target(program, inst.operand(0), size(1), None)]
             }
-            Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {
-                (Action::Store, vec![target(inst.operand(0), Some(8), None)])
-            }
-            Opcode::LLVMCall | Opcode::LLVMInvoke => of_call(program, inst),
-            _ => return None,
+            _ => Vec::new(),
         };
-        (action != Action::Library || !targets.is_empty()).then_some(Effect { inst, index, action, targets })
+        let is_idle = targets.is_empty() && matches!(action, Action::Call(Callee::Known(_)));
+        (!is_idle).then_some(Effect { inst, index, action, targets })
     });
     effects.collect()
 }
 
-fn of_call(program: &Program, call: Value) -> (Action, Vec<Target>) {
-    let (callee, arguments) = (program.callee(call), call.arguments());
-    let name = callee.map(Value::name).unwrap_or_default();
-    let action = match callee {
-        None => Action::Indirect,
-        Some(_) if library::is_host_allocator(&name) => Action::Allocate,
-        Some(callee) if !callee.is_declaration() && !library::is_modelled(&name) => Action::Enter(callee),
-        Some(callee) if callee.is_declaration() && !library::is_foreign(&name) => Action::Unseen,
-        Some(_) => Action::Library,
-    };
-    let bytes = match library::plain(&name) {
-        name if name.starts_with("llvm.mem") || name == "cudaMemcpy" => {
-            arguments.get(2).and_then(|bytes| bytes.integer())
-        }
-        name if name.starts_with("cudaOccupancy") || name == "cudaDeviceGetAttribute" => Some(4),
-        name if name.starts_with("cudaEventCreate") || name.starts_with("cudaStreamCreate") => Some(8),
-        name => library::device_allocator(name).map(|_| 8),
-    };
-    let written = arguments.into_iter().enumerate().filter(|&(index, argument)| {
-        argument.ty().scalar() == Some(Ty::Ptr) && library::may_write(&name, index) && !call.passes_by_value(index)
+fn of_call(program: &Program, call: Value, callee: Callee) -> Vec<Target> {
+    let (name, arguments) = (call.called_function().map(Value::name).unwrap_or_default(), call.arguments());
+    let targets = arguments.iter().enumerate().filter_map(|(index, &pointer)| {
+        (pointer.ty().scalar() == Some(Ty::Ptr) && !call.passes_by_value(index)).then_some(())?;
+        let is_const = name.starts_with("_ZNK") && index == usize::from(call.returns_through(0));
+        let bytes = match callee {
+            Callee::Known(model) if !model.writes(index) || is_const => return None,
+            Callee::Known(model) => match model.extent {
+                Extent::Onwards => None,
+                Extent::Bytes(bytes) => Some(bytes),
+                Extent::Counted => arguments.get(2)?.integer(),
+                Extent::Referenced if call.returns_through(index) => None,
+                Extent::Referenced => Some(call.referenced_bytes(index)?),
+            },
+            Callee::Launch if library::is_graph_node(&name) && index == 0 => Some(8),
+            Callee::Launch if !library::is_stub(&name) => return None,
+            _ => None,
+        };
+        let is_const = is_const && matches!(callee, Callee::Library | Callee::Unseen);
+        Some(Target { is_const, ..target(program, pointer, bytes, None) })
     });
-    (action, written.map(|(_, pointer)| target(pointer, bytes, None)).collect())
+    targets.collect()
 }

@@ -6,28 +6,18 @@ use rustc_hash::FxHashMap;
 
 use super::algebra::{self, FALSE};
 use super::sites::Passed;
-use super::slicer::{Origin, Slicer};
+use super::slicer::Slicer;
+use super::unknowns::Origin;
 
 impl Slicer<'_> {
     pub fn facts(&self, kernel: &Kernel, passed: Passed, guards: Vec<(Expr, String)>) -> LaunchFacts {
         let Passed { grid, block, shared, args, cooperative } = passed;
         let vars = self.unknowns.iter().map(|unknown| unknown.var.clone()).collect();
-        let (place, block_source) = (None, None);
-        let mut facts = LaunchFacts {
-            place,
-            vars,
-            grid,
-            block,
-            shared: None,
-            args: Vec::new(),
-            guards,
-            cooperative,
-            block_source,
-            demands: Default::default(),
-        };
+        let unknown = LaunchFacts::unknown(kernel);
+        let mut facts = LaunchFacts { vars, grid, block, args: Vec::new(), guards, cooperative, ..unknown };
         let mut presences = FxHashMap::default();
         for (id, unknown) in
-            (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| unknown.origin == Origin::Pointer)
+            (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| matches!(unknown.origin, Origin::Pointer(_)))
         {
             presences.insert(Expr::Var(id), facts.fresh(unknown.var.name.clone(), Ty::BOOL, VarKind::Presence));
         }
@@ -75,7 +65,7 @@ impl Slicer<'_> {
     }
 
     /// Equal for two arguments that point into one buffer.
-    fn buffer_key(&self, address: &Expr, index: usize) -> Result<Expr, usize> {
+    pub(super) fn buffer_key(&self, address: &Expr, index: usize) -> Result<Expr, usize> {
         match self.object_of(address) {
             Some((object, _)) => Ok(Expr::Var(object)),
             None if address.constant().is_some() => Err(index),
@@ -86,7 +76,7 @@ impl Slicer<'_> {
     fn pointer(&self, address: &Expr, buffer: BufferId, number: &impl Fn(&Expr) -> Option<Expr>) -> Option<ArgFact> {
         let object = self.object_of(address);
         let (allocated, bytes) = match object.as_ref().map(|(object, _)| self.origin(*object)) {
-            Some(Origin::Allocation { bytes }) => (true, bytes.as_ref().and_then(number)),
+            Some(Origin::Allocation { bytes, .. }) => (true, bytes.as_ref().and_then(number)),
             Some(Origin::Symbol((_, symbol))) if symbol.is_function() => return None,
             _ => (false, None),
         };

@@ -1,4 +1,4 @@
-//! The control-flow graph of one host function. Paths that only an exception takes are left out.
+//! The control-flow graph of one host function. Paths on which an exception leaves it are left out.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,18 +12,42 @@ pub struct Graph {
     pub predecessors: Vec<Vec<usize>>,
     /// The entry is its own.
     pub dominator: Vec<usize>,
+    /// Every loop has one way in. A `goto` or a `case` label can make another.
+    pub is_reducible: bool,
     numbers: FxHashMap<Value, usize>,
+    in_loops: FxHashSet<usize>,
 }
 
-fn onward(block: Value) -> Vec<Value> {
+/// `handlers` are the landing pads that count.
+fn onward(block: Value, handlers: &FxHashSet<Value>) -> Vec<Value> {
     let mut successors = block.terminator().successors();
-    if block.terminator().opcode() == Some(Opcode::LLVMInvoke) {
+    if block.terminator().opcode() == Some(Opcode::LLVMInvoke) && !handlers.contains(&successors[1]) {
         successors.truncate(1);
     }
     successors
 }
 
-fn reverse_post_order(entry: Value) -> Vec<Value> {
+/// The blocks that only an exception reaches, and from which the function goes on.
+fn handlers(function: Value, usual: &[Value]) -> FxHashSet<Value> {
+    let usual = FxHashSet::from_iter(usual.iter().copied());
+    let (mut predecessors, mut work) = (FxHashMap::<Value, Vec<Value>>::default(), Vec::new());
+    for block in function.blocks().into_iter().filter(|block| !usual.contains(block)) {
+        let (end, successors) = (block.terminator(), block.terminator().successors());
+        // All the calls that never return share one empty block.
+        let rejoins = |to: &Value| usual.contains(to) && to.instructions()[0].opcode() != Some(Opcode::LLVMUnreachable);
+        work.extend((end.opcode() == Some(Opcode::LLVMRet) || successors.iter().any(rejoins)).then_some(block));
+        successors.into_iter().for_each(|to| predecessors.entry(to).or_default().push(block));
+    }
+    let mut found = FxHashSet::default();
+    while let Some(block) = work.pop() {
+        found.insert(block);
+        work.extend(predecessors.remove(&block).into_iter().flatten());
+    }
+    found
+}
+
+fn reverse_post_order(entry: Value, handlers: &FxHashSet<Value>) -> Vec<Value> {
+    let onward = |block| onward(block, handlers);
     let (mut order, mut seen, mut stack) = (Vec::new(), FxHashSet::from_iter([entry]), vec![(entry, onward(entry))]);
     while let Some((block, rest)) = stack.last_mut() {
         match rest.pop() {
@@ -41,10 +65,12 @@ fn reverse_post_order(entry: Value) -> Vec<Value> {
 
 impl Graph {
     pub fn new(function: Value) -> Graph {
-        let blocks = reverse_post_order(function.blocks()[0]);
+        let entry = function.blocks()[0];
+        let handlers = handlers(function, &reverse_post_order(entry, &FxHashSet::default()));
+        let blocks = reverse_post_order(entry, &handlers);
         let numbers: FxHashMap<Value, usize> = blocks.iter().copied().zip(0..).collect();
         let successors: Vec<Vec<usize>> =
-            blocks.iter().map(|&block| onward(block).iter().map(|to| numbers[to]).collect()).collect();
+            blocks.iter().map(|&block| onward(block, &handlers).iter().map(|to| numbers[to]).collect()).collect();
         let mut predecessors = vec![Vec::new(); blocks.len()];
         for (from, targets) in successors.iter().enumerate() {
             targets.iter().for_each(|&to| predecessors[to].push(from));
@@ -65,7 +91,16 @@ impl Graph {
             }
         }
         let insts = blocks.iter().map(|block| block.instructions()).collect();
-        Graph { blocks, insts, successors, predecessors, dominator, numbers }
+        let in_loops = FxHashSet::default();
+        let graph = Graph { blocks, insts, successors, predecessors, dominator, is_reducible: true, numbers, in_loops };
+        let headers = || (0..graph.blocks.len()).filter(|&block| graph.is_header(block));
+        let is_only_entry = |header: usize| {
+            let mut latches = graph.predecessors[header].iter().filter(|&&from| from >= header);
+            latches.all(|&latch| graph.dominators(latch).any(|block| block == header))
+        };
+        let (is_reducible, in_loops) =
+            (headers().all(is_only_entry), headers().flat_map(|it| graph.loop_of(it)).collect());
+        Graph { is_reducible, in_loops, ..graph }
     }
 
     /// `None` for a block that is never reached.
@@ -102,7 +137,20 @@ impl Graph {
 
     /// Whether the block can run twice in one call.
     pub fn repeats(&self, block: usize) -> bool {
-        (0..=block).any(|header| self.is_header(header) && self.loop_of(header).contains(&block))
+        self.in_loops.contains(&block)
+    }
+
+    /// Whether an exception takes this edge.
+    pub fn unwinds(&self, from: usize, to: usize) -> bool {
+        self.blocks[from].terminator().opcode() == Some(Opcode::LLVMInvoke) && self.successors[from][0] != to
+    }
+
+    /// The one value that a loop's phi gets from the rounds before, or else from outside.
+    pub fn only_incoming(&self, phi: Value, is_backward: bool) -> Option<Value> {
+        let header = self.number(phi.block())?;
+        let is_wanted = |&(_, from): &(Value, Value)| self.number(from).is_some_and(|it| (it >= header) == is_backward);
+        let mut values = phi.incoming().into_iter().filter(is_wanted).map(|(value, _)| value);
+        values.next().filter(|&first| values.all(|other| other == first))
     }
 
     pub fn returns(&self) -> impl Iterator<Item = usize> {

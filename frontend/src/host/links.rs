@@ -1,4 +1,4 @@
-//! Which files of a run call each other's host functions.
+//! Which files of a run use each other's host functions and variables.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -23,11 +23,12 @@ struct File {
 
 pub struct Links(Vec<File>);
 
-/// The functions that a module offers to others, and those that it needs from them.
+/// The functions and variables that a module offers to others, and those that it needs from them.
 fn symbols(host: &Compiled) -> (Vec<String>, Vec<String>) {
     let context = Context::create();
     let functions = llvm::load(&context, &host.result.bitcode).map(|module| {
-        let visible = llvm::functions(&module).into_iter().filter(|function| function.is_visible());
+        let visible =
+            llvm::functions(&module).into_iter().chain(llvm::globals(&module)).filter(|function| function.is_visible());
         visible.map(|function| (function.name(), function.is_declaration())).collect::<Vec<_>>()
     });
     let (needed, offered): (Vec<_>, Vec<_>) = functions.into_iter().flatten().partition(|(_, is_needed)| *is_needed);

@@ -5,7 +5,7 @@ use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty, VarKind};
 use super::algebra::{self, FALSE, TRUE, as_binary, binary, compare, select};
 use super::graph::Graph;
 use super::slicer::{At, FrameId, Slicer};
-use crate::llvm::{Kind, Opcode, Value};
+use crate::llvm::{Opcode, Value};
 
 /// A loop with more rounds than this is not counted.
 const MAX_ROUNDS: u64 = 4096;
@@ -49,24 +49,15 @@ fn shift_count(goes_on: &Expr, round: &Expr) -> Option<Expr> {
 
 impl Slicer<'_> {
     /// A variable that each round adds to, doubles or halves, in closed form.
-    pub(super) fn counter(
-        &mut self,
-        frame: FrameId,
-        graph: &Graph,
-        phi: Value,
-        incoming: &[(Value, usize)],
-        ty: Ty,
-    ) -> Option<Expr> {
-        let header = graph.number(phi.block())?;
-        let only = |backward: bool| {
-            let mut values = incoming.iter().filter(|(_, from)| (*from >= header) == backward).map(|(value, _)| *value);
-            values.next().filter(|&first| values.all(|other| other == first))
-        };
-        let (start, next) = (self.value(frame, only(false)?), only(true));
+    pub(super) fn counter(&mut self, frame: FrameId, graph: &Graph, phi: Value, ty: Ty) -> Option<Expr> {
+        let (start, next) = (self.value(frame, graph.only_incoming(phi, false)?), graph.only_incoming(phi, true));
         if next == Some(phi) {
             return Some(start);
         }
-        let closed = next.and_then(|next| self.closed_form(frame, graph, phi, (&start, next), ty));
+        let closed = next.and_then(|next| match ty {
+            Ty::Ptr => self.carried(frame, graph, phi, &start, next),
+            _ => self.closed_form(frame, graph, phi, (&start, next), ty),
+        });
         Some(closed.unwrap_or_else(|| {
             let unknown = self.fresh(&phi.name(), ty);
             self.newest().var.hint = start.constant();
@@ -121,8 +112,14 @@ impl Slicer<'_> {
     }
 
     /// How many rounds the loop of this counter has finished.
-    fn round(&mut self, frame: FrameId, phi: Value, is_linear: bool) -> Expr {
+    pub(super) fn round(&mut self, frame: FrameId, phi: Value, is_linear: bool) -> Expr {
         if let Some((_, round)) = self.rounds.iter().find(|(header, _)| *header == (frame, phi.block())) {
+            if let Expr::Var(var) = round
+                && is_linear
+                && self.unknowns[var.index()].var.name == "round"
+            {
+                self.unknowns[var.index()].var.name = phi.name().split('.').next().unwrap_or_default().to_owned();
+            }
             return round.clone();
         }
         let round = self.fresh(&if is_linear { phi.name() } else { "round".to_owned() }, Ty::I32);
@@ -131,7 +128,7 @@ impl Slicer<'_> {
     }
 
     /// Whether a value is the same in every round, apart from what it takes from the phis of `header`.
-    fn is_steady(
+    pub(super) fn is_steady(
         &mut self,
         frame: FrameId,
         value: Value,
@@ -139,7 +136,7 @@ impl Slicer<'_> {
         header: Option<Value>,
     ) -> bool {
         use Opcode::*;
-        if value.kind() != Kind::LLVMInstructionValueKind || !in_loop(value.block()) {
+        if !value.is_instruction() || !in_loop(value.block()) {
             return true;
         }
         match value.opcode() {

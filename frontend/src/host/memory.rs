@@ -1,18 +1,29 @@
 //! The value that a load of host memory gives.
 
-use cufix_ir::{BinOp, Compare, Expr, Pure, Ty, VarKind};
+use cufix_ir::{BinOp, Compare, Expr, Pure, Ty};
 
-use super::algebra::{self, binary, compare, displace, select};
-use super::library;
+use super::algebra::{self, FALSE, binary, compare, displace, select};
 use super::pointers::split_constant;
-use super::slicer::{At, MAX_NESTING, MAX_SIZE, Origin, Slicer, word};
-use super::tensors;
+use super::program::Callee;
+use super::slicer::{At, MAX_NESTING, MAX_SIZE, Slicer, word};
+use super::unknowns::{Origin, Whence};
 use super::writes::{Cell, Source};
+use super::{library, tensors};
 use crate::llvm::{Kind, Opcode, Value};
 use crate::names;
 
 /// An array with more elements is not read as a list of choices.
 const MAX_TABLE: u64 = 48;
+/// How many earlier loads of one address are asked whether they saw the same value.
+const MAX_TWINS: usize = 4;
+
+/// Whether an instruction stores a buffer that was just allocated, and that goes nowhere else.
+fn stores_new_buffer(inst: Value) -> bool {
+    let stored = (inst.opcode() == Some(Opcode::LLVMStore)).then(|| inst.operand(0));
+    stored.is_some_and(|buffer| {
+        buffer.called_function().is_some_and(|it| library::is_allocator(&it.name())) && buffer.users().len() == 1
+    })
+}
 
 impl Slicer<'_> {
     /// What `address` holds just before `at` runs.
@@ -41,81 +52,171 @@ impl Slicer<'_> {
             Origin::Symbol(variable) => Some(variable),
             _ => None,
         };
-        let uses = variable.map(|(_, variable)| self.program.uses(variable));
-        let is_exposed = uses.as_ref().is_none_or(|uses| uses.escapes);
-        let cell = Cell { address: address.clone(), ty, object, variable, is_exposed };
+        let cell = Cell { address: address.clone(), ty, object, variable, uses: self.uses_of(object) };
         if let Some(element) = variable.and_then(|(_, array)| self.table(at, &cell, array, &offset, name)) {
             return Some(element);
         }
         if let Some(property) = self.global_property(&cell, &offset) {
             return Some(property);
         }
-        let is_unwritten = !is_exposed && uses.is_some_and(|uses| uses.writers.is_empty());
-        let is_fixed = |global: &Value| {
-            global.is_constant_global() || (is_unwritten && (self.program.is_whole || !global.is_visible()))
-        };
-        if let Some(value) = cell.global().filter(is_fixed).and_then(|_| self.initial(&cell)) {
+        if let Some(value) = self.is_fixed(&cell).then(|| self.initial(&cell)).flatten() {
             return Some(value);
         }
         let name =
             &if name.is_empty() { self.unknowns[object.index()].var.name.clone() } else { names::variable(name) };
-        let sources = self.sources(at, &cell)?;
+        let sources = self.sources(at, &cell, None)?;
         // A write in a loop that is not the only one may be from any earlier round.
-        let is_stale = |source: &Source| sources.len() > 1 && matches!(*source, Source::Write(at) if self.repeats(at));
-        let (is_stale, key) = (sources.iter().any(is_stale), (address.clone(), ty.bits(), sources.clone()));
-        if let Some(known) = self.contents.get(&key).filter(|_| !is_stale) {
-            return Some(known.clone());
+        let is_stale = sources.len() > 1 && sources.iter().filter_map(Source::at).any(|at| self.repeats(at));
+        let key = (address.clone(), ty.bits(), sources.clone());
+        if is_stale {
+            let twins = self.stale_loads.get(&key).cloned().unwrap_or_default();
+            let mut follows = |late, early| self.sources(late, &cell, Some(early)).is_some_and(|it| it.is_empty());
+            let twin = twins.into_iter().take(MAX_TWINS).find(|&(other, _)| follows(at, other) || follows(other, at));
+            let value = twin.map_or_else(|| self.merged(&cell, &sources, true, name), |(_, value)| value);
+            self.stale_loads.entry(key).or_default().push((at, value.clone()));
+            return Some(value);
         }
-        let written = sources.iter().filter(|&&source| source != Source::Uninitialised);
-        let values: Vec<Option<Expr>> = written.map(|&source| self.written(source, &cell, name)).collect();
-        let hint = values.iter().flatten().find_map(Expr::constant);
-        let is_usable = |value: &Expr| !is_stale || value.constant().is_some();
-        let value = values.into_iter().map(|value| value.filter(is_usable)).collect::<Option<Vec<Expr>>>();
-        let value = value.and_then(|values| self.choose(name, ty, values)).unwrap_or_else(|| {
-            let is_input = sources.contains(&Source::Entry) && (cell.global().is_some() || self.is_input(address));
-            let hint = hint.or_else(|| self.initial(&cell)?.constant()).filter(|&hint| hint != 0);
-            let unknown = self.fresh(name, ty);
-            (self.newest().is_input, self.newest().var.hint) = (is_input, hint);
-            unknown
-        });
+        let value = self.contents.get(&key).cloned().unwrap_or_else(|| self.merged(&cell, &sources, false, name));
         self.contents.insert(key, value.clone());
         Some(value)
     }
 
-    fn repeats(&self, at: At) -> bool {
-        std::iter::successors(Some(at), |at| self.frame(at.0).caller).any(|(_, inst)| {
-            let graph = self.program.graph(inst.function());
-            graph.number(inst.block()).is_some_and(|block| graph.repeats(block))
+    /// Whether the cell is in a global variable that nothing writes.
+    fn is_fixed(&mut self, cell: &Cell) -> bool {
+        let (Some(global), Some(uses)) = (cell.global(), &cell.uses) else { return false };
+        global.is_constant_global() || (uses.writers.is_empty() && self.sees_every_writer(cell))
+    }
+
+    fn sees_every_writer(&mut self, cell: &Cell) -> bool {
+        let Some(uses) = cell.uses.as_ref().filter(|uses| !uses.is_lost) else { return false };
+        (self.program.is_whole || !uses.is_exported) && !((uses.is_kept || uses.is_named_outside) && self.doubts())
+    }
+
+    /// The value that one of these sources left.
+    fn merged(&mut self, cell: &Cell, sources: &[Source], is_stale: bool, name: &str) -> Expr {
+        let mut values = Vec::new();
+        for &source in sources.iter().filter(|&&source| source != Source::Uninitialised) {
+            values.push((source, self.written(source, cell, name)));
+        }
+        if cell.ty == Ty::Ptr && !is_stale && values.iter().any(|(_, value)| value.is_some()) {
+            return self.last_written(cell, values, name);
+        }
+        let hint = values.iter().filter_map(|(_, value)| value.as_ref()).find_map(Expr::constant);
+        let is_usable =
+            |value: &Expr| !is_stale || value.constant().is_some() || (cell.ty == Ty::Ptr && self.is_invariant(value));
+        let usable = values.into_iter().map(|(_, value)| value.filter(is_usable)).collect::<Option<Vec<Expr>>>();
+        usable.and_then(|values| self.choose(name, cell.ty, values)).unwrap_or_else(|| {
+            let hint = hint.or_else(|| self.initial(cell)?.constant()).filter(|&hint| hint != 0);
+            let unknown = self.unknown_contents(cell, sources, name);
+            self.newest().var.hint = hint;
+            unknown
         })
+    }
+
+    /// Stores of one block share the condition that they ran, so two pointers that are swapped stay apart.
+    fn last_written(&mut self, cell: &Cell, mut values: Vec<(Source, Option<Expr>)>, name: &str) -> Expr {
+        values.sort_by_cached_key(|(source, _)| source.at().map(|at| self.order(at)));
+        let mut merged = None;
+        for (source, value) in values {
+            let value = value.unwrap_or_else(|| self.unknown_contents(cell, &[source], name));
+            merged = Some(match (merged, source) {
+                (None, _) => value,
+                (Some(before), Source::Write((frame, store))) => {
+                    select(Ty::I64, self.happened((frame, store.block())), value, before)
+                }
+                (Some(before), _) => select(Ty::I64, self.fresh(name, Ty::BOOL), value, before),
+            });
+        }
+        merged.expect("there is a source")
+    }
+
+    fn unknown_contents(&mut self, cell: &Cell, sources: &[Source], name: &str) -> Expr {
+        // The callers may show what it held, or that what was feared cannot reach it.
+        let is_open =
+            |source: &Source| *source == Source::Entry || (self.is_wary && matches!(source, Source::Clobber(_)));
+        let is_input = sources.iter().any(is_open) && (cell.global().is_some() || self.is_input(&cell.address));
+        let is_invariant =
+            self.is_invariant(&cell.address) && !sources.iter().filter_map(Source::at).any(|at| self.repeats(at));
+        let unknown = if cell.ty == Ty::Ptr && self.may_hold_copy(cell, sources) {
+            self.fresh(name, cell.ty)
+        } else {
+            self.given(name, cell.ty)
+        };
+        (self.newest().is_input, self.newest().is_invariant) = (is_input, is_invariant);
+        unknown
+    }
+
+    /// Whether code in sight may have put there a pointer that it also has elsewhere.
+    fn may_hold_copy(&mut self, cell: &Cell, sources: &[Source]) -> bool {
+        if *self.origin(cell.object) == Origin::Pointer(Whence::Lost) {
+            return true;
+        }
+        let program = self.program;
+        let copies = |inst: Value, is_latest: bool| match inst.opcode() {
+            Some(Opcode::LLVMStore) => !(inst.operand(0).is_null() || (is_latest && stores_new_buffer(inst))),
+            Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => match program.callee(inst) {
+                Callee::Body(_) | Callee::ReturnsTwice => true,
+                // Memory from out of sight is within reach of every such call.
+                Callee::Indirect => cell.uses.is_some(),
+                Callee::Known(model) => match library::plain(&inst.callee().name()) {
+                    "llvm.memcpy" | "llvm.memmove" | "llvm.va_start" | "llvm.va_copy" => true,
+                    _ => model.copies && cell.uses.is_some(),
+                },
+                Callee::Allocator | Callee::Launch | Callee::Library | Callee::Unseen => false,
+            },
+            opcode => matches!(opcode, Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg)) && cell.uses.is_some(),
+        };
+        let (mut all, mut next) = (sources.to_vec(), 0);
+        while let Some(&source) = all.get(next) {
+            let is_latest = next < sources.len();
+            next += 1;
+            match (source.at(), cell.global().and(cell.uses.as_ref())) {
+                (Some((_, inst)), _) if copies(inst, is_latest) => return true,
+                // A call may leave the cell as it was.
+                (Some(at), _) if at.1.is_call() => match self.sources(at, cell, None) {
+                    Some(before) => all.extend(Vec::from_iter(before.into_iter().filter(|it| !all.contains(it)))),
+                    None => return true,
+                },
+                (None, Some(uses)) if uses.writers.iter().any(|&writer| copies(writer, true)) => return true,
+                _ => {}
+            }
+        }
+        false
     }
 
     /// An element of a short array, by an index that is not constant.
     fn table(&mut self, at: At, cell: &Cell, array: Value, offset: &Expr, name: &str) -> Option<Expr> {
         let (scaled, start) = split_constant(offset);
         let (BinOp::Mul, index, &Expr::Const(stride @ 1..)) = algebra::as_binary(scaled)? else { return None };
-        let ty = if array.opcode().is_some() { array.allocated_type() } else { array.value_type() };
-        let length = self.program.layout.size(ty).checked_sub(start.try_into().ok()?)?.div_ceil(stride);
-        let last = length.checked_sub(1).filter(|&last| last < MAX_TABLE)?;
-        let mut element = |position: u64| {
-            self.load(at, &displace(Expr::Var(cell.object), start + (position * stride) as i64), cell.ty, name)
+        let size = match array.opcode() {
+            Some(_) => self.program.layout.size(array.allocated_type()).checked_mul(array.operand(0).integer()?)?,
+            None => self.program.layout.size(array.value_type()),
         };
-        let elements: Vec<Expr> = (0..=last).map(&mut element).collect();
+        let start = u64::try_from(start).ok().filter(|&start| start < size && stride <= size)?;
+        // What lies before is another field as a rule, but a pointer to the middle of an array may go back.
+        let before = if start >= stride && self.doubts() { start / stride } else { 0 };
+        let length = Some(before + (size - start).div_ceil(stride)).filter(|&length| length <= MAX_TABLE)?;
+        let mut element = |position: u64| {
+            let address = displace(Expr::Var(cell.object), (start - before * stride + position * stride) as i64);
+            self.load(at, &address, cell.ty, name)
+        };
+        let elements: Vec<Expr> = (0..length).map(&mut element).collect();
+        let index = displace(index.clone(), before as i64);
         let mut rising = (0..length as u32).zip(&elements).rev();
         let (_, last) = rising.next()?;
         let value = rising.fold(last.clone(), |rest, (position, element)| {
             let is_it = compare(Compare::Eq, Ty::I64, index.clone(), Expr::Const(position.into()));
             select(word(cell.ty), is_it, element.clone(), rest)
         });
-        let is_known = |element: &Expr| match element {
-            Expr::Var(var) => matches!(self.origin(*var), Origin::Symbol(_)),
-            _ => true,
-        };
+        self.likely.push(compare(Compare::ULt, Ty::I64, index, Expr::Const(length)));
+        let is_known = |element: &Expr| !matches!(element, Expr::Var(var) if *self.origin(*var) == Origin::Number);
         elements.iter().all(is_known).then_some(value)
     }
 
     /// What the cell of a global variable holds when the program starts.
     fn initial(&mut self, cell: &Cell) -> Option<Expr> {
-        let (mut constant, mut offset) = (cell.global()?.initializer()?, self.object_of(&cell.address)?.1.constant()?);
+        let global = cell.global().filter(|global| !global.is_interposable())?;
+        let (mut constant, mut offset) = (global.initializer()?, self.object_of(&cell.address)?.1.constant()?);
         let layout = self.program.layout;
         while constant.ty().scalar().is_none() && !constant.is_null() {
             let index = match constant.ty().sequence() {
@@ -149,14 +250,18 @@ impl Slicer<'_> {
     fn halves(&mut self, cell: &Cell, read: impl Fn(&mut Self, &Cell) -> Option<Expr>) -> Option<Expr> {
         (cell.ty == Ty::I64).then_some(())?;
         let [low, high] = [0, 4].map(|offset| {
-            let half = Cell { address: displace(cell.address.clone(), offset), ty: Ty::I32, ..*cell };
+            let half = Cell { address: displace(cell.address.clone(), offset), ty: Ty::I32, ..cell.clone() };
             read(self, &half).map(|half| algebra::resize(half, Ty::I32, Ty::I64))
         });
         Some(binary(BinOp::Or, Ty::I64, low?, binary(BinOp::Shl, Ty::I64, high?, Expr::Const(32))))
     }
 
     fn written(&mut self, source: Source, cell: &Cell, name: &str) -> Option<Expr> {
-        let Source::Write((frame, inst)) = source else { return self.on_entry(cell, name) };
+        let (frame, inst) = match source {
+            Source::Write(at) => at,
+            Source::Entry => return self.on_entry(cell, name),
+            Source::Clobber(_) | Source::Uninitialised => return None,
+        };
         let (is_store, operands) = (inst.opcode() == Some(Opcode::LLVMStore), inst.operands());
         let target = self.value(frame, *operands.get(usize::from(is_store))?);
         let ((written, start), (read, offset)) = (split_constant(&target), split_constant(&cell.address));
@@ -175,100 +280,41 @@ impl Slicer<'_> {
                     self.halves(cell, |slicer, half| Some(slicer.load(after, &half.address, half.ty, name)))
                 })
             }
-            call if call.starts_with("llvm.memcpy") || call.starts_with("llvm.memmove") => {
+            "" => None,
+            "llvm.memcpy" | "llvm.memmove" => {
                 let from = displace(self.value(frame, operands[1]), within.filter(is_covered)?);
                 Some(self.load((frame, inst), &from, cell.ty, name))
             }
-            call if call.starts_with("llvm.memset") => {
+            "llvm.memset" => {
                 within.filter(is_covered).and(operands[1].integer().filter(|&byte| byte == 0)).map(Expr::Const)
-            }
-            "cudaGetDeviceProperties" => {
-                let program = self.program;
-                self.device_property(program.properties.get(&within?)?, cell.ty, inst)
-            }
-            "cudaDeviceGetAttribute" => {
-                let field = library::device_attribute(self.value(frame, operands[1]).constant()?)?;
-                self.device_property(field, cell.ty, inst)
-            }
-            call if call.starts_with("cudaOccupancyMaxActiveBlocks") && within == Some(0) => {
-                self.device_property("blocksPerMultiProcessor", cell.ty, inst)
-            }
-            "cudaMallocPitch" if self.value(frame, operands[1]) == cell.address && cell.ty == Ty::I64 => {
-                // Rows are padded to 256 or 512 bytes.
-                let padded = displace(self.value(frame, operands[2]), 255);
-                let spare = self.declare("padding", Ty::I64, VarKind::OneOf(vec![0, 256]), Origin::Number);
-                Some(binary(BinOp::Add, Ty::I64, binary(BinOp::And, Ty::I64, padded, Expr::Const(!255)), spare))
-            }
-            call if call.starts_with("cudaOccupancy") && cell.ty == Ty::I32 => {
-                let is_block = call.contains("PotentialBlockSize") && self.value(frame, operands[1]) == cell.address;
-                // A limit that the caller sets may come back as it is.
-                let limit = inst.arguments().get(4).map(|&limit| self.value(frame, limit).constant());
-                if is_block && limit.flatten().is_some_and(|limit| limit % 32 == 0) {
-                    let most = limit.flatten().filter(|&limit| limit > 0).unwrap_or(1024).min(1024);
-                    let sizes = (1..=most / 32).rev().map(|warps| 32 * warps).collect();
-                    return Some(self.declare(name, cell.ty, VarKind::OneOf(sizes), Origin::Number));
-                }
-                None
             }
             call if tensors::is_from_torch(call) => {
                 (within == Some(0) && cell.ty == Ty::Ptr).then_some(())?;
                 self.made_tensor((frame, inst), tensors::classify(call)?, name)
             }
-            call => {
-                let size = library::device_allocator(call)?;
-                (within == Some(0) && cell.ty.bits() == 64).then_some(())?;
-                let bytes = size.and_then(|index| operands.get(index)).map(|&bytes| self.value(frame, bytes));
-                Some(self.allocation((frame, inst), name, bytes))
-            }
+            _ => self.answer((frame, inst), cell, within, name),
         }
     }
 
     /// What a global variable holds when the outermost function is called.
     fn on_entry(&mut self, cell: &Cell, name: &str) -> Option<Expr> {
-        let global = cell.global().filter(|_| !cell.is_exposed)?;
-        let uses = self.program.uses(global);
-        let runs_first =
-            |function: &Value| function.name().contains("global_var_init") || function.name().starts_with("_GLOBAL__");
-        if self.frame(Slicer::ROOT).function.name() == "main" && !uses.writing.iter().any(runs_first) {
-            return self.initial(cell);
+        let (program, global, uses) = (self.program, cell.global()?, cell.uses.as_ref()?);
+        if self.frame(Slicer::ROOT).function.name() == "main" && !program.may_write_before_main(uses) {
+            // So may the constructors of a file that was not read.
+            return if uses.is_named_outside && self.doubts() { None } else { self.initial(cell) };
         }
         // One function often allocates the buffers that others use.
-        let allocates =
-            |writer: &Value| writer.called_function().is_some_and(|f| library::device_allocator(&f.name()).is_some());
-        let is_own = (self.program.is_whole || !global.is_visible()) && global.value_type().scalar() == Some(Ty::Ptr);
-        (is_own && !uses.writers.is_empty() && uses.writers.iter().all(allocates))
-            .then(|| self.allocation((Slicer::ROOT, uses.writers[0]), name, None))
-    }
-
-    /// A field of a global `cudaDeviceProp`, wherever that is filled in.
-    fn global_property(&mut self, cell: &Cell, offset: &Expr) -> Option<Expr> {
-        let uses = self.program.uses(cell.global()?);
-        let is_query = |call: &Value| {
-            call.called_function().is_some_and(|f| library::plain(&f.name()) == "cudaGetDeviceProperties")
-        };
-        let query = *uses.writers.first().filter(|_| uses.writers.iter().all(is_query))?;
-        self.property_at(&cell.address, offset, cell.ty, query)
-    }
-
-    /// A field of a `cudaDeviceProp` that never changes.
-    fn property_at(&mut self, address: &Expr, offset: &Expr, ty: Ty, query: Value) -> Option<Expr> {
-        let (program, key) = (self.program, (address.clone(), ty.bits(), Vec::new()));
+        let only_allocated = global.initializer().is_some_and(Value::is_null)
+            && global.value_type().scalar() == Some(Ty::Ptr)
+            && !uses.writers.is_empty()
+            && uses.writers.iter().all(|&writer| stores_new_buffer(writer));
+        (only_allocated && self.sees_every_writer(cell)).then_some(())?;
+        let key = (cell.address.clone(), 0, Vec::new());
         if !self.contents.contains_key(&key) {
-            let value = self.device_property(program.properties.get(&(offset.constant()? as i64))?, ty, query)?;
-            self.contents.insert(key.clone(), value);
+            let buffer = self.earlier_allocation(name);
+            let is_made = if self.doubts() { self.fresh(name, Ty::BOOL) } else { algebra::TRUE };
+            self.contents.insert(key.clone(), select(Ty::I64, is_made, buffer, FALSE));
         }
         self.contents.get(&key).cloned()
-    }
-
-    fn device_property(&mut self, field: &str, ty: Ty, query: Value) -> Option<Expr> {
-        let [least, usual, most] = library::device_property(field, self.program.arch)?;
-        if least == most {
-            return Some(Expr::Const(least));
-        }
-        let value = self.fresh(field, ty);
-        self.newest().var.hint = Some(usual);
-        self.axioms.push((compare(Compare::ULe, ty, Expr::Const(least), value.clone()), query));
-        self.axioms.push((compare(Compare::ULe, ty, value.clone(), Expr::Const(most)), query));
-        Some(value)
     }
 }

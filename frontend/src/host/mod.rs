@@ -4,13 +4,19 @@
 //! expressions over unknowns. Proofs take these facts as premises, so each must hold for every real launch:
 //! what cannot be followed becomes an unknown.
 //!
-//! Blind spots: callers outside the run when `main` is inside it, launches in `catch` blocks, and the writes
-//! that [`writes`] does not see.
+//! Code out of sight could change nearly anything, and an error must not rest on that. So a launch is first read
+//! with trust, and those facts guide the search. If that reading passed over a doubt, the launch is read again warily,
+//! and what differs is added as a hypothetical way, which proofs must cover too.
+//!
+//! Blind spots: a file that is not read and launches a kernel by its name, and those of [`writes`] and [`escape`].
 
 mod algebra;
+mod aliases;
+mod carried;
 mod contexts;
 mod control;
 mod effects;
+mod escape;
 mod evidence;
 mod export;
 mod graph;
@@ -18,13 +24,18 @@ mod library;
 mod links;
 mod loops;
 mod memory;
+mod models;
+mod outside;
+mod overlap;
 mod pointers;
 mod prepare;
 mod program;
+mod queries;
 mod sites;
 mod slicer;
 mod tensors;
 mod tidy;
+mod unknowns;
 mod writes;
 
 use cufix_ir::{Kernel, LaunchFacts, Place};
@@ -52,12 +63,15 @@ impl Hosts {
         let mut all = self.read(unit, kernels).unwrap_or_else(|| vec![Vec::new(); kernels.len()]);
         let from_device = started_on_device(unit);
         for (ways, kernel) in all.iter_mut().zip(kernels) {
-            if ways.is_empty() || unit.hides_launch_of(kernel) || from_device.contains(&kernel.symbol) {
+            if ways.iter().all(|way| way.hypothetical)
+                || unit.hides_launch_of(kernel)
+                || from_device.contains(&kernel.symbol)
+            {
                 let mut unseen = evidence::alone(kernel);
                 for (axis, known) in unseen.block.iter().zip(ways.first().into_iter().flat_map(|way| &way.block)) {
                     axis.vars().iter().for_each(|var| unseen.vars[var.index()].hint = known.constant());
                 }
-                ways.push(unseen);
+                ways.insert(ways.partition_point(|way| !way.hypothetical), unseen);
             }
         }
         all
@@ -69,7 +83,7 @@ impl Hosts {
         let modules =
             sides.iter().map(|side| llvm::load(&context, &side.result.bitcode).ok()).collect::<Option<Vec<_>>>()?;
         modules.iter().for_each(prepare::prepare);
-        let program = Program::new(&modules, has_every_caller, unit.arch());
+        let program = Program::new(&modules, &sides, has_every_caller, unit.arch());
         let maps: Vec<SourceMap> = sides.iter().map(|side| SourceMap::new(&side.text, &side.result.edits)).collect();
         let place_of = |inst: Value| -> Option<Place> {
             let mut stack = std::iter::successors(inst.location(), |at| at.inlined_at());
@@ -87,10 +101,28 @@ impl Hosts {
             let Some(&stub) = stubs.get(&kernel.symbol) else { return Vec::new() };
             let is_address_taken = program.is_address_taken(stub);
             let sites: Vec<_> = sites.iter().filter(|site| site.may_start(&program, stub, is_address_taken)).collect();
-            let contexts = Contexts { program: &program, place_of: &place_of, kernel, stub };
-            let mut ways = Ways::default();
-            sites.iter().for_each(|&&site| ways.add(contexts.ways(site, (MAX_WAYS / sites.len()).max(3))));
-            if ways.live.is_empty() { ways.dead } else { ways.live }
+            let read = |site, is_wary| {
+                let has_doubts = Default::default();
+                let contexts = Contexts { program: &program, place_of: &place_of, kernel, stub, is_wary, has_doubts };
+                (contexts.ways(site, (MAX_WAYS / sites.len()).max(3)), contexts.has_doubts.get())
+            };
+            let (mut trusted, mut wary) = (Ways::default(), Ways::default());
+            for &&site in &sites {
+                let (ways, has_doubts) = read(site, false);
+                trusted.add(ways);
+                if has_doubts {
+                    wary.add(read(site, true).0);
+                }
+            }
+            let mut ways = if trusted.live.is_empty() { trusted.dead } else { trusted.live };
+            let address = program.uses(stub);
+            let escapes = address.is_lost || address.is_kept || address.is_named_outside;
+            if !ways.is_empty() && (escapes || program.left_out.contains(kernel.plain_name())) {
+                wary.live.push(evidence::alone(kernel));
+            }
+            wary.live.retain(|facts| !ways.iter().any(|known| tidy::are_alike(known, facts)));
+            ways.extend(wary.live.into_iter().map(|facts| LaunchFacts { hypothetical: true, ..facts }));
+            ways
         };
         Some(kernels.iter().map(of_kernel).collect())
     }

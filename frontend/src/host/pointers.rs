@@ -2,9 +2,21 @@
 
 use cufix_ir::{BinOp, Compare, Expr, Pure, Ty, VarId};
 
-use super::algebra::{self, FALSE, TRUE, binary, select};
-use super::slicer::{Origin, Slicer};
+use super::algebra::{self, FALSE, TRUE, and, binary, select};
+use super::slicer::Slicer;
+use super::unknowns::Origin;
 use crate::llvm::Value;
+
+/// An address that is more choices than this is taken as unknown.
+const MAX_CASES: usize = 16;
+
+/// Where an address points on one condition.
+pub struct Case {
+    pub condition: Expr,
+    /// `None` for null.
+    pub object: Option<VarId>,
+    pub offset: Expr,
+}
 
 /// An address as the part that varies and a constant.
 pub fn split_constant(address: &Expr) -> (&Expr, i64) {
@@ -31,6 +43,42 @@ impl Slicer<'_> {
             },
             _ => None,
         }
+    }
+
+    /// Every place that an address may point to.
+    pub fn cases(&self, address: &Expr) -> Option<Vec<Case>> {
+        let only = |object| Some(vec![Case { condition: TRUE, object, offset: FALSE }]);
+        match (address, algebra::as_binary(address)) {
+            (Expr::Const(0), _) => only(None),
+            (Expr::Var(var), _) if *self.origin(*var) != Origin::Number => only(Some(*var)),
+            (_, Some((op @ (BinOp::Add | BinOp::Sub), base, by))) => {
+                let moved = |case: Case| Case { offset: binary(op, Ty::I64, case.offset, by.clone()), ..case };
+                Some(self.cases(base)?.into_iter().map(moved).collect())
+            }
+            (Expr::Op(Pure::Select(_), args), _) => {
+                let mut all = Vec::new();
+                for (holds, arm) in [args[0].clone(), algebra::not(args[0].clone())].into_iter().zip(&args[1..]) {
+                    let narrowed = |case: Case| Case { condition: and(holds.clone(), case.condition), ..case };
+                    all.extend(self.cases(arm)?.into_iter().map(narrowed));
+                }
+                (all.len() <= MAX_CASES).then_some(all)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether two addresses are equal, if that follows from numbers alone.
+    pub fn are_equal(&self, a: &Expr, b: &Expr) -> Option<Expr> {
+        let (ones, others) = (self.cases(a)?, self.cases(b)?);
+        let is_known = |case: &Case| case.object.is_none_or(|it| !matches!(self.origin(it), Origin::Pointer(_)));
+        let mut pairs = ones.iter().flat_map(|a| others.iter().map(move |b| (a, b)));
+        pairs.try_fold(FALSE, |any, (a, b)| {
+            if a.object != b.object {
+                return (is_known(a) && is_known(b)).then_some(any);
+            }
+            let are_level = algebra::compare(Compare::Eq, Ty::I64, a.offset.clone(), b.offset.clone());
+            Some(algebra::or(any, and(and(a.condition.clone(), b.condition.clone()), are_level)))
+        })
     }
 
     /// Whether an address is not null. For one from out of sight, that is left as `address != 0`.

@@ -4,7 +4,7 @@ use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::library;
-use crate::llvm::{self, Value};
+use crate::llvm::{self, Layout, Value};
 
 /// The most instructions of a function that is inlined, its own inlined callees included.
 const SMALL: usize = 150;
@@ -12,6 +12,16 @@ const SMALL: usize = 150;
 const LARGE: usize = 20_000;
 
 pub fn prepare(module: &Module) {
+    // clang's table for the linker holds the address of every kernel, and starts none.
+    let is_entry = |global: &Value| global.name().starts_with(".offloading.entry.") && global.users().is_empty();
+    llvm::globals(module).into_iter().filter(is_entry).for_each(Value::delete_global);
+    // A pointer whose address goes only to `cudaMalloc` can then live in a register.
+    for allocator in llvm::functions(module).into_iter().filter(|function| function.is_declaration()) {
+        let Some(size) = library::device_allocator(&allocator.name()) else { continue };
+        for call in allocator.calls().into_iter().filter(|call| call.arguments().len() > size.unwrap_or(0)) {
+            call.store_through_first_argument(library::DEVICE_ALLOCATOR, size.map(|index| call.arguments()[index]));
+        }
+    }
     llvm::run_passes(module, "function(sroa)");
     let defined: Vec<Value> = llvm::functions(module).into_iter().filter(|f| !f.is_declaration()).collect();
     let launching = with_callers(llvm::functions(module).into_iter().filter(|f| library::starts_launch(&f.name())));
@@ -21,10 +31,17 @@ pub fn prepare(module: &Module) {
     }
     defined.iter().for_each(|function| function.set_inlined(sizes[function].is_some()));
     llvm::run_passes(module, "always-inline,function(sroa,sroa),globaldce");
+    // What a function does to a struct that it takes by value must not seem to happen to the caller's.
+    let is_read = |function: &Value| !function.is_declaration() && !library::is_stub(&function.name());
+    for function in llvm::functions(module).into_iter().filter(is_read) {
+        for (index, ty) in (0..function.params().len()).filter_map(|at| Some((at, function.by_value_type(at)?))) {
+            function.copy_param(index, ty, Layout::of(module));
+        }
+    }
 }
 
 /// These functions, and all that call them through any chain.
-pub fn with_callers(functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
+fn with_callers(functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
     let (mut all, mut work) = (FxHashSet::default(), Vec::from_iter(functions));
     while let Some(function) = work.pop() {
         if all.insert(function) {
@@ -48,7 +65,8 @@ fn inlined_size(
     let name = function.name();
     // A launch stays in a function that other files can call, so that it is read once and with its callers.
     let is_entry = launching.contains(&function) && function.is_visible();
-    if function.is_declaration() || depth > 64 || library::is_modelled(&name) || is_entry {
+    if function.is_declaration() || function.is_interposable() || depth > 64 || library::is_modelled(&name) || is_entry
+    {
         return None;
     }
     let mut size = 0;

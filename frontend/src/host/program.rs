@@ -1,72 +1,157 @@
-//! The host modules that are read together: who calls a function, and who can change a variable.
+//! The host modules that are read together: what a call runs, and who calls a function.
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::{self, Effect};
+use super::escape::{self, Uses};
 use super::graph::Graph;
-use super::{library, prepare};
+use super::models::{self, Habits, Model};
+use super::{library, outside, tensors};
+use crate::compile::Compiled;
 use crate::llvm::{self, Kind, Layout, Opcode, Value};
 
 pub struct Program {
     pub layout: Layout,
     /// Every defined function.
     pub functions: Vec<Value>,
-    /// Whether `main` and every caller in the run were read, so that no others are expected.
+    /// Whether `main` and every caller in the run were read.
     pub is_whole: bool,
+    /// Whether the program has code of its own that was not read.
+    pub has_outsiders: bool,
+    /// The names that code which did not compile may use.
+    pub left_out: FxHashSet<String>,
+    /// The functions that lead to a launch or to a call that cannot be followed.
+    pub opaque: FxHashSet<Value>,
+    /// Whether some tensor's shape is changed in place.
+    pub reshapes_tensors: bool,
+    /// Whether some pointer is worked out by arithmetic on integers.
+    pub computes_pointers: bool,
     /// The fields of `cudaDeviceProp`, by offset.
     pub properties: FxHashMap<i64, String>,
     /// The number in the name of the architecture that the user or the build gave.
     pub arch: Option<u64>,
+    /// The functions that run before `main`.
+    constructors: FxHashSet<Value>,
     /// By name, in every module.
     namesakes: FxHashMap<String, Vec<Value>>,
+    callees: FxHashMap<Value, Callee>,
     graphs: RefCell<FxHashMap<Value, Rc<Graph>>>,
     effects: RefCell<FxHashMap<Value, Rc<[Vec<Effect>]>>>,
     uses: RefCell<FxHashMap<Value, Rc<Uses>>>,
+    routes: RefCell<FxHashMap<Value, Routes>>,
 }
 
-/// What is done with the address of a local or global variable.
-#[derive(Default)]
-pub struct Uses {
-    /// The instructions that may write through it.
-    pub writers: Vec<Value>,
-    /// The functions that hold a writer or lead to one.
-    pub writing: FxHashSet<Value>,
-    /// A call through a pointer may be one of those functions.
-    pub is_written_indirectly: bool,
-    /// It is kept in memory or merged with others, so `writers` is not the whole list.
-    pub escapes: bool,
+/// What a call runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Callee {
+    Body(Value),
+    Known(Model),
+    Allocator,
+    Launch,
+    /// `setjmp` and its kin.
+    ReturnsTwice,
+    /// Declared in a system header. It may keep pointers and call back, but knows none of the program's names.
+    Library,
+    /// The program's own code, in a file that was not read.
+    Unseen,
+    Indirect,
+}
+
+/// Whether a function has callers beside those that were found.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callers {
+    Seen,
+    /// Nothing points to others, but they cannot be ruled out.
+    Doubted,
+    Open,
+}
+
+/// How the functions that write an object may come to run, other than by their names in the code that was read.
+#[derive(Clone, Copy, Default)]
+pub struct Routes {
+    pub by_pointer: bool,
+    /// A function out of sight was handed one.
+    pub by_callback: bool,
+    pub from_outside: bool,
+}
+
+fn is_computed_pointer(inst: Value) -> bool {
+    inst.opcode() == Some(Opcode::LLVMIntToPtr)
+        && inst.operand(0).opcode().is_some_and(|from| !matches!(from, Opcode::LLVMLoad | Opcode::LLVMPtrToInt))
 }
 
 impl Program {
     /// The first module is the one whose kernels are asked about.
-    pub fn new(modules: &[Module], has_every_caller: bool, arch: Option<u64>) -> Program {
+    pub fn new(modules: &[Module], sides: &[Arc<Compiled>], has_every_caller: bool, arch: Option<u64>) -> Program {
         let all: Vec<Value> = modules.iter().flat_map(llvm::functions).collect();
+        let globals: Vec<Value> = modules.iter().flat_map(llvm::globals).collect();
         let mut namesakes: FxHashMap<String, Vec<Value>> = FxHashMap::default();
-        for value in all.iter().copied().chain(modules.iter().flat_map(llvm::globals)).filter(|v| v.is_exported()) {
+        for &value in all.iter().chain(&globals).filter(|value| value.is_exported()) {
             namesakes.entry(value.name()).or_default().push(value);
         }
-        let functions: Vec<Value> = all.into_iter().filter(|function| !function.is_declaration()).collect();
-        let is_whole = has_every_caller && functions.iter().any(|function| function.name() == "main");
-        let property = |global: Value| {
+        let functions: Vec<Value> = all.iter().copied().filter(|function| !function.is_declaration()).collect();
+        let property = |global: &Value| {
             let field = global.name().split_once("__cufix_offset_")?.1.to_owned();
             Some((global.initializer()?.integer()? as i64, field))
         };
-        let properties = llvm::globals(&modules[0]).into_iter().filter_map(property).collect();
-        let (graphs, effects, uses) = Default::default();
-        Program {
+        let lists = namesakes.get("llvm.global_ctors").into_iter().flatten().filter_map(|list| list.initializer());
+        let mut program = Program {
             layout: Layout::of(&modules[0]),
-            functions,
-            is_whole,
-            properties,
+            is_whole: has_every_caller && functions.iter().any(|function| function.name() == "main"),
+            has_outsiders: false,
+            left_out: outside::named_in_left_out(sides),
+            opaque: FxHashSet::default(),
+            reshapes_tensors: all.iter().any(|function| tensors::reshapes(&function.name())),
+            computes_pointers: functions.iter().flat_map(|function| function.body()).any(is_computed_pointer),
+            properties: globals.iter().filter_map(property).collect(),
             arch,
+            constructors: lists.flat_map(Value::operands).filter_map(|entry| entry.element(1)).collect(),
+            functions,
             namesakes,
-            graphs,
-            effects,
-            uses,
+            callees: FxHashMap::default(),
+            graphs: RefCell::default(),
+            effects: RefCell::default(),
+            uses: RefCell::default(),
+            routes: RefCell::default(),
+        };
+        let habits = Habits::of(&globals);
+        program.callees = all.iter().map(|&function| (function, program.classify(function, habits))).collect();
+        let mut unseen: Vec<Value> = all.into_iter().filter(|it| program.callees[it] == Callee::Unseen).collect();
+        // A personality routine is named, and never called.
+        unseen.retain(|function| function.users().iter().any(|user| !user.is_function()));
+        let in_libraries = outside::in_libraries(sides, &Vec::from_iter(unseen.iter().map(|it| it.name())));
+        for function in unseen {
+            if function.is_declaration() && in_libraries.contains(&function.name()) {
+                program.callees.insert(function, Callee::Library);
+            } else {
+                program.has_outsiders = true;
+            }
+        }
+        program.has_outsiders |= !program.is_whole;
+        let is_opaque = |function: &Value| function.body().any(|inst| effects::is_opaque(&program, inst));
+        program.opaque = program.with_callers(program.functions.iter().copied().filter(is_opaque));
+        program
+    }
+
+    fn classify(&self, function: Value, habits: Habits) -> Callee {
+        let (function, name) = (self.resolve(function), function.name());
+        match models::of(&name) {
+            _ if library::is_stub(&name) => Callee::Launch,
+            // A program may count its allocations in an `operator new` of its own.
+            _ if library::is_allocator(&name) && function.is_declaration() => Callee::Allocator,
+            _ if function.is_interposable() => Callee::Unseen,
+            _ if !function.is_declaration() && !library::is_modelled(&name) => Callee::Body(function),
+            Some(_) if habits.void_model_of(&name) => Callee::Library,
+            Some(model) => Callee::Known(model),
+            None if library::launch_indirection(&name).is_some() => Callee::Launch,
+            None if library::returns_twice(&name) => Callee::ReturnsTwice,
+            None if library::within_std(&name).is_some() => Callee::Library,
+            None => Callee::Unseen,
         }
     }
 
@@ -80,24 +165,49 @@ impl Program {
         self.effects.borrow_mut().entry(function).or_insert_with(read).clone()
     }
 
-    /// The definition of a function or variable that another module only declares.
+    /// The definition that the linker would take. A function that several files define stays undefined.
     pub fn resolve(&self, value: Value) -> Value {
-        let namesakes = value.is_declaration().then(|| self.namesakes.get(&value.name())).flatten();
-        namesakes.and_then(|all| all.iter().copied().find(|other| !other.is_declaration())).unwrap_or(value)
+        // Each module keeps its own copy of an inline function, but an inline variable is one.
+        let is_own = !value.is_declaration() && !value.is_interposable() && (value.is_function() || value.is_strong());
+        let Some(all) = (!is_own && value.is_exported()).then(|| self.namesakes.get(&value.name())).flatten() else {
+            return value;
+        };
+        let defined = || all.iter().copied().filter(|other| !other.is_declaration());
+        match defined().filter(|other| other.is_strong()).collect::<Vec<_>>()[..] {
+            [_, _, ..] if value.is_function() => value,
+            [strong, ..] => strong,
+            [] => defined().next().unwrap_or(all[0]),
+        }
     }
 
-    /// A definition and its declarations in other modules.
-    fn spellings(&self, value: Value) -> Vec<Value> {
-        let others = self.namesakes.get(&value.name()).into_iter().flatten().copied();
-        others.filter(|&other| other != value && self.resolve(other) == value).chain([value]).collect()
+    /// A definition, and what may stand for it in other modules.
+    pub fn spellings(&self, value: Value) -> Vec<Value> {
+        let others = value.is_exported().then(|| self.namesakes.get(&value.name())).flatten().into_iter().flatten();
+        let stands_for = |other: Value| other.is_declaration() || self.resolve(other) == value;
+        others.copied().filter(|&other| other != value && stands_for(other)).chain([value]).collect()
     }
 
-    pub fn callee(&self, call: Value) -> Option<Value> {
-        call.called_function().map(|function| self.resolve(function))
+    pub fn callee(&self, call: Value) -> Callee {
+        call.called_function().map_or(Callee::Indirect, |function| self.callees[&function])
     }
 
-    /// The calls that may start the function, and whether it may have others.
-    pub fn callers(&self, function: Value) -> (Vec<Value>, bool) {
+    /// These functions, and all that call them by name through any chain.
+    pub fn with_callers(&self, functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
+        let (mut all, mut work) = (FxHashSet::default(), Vec::from_iter(functions));
+        while let Some(function) = work.pop() {
+            if all.insert(function) {
+                work.extend(self.spellings(function).into_iter().flat_map(Value::calls).map(Value::function));
+            }
+        }
+        all
+    }
+
+    fn is_callable_outside(&self, function: Value) -> bool {
+        self.has_outsiders && function.is_visible() && function.name() != "main"
+    }
+
+    /// The calls that may start the function.
+    pub fn callers(&self, function: Value) -> (Vec<Value>, Callers) {
         let mut calls: Vec<Value> =
             self.spellings(function).into_iter().flat_map(|spelling| spelling.calls().into_iter().rev()).collect();
         let mut is_open = function.is_visible() && !self.is_whole;
@@ -110,8 +220,10 @@ impl Program {
                     Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => {
                         calls.extend((user.callee() == pointer && !calls.contains(&user)).then_some(user));
                         for (index, _) in user.arguments().iter().enumerate().filter(|(_, arg)| **arg == pointer) {
-                            let body = self.callee(user).filter(|callee| !callee.is_declaration());
-                            let param = body.and_then(|callee| callee.params().get(index).copied());
+                            let param = match self.callee(user) {
+                                Callee::Body(callee) => callee.params().get(index).copied(),
+                                _ => None,
+                            };
                             is_open |= param.is_none();
                             work.extend(param);
                         }
@@ -121,55 +233,50 @@ impl Program {
                 }
             }
         }
+        // The calls that only unwinding reaches are in no graph.
+        let found = calls.len();
         calls.retain(|call| self.graph(call.function()).number(call.block()).is_some());
-        (calls, is_open)
+        let is_doubted = calls.len() < found || self.is_callable_outside(function);
+        let doubted = if is_doubted { Callers::Doubted } else { Callers::Seen };
+        (calls, if is_open { Callers::Open } else { doubted })
     }
 
-    /// Whether the function's address goes anywhere but to a query of the CUDA runtime.
+    /// Whether the function's address goes anywhere but to a launch or a query of the CUDA runtime.
     pub fn is_address_taken(&self, function: Value) -> bool {
         let takes = |spelling: Value, user: Value| match user.called_function() {
             _ if user.kind() == Kind::LLVMGlobalAliasValueKind => user.is_address_taken(),
-            Some(callee) => user.arguments().contains(&spelling) && !library::only_names_kernel(&callee.name()),
+            Some(_) => {
+                user.arguments().contains(&spelling) && !matches!(self.callee(user), Callee::Known(_) | Callee::Launch)
+            }
             None => true,
         };
         self.spellings(function).into_iter().any(|spelling| spelling.users().iter().any(|&user| takes(spelling, user)))
     }
 
-    pub fn uses(&self, variable: Value) -> Rc<Uses> {
-        if let Some(known) = self.uses.borrow().get(&variable) {
-            return known.clone();
-        }
-        let is_global = variable.kind() == Kind::LLVMGlobalVariableValueKind;
-        let mut work = if is_global { self.spellings(variable) } else { vec![variable] };
-        let (mut uses, mut seen) = (Uses::default(), FxHashSet::default());
-        while let Some(address) = work.pop() {
-            for user in seen.insert(address).then(|| address.users()).into_iter().flatten() {
-                match user.opcode() {
-                    Some(Opcode::LLVMLoad | Opcode::LLVMICmp) => {}
-                    Some(Opcode::LLVMGetElementPtr) => work.push(user),
-                    Some(Opcode::LLVMStore) if user.operand(0) != address => uses.writers.push(user),
-                    Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => {
-                        let callee = self.callee(user);
-                        let name = callee.map(Value::name).unwrap_or_default();
-                        for (index, _) in user.arguments().iter().enumerate().filter(|(_, arg)| **arg == address) {
-                            if library::may_write(&name, index) && !user.passes_by_value(index) {
-                                uses.writers.push(user);
-                                let body = callee.filter(|f| !f.is_declaration() && !library::is_modelled(&name));
-                                work.extend(body.and_then(|callee| callee.params().get(index).copied()));
-                            }
-                        }
-                    }
-                    _ => uses.escapes = true,
-                }
+    /// For a local or global variable, a call of an allocator, or a function.
+    pub fn uses(&self, object: Value) -> Rc<Uses> {
+        self.uses.borrow_mut().entry(object).or_insert_with(|| Rc::new(escape::trace(self, object))).clone()
+    }
+
+    pub fn routes(&self, uses: &Uses) -> Routes {
+        uses.writing.iter().filter(|it| !self.constructors.contains(it)).fold(Routes::default(), |all, &function| {
+            let own = *self.routes.borrow_mut().entry(function).or_insert_with(|| {
+                let by_pointer = self.is_address_taken(function);
+                let by_callback = by_pointer && self.uses(function).is_kept;
+                Routes { by_pointer, by_callback, from_outside: self.is_callable_outside(function) }
+            });
+            Routes {
+                by_pointer: all.by_pointer || own.by_pointer,
+                by_callback: all.by_callback || own.by_callback,
+                from_outside: all.from_outside || own.from_outside,
             }
-        }
-        if is_global {
-            let direct = prepare::with_callers(uses.writers.iter().map(|writer| writer.function()));
-            uses.writing = prepare::with_callers(direct.into_iter().flat_map(|function| self.spellings(function)));
-            uses.is_written_indirectly = uses.writing.iter().any(|&writer| self.is_address_taken(writer));
-        }
-        let uses = Rc::new(uses);
-        self.uses.borrow_mut().insert(variable, uses.clone());
-        uses
+        })
+    }
+
+    pub fn may_write_before_main(&self, uses: &Uses) -> bool {
+        let is_exposed = uses.is_named_outside || self.routes(uses).by_pointer;
+        self.constructors
+            .iter()
+            .any(|it| uses.is_lost || uses.writing.contains(it) || (is_exposed && self.opaque.contains(it)))
     }
 }

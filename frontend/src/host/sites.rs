@@ -8,6 +8,9 @@ use super::program::Program;
 use super::slicer::{At, Slicer};
 use crate::llvm::{Type, Value};
 
+/// How clang names the block in which the arguments of a launch are worked out.
+const OPENING: &str = "kcall.configok";
+
 #[derive(Clone, Copy)]
 pub struct Site {
     pub call: Value,
@@ -16,8 +19,8 @@ pub struct Site {
 
 #[derive(Clone, Copy)]
 enum Form {
-    /// `kernel<<<...>>>(...)`, with the call that takes the configuration.
-    Chevrons(Value),
+    /// `kernel<<<...>>>(...)`, with the call that takes the configuration if that was found.
+    Chevrons(Option<Value>),
     /// `cudaLaunchKernel` and its cooperative twin.
     Runtime,
     /// `cudaLaunchKernelEx`
@@ -27,6 +30,7 @@ enum Form {
 }
 
 /// A launch in terms of the slicer's unknowns.
+#[derive(Clone)]
 pub struct Passed {
     pub grid: [Expr; 3],
     pub block: [Expr; 3],
@@ -45,11 +49,12 @@ pub fn sites(program: &Program) -> Vec<Site> {
                 Some(name) if library::is_launch(name) => Some(Form::Runtime),
                 Some(name) if library::is_extended_launch(name) => Some(Form::Extended),
                 Some(name) if library::is_graph_node(name) => Some(Form::Node),
-                Some(name) if !library::is_stub(name) => None,
-                _ => configuration(program, call).map(Form::Chevrons),
+                Some(name) => library::is_stub(name).then(|| Form::Chevrons(configuration(program, call))),
+                None => Some(configuration(program, call))
+                    .filter(|push| push.is_some() || call.block().name().starts_with(OPENING))
+                    .map(Form::Chevrons),
             };
-            let is_reached = |_: &Form| program.graph(function).number(call.block()).is_some();
-            sites.extend(form.filter(is_reached).map(|form| Site { call, form }));
+            sites.extend(form.map(|form| Site { call, form }));
         }
     }
     sites
@@ -59,9 +64,8 @@ pub fn sites(program: &Program) -> Vec<Site> {
 fn configuration(program: &Program, call: Value) -> Option<Value> {
     let graph = program.graph(call.function());
     let is_push = |inst: &Value| inst.called_function().is_some_and(|f| f.name() == library::PUSH_CONFIGURATION);
-    let above = graph.dominators(graph.number(call.block())?);
-    let mut within = above.take_while(|&block| !graph.blocks[block].name().starts_with("kcall.end"));
-    let opening = within.find(|&block| graph.blocks[block].name().starts_with("kcall.configok"))?;
+    let opening =
+        graph.dominators(graph.number(call.block())?).find(|&it| graph.blocks[it].name().starts_with(OPENING))?;
     graph.dominators(opening).skip(1).find_map(|block| graph.insts[block].iter().copied().rfind(is_push))
 }
 
@@ -75,7 +79,15 @@ impl Site {
             Form::Extended => self.call.arguments().get(1).copied(),
             Form::Node => None,
         };
-        named.filter(|named| named.is_function()).map_or(is_address_taken, |named| program.resolve(named) == stub)
+        named
+            .filter(|named| named.is_function())
+            .map_or(is_address_taken, |named| program.spellings(stub).contains(&named))
+    }
+
+    /// Not if only an exception on its way out comes here, or if a stub is called with no `<<<...>>>`.
+    pub fn can_be_read(&self, program: &Program) -> bool {
+        !matches!(self.form, Form::Chevrons(None))
+            && program.graph(self.call.function()).number(self.call.block()).is_some()
     }
 
     /// Whether the compiler checked that the arguments fit the kernel.
@@ -108,7 +120,7 @@ impl Slicer<'_> {
                 let launch =
                     stub.body().find(|inst| inst.called_function().is_some_and(|f| library::is_launch(&f.name())))?;
                 let list = self.value(inner, *launch.arguments().get(5)?);
-                (self.in_registers(at, &push.arguments(), 4)?, (inner, launch), list)
+                (self.in_registers(at, &push?.arguments(), 4)?, (inner, launch), list)
             }
             Form::Runtime => {
                 (self.in_registers(at, arguments.get(1..)?, 5)?, at, self.value(frame, *arguments.get(5)?))
@@ -128,7 +140,10 @@ impl Slicer<'_> {
             let holder = self.load(reader, &displace(list.clone(), 8 * index as i64), Ty::Ptr, "");
             self.load(reader, &displace(holder, byte as i64), param.ty, &param.name)
         });
-        let cooperative = site.call.called_function().is_some_and(|callee| callee.name().contains("Cooperative"));
+        let cooperative = site
+            .call
+            .called_function()
+            .is_some_and(|callee| library::plain(&callee.name()) == "cudaLaunchCooperativeKernel");
         Some(Passed { args: args.collect(), grid, block, shared, cooperative })
     }
 

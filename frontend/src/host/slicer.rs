@@ -2,15 +2,19 @@
 //!
 //! An unknown stands for the latest value of one instruction in one call. Whatever cannot be followed
 //! becomes a new unknown, so giving up is always sound.
+//!
+//! A slicer trusts code out of sight to change only what it is handed or can name, unless it is wary. See
+//! [`Slicer::doubts`].
 
-use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty, Var, VarId, VarKind};
-use rustc_hash::FxHashMap;
+use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::algebra::{self, binary, build, compare};
 use super::library;
-use super::program::Program;
+use super::program::{Callee, Program};
 use super::tensors::{self, Shape, TensorCall};
-use super::writes::Source;
+use super::unknowns::{Origin, Unknown, Whence};
+use super::writes::{Cell, Source};
 use crate::llvm::{Kind, Opcode, Ordering, Value};
 use crate::names;
 use crate::operators::{self, Comparison};
@@ -33,38 +37,33 @@ pub struct Frame {
 /// A value or an instruction, in one call of its function.
 pub type At = (FrameId, Value);
 
-/// What an unknown stands for.
-#[derive(Clone, PartialEq)]
-pub enum Origin {
-    Number,
-    /// An address that came from out of sight, and may be null.
-    Pointer,
-    /// The address of a local variable, a global one, or a function.
-    Symbol(At),
-    Allocation {
-        bytes: Option<Expr>,
-    },
-}
-
-pub struct Unknown {
-    pub var: Var,
-    pub origin: Origin,
-    /// The callers of the outermost function could tell more about it.
-    pub is_input: bool,
-}
+/// An address, the number of bits, and the writes that are seen.
+type Load = (Expr, u32, Vec<Source>);
 
 pub struct Slicer<'p> {
     pub program: &'p Program,
     pub unknowns: Vec<Unknown>,
     /// Conditions that hold by the way an unknown came to be, each with its instruction.
     pub axioms: Vec<(Expr, Value)>,
+    /// Conditions that hold where a value is computed, which need not be at the launch.
+    pub likely: Vec<Expr>,
+    pub is_wary: bool,
+    /// A wary slicer would have read something differently.
+    pub has_doubts: bool,
     frames: Vec<Frame>,
     children: FxHashMap<At, FrameId>,
     /// `None` while a value is being worked out.
     pub(super) values: FxHashMap<At, Option<Expr>>,
-    symbols: FxHashMap<At, Expr>,
-    pub(super) contents: FxHashMap<(Expr, u32, Vec<Source>), Expr>,
+    pub(super) symbols: FxHashMap<At, Expr>,
+    pub(super) contents: FxHashMap<Load, Expr>,
+    /// The loads that may see a write from an earlier round, and what each gave.
+    pub(super) stale_loads: FxHashMap<Load, Vec<(At, Expr)>>,
+    pub(super) events: FxHashMap<At, Expr>,
+    /// By the head of the loop, as are `turns`.
     pub(super) rounds: Vec<(At, Expr)>,
+    pub(super) turns: FxHashMap<At, Expr>,
+    /// The addresses of tensors.
+    pub(super) tensors: FxHashSet<Expr>,
     /// By tensor, question and dimension.
     pub(super) tensor_facts: FxHashMap<(Expr, TensorCall, i64), Expr>,
     pub(super) shapes: FxHashMap<Expr, Shape>,
@@ -100,25 +99,43 @@ fn smeared(result: Value, ty: Ty) -> Option<Value> {
 impl<'p> Slicer<'p> {
     pub const ROOT: FrameId = FrameId(0);
 
-    pub fn new(program: &'p Program, root: Value) -> Slicer<'p> {
-        let (unknowns, axioms, children, values, symbols, contents, rounds, tensor_facts, shapes) = Default::default();
-        let frames = vec![Frame { function: root, caller: None }];
-        let fuel = 200_000;
+    pub fn new(program: &'p Program, root: Value, is_wary: bool) -> Slicer<'p> {
+        let (unknowns, axioms, likely, children, values, symbols, contents, stale_loads) = Default::default();
+        let (events, rounds, turns, tensors, tensor_facts, shapes) = Default::default();
         Slicer {
             program,
             unknowns,
             axioms,
-            frames,
+            likely,
+            is_wary,
+            has_doubts: false,
+            frames: vec![Frame { function: root, caller: None }],
             children,
             values,
             symbols,
             contents,
+            stale_loads,
+            events,
             rounds,
+            turns,
+            tensors,
             tensor_facts,
             shapes,
             nesting: 0,
-            fuel,
+            fuel: 200_000,
         }
+    }
+
+    /// Whether to reckon with something that could happen, although nothing in sight points to it.
+    pub fn doubts(&mut self) -> bool {
+        self.has_doubts = true;
+        self.is_wary
+    }
+
+    /// The same for a write to this cell. Torch's inline code is full of calls through pointers, none of which
+    /// assigns to the caller's tensors.
+    pub fn doubts_about(&mut self, cell: &Cell) -> bool {
+        !self.tensors.contains(&cell.address) && self.doubts()
     }
 
     pub fn frame(&self, id: FrameId) -> Frame {
@@ -148,52 +165,6 @@ impl<'p> Slicer<'p> {
         Some(FrameId(self.frames.len() - 1))
     }
 
-    pub fn declare(&mut self, name: &str, ty: Ty, kind: VarKind, origin: Origin) -> Expr {
-        let var = Var { name: name.to_owned(), ty: word(ty), kind, hint: None };
-        self.unknowns.push(Unknown { var, origin, is_input: false });
-        Expr::Var(VarId(self.unknowns.len() as u32 - 1))
-    }
-
-    pub fn fresh(&mut self, name: &str, ty: Ty) -> Expr {
-        // LLVM numbers its copies of a name after a dot.
-        let name = name.split('.').next().unwrap_or_default();
-        match ty {
-            Ty::Ptr => self.declare(name, ty, VarKind::Free, Origin::Pointer),
-            Ty::BOOL => self.declare(name, ty, VarKind::Choice(2), Origin::Number),
-            _ => self.declare(name, ty, VarKind::Free, Origin::Number),
-        }
-    }
-
-    /// The unknown that was declared last.
-    pub fn newest(&mut self) -> &mut Unknown {
-        self.unknowns.last_mut().expect("one was just declared")
-    }
-
-    pub fn origin(&self, var: VarId) -> &Origin {
-        &self.unknowns[var.index()].origin
-    }
-
-    pub fn is_input(&self, expr: &Expr) -> bool {
-        expr.vars().iter().any(|var| self.unknowns[var.index()].is_input)
-    }
-
-    fn symbol(&mut self, at: At) -> Expr {
-        if !self.symbols.contains_key(&at) {
-            let address = self.declare(&names::variable(&at.1.name()), Ty::Ptr, VarKind::Free, Origin::Symbol(at));
-            self.symbols.insert(at, address);
-        }
-        self.symbols[&at].clone()
-    }
-
-    /// The address of the buffer that a call allocates.
-    pub(super) fn allocation(&mut self, call: At, name: &str, bytes: Option<Expr>) -> Expr {
-        if !self.symbols.contains_key(&call) {
-            let address = self.declare(name, Ty::Ptr, VarKind::Free, Origin::Allocation { bytes });
-            self.symbols.insert(call, address);
-        }
-        self.symbols[&call].clone()
-    }
-
     pub fn value(&mut self, frame: FrameId, value: Value) -> Expr {
         let ty = value.ty().scalar().unwrap_or(Ty::I64);
         match value.kind() {
@@ -219,7 +190,16 @@ impl<'p> Slicer<'p> {
         self.nesting -= 1;
         let found = found.filter(|expr| expr.size() <= MAX_SIZE).unwrap_or_else(|| {
             let name = value.called_function().map_or_else(|| value.name(), |callee| names::variable(&callee.name()));
-            self.fresh(&name, ty)
+            let is_given = value.is_call()
+                && match self.program.callee(value) {
+                    Callee::Library | Callee::Unseen => true,
+                    // Such as `strchr` give back what they were handed.
+                    Callee::Known(_) => ty != Ty::Ptr || tensors::is_from_torch(&value.callee().name()),
+                    _ => false,
+                };
+            let unknown = if is_given { self.given(&name, ty) } else { self.fresh(&name, ty) };
+            self.newest().is_invariant = value.is_instruction() && !self.repeats((frame, value));
+            unknown
         });
         self.values.insert((frame, value), Some(found.clone()));
         found
@@ -231,7 +211,11 @@ impl<'p> Slicer<'p> {
             let index = function.params().iter().position(|&param| param == value)?;
             let Some((outer, call)) = caller else {
                 let input = self.fresh(&value.name(), ty);
-                self.newest().is_input = true;
+                let unknown = self.newest();
+                (unknown.is_input, unknown.is_invariant, unknown.is_given) = (true, true, function.name() == "main");
+                if ty == Ty::Ptr {
+                    unknown.origin = Origin::Pointer(Whence::Parameter);
+                }
                 return Some(input);
             };
             return Some(self.value(outer, *call.arguments().get(index)?));
@@ -248,6 +232,12 @@ impl<'p> Slicer<'p> {
             Opcode::LLVMExtractValue => self.member(frame, value.operand(0), *value.indices().first()?, ty),
             Opcode::LLVMBitCast | Opcode::LLVMFreeze => {
                 value.operand(0).ty().scalar().map(|_| self.value(frame, value.operand(0)))
+            }
+            // One address plus the distance to another points into the other.
+            Opcode::LLVMIntToPtr if value.operand(0).ty().scalar() == Some(Ty::I64) => {
+                let address = self.value(frame, value.operand(0));
+                let objects = address.vars().into_iter().filter(|&var| *self.origin(var) != Origin::Number);
+                (objects.count() <= 1 || !self.program.computes_pointers).then_some(address)
             }
             Opcode::LLVMLoad => {
                 let address = self.value(frame, value.operand(0));
@@ -287,6 +277,10 @@ impl<'p> Slicer<'p> {
             Comparison::Forward(how @ (Compare::Eq | Compare::Ne)) if ty == Ty::Ptr && b == Expr::Const(0) => {
                 compare(how, Ty::BOOL, self.presence(&a), b)
             }
+            Comparison::Forward(how @ (Compare::Eq | Compare::Ne)) if ty == Ty::Ptr => match self.are_equal(&a, &b) {
+                Some(are_equal) => compare(how, Ty::BOOL, are_equal, algebra::TRUE),
+                None => compare(how, Ty::I64, a, b),
+            },
             Comparison::Forward(how) => compare(how, word(ty), a, b),
             Comparison::Backward(how) => compare(how, word(ty), b, a),
             Comparison::BothWays(..) => return None,
@@ -319,7 +313,7 @@ impl<'p> Slicer<'p> {
 
     /// The operand of the callee's one `ret`.
     fn returned(&mut self, frame: FrameId, call: Value) -> Option<At> {
-        let callee = self.program.callee(call)?;
+        let Callee::Body(callee) = self.program.callee(call) else { return None };
         let inner = self.enter((frame, call), callee)?;
         let graph = self.program.graph(callee);
         let [only] = graph.returns().collect::<Vec<_>>()[..] else { return None };
@@ -331,24 +325,31 @@ impl<'p> Slicer<'p> {
         if let Some(query) = tensors::classify(&symbol) {
             return self.tensor_query((frame, call), query);
         }
+        match self.program.callee(call) {
+            Callee::Known(_) => {}
+            Callee::Allocator => {
+                let size = arguments.first().filter(|_| symbol == library::DEVICE_ALLOCATOR);
+                let bytes = size.filter(|size| size.ty().scalar() == Some(Ty::I64)).map(|&it| self.value(frame, it));
+                return Some(self.allocation((frame, call), &call.name(), bytes));
+            }
+            _ => return self.returned(frame, call).map(|(inner, result)| self.value(inner, result)),
+        }
         let mut args = |count: usize| -> Option<Vec<Expr>> {
             Some(arguments.get(..count)?.iter().map(|&arg| self.value(frame, arg)).collect())
         };
         let name = symbol.strip_prefix("llvm.").and_then(|rest| rest.split('.').next()).unwrap_or(&symbol);
         let math = Math::named(name).or_else(|| Math::named(name.strip_suffix('f')?));
         let op = match name {
-            "expect" | "__builtin_expect" => return args(1)?.pop(),
+            "expect" => return args(1)?.pop(),
             "minnum" | "fmin" | "fminf" => Pure::Bin(BinOp::SMin, ty),
             "maxnum" | "fmax" | "fmaxf" => Pure::Bin(BinOp::SMax, ty),
             "ctlz" => return Some(build(Pure::Math(Math::LeadingZeros, ty), args(1)?)),
             "cttz" => return Some(build(Pure::Math(Math::TrailingZeros, ty), args(1)?)),
             "ctpop" => Pure::Math(Math::PopCount, ty),
-            _ if library::is_host_allocator(name) => return Some(self.allocation((frame, call), &call.name(), None)),
             _ if math.is_some() && ty.is_float() && arguments.iter().all(|arg| arg.ty() == call.ty()) => {
                 Pure::Math(math?, ty)
             }
-            _ if library::plain(name).starts_with("cuda") => return None,
-            _ => return self.returned(frame, call).map(|(inner, result)| self.value(inner, result)),
+            _ => return None,
         };
         Some(build(op, args(arguments.len())?))
     }

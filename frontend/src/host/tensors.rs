@@ -1,11 +1,13 @@
 //! PyTorch's tensors: their sizes, their strides and their buffers.
 //!
-//! A tensor is known by the one pointer that it holds. Blind spot: a call such as `resize_`, which changes its shape.
+//! A tensor is known by the one pointer that it holds. Blind spot: a function out of sight that changes
+//! its shape in place.
 
 use cufix_ir::{BinOp, Compare, Expr, Ty};
 
 use super::algebra::{binary, compare, displace};
-use super::slicer::{At, Origin, Slicer};
+use super::slicer::{At, Slicer};
+use super::unknowns::Origin;
 use crate::llvm::Value;
 use crate::names;
 
@@ -39,6 +41,29 @@ pub fn is_from_torch(symbol: &str) -> bool {
     ["_ZN2at", "_ZNK2at", "_ZN3c10", "_ZNK3c10", "_ZN5torch"].iter().any(|start| symbol.starts_with(start))
 }
 
+/// One bit for each argument that a function of torch's may write through.
+///
+/// Its operators take tensors by constant reference, and give their result through the first argument.
+pub fn written_arguments(symbol: &str) -> u8 {
+    match classify(symbol) {
+        Some(call) => matches!(call, TensorCall::Fresh(_) | TensorCall::FreshLike | TensorCall::Contiguous).into(),
+        None if symbol.starts_with("_ZN2at4_ops") => 1,
+        None => !0,
+    }
+}
+
+/// Whether an operator changes the sizes or the strides of a tensor that it is handed.
+pub fn reshapes(symbol: &str) -> bool {
+    const IN_PLACE: &str = "resize_ resize_as_ squeeze_ squeeze__dim squeeze__dims unsqueeze_ transpose_ t_ swapaxes_ \
+        swapdims_ as_strided_ set_ set_data set__source_Tensor set__source_Storage set__source_Storage_storage_offset \
+        set__source_Tensor_storage_offset";
+    let Some(rest) = symbol.strip_prefix("_ZN2at4_ops") else { return false };
+    let name = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+    let operator = rest[..rest.len() - name.len()].parse().ok().and_then(|length: usize| name.get(..length));
+    // An `out` overload resizes its result.
+    operator.is_some_and(|operator| operator.ends_with("_out") || IN_PLACE.split(' ').any(|it| it == operator))
+}
+
 pub fn classify(symbol: &str) -> Option<TensorCall> {
     let name = is_from_torch(symbol).then(|| names::readable(symbol))?;
     let (owner, function) = name.split('<').next()?.rsplit_once("::")?;
@@ -67,16 +92,17 @@ impl Slicer<'_> {
     /// The value of a call that asks about a tensor or the device.
     pub(super) fn tensor_query(&mut self, at: At, query: TensorCall) -> Option<Expr> {
         if query == TensorCall::DeviceProperties {
-            return Some(self.remembered((Expr::Const(0), query, 0), |slicer| slicer.fresh("properties", Ty::Ptr)));
+            return Some(self.remembered((Expr::Const(0), query, 0), |slicer| slicer.given("properties", Ty::Ptr)));
         }
         let tensor = self.tensor_at(at, 0)?;
         Some(match query {
+            _ if query != TensorCall::Data && self.program.reshapes_tensors && self.doubts() => return None,
             TensorCall::Size => self.dimension(at).map(|dimension| self.size(at, &tensor, dimension))?,
             TensorCall::Stride => self.dimension(at).map(|dimension| self.stride(at, &tensor, dimension))?,
             TensorCall::Numel => self.numel(at, &tensor),
             TensorCall::Rank => self.measure(at, (self.shaped_as(&tensor), query, 0), "dim"),
             TensorCall::Data if self.is_allocation(&tensor) => tensor,
-            TensorCall::Data => self.remembered((tensor, query, 0), |slicer| slicer.fresh("data", Ty::Ptr)),
+            TensorCall::Data => self.remembered((tensor, query, 0), |slicer| slicer.given("data", Ty::Ptr)),
             _ => return None,
         })
     }
@@ -94,7 +120,7 @@ impl Slicer<'_> {
             TensorCall::FreshLike => (self.allocation(at, name, None), self.tensor_at(at, 1).map(Shape::Like)),
             TensorCall::Contiguous => {
                 let source = self.tensor_at(at, 1)?;
-                let copy = self.remembered((source.clone(), call, 0), |slicer| slicer.fresh(name, Ty::Ptr));
+                let copy = self.remembered((source.clone(), call, 0), |slicer| slicer.given(name, Ty::Ptr));
                 (copy, Some(Shape::Like(source)))
             }
             _ => return None,
@@ -109,6 +135,7 @@ impl Slicer<'_> {
 
     fn tensor_at(&mut self, at: At, argument: usize) -> Option<Expr> {
         let address = self.value(at.0, *at.1.arguments().get(argument)?);
+        self.tensors.insert(address.clone());
         Some(self.load(at, &address, Ty::Ptr, "tensor"))
     }
 

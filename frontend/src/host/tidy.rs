@@ -65,7 +65,7 @@ fn split_guards(facts: &mut LaunchFacts, is_possible: &mut bool) {
     }
 }
 
-fn listed(var: &Var) -> Option<Vec<u64>> {
+pub fn listed(var: &Var) -> Option<Vec<u64>> {
     match &var.kind {
         VarKind::OneOf(values) => Some(values.clone()),
         VarKind::Choice(count) => Some((0..*count).collect()),

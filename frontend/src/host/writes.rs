@@ -1,84 +1,139 @@
 //! Finds the writes that a load of host memory can see, by walking back through blocks and calls.
 //!
-//! Blind spots: other host threads; a function out of sight that reaches a variable through a pointer kept
-//! in memory; two pointers from out of sight that overlap, other than as the same field of one struct.
+//! Blind spot: another host thread that writes a plain variable with nothing to order it, which is a race.
+
+use std::rc::Rc;
 
 use cufix_ir::{Expr, Ty, VarId};
 use rustc_hash::FxHashSet;
 
-use super::effects::{Action, Effect, Target};
-use super::pointers::split_constant;
-use super::slicer::{At, FrameId, Origin, Slicer};
-use crate::llvm::{Kind, Opcode, Value};
+use super::effects::{Action, Effect};
+use super::escape::Uses;
+use super::overlap::Overlap;
+use super::program::{Callee, Routes};
+use super::slicer::{At, FrameId, Slicer};
+use crate::llvm::{Kind, Value};
 
 const MAX_STEPS: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// A store, or a call that may write.
+    /// A store or a call that writes at a known distance from the cell.
     Write(At),
+    /// One that may write the cell.
+    Clobber(At),
     /// What was there when the outermost function was called.
     Entry,
     Uninitialised,
 }
 
 /// The bytes that are loaded.
+#[derive(Clone)]
 pub struct Cell {
     pub address: Expr,
     pub ty: Ty,
     pub object: VarId,
     /// The variable that holds them, if it is known.
     pub variable: Option<At>,
-    /// Pointers that are kept in memory may lead to them.
-    pub is_exposed: bool,
+    /// `None` for an object that was made out of sight.
+    pub uses: Option<Rc<Uses>>,
+}
+
+/// The part of a block that is still to be read, from its end backwards.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Stretch {
+    frame: FrameId,
+    block: usize,
+    end: usize,
+    /// The unknowns in the cell's address had other values then.
+    is_earlier_round: bool,
+    /// Its last instruction was left by an exception.
+    has_thrown: bool,
 }
 
 enum Outcome {
     None,
-    Writes,
-    Creates,
+    Found(Source),
     /// Depends on what happens in this call.
     Within(FrameId),
 }
 
+impl Source {
+    pub fn at(&self) -> Option<At> {
+        match *self {
+            Source::Write(at) | Source::Clobber(at) => Some(at),
+            Source::Entry | Source::Uninitialised => None,
+        }
+    }
+}
+
 impl Cell {
     pub fn global(&self) -> Option<Value> {
-        self.variable.map(|(_, variable)| variable).filter(|v| v.kind() == Kind::LLVMGlobalVariableValueKind)
+        self.variable.map(|(_, variable)| variable).filter(|variable| variable.is_global())
+    }
+
+    /// Whether code out of sight may have a pointer to it.
+    pub fn is_shared(&self) -> bool {
+        self.uses.as_ref().is_none_or(|uses| uses.is_lost || uses.is_kept || uses.is_named_outside)
+    }
+
+    /// A `__managed__` variable has no value of its own in the host's module.
+    fn is_managed(&self) -> bool {
+        self.global().and_then(Value::initializer).is_some_and(|value| value.kind() == Kind::LLVMUndefValueValueKind)
     }
 }
 
 impl Slicer<'_> {
-    /// `None` if the search was too long.
-    pub(super) fn sources(&mut self, at: At, cell: &Cell) -> Option<Vec<Source>> {
+    /// Paths that come to `since` end there, with no source. `None` if the search was too long.
+    pub(super) fn sources(&mut self, at: At, cell: &Cell, since: Option<At>) -> Option<Vec<Source>> {
         let program = self.program;
-        let before =
-            |(frame, inst): At| program.graph(inst.function()).position(inst).map(|(block, end)| (frame, block, end));
-        let (mut work, mut seen, mut sources) = (vec![before(at)?], FxHashSet::default(), Vec::new());
-        let floor = self.fuel.saturating_sub(MAX_STEPS);
-        'walks: while let Some((frame, block, end)) = work.pop() {
-            if !seen.insert((frame, block, end)) {
+        let before = |(frame, inst): At, is_earlier_round| {
+            let (block, end) = program.graph(inst.function()).position(inst)?;
+            Some(Stretch { frame, block, end, is_earlier_round, has_thrown: false })
+        };
+        let (mut work, mut seen, mut sources) = (vec![before(at, false)?], FxHashSet::default(), Vec::new());
+        let (since, floor) = (since.and_then(|at| before(at, false)), self.fuel.saturating_sub(MAX_STEPS));
+        let routes = cell.uses.as_ref().map(|uses| program.routes(uses)).unwrap_or_default();
+        let moves = !self.is_invariant(&cell.address);
+        'walks: while let Some(stretch @ Stretch { frame, block, end, is_earlier_round, .. }) = work.pop() {
+            if !seen.insert(stretch) {
                 continue;
             }
             let graph = program.graph(self.frame(frame).function);
             let effects = program.effects(self.frame(frame).function);
             self.fuel = self.fuel.checked_sub(effects[block].len() + 1).filter(|&left| left > floor)?;
-            for effect in effects[block].iter().rev().filter(|effect| effect.index < end) {
-                match self.outcome(frame, effect, cell) {
+            let start = since.filter(|it| (it.frame, it.block) == (frame, block) && it.end <= end).map(|it| it.end);
+            for effect in effects[block].iter().rev().filter(|it| (start.unwrap_or(0)..end).contains(&it.index)) {
+                match self.outcome(stretch, effect, cell, routes) {
                     Outcome::None => continue,
-                    Outcome::Writes => sources.push(Source::Write((frame, effect.inst))),
-                    Outcome::Creates => sources.push(Source::Uninitialised),
-                    Outcome::Within(inner) => {
-                        let callee = program.graph(self.frame(inner).function);
-                        work.extend(callee.returns().map(|block| (inner, block, callee.insts[block].len())));
+                    // It may have stopped anywhere.
+                    _ if stretch.has_thrown && effect.index + 1 == end => {
+                        sources.push(Source::Clobber((frame, effect.inst)))
+                    }
+                    Outcome::Found(source) => sources.push(source),
+                    Outcome::Within(frame) => {
+                        let callee = program.graph(self.frame(frame).function);
+                        work.extend(callee.returns().map(|block| Stretch {
+                            frame,
+                            block,
+                            end: callee.insts[block].len(),
+                            is_earlier_round,
+                            has_thrown: false,
+                        }));
                     }
                 }
                 continue 'walks;
             }
             match self.frame(frame).caller {
-                _ if block != 0 => {
-                    work.extend(graph.predecessors[block].iter().map(|&from| (frame, from, graph.insts[from].len())))
-                }
-                Some(call) => work.push(before(call)?),
+                _ if start.is_some() => {}
+                _ if block != 0 => work.extend(graph.predecessors[block].iter().map(|&from| Stretch {
+                    frame,
+                    block: from,
+                    end: graph.insts[from].len(),
+                    is_earlier_round: is_earlier_round || (moves && from >= block),
+                    has_thrown: graph.unwinds(from, block),
+                })),
+                Some(call) => work.push(before(call, is_earlier_round)?),
                 None => sources.push(Source::Entry),
             }
         }
@@ -87,54 +142,53 @@ impl Slicer<'_> {
         Some(sources)
     }
 
-    fn outcome(&mut self, frame: FrameId, effect: &Effect, cell: &Cell) -> Outcome {
-        let (program, at) = (self.program, (frame, effect.inst));
-        let is_reached = match (effect.action, cell.global()) {
-            (Action::Local, _) if cell.variable == Some(at) => return Outcome::Creates,
-            (Action::Allocate, _) => self.value(frame, effect.inst) == Expr::Var(cell.object),
-            (Action::Enter(_), _) if cell.is_exposed => true,
-            (Action::Enter(callee), Some(global)) => program.uses(global).writing.contains(&callee),
-            (Action::Unseen, Some(global)) => global.is_visible(),
-            (Action::Indirect, Some(global)) => program.uses(global).is_written_indirectly,
-            _ => false,
-        };
+    fn outcome(&mut self, stretch: Stretch, effect: &Effect, cell: &Cell, routes: Routes) -> Outcome {
+        let at @ (frame, inst) = (stretch.frame, effect.inst);
+        let mut overlap = Overlap::None;
+        for target in &effect.targets {
+            overlap = overlap.max(self.overlap(frame, effect.action, target, cell, stretch.is_earlier_round));
+        }
         match effect.action {
-            _ if !is_reached && !effect.targets.iter().any(|target| self.overlaps(frame, target, cell)) => {
-                Outcome::None
+            Action::Local if cell.variable == Some(at) => Outcome::Found(Source::Uninitialised),
+            Action::Call(Callee::Allocator) if self.value(frame, inst) == Expr::Var(cell.object) => {
+                Outcome::Found(Source::Clobber(at))
             }
-            Action::Enter(callee) => self.enter(at, callee).map_or(Outcome::Writes, Outcome::Within),
-            _ => Outcome::Writes,
+            Action::Call(Callee::Body(callee)) => {
+                match overlap != Overlap::None || self.is_reached_in(callee, cell, routes) {
+                    true => self.enter(at, callee).map_or(Outcome::Found(Source::Clobber(at)), Outcome::Within),
+                    false => Outcome::None,
+                }
+            }
+            _ if overlap == Overlap::Exact => Outcome::Found(Source::Write(at)),
+            _ if overlap == Overlap::Possible || self.is_reached_by(effect, cell, routes) => {
+                Outcome::Found(Source::Clobber(at))
+            }
+            _ => Outcome::None,
         }
     }
 
-    fn overlaps(&mut self, frame: FrameId, target: &Target, cell: &Cell) -> bool {
-        let Target { pointer, base, is_loaded, bytes, ty } = *target;
-        let is_other_local = base.opcode() == Some(Opcode::LLVMAlloca) && cell.variable != Some((frame, base));
-        if (is_loaded && !cell.is_exposed) || is_other_local {
-            return false;
-        }
-        let is_other =
-            |slicer: &Self, object: VarId| object != cell.object && *slicer.origin(object) != Origin::Pointer;
-        let base = self.value(frame, base);
-        let object = self.object_of(&base).map(|(object, _)| object);
-        let may_be_same = |slicer: &Self| match object {
-            Some(object) if is_other(slicer, object) => {
-                *slicer.origin(cell.object) == Origin::Pointer && !slicer.is_input(&cell.address)
-            }
-            _ => cell.is_exposed && !(slicer.is_input(&base) && cell.variable.is_some() && cell.global().is_none()),
+    /// Whether a function that is handed no pointer to the cell has to be read all the same.
+    fn is_reached_in(&mut self, function: Value, cell: &Cell, routes: Routes) -> bool {
+        let Some(uses) = cell.uses.as_ref().filter(|uses| !uses.is_lost) else { return true };
+        let is_opaque = self.program.opaque.contains(&function);
+        uses.writing.contains(&function)
+            || (is_opaque && (uses.is_exported || routes.by_pointer || cell.is_managed()))
+            || ((cell.is_shared() || (is_opaque && routes.from_outside)) && self.doubts_about(cell))
+    }
+
+    /// Whether code that is not followed may write the cell, other than through a pointer that it is handed.
+    fn is_reached_by(&mut self, effect: &Effect, cell: &Cell, routes: Routes) -> bool {
+        let uses = cell.uses.as_deref();
+        let is_likely = match effect.action {
+            action if !action.is_opaque() => return false,
+            Action::Call(Callee::Launch) => return cell.is_managed() || (cell.is_shared() && self.doubts_about(cell)),
+            Action::Call(Callee::ReturnsTwice) => true,
+            _ if uses.is_some_and(|uses| uses.handed.contains(&effect.inst)) => true,
+            Action::Call(Callee::Indirect) => routes.by_pointer,
+            Action::Call(Callee::Unseen) => routes.by_callback || uses.is_some_and(|uses| uses.is_exported),
+            _ => routes.by_callback,
         };
-        let is_same = object.map_or_else(|| base.vars().contains(&cell.object), |object| object == cell.object);
-        if !(is_same || ty == Some(cell.ty) && may_be_same(self)) {
-            return false;
-        }
-        let address = self.value(frame, pointer);
-        let ((written, start), (read, offset)) = (split_constant(&address), split_constant(&cell.address));
-        let ends_before = offset.saturating_add(cell.ty.bytes().into()) <= start;
-        match bytes {
-            _ if !is_same => matches!(written, Expr::Var(_)) && start == offset,
-            Some(bytes) if written == read => !ends_before && offset < start.saturating_add_unsigned(bytes),
-            // An index or a callee does not reach back before the field that it was given.
-            _ => !(ends_before && matches!(read, Expr::Var(_))),
-        }
+        let is_possible = cell.is_shared() || cell.is_managed() || routes.by_pointer || routes.from_outside;
+        is_likely || (is_possible && self.doubts_about(cell))
     }
 }

@@ -85,7 +85,7 @@ fn reach_uncovered(
 
 /// The launch of a model, unless the host code cannot make it.
 pub fn input_of(model: &Model, facts: &[LaunchFacts], options: &Options) -> Option<Input> {
-    let mut launch = facts[model.facts].launch(&model.values)?;
+    let mut launch = Some(&facts[model.facts]).filter(|facts| !facts.hypothetical)?.launch(&model.values)?;
     (launch.fills, launch.seed) = (model.fills.clone(), options.seed);
     let blocks = model.blocks.iter().copied().filter(|&block| block < launch.grid.volume()).collect();
     Some(Input { facts: model.facts, values: model.values.clone(), launch, blocks, cut_at: None })
