@@ -75,6 +75,12 @@ pub fn decide<'a>(
             }
         }
     }
+    // No error rests on a launch that nothing shows the host to make.
+    if case.sides.iter().any(|(_, facts)| facts.hypothetical) {
+        let why = "it fails in a launch that code which was not followed could make";
+        let refuted = decider.decision.verdicts.values_mut().filter(|it| matches!(it, Verdict::Refuted(_)));
+        refuted.for_each(|verdict| *verdict = Verdict::Unknown(why.to_owned()));
+    }
     Ok(decider.decision)
 }
 

@@ -39,6 +39,21 @@ __device__ const int table[2] = {0, 0};
 // cufix: ensures forall i in 0..3: table[i] == out[0]
 __global__ void claims_too_much(int *out) { out[0] = 0; }
 
+// `keep` may hold on to the address of the count, and `other` may then change it.
+// expect count_may_change: unknown
+// cufix: ensures out[0] == 5
+__global__ void count_may_change(int *out, int count) { out[0] = count; }
+
+void keep(int *), other();
+
+void start(int *out) {
+  int count;
+  keep(&count);
+  count = 5;
+  other();
+  count_may_change<<<1, 1>>>(out, count);
+}
+
 void run(const int *in, int n, size_t bytes) {
   int *four, *some, *sized;
   cudaMalloc(&four, 4 * sizeof(int));
