@@ -43,6 +43,13 @@ __global__ void refuses_all_work(int *data, int rows) {
   }
 }
 
+__global__ void wraps_in_a_long_loop(char *out, size_t rows) {
+  for (unsigned i = threadIdx.x, row = 0; row < rows; i += 1000, row++) out[i] = 1;
+}
+
+// The host chooses the block's height, and the kernel does not look at it.
+__global__ void ignores_an_axis(int *out) { out[threadIdx.x] += 1; }
+
 // No launch is in sight, and a block of 512 races.
 __global__ void fits_the_guessed_block(int *data) {
   __shared__ int s[256];
@@ -62,6 +69,8 @@ void run(int *a, char *bytes, int n) {
   overflows_a_signed_index<<<3 << 20, 1024>>>(bytes);
   launched_against_its_requires<<<1, 64>>>(a);
   launched_against_its_requires<<<1, 128>>>(a);
+  wraps_in_a_long_loop<<<1, 1000>>>(bytes, 5 << 20);
+  ignores_an_axis<<<1, dim3(32, n)>>>(a);
   given_no_work<<<1, 64>>>(a, 0);
   refuses_all_work<<<1, 64>>>(a, n);
   wraps_its_index<<<n > 1 ? 8192 : 12288, 64>>>(bytes, 1 << 20);

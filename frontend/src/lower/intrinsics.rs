@@ -1,6 +1,8 @@
 //! LLVM's and NVVM's intrinsics.
 
-use cufix_ir::{AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty};
+use cufix_ir::{
+    AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty, Varies,
+};
 
 use super::Lowering;
 use super::builder::Builder;
@@ -34,11 +36,13 @@ pub fn reduction_named(name: &str, signed: bool) -> Option<BinOp> {
 impl Builder {
     pub fn is_in_space(&mut self, space: &str, pointer: Operand) -> Operand {
         let window = self.binary(BinOp::LShr, Ty::I64, pointer, Operand::Const(30));
-        match space {
-            "shared" => self.compare(Compare::Eq, Ty::I64, window, Operand::Const(1)),
+        // The simulator's addresses tell only shared memory from the rest.
+        let likely = match space {
+            "shared" => return self.compare(Compare::Eq, Ty::I64, window, Operand::Const(1)),
             "global" => self.compare(Compare::Ne, Ty::I64, window, Operand::Const(1)),
             _ => Operand::Const(0),
-        }
+        };
+        self.unspecified(Varies::WithOperands, Ty::BOOL, likely)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::word::{Word, default_sign, range_of};
 
 const MOST_UNROLLED: usize = 34;
 const MOST_UNROLLED_EVENTS: usize = 1_500;
+const LONG_LOOP: i128 = 256;
 const MOST_ROUNDS: i128 = 1 << 62;
 
 #[derive(Clone, Copy)]
@@ -37,6 +38,8 @@ struct Plan {
     carried: Vec<Carried>,
     worth_unrolling: bool,
     last_round: i128,
+    /// A round that every thread is known to reach.
+    sure_round: i128,
 }
 
 /// One run of a loop's body.
@@ -118,7 +121,7 @@ impl Walker<'_> {
             carried.push(Carried { reg, start, change: Change::Unknown(terms.traits(start.term).level) });
             symbols.push(symbol);
         }
-        let mut plan = Plan { carried, worth_unrolling: false, last_round: MOST_ROUNDS };
+        let mut plan = Plan { carried, worth_unrolling: false, last_round: MOST_ROUNDS, sure_round: 0 };
         if symbols.is_empty() {
             return Ok(plan);
         }
@@ -229,7 +232,11 @@ impl Walker<'_> {
         mark: (usize, usize),
     ) -> Result<Vec<Exit>, String> {
         let rounds = Range::new(0, plan.last_round);
-        let bounds = if plan.last_round < MOST_ROUNDS { Bounds::of(rounds) } else { Bounds::usually_small(rounds) };
+        let bounds = match (plan.last_round, plan.sure_round) {
+            (MOST_ROUNDS, 0) => Bounds::usually_small(rounds),
+            (MOST_ROUNDS, sure) => Bounds { sure: rounds, usual: Range::new(0, sure) },
+            _ => Bounds::of(rounds),
+        };
         let terms = &mut self.trace.words.terms;
         let round = terms.loop_symbol(bounds);
         let number = terms.apply(round, &[]);
@@ -275,6 +282,13 @@ impl Walker<'_> {
         };
         self.rounds.pop();
         self.loops = outer;
+        // Overflow in rounds that the launch is sure to run may not be assumed away.
+        if (plan.last_round, plan.sure_round) == (MOST_ROUNDS, 0) {
+            plan.sure_round = self.sure_round(round, body.next.guard);
+            if plan.sure_round > bounds.usual.high {
+                return self.summarise(index, plan, entered, mark);
+            }
+        }
         let terms = &mut self.trace.words.terms;
         let ended = terms.symbol(terms.fact_traits(body.next.guard).level, bounds);
         let summary = &mut self.trace.summaries[mark.1];
@@ -287,6 +301,20 @@ impl Walker<'_> {
             arrival.moves.iter_mut().for_each(|(_, value)| value.term = terms.rename(at_end, value.term));
         }
         Ok(exits)
+    }
+
+    /// A late round that no thread ends the loop in, by bisection; 0 if none is found.
+    fn sure_round(&mut self, round: Symbol, continues: Fact) -> i128 {
+        let terms = &mut self.trace.words.terms;
+        let mut goes_on = |number: i128| {
+            let number = terms.constant(number);
+            let then = terms.renaming(None, vec![(round, number)]);
+            terms.rename_fact(then, continues) == Fact::TRUE
+        };
+        if continues == Fact::TRUE || !goes_on(LONG_LOOP) {
+            return 0;
+        }
+        (0..40).rev().fold(LONG_LOOP, |sure, bit| if goes_on(sure + (1 << bit)) { sure + (1 << bit) } else { sure })
     }
 
     fn in_round(&mut self, value: &Carried, number: Term) -> Word {

@@ -26,13 +26,16 @@ struct Text<'a> {
 pub fn premise(run: &Run, barrier: &Barrier) -> Option<String> {
     let callers = barrier.uses.iter().map(|it| &run.kernels[it.kernel]);
     callers.filter(|caller| !ends_kernel(caller, &barrier.place)).find_map(|caller| {
-        let (kernel, text) = (&caller.examined.kernel, Text::of(caller));
-        text.conditional(run, &barrier.place)
-            .or_else(|| text.other_definition(run))
-            .or_else(|| text.outside_value(&barrier.place))
+        let (kernel, text) = (&caller.examined.kernel, Text::of_kernel(caller));
+        text.by_preprocessor(run, &barrier.place)
             .or_else(|| text.discarded_arm())
             .or_else(|| text.template_arguments(kernel))
     })
+}
+
+/// Whether another build could launch the kernel with another block.
+pub fn may_change_shape(run: &Run, caller: &Caller) -> bool {
+    Text::of_launches(caller).by_preprocessor(run, &caller.examined.kernel.place).is_some()
 }
 
 /// Whether the kernel's closing brace follows the barrier, so that no build can need it.
@@ -51,22 +54,50 @@ fn at(source: &Source, line: u32) -> Place {
 }
 
 impl<'a> Text<'a> {
-    fn of(caller: &Caller<'a>) -> Text<'a> {
+    fn of_kernel(caller: &Caller<'a>) -> Text<'a> {
         let frames = caller.examined.kernel.spans.frames().iter().filter(|frame| frame.is_user);
         let lines = BTreeSet::from_iter(frames.map(|frame| (&frame.place.path, frame.place.line)));
-        let runs = |(source, it): &(&Source, &Definition)| {
+        Text::starting_from(caller.unit, |source, it| {
             lines.range((&source.path, *it.lines.start())..=(&source.path, *it.lines.end())).next().is_some()
-        };
+        })
+    }
+
+    /// The code that names the kernel, its callers, and the functions of the same file that they call.
+    fn of_launches(caller: &Caller<'a>) -> Text<'a> {
+        let (unit, kernel) = (caller.unit, &caller.examined.kernel);
+        let source = &unit.sources()[&unit.path];
+        let kernels = source.kernel_definitions();
+        let own =
+            source.definitions().iter().filter(|it| kernels.iter().all(|kernel| !it.lines.contains(&kernel.line)));
+        let (mut rest, mut chosen) = (Vec::from_iter(own), Vec::new());
+        let mut names = BTreeSet::from([kernel.plain_name()]);
+        while let Some(at) = rest.iter().position(|it| it.uses_any(&names)) {
+            names.extend(rest[at].names.iter().map(String::as_str));
+            chosen.push(rest.swap_remove(at));
+        }
+        let mut names = BTreeSet::from_iter(chosen.iter().flat_map(|it| words(&it.code)));
+        while let Some(at) = rest.iter().position(|it| it.defines_any(&names)) {
+            names.extend(words(&rest[at].code));
+            chosen.push(rest.swap_remove(at));
+        }
+        Text::starting_from(unit, |_, it| chosen.iter().any(|&own| std::ptr::eq(own, it)))
+    }
+
+    fn starting_from(unit: &'a Unit, is_start: impl Fn(&Source, &Definition) -> bool) -> Text<'a> {
         let (mut work, mut rest): (Vec<_>, Vec<_>) =
-            definitions(caller.unit).filter(|(_, it)| it.is_active).partition(runs);
+            definitions(unit).filter(|(_, it)| it.is_active).partition(|(source, it)| is_start(source, it));
         rest.retain(|(_, it)| it.kind != Defines::Function);
-        let mut text = Text { unit: caller.unit, definitions: Vec::new(), names: BTreeSet::new() };
+        let mut text = Text { unit, definitions: Vec::new(), names: BTreeSet::new() };
         while !work.is_empty() {
             text.names.extend(work.iter().flat_map(|(_, it)| words(&it.code)));
             text.definitions.append(&mut work);
             work.extend(rest.extract_if(.., |(_, it)| it.defines_any(&text.names)));
         }
         text
+    }
+
+    fn by_preprocessor(&self, run: &Run, barrier: &Place) -> Option<String> {
+        self.conditional(run, barrier).or_else(|| self.other_definition(run)).or_else(|| self.outside_value(barrier))
     }
 
     /// An `#if` within the text, one that gives a macro a default, or one that picks a header.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cufix_frontend::Unit;
 use cufix_ir::{Callers, Kernel, Op, Place};
-use cufix_rewrite::{Definition, Source};
+use cufix_rewrite::{Definition, Source, words};
 
 use super::barrier::{Barrier, Caller, Run};
 
@@ -12,19 +12,16 @@ use super::barrier::{Barrier, Caller, Run};
 pub fn of_kernel(run: &Run, caller: &Caller) -> Callers {
     let (unit, kernel) = (caller.unit, &caller.examined.kernel);
     let name = BTreeSet::from([kernel.plain_name()]);
-    let is_named_elsewhere = definitions(unit).any(|(source, it)| {
-        (is_header(unit, source) || !it.is_active) && (it.uses_any(&name) || it.defines_any(&name))
+    let is_in_header = definitions(unit).any(|(source, it)| is_header(unit, source) && it.uses_any(&name));
+    let is_in_inactive_text = unit.sources().values().any(|source| {
+        let mut naming = source.inactive().into_iter().filter(|it| words(&it.code).any(|word| name.contains(word)));
+        naming.any(|it| !run.is_compiled(unit, source, it.lines.start))
     });
-    let has_main = |index: usize| run.exports(index).is_some_and(|it| it.has_main);
-    let is_exported = run
-        .exports(caller.unit_index)
-        .is_none_or(|it| it.functions.iter().any(|at| (&at.path, at.line) == (&kernel.place.path, kernel.place.line)));
+    let is_open = run.exports(caller.unit_index).is_none_or(|it| {
+        !it.has_main && it.functions.iter().any(|at| (&at.path, at.line) == (&kernel.place.path, kernel.place.line))
+    });
     let is_own = unit.sources().get(&kernel.place.path).is_some_and(|source| !is_header(unit, source));
-    if is_own && !is_named_elsewhere && (!is_exported || has_main(caller.unit_index)) {
-        Callers::Seen
-    } else {
-        Callers::Any
-    }
+    if is_own && !is_in_header && !is_in_inactive_text && !is_open { Callers::Seen } else { Callers::Any }
 }
 
 /// What must hold of the callers that were not analysed for the barrier to go, as a clause.

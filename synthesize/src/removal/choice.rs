@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
-use cufix_ir::{Callers, InstId, LaunchFacts};
+use cufix_ir::{ArgFact, Callers, InstId, LaunchFacts};
 use cufix_prove::{Pointers, Verdict};
 use rayon::prelude::*;
 
 use super::barrier::{Barrier, Caller, Run};
-use super::callers;
+use super::{builds, callers};
 use crate::Examined;
 
 /// How many barriers that lost to others get a try at going first.
@@ -79,13 +79,19 @@ impl<'a> Chooser<'a> {
 
     fn launches(&self, caller: &Caller, premises: Premises) -> Vec<LaunchFacts> {
         let Examined { kernel, facts, .. } = caller.examined;
-        let callers = match premises {
+        let (callers, keeps_shape) = match premises {
             Premises::Today => return facts.clone(),
-            Premises::AnySize => Callers::Seen,
-            Premises::AnyCaller | Premises::Lasting => callers::of_kernel(self.run, caller),
+            Premises::AnySize => (Callers::Seen, true),
+            Premises::AnyCaller | Premises::Lasting => {
+                (callers::of_kernel(self.run, caller), !builds::may_change_shape(self.run, caller))
+            }
         };
         let mut general = Vec::new();
-        for launch in facts.iter().map(|it| it.generalised(kernel, callers)) {
+        for own in facts {
+            let mut launch = own.generalised(kernel, if keeps_shape { callers } else { Callers::Any });
+            if callers == Callers::Seen && !keeps_shape {
+                keep_allocations(&mut launch, own);
+            }
             general.extend((!general.contains(&launch)).then_some(launch));
         }
         general
@@ -137,6 +143,16 @@ impl<'a> Chooser<'a> {
             }
         }
         chosen
+    }
+}
+
+/// Only those that no two parameters share, so that no offset matters.
+fn keep_allocations(general: &mut LaunchFacts, own: &LaunchFacts) {
+    let pointers = || own.args.iter().filter_map(|arg| if let ArgFact::Pointer(it) = arg { Some(it) } else { None });
+    for (any, arg) in general.args.iter_mut().zip(&own.args) {
+        if let (ArgFact::Pointer(any), ArgFact::Pointer(pointer)) = (any, arg) {
+            any.allocated = pointer.allocated && pointers().filter(|it| it.buffer == pointer.buffer).count() == 1;
+        }
     }
 }
 

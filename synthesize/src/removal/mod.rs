@@ -71,7 +71,7 @@ fn launch_premise(chooser: &Chooser, chosen: &[&Barrier], barrier: &Barrier) -> 
     } else if holds(Premises::AnyCaller) {
         "the kernel's pointers never overlap, as `__restrict__` would say"
     } else if holds(Premises::AnySize) {
-        "no other file launches the kernel with other blocks or buffers, as `static` or a `requires` would say"
+        "no other file or build launches the kernel with other blocks or buffers, as `static` or a `requires` would say"
     } else {
         "the kernel is never launched with other sizes or arguments, as a `requires` would say"
     };

@@ -10,7 +10,7 @@ pub struct Guessed {
 }
 
 impl Guessed {
-    /// A dimension that nothing fixes is 1 along an axis that the kernel never reads.
+    /// A shape of which nothing is known is 1 along an axis that the kernel never reads.
     pub fn axes(kernel: &Kernel, facts: &[LaunchFacts]) -> Guessed {
         let mut guessed = Guessed { facts: facts.to_vec(), assumptions: Vec::new() };
         for (index, own) in facts.iter().enumerate() {
@@ -20,9 +20,9 @@ impl Guessed {
                     ("gridDim", &own.grid, Special::BlockIdx(axis)),
                 ];
                 for (name, extents, index_along) in dimensions {
-                    let is_free =
-                        matches!(extents[axis], Expr::Var(var) if own.vars[var.index()].kind == VarKind::Free);
-                    if is_free && !kernel.any_op(|op| *op == Op::Special(index_along)) {
+                    // A host that works out only some of the extents means them.
+                    let is_open = own.place.is_none() || extents.iter().all(|it| is_free(own, it));
+                    if is_open && is_free(own, &extents[axis]) && !kernel.any_op(|op| *op == Op::Special(index_along)) {
                         guessed.pin(index, &extents[axis], 1);
                         guessed.assume(format!("{name}.{letter} = 1 (the kernel never reads that axis)"));
                     }
@@ -54,4 +54,8 @@ impl Guessed {
             self.assumptions.push(assumption);
         }
     }
+}
+
+fn is_free(facts: &LaunchFacts, extent: &Expr) -> bool {
+    matches!(extent, Expr::Var(var) if facts.vars[var.index()].kind == VarKind::Free)
 }
