@@ -181,7 +181,7 @@ impl<'a> Restructurer<'a> {
         })
     }
 
-    /// Whether a destructor that does something runs at the end of `block`, for an object that is made ahead of `offset`.
+    /// Whether `block` ends in a destructor that does something, for an object that is made ahead of `offset`.
     pub(super) fn destroys_from_before(&self, block: Node, offset: usize) -> bool {
         let at_end: Vec<Effect> =
             self.effects_in(block, block.end_byte() - 1..block.end_byte()).map(|(_, it)| it).collect();

@@ -155,16 +155,18 @@ impl<'a> Restructurer<'a> {
         self.branch_between(first, second).is_some()
     }
 
-    /// Has what the first arm of an `if` does from the access at `read` on run after the second arm, which holds `write`.
+    /// Moves the first arm of an `if`, from the access at `read` on, behind the second arm, which holds `write`.
     pub fn deferring(&mut self, read: usize, write: usize) -> Attempt<Change> {
         let branch = self.branch_between(read, write).ok_or(UNREADABLE)?;
         self.deferring_from(branch, self.source.node_at(read))
     }
 
     fn branch_between(&self, first: usize, second: usize) -> Option<Node<'a>> {
-        ancestors(self.source.node_at(first)).filter(|node| node.kind() == "if_statement").find(|&branch| {
-            matches!(arms(branch)[..], [one, other] if one.byte_range().contains(&first) && other.byte_range().contains(&second))
-        })
+        let parts = |branch: &Node| match arms(*branch)[..] {
+            [one, other] => one.byte_range().contains(&first) && other.byte_range().contains(&second),
+            _ => false,
+        };
+        ancestors(self.source.node_at(first)).filter(|node| node.kind() == "if_statement").find(parts)
     }
 
     fn position(&self, stop: Stop) -> Attempt<Position<'a>> {

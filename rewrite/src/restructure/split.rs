@@ -201,7 +201,8 @@ impl Restructurer<'_> {
         let is_plain = match self.effects(value).any(|effect| matches!(effect, Effect::Escapes(_))) {
             true => format!("__is_arithmetic({ty})"),
             false => format!(
-                "__is_trivially_destructible({ty}) && (!__is_reference({source}) || __is_trivially_constructible({ty}, {source}))"
+                "__is_trivially_destructible({ty}) \
+                 && (!__is_reference({source}) || __is_trivially_constructible({ty}, {source}))"
             ),
         };
         let is_named = |name: &String| {

@@ -14,12 +14,12 @@ const STORE_BY_BLOCKS: &str = "no barrier helps, because threads of different bl
 const STORE_BY_THREADS: &str = "no barrier helps, because several threads write this place from one statement: give \
                                 each its own element, guard it as in `if (threadIdx.x == 0)`, or use an atomic";
 
-pub const UNKNOWN_ORDER: &str = "one arm of the branch reads what the other overwrites, and nothing shows whether it is \
-                                 meant to get the old value or the new: put the arms one after the other in the \
+pub const UNKNOWN_ORDER: &str = "one arm of the branch reads what the other overwrites, and nothing shows whether it \
+                                 is meant to get the old value or the new: put the arms one after the other in the \
                                  right order, with a barrier between them";
 
-pub const CONSUMER_FIRST: &str = "the read stands ahead of the only write, so with a barrier between them it would always \
-                                  find uninitialised memory: move the read behind the write and a barrier";
+pub const CONSUMER_FIRST: &str = "the read stands ahead of the only write, so with a barrier between them it would \
+                                  always find uninitialised memory: move the read behind the write and a barrier";
 
 /// Advice if no barrier can mend the race.
 pub fn for_race(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<String> {
