@@ -95,7 +95,7 @@ impl Override {
                 condition.with_context(|| format!("{}: cannot read this `requires`", self.origin))
             };
             let (condition, origin) = (read(facts)?, format!("required at {}", self.origin));
-            facts.check_demand(&condition, &origin);
+            facts.check_demand(&origin, |launch| read(launch).into_iter().collect());
             facts.guards.push((condition, origin));
             facts.demands.required.push(read(&LaunchFacts::unknown(kernel))?);
         }

@@ -28,6 +28,9 @@ __global__ void overflows_a_signed_index(char *out) {
 // cufix: requires blockDim.x <= 64
 __global__ void launched_against_its_requires(int *out) { out[threadIdx.x % 64] = threadIdx.x; }
 
+// cufix: requires step > 0
+__global__ void launched_with_a_bad_default(int *out, int step) { out[(long)threadIdx.x * step] = 1; }
+
 __global__ void given_no_work(int *data, int rows) {
   __shared__ int s[64];
   for (int row = 0; row < rows; ++row) {
@@ -71,6 +74,7 @@ void run(int *a, char *bytes, int n) {
   launched_against_its_requires<<<1, 128>>>(a);
   wraps_in_a_long_loop<<<1, 1000>>>(bytes, 5 << 20);
   ignores_an_axis<<<1, dim3(32, n)>>>(a);
+  launched_with_a_bad_default<<<1, 64>>>(a, n > 8 ? n : 0);
   given_no_work<<<1, 64>>>(a, 0);
   refuses_all_work<<<1, 64>>>(a, n);
   wraps_its_index<<<n > 1 ? 8192 : 12288, 64>>>(bytes, 1 << 20);

@@ -23,6 +23,12 @@ typedef double real;
 typedef float real;
 #endif
 
+#if __has_include("tuning.h")
+#include "tuning.h"
+#else
+#define SHIFT 0
+#endif
+
 template <class T> struct Traits {
   static const int depth = sizeof(T) < 8 ? 2 : 1;
 };
@@ -73,6 +79,13 @@ static __global__ void by_command_line(int *__restrict__ out) {
   s[threadIdx.x] = 1;
   __syncthreads();
   s[(GIVEN - 1) * 64 + 63 - threadIdx.x] = 2;
+}
+
+static __global__ void by_absent_header(int *__restrict__ out) {
+  __shared__ int s[64];
+  s[threadIdx.x] = 1;
+  __syncthreads();
+  out[threadIdx.x] = s[(threadIdx.x + SHIFT) % 64];
 }
 
 static __global__ void by_typedef(int *__restrict__ out) {
@@ -149,6 +162,7 @@ void run(int *in, int *out) {
   by_default<<<1, 64>>>(out);
   by_architecture<<<1, 64>>>(out);
   by_command_line<<<1, 64>>>(out);
+  by_absent_header<<<1, 64>>>(out);
   by_typedef<<<1, 64, 512>>>(out);
   by_discarded_arm<false><<<1, 64>>>(out);
   by_trait<<<1, 64>>>(out);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::address::{self, BufferId};
-use crate::{Dim3, Expr, Kernel, Launch, Place, Ty, VarId};
+use crate::{Demands, Dim3, Expr, Kernel, Launch, Place, Ty, VarId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VarKind {
@@ -66,15 +66,6 @@ pub struct LaunchFacts {
     pub demands: Demands,
 }
 
-/// What the user and the kernel demand of a launch, as against what the host code does.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Demands {
-    /// Each `requires`, over the variables of [`LaunchFacts::unknown`].
-    pub required: Vec<Expr>,
-    /// A launch that the host code makes and a demand rules out, in words.
-    pub broken: Option<String>,
-}
-
 impl LaunchFacts {
     /// Every dimension and argument is an unknown of its own.
     pub fn unknown(kernel: &Kernel) -> LaunchFacts {
@@ -115,31 +106,6 @@ impl LaunchFacts {
     pub fn fresh(&mut self, name: String, ty: Ty, kind: VarKind) -> Expr {
         self.vars.push(Var { name, ty, kind, hint: None });
         Expr::Var(VarId(self.vars.len() as u32 - 1))
-    }
-
-    /// Notes it if the host code spells out a launch for which `demand` does not hold.
-    pub fn check_demand(&mut self, demand: &Expr, origin: &str) {
-        const MOST_TRIED: usize = 4096;
-        let (Some(place), vars) = (&self.place, demand.vars()) else { return };
-        let mut launches = vec![vec![0; self.vars.len()]];
-        for var in &vars {
-            let values = match &self.vars[var.index()].kind {
-                VarKind::OneOf(values) => values.clone(),
-                VarKind::Choice(count) => (0..*count).take(MOST_TRIED).collect(),
-                VarKind::Free | VarKind::Presence | VarKind::Function => return,
-            };
-            let with = |launch: &Vec<u64>, value: u64| {
-                let mut launch = launch.clone();
-                launch[var.index()] = value;
-                launch
-            };
-            let wider = launches.iter().flat_map(|launch| values.iter().map(move |&value| with(launch, value)));
-            launches = wider.take(MOST_TRIED).collect();
-        }
-        let guards = Vec::from_iter(self.guards.iter().map(|(guard, _)| guard).filter(|it| it.vars().is_subset(&vars)));
-        if launches.iter().any(|values| demand.eval(values) == 0 && guards.iter().all(|it| it.eval(values) != 0)) {
-            self.demands.broken.get_or_insert(format!("the launch at {place} breaks a condition ({origin})"));
-        }
     }
 
     /// Every expression but the guards.

@@ -6,6 +6,7 @@
 pub mod address;
 mod arithmetic;
 pub mod cfg;
+mod demands;
 mod effects;
 mod expr;
 mod facts;
@@ -21,9 +22,10 @@ mod source;
 pub mod uniformity;
 
 pub use arithmetic::{BinOp, Cast, Compare, Pure, Ty, mix};
+pub use demands::Demands;
 pub use effects::{Effects, Footprint, Length, Orders, Varies, Visible};
 pub use expr::{Expr, VarId};
-pub use facts::{ArgFact, Demands, LaunchFacts, PointerFact, Var, VarKind};
+pub use facts::{ArgFact, LaunchFacts, PointerFact, Var, VarKind};
 pub use general::Callers;
 pub use kernel::{
     Block, BlockId, Edge, Inst, InstId, Kernel, Object, ObjectId, Operand, Param, Reg, Space, Terminator,

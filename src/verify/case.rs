@@ -46,33 +46,6 @@ fn pinned_by(guard: &Expr) -> Option<(VarId, u64)> {
     }
 }
 
-/// The facts, and a copy for each constant that a `?:` or a branch of the host code may give an argument or an extent.
-fn with_each_constant(facts: &LaunchFacts) -> Vec<LaunchFacts> {
-    fn values(facts: &mut LaunchFacts) -> Vec<&mut Expr> {
-        let args = facts.args.iter_mut().map(|arg| match arg {
-            ArgFact::Scalar(value) => value,
-            ArgFact::Pointer(pointer) => &mut pointer.present,
-        });
-        args.chain(&mut facts.grid).chain(&mut facts.block).collect()
-    }
-    let mut all = vec![facts.clone()];
-    for (index, value) in values(&mut facts.clone()).into_iter().enumerate() {
-        let mut arms = vec![&*value];
-        while let Some(arm) = arms.pop() {
-            match arm {
-                Expr::Op(Pure::Select(_), args) => arms.extend(&args[1..]),
-                Expr::Const(_) if arm != value => {
-                    let mut copy = facts.clone();
-                    *values(&mut copy)[index] = arm.clone();
-                    all.push(copy);
-                }
-                _ => {}
-            }
-        }
-    }
-    all
-}
-
 /// A buffer's size tells nothing if it, or a pointer's place in the buffer, hangs on an unknown that the kernel
 /// is not told and that no `requires` could bound.
 fn forget_unrelated_sizes(facts: &mut LaunchFacts) {
@@ -88,20 +61,14 @@ fn forget_unrelated_sizes(facts: &mut LaunchFacts) {
 
 impl<'a> Case<'a> {
     pub fn new(contract: &'a Contract, way: &Way, clauses: &Clauses) -> Case<'a> {
-        let (mut facts, mut host) = (way.facts.clone(), way.facts.clone());
-        // An unknown `bool` has two values by its type, and not because the host code spells them out.
-        let flags = host.vars.iter_mut().filter(|var| var.ty == Ty::BOOL && var.kind == VarKind::Choice(2));
-        flags.for_each(|flag| flag.kind = VarKind::Free);
+        let mut facts = way.facts.clone();
         for (clause, spec) in &contract.guards {
             let origin = format!("required at {}", clauses.line(*clause));
-            for spelt_out in with_each_constant(&way.facts) {
-                let guards = spec.as_guards(&spelt_out).into_iter().flatten();
-                guards.for_each(|guard| host.check_demand(&guard, &origin));
-            }
+            facts.check_demand(&origin, |launch| spec.as_guards(launch).into_iter().flatten().collect());
             let guards = spec.as_guards(&way.facts).into_iter().flatten().filter(|it| it.constant() != Some(1));
             facts.guards.extend(guards.map(|guard| (guard, origin.clone())));
         }
-        Case::with_facts(contract, way, LaunchFacts { demands: host.demands, ..facts })
+        Case::with_facts(contract, way, facts)
     }
 
     /// The first kernel alone, in all the launches that the host code and the user's settings allow.

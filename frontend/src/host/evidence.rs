@@ -39,7 +39,7 @@ pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
         }
     }
     for (demand, origin) in demands {
-        facts.check_demand(&demand, &origin);
+        facts.check_demand(&origin, |_| vec![demand.clone()]);
         if demand.constant().is_none() && facts.guards.iter().all(|(known, _)| *known != demand) {
             if facts.place.is_none() && !demand.vars().is_disjoint(&facts.block_vars()) {
                 facts.block_source.get_or_insert(origin.clone());

@@ -120,8 +120,11 @@ impl<'a> Text<'a> {
                     code.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with("#pragma"))
                 };
                 let is_inside = own().any(|it| it.lines.contains(line)) && code.iter().any(has_code);
-                let picks_header = code.iter().filter(|code| code.contains("include \"")).count() > 1
-                    && self.definitions.iter().any(|(of, _)| of.path != source.path && of.path != barrier.path);
+                let including = code.iter().filter(|code| code.contains("include \"")).count();
+                let has_own_header =
+                    self.definitions.iter().any(|(of, _)| of.path != source.path && of.path != barrier.path);
+                let picks_header =
+                    including > 1 && has_own_header || including > 0 && arms.len() > 1 && own().any(|it| in_arm(&it));
                 // The barrier is not there when another arm is taken.
                 let holds_barrier = source.path == barrier.path && arms.iter().any(|it| it.contains(&barrier.line));
                 let builds = Vec::from_iter(run.copies(self.unit, source));

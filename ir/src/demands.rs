@@ -1,0 +1,72 @@
+//! What the user and the kernel demand of a launch, as against what the host code does.
+
+use crate::{ArgFact, Expr, LaunchFacts, Pure, Ty, VarKind};
+
+const MOST_TRIED: usize = 4096;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Demands {
+    /// Each `requires`, over the variables of [`LaunchFacts::unknown`].
+    pub required: Vec<Expr>,
+    /// A launch that the host code makes and a demand rules out, in words.
+    pub broken: Option<String>,
+}
+
+impl LaunchFacts {
+    /// Notes it if the host code spells out a launch that fails one of the conditions which `demand` puts on it.
+    pub fn check_demand(&mut self, origin: &str, demand: impl Fn(&LaunchFacts) -> Vec<Expr>) {
+        let Some(place) = &self.place else { return };
+        if self.with_each_constant().iter().flat_map(demand).any(|condition| self.spells_out_failure(&condition)) {
+            self.demands.broken.get_or_insert(format!("the launch at {place} breaks a condition ({origin})"));
+        }
+    }
+
+    fn spells_out_failure(&self, condition: &Expr) -> bool {
+        let (vars, mut launches) = (condition.vars(), vec![vec![0; self.vars.len()]]);
+        for var in &vars {
+            let values = match &self.vars[var.index()].kind {
+                // An unknown `bool` has two values by its type, and not because the host code gives them.
+                VarKind::Choice(_) if self.vars[var.index()].ty == Ty::BOOL => return false,
+                VarKind::Free | VarKind::Presence | VarKind::Function => return false,
+                VarKind::OneOf(values) => values.clone(),
+                VarKind::Choice(count) => (0..*count).take(MOST_TRIED).collect(),
+            };
+            let with = |launch: &Vec<u64>, value: u64| {
+                let mut launch = launch.clone();
+                launch[var.index()] = value;
+                launch
+            };
+            let wider = launches.iter().flat_map(|launch| values.iter().map(move |&value| with(launch, value)));
+            launches = wider.take(MOST_TRIED).collect();
+        }
+        let guards = Vec::from_iter(self.guards.iter().map(|(guard, _)| guard).filter(|it| it.vars().is_subset(&vars)));
+        launches.iter().any(|values| condition.eval(values) == 0 && guards.iter().all(|it| it.eval(values) != 0))
+    }
+
+    /// The facts, and a copy for each constant that a `?:` or a branch of the host code may give an argument or an extent.
+    fn with_each_constant(&self) -> Vec<LaunchFacts> {
+        fn values(facts: &mut LaunchFacts) -> Vec<&mut Expr> {
+            let args = facts.args.iter_mut().map(|arg| match arg {
+                ArgFact::Scalar(value) => value,
+                ArgFact::Pointer(pointer) => &mut pointer.present,
+            });
+            args.chain(&mut facts.grid).chain(&mut facts.block).collect()
+        }
+        let mut all = vec![self.clone()];
+        for (index, value) in values(&mut self.clone()).into_iter().enumerate() {
+            let mut arms = vec![&*value];
+            while let Some(arm) = arms.pop() {
+                match arm {
+                    Expr::Op(Pure::Select(_), args) => arms.extend(&args[1..]),
+                    Expr::Const(_) if arm != value => {
+                        let mut copy = self.clone();
+                        *values(&mut copy)[index] = arm.clone();
+                        all.push(copy);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        all
+    }
+}
