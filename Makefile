@@ -41,9 +41,10 @@ lint:
 	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/*.py tests/shapes/oracle/run bench/compare
 	cargo clippy --locked --all-targets -- -D warnings
 
-# The prover against the simulator, on many more generated kernels than the tests take.
+# The prover against the simulator, on many more generated kernels than the tests take, and all of candle.
 soak: setup
 	KERNELS=5000 cargo test --locked --test prover -- --nocapture
+	cargo test --locked --test candle -- --ignored
 
 # The property tests of the parsers and the rewriter, on many more damaged texts.
 fuzz: setup

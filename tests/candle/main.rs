@@ -19,13 +19,25 @@ fn sources(folder: &Folder) -> PathBuf {
 }
 
 #[test]
+fn the_reductions_and_sorts_are_analysed() {
+    check(&["reduce.cu", "sort.cu"], 2);
+}
+
+#[test]
+#[ignore = "takes minutes; `make soak` runs it"]
 fn every_kernel_is_analysed() {
+    check(&["."], 11);
+}
+
+fn check(names: &[&str], file_count: usize) {
     let folder = Folder::new();
     let sources = sources(&folder);
-    let report = folder.cufix(&[sources.to_str().unwrap(), "--no-fix", "--format=json"]).json();
+    let paths: Vec<PathBuf> = names.iter().map(|name| sources.join(name)).collect();
+    let arguments = paths.iter().map(|path| path.to_str().unwrap()).chain(["--no-fix", "--format=json"]);
+    let report = folder.cufix(&arguments.collect::<Vec<_>>()).json();
 
     let files: Vec<_> = list(&report["files"]).iter().filter(|file| text(&file["path"]).ends_with(".cu")).collect();
-    assert_eq!(files.len(), 11);
+    assert_eq!(files.len(), file_count);
     for file in files {
         // With no `__CUDA_ARCH__`, the host side also sees the atomics that candle defines for old GPUs.
         let is_harmless = |what| text(what).ends_with("redefinition of 'atomicAdd'");

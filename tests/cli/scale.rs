@@ -71,11 +71,11 @@ fn a_kept_report_goes_stale_with_any_header_or_setting() {
 #[test]
 fn kept_answers_give_the_report_of_a_fresh_run() {
     let folder = racy().with("shared.cuh", HEADER).with("a.cu", user("first", "stage<false><<<1, 64>>>(out);"));
-    assert!(text(&folder.report(".")["patch"]).contains("-  __syncthreads"));
+    assert!(text(&folder.report(". --unsafe-fixes")["patch"]).contains("-  __syncthreads"));
     let folder = folder.with("b.cu", user("second", "stage<true><<<1, 64>>>(out); racy<<<1, 1>>>(out);"));
-    let report = folder.report(".");
+    let report = folder.report(". --unsafe-fixes");
     assert!(!text(&report["patch"]).contains("-  __syncthreads"));
-    assert_eq!(report, folder.report(". --no-cache"));
+    assert_eq!(report, folder.report(". --unsafe-fixes --no-cache"));
 }
 
 #[test]

@@ -16,7 +16,7 @@ const SAMPLES: [&str; 22] = [
     "cp.async.cg.shared.global [$1], [$2], 16, $4; cp.async.commit_group; cp.async.wait_group 1;",
     "shfl.sync.down.b32 $0|$4, $1, 1, 31, -1; vote.sync.ballot.b32 $0, !$4, -1;",
     "redux.sync.min.s32 $0, $1, -1; match.all.sync.b32 $0|$4, $1, -1; activemask.b32 $0;",
-    "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {$0, $1}, [$1]; stmatrix.sync.x1.b16 [$1], {$0};",
+    "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {$0, $1}, [$1]; stmatrix.sync.m8n8.x1.trans.b16 [$1], {$0};",
     "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {$3, $3}, {$0, $1}, {$1}, {$3, $3};",
     "fma.rn.f16x2 $0, $1, $1, $0; setp.gt.bf16x2 $4|$4, $0, $1; set.eq.u32.f32 $0, $3, 1.5;",
     "mad.wide.s32 $2, $0, $1, $2; mul.hi.u64 $2, $2, 3; selp.b32 $0, 1, ${1:w}, $4;",
