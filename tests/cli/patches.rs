@@ -82,6 +82,19 @@ fn a_header_that_two_files_include_is_mended_once() {
 }
 
 #[test]
+fn only_the_includers_of_this_very_header_can_withhold_its_barrier() {
+    let (header, elsewhere) = (
+        include_str!("../../corpus/patches/exchange.cuh"),
+        include_str!("../../corpus/patches/exchange_elsewhere.cuh"),
+    );
+    let source = include_str!("../../corpus/patches/other_includer.cu");
+    let folder = Folder::new().with("a/exchange.cuh", header).with("a/k.cu", source).with("b/k.cu", elsewhere);
+    let is_mended = |folder: &Folder| folder.report("a/k.cu --kernel first")["patch"] != "";
+    assert!(!is_mended(&folder));
+    assert!(is_mended(&folder.with("b/exchange.cuh", header)));
+}
+
+#[test]
 fn a_system_header_is_never_patched() {
     let library = RACY.replace("__global__ void reverse", "__device__ void helper").replace("void run", "// ");
     let source = "#include <library.h>\n__global__ void k(int *data) { helper(data); }\n";

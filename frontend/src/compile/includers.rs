@@ -1,22 +1,30 @@
 //! Finds the files of a project that include a header, without compiling any.
 //!
-//! Blind spot: an `#include` whose name comes from a macro or a flag. Names are compared without their folders, so the
-//! includers of a namesake are found too.
+//! Blind spot: an `#include` whose name comes from a macro or a flag. The search path is not known, so a name that is
+//! not found beside its includer is taken to mean every file that has it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 
 use super::Compiler;
 
 const EXTENSIONS: [&str; 11] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "cc", "cpp", "cxx"];
 
-static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*["<](?:[^">\n]*/)?([^">/\n]+)[">]"#).expect("a fixed pattern")
-});
+static INCLUDE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]"#).expect("a fixed pattern"));
+
+/// What an `#include` means: the real path of a file beside the includer, or else a bare file name.
+fn included(includer: &Path, parts: &Captures) -> PathBuf {
+    let name = Path::new(OsStr::from_bytes(&parts[2]));
+    let beside = includer.with_file_name(name).canonicalize().ok().filter(|_| &parts[1] == b"\"");
+    beside.unwrap_or_else(|| name.file_name().unwrap_or_default().into())
+}
 
 impl Compiler {
     /// The text of each file that includes `header`, through other headers too. The project is the Git repository that
@@ -32,15 +40,16 @@ impl Compiler {
             let path = entry.map_err(std::io::Error::other)?.into_path();
             if path.extension().is_some_and(|own| EXTENSIONS.iter().any(|it| own == *it)) && path.is_file() {
                 let text = std::fs::read(&path)?;
-                files.push((path, Vec::from_iter(INCLUDE.captures_iter(&text).map(|parts| parts[1].to_vec()))));
+                let names: Vec<PathBuf> = INCLUDE.captures_iter(&text).map(|parts| included(&path, &parts)).collect();
+                files.push((path, names));
             }
         }
-        let (mut found, mut work) = (BTreeMap::new(), vec![header.to_owned()]);
-        while let Some(included) = work.pop() {
-            let name = included.file_name().unwrap_or_default().as_encoded_bytes();
-            for (path, _) in files.extract_if(.., |(_, names)| names.iter().any(|it| it == name)) {
+        let (mut found, mut work) = (BTreeMap::new(), vec![real.clone()]);
+        while let Some(next) = work.pop() {
+            let is_next = |name: &PathBuf| *name == next || Some(name.as_os_str()) == next.file_name();
+            for (path, _) in files.extract_if(.., |(_, names)| names.iter().any(is_next)) {
                 found.insert(crate::display_path(&path), std::fs::read(&path)?);
-                work.push(path);
+                work.push(path.canonicalize()?);
             }
         }
         Ok(found)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use cufix_ir::provenance::Provenance;
 use cufix_ir::uniformity::{Exits, Uniformity};
-use cufix_ir::{InstId, Kernel, Op, SiteId, Special};
+use cufix_ir::{BarrierKind, InstId, Kernel, Op, SiteId, Special};
 use cufix_prove::Group;
 use cufix_rewrite::Barrier;
 
@@ -56,10 +56,12 @@ impl<'a> Baseline<'a> {
 
     /// Whether a block barrier may follow a `return` that only some threads take: the author already does that,
     /// or the `return` could not be made a guard.
-    fn tolerates_exits(&self) -> bool {
+    pub fn tolerates_exits(&self) -> bool {
         let waits = |(&inst, usage): (&InstId, &Usage)| {
-            let is_authors = || self.trial.draft.original(self.trial.kernel.place_of(inst)).is_some();
-            usage.after_return && matches!(self.trial.kernel.inst(inst).op, Op::Barrier(_)) && is_authors()
+            let Op::Barrier(kind) = self.trial.kernel.inst(inst).op else { return false };
+            // A vote may be one that a restructuring has added.
+            let is_old = || self.trial.draft.original(self.trial.kernel.place_of(inst)).is_some();
+            usage.after_return && (kind == BarrierKind::Plain || is_old())
         };
         !self.trial.strict && (self.trial.subject.tolerates_exits || self.survey.usage.iter().any(waits))
     }

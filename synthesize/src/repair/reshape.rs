@@ -246,8 +246,8 @@ impl<'a> Reshaper<'a> {
         }
         let (baselines, sites) = (&self.placer.admission.baselines, self.placer.sites);
         let find = |exits| baselines.iter().find_map(|it| Some((it.trial.kernel, self.deciders(it, site, exits)?)));
-        let (kernel, (inst, deciders)) =
-            find(Exits::Ignored).or_else(|| find(Exits::Diverge)).ok_or("the threads drift apart there")?;
+        let with_exits = find(Exits::Diverge);
+        let (kernel, (inst, deciders)) = find(Exits::Ignored).or(with_exits).ok_or("the threads drift apart there")?;
         let innermost = deciders.iter().max().filter(|_| for_warp).map(std::slice::from_ref);
         let frame = kernel.spans.frame(kernel.inst(inst).span);
         let deciders = self.offsets(kernel, innermost.unwrap_or(deciders), frame).ok_or(OUTSIDE)?;
@@ -257,10 +257,18 @@ impl<'a> Reshaper<'a> {
         let (source, gap) = &sites[site.0 as usize];
         let covering =
             self.changes.iter().find(|it| it.source.path == source.path && it.change.edit.range.contains(&gap.offset));
-        match covering {
-            Some(known) => Ok((known.source.clone(), known.change.clone())),
-            None => self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &deciders, &others)),
+        if let Some(known) = covering {
+            return Ok((known.source.clone(), known.change.clone()));
         }
+        let step = self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &deciders, &others))?;
+        // A vote cannot be cut out of a branch, so a `return` ahead of it becomes a guard first.
+        let adds_vote = votes(&step.1.edit.text) > votes(&source.text.bytes[step.1.edit.range.clone()]);
+        let tolerates = |it: &Baseline| it.instances.contains_key(&site) && it.tolerates_exits();
+        let exits = with_exits.filter(|_| adds_vote && !baselines.iter().any(tolerates));
+        let exits = exits
+            .and_then(|(kernel, (inst, all))| self.offsets(kernel, all, kernel.spans.frame(kernel.inst(inst).span)));
+        let guard = exits.and_then(|all| self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &all, &others)).ok());
+        Ok(guard.filter(|(_, change)| change.step == Step::GuardJump("return")).unwrap_or(step))
     }
 
     fn offset(&self, frame: &Frame) -> Option<usize> {
@@ -302,6 +310,10 @@ impl<'a> Reshaper<'a> {
             }
         }
     }
+}
+
+fn votes(text: &[u8]) -> usize {
+    String::from_utf8_lossy(text).matches("__syncthreads_or").count()
 }
 
 /// Innermost first.
