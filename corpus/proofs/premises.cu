@@ -109,6 +109,13 @@ template <class T> static __global__ void by_trait(T *__restrict__ out) {
   s[(Traits<T>::depth - 1) * 64 + 63 - threadIdx.x] = 2;
 }
 
+template <class T> static __global__ void by_equal_types(int *__restrict__ out) {
+  extern __shared__ char raw[];
+  ((T *)raw)[threadIdx.x] = 1;
+  __syncthreads();
+  ((int *)raw)[threadIdx.x] = 2;
+}
+
 __global__ void by_block_of_exported_kernel(int *__restrict__ out) {
   __shared__ int s[128];
   s[threadIdx.x] = 1;
@@ -137,6 +144,13 @@ static __device__ int own(int *s, int from) {
 static __global__ void by_static_function(int *__restrict__ out) {
   __shared__ int s[64];
   out[threadIdx.x] = own(s, threadIdx.x);
+}
+
+static __global__ void in_any_precision(real *__restrict__ out) {
+  __shared__ real s[64];
+  s[threadIdx.x] = 1;
+  __syncthreads();
+  out[threadIdx.x] = s[threadIdx.x];
 }
 
 static __global__ void by_block(int *__restrict__ out) {
@@ -169,6 +183,9 @@ void run(int *in, int *out) {
   by_block_of_exported_kernel<<<1, 64>>>(out);
   by_exported_function<<<1, 64>>>(out);
   by_static_function<<<1, 64>>>(out);
+  by_equal_types<int><<<1, 64, 512>>>(out);
   by_block<<<1, 64>>>(out);
   by_requires<<<1, 64>>>(out, 0);
 }
+
+void run_real(real *out) { in_any_precision<<<1, 64>>>(out); }

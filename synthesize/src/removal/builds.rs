@@ -20,6 +20,8 @@ struct Text<'a> {
     unit: &'a Unit,
     definitions: Vec<(&'a Source, &'a Definition)>,
     names: BTreeSet<&'a str>,
+    /// Its number types only say what the elements are, so that others in their place change no index.
+    has_plain_types: bool,
 }
 
 /// What must hold of other builds for the barrier to go, as a clause.
@@ -57,9 +59,11 @@ impl<'a> Text<'a> {
     fn of_kernel(caller: &Caller<'a>) -> Text<'a> {
         let frames = caller.examined.kernel.spans.frames().iter().filter(|frame| frame.is_user);
         let lines = BTreeSet::from_iter(frames.map(|frame| (&frame.place.path, frame.place.line)));
-        Text::starting_from(caller.unit, |source, it| {
+        let text = Text::starting_from(caller.unit, |source, it| {
             lines.range((&source.path, *it.lines.start())..=(&source.path, *it.lines.end())).next().is_some()
-        })
+        });
+        let has_plain_types = !text.looks_at_types() && has_one_type_in_each_region(&caller.examined.kernel);
+        Text { has_plain_types, ..text }
     }
 
     /// The code that names the kernel, its callers, and the functions of the same file that they call.
@@ -87,7 +91,7 @@ impl<'a> Text<'a> {
         let (mut work, mut rest): (Vec<_>, Vec<_>) =
             definitions(unit).filter(|(_, it)| it.is_active).partition(|(source, it)| is_start(source, it));
         rest.retain(|(_, it)| it.kind != Defines::Function);
-        let mut text = Text { unit, definitions: Vec::new(), names: BTreeSet::new() };
+        let mut text = Text { unit, definitions: Vec::new(), names: BTreeSet::new(), has_plain_types: false };
         while !work.is_empty() {
             text.names.extend(work.iter().flat_map(|(_, it)| words(&it.code)));
             text.definitions.append(&mut work);
@@ -141,7 +145,10 @@ impl<'a> Text<'a> {
     }
 
     fn other_definition(&self, run: &Run) -> Option<String> {
-        let mut others = definitions(self.unit).filter(|(_, it)| !it.is_active && it.defines_any(&self.names));
+        let is_harmless =
+            |it: &Definition| self.has_plain_types && it.names.len() == 1 && self.is_precision(&it.names[0]);
+        let others = definitions(self.unit).filter(|(_, it)| !it.is_active && it.defines_any(&self.names));
+        let mut others = others.filter(|(_, it)| !is_harmless(it));
         let (source, other) = others.find(|(source, it)| !run.is_compiled(self.unit, source, *it.lines.start()))?;
         Some(inactive_text(source, *other.lines.start()))
     }
@@ -176,16 +183,32 @@ impl<'a> Text<'a> {
         })
     }
 
-    /// Number types that only say what the elements are can change no index.
     fn template_arguments(&self, kernel: &Kernel) -> Option<String> {
         let (name, arguments) = kernel.name.split_once('<')?;
-        let looks_at_types = |code: &str| ["sizeof", "alignof", ">::", "_v<"].iter().any(|sign| code.contains(sign));
-        let is_plain = words(arguments).all(|word| NUMBER_WORDS.contains(&word))
-            && !arguments.contains('*')
-            && !self.definitions.iter().any(|(_, it)| looks_at_types(&it.code))
-            && !self.names.contains("reinterpret_cast")
-            && has_one_type_in_each_region(kernel);
-        (!is_plain).then(|| format!("no other template arguments of `{name}` need it"))
+        let are_numbers = words(arguments).all(|word| NUMBER_WORDS.contains(&word)) && !arguments.contains('*');
+        (!(are_numbers && self.has_plain_types)).then(|| format!("no other template arguments of `{name}` need it"))
+    }
+
+    /// Whether it takes a type's size or traits, or may view one piece of memory as two types.
+    fn looks_at_types(&self) -> bool {
+        let code = |keeps: fn(&Definition) -> bool| {
+            let kept = self.definitions.iter().filter(|(_, it)| keeps(it));
+            String::from_iter(kept.flat_map(|(_, it)| it.code.split_whitespace()))
+        };
+        let (all, run) = (code(|_| true), code(|it| it.kind != Defines::Other));
+        ["sizeof", "alignof", ">::", "_v<", "union"].iter().any(|sign| all.contains(sign))
+            || ["*)", "*>", "&)", "&>"].iter().any(|cast| run.contains(cast))
+            || run.matches("extern__shared__").count() > 1
+    }
+
+    /// Whether the name is `float` or `double` in every build.
+    fn is_precision(&self, name: &str) -> bool {
+        definitions(self.unit).filter(|(_, it)| it.names == [name]).all(|(_, it)| {
+            matches!(
+                Vec::from_iter(words(&it.code).filter(|&word| word != name))[..],
+                ["typedef" | "using" | "define", "float" | "double"]
+            )
+        })
     }
 }
 
