@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
-use crate::syntax::{declared_name, function_of, is_body, statement_of};
-use crate::{Edit, Source};
+use crate::edit::Edit;
+use crate::source::Source;
+use crate::syntax::{declared_name, field, function_of, is_body, previous, statement_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Barrier {
@@ -49,7 +50,7 @@ impl Source {
     /// A variable that holds the cooperative group of that kind.
     fn group_in_scope(&self, offset: usize, kind: &str) -> Option<String> {
         self.in_scope(offset).into_iter().find_map(|(declaration, declarator)| {
-            let ty = self.str_of(crate::syntax::field(declaration, "type")?);
+            let ty = self.str_of(field(declaration, "type")?);
             let name = self.str_of(declared_name(declarator)?).into_owned();
             let spelt = ty.trim_end_matches("_group").ends_with(kind);
             let deduced = ty == "auto" && self.str_of(declarator).ends_with(&format!("this_{kind}()"));
@@ -70,10 +71,10 @@ impl Source {
     }
 
     /// Takes out the barrier statement at `offset`, with its line and trailing comment when it has them to itself.
-    pub fn removing_barrier(&self, offset: usize) -> Option<Edit> {
+    pub fn remove_barrier(&self, offset: usize) -> Option<Edit> {
         let statement = self.barrier_statement(offset)?;
         let range = statement.byte_range();
-        let labelled = crate::syntax::previous(statement).is_some_and(|before| before.kind() == ":");
+        let labelled = previous(statement).is_some_and(|before| before.kind() == ":");
         if is_body(statement) {
             return Some(Edit::replace(range, "{}"));
         } else if labelled && statement.next_named_sibling().is_none() {

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::Source;
-use crate::contract::{Condition, Protocol};
+use crate::grammar::formula::Condition;
+use crate::grammar::protocol::Protocol;
+use crate::source::Source;
 use crate::syntax::descendants;
 
 /// The most lines of one contract.
@@ -16,7 +17,7 @@ pub enum CommentKind {
     Ignore(Vec<String>),
     Keep,
     Requires(String),
-    /// `ensures`, `invariant` and `protocol`, which finding and mending races does not use.
+    /// `ensures`, `invariant` and `protocol`, which only `cufix verify` uses.
     Contract,
 }
 
@@ -36,7 +37,7 @@ pub struct BadComment {
 }
 
 /// One line of a comment that is not blank.
-pub(crate) struct Row {
+pub(crate) struct CommentLine {
     pub line: u32,
     /// Without the signs that open, frame and close the comment.
     pub text: String,
@@ -48,20 +49,20 @@ pub(crate) struct Row {
 }
 
 /// A comment, with all its lines.
-pub(crate) struct Written {
+pub(crate) struct FullComment {
     pub comment: Comment,
     /// What follows `cufix:`.
     pub text: String,
     /// The other comments between it and the next `cufix:` or the next code.
-    pub below: Vec<Row>,
+    pub below: Vec<CommentLine>,
 }
 
 impl Source {
     pub fn comments(&self) -> Result<Vec<Comment>, BadComment> {
-        Ok(self.written_comments()?.into_iter().map(|written| written.comment).collect())
+        Ok(self.full_comments()?.into_iter().map(|full| full.comment).collect())
     }
 
-    pub(crate) fn written_comments(&self) -> Result<Vec<Written>, BadComment> {
+    pub(crate) fn full_comments(&self) -> Result<Vec<FullComment>, BadComment> {
         if !self.text.bytes.windows(6).any(|window| window == b"cufix:") {
             return Ok(Vec::new());
         }
@@ -70,7 +71,7 @@ impl Source {
             let mut rows = run.into_iter().peekable();
             while let Some(head) = rows.next() {
                 let Some(body) = head.directive() else { continue };
-                let mut below: Vec<Row> =
+                let mut below: Vec<CommentLine> =
                     std::iter::from_fn(|| rows.next_if(|row| row.directive().is_none())).collect();
                 let (text, taken) = continued(&head, body, &below);
                 below.drain(..taken);
@@ -78,14 +79,14 @@ impl Source {
                 let kind = read(&text).map_err(|problem| BadComment { line, problem })?;
                 let next_code = self.expansion.active.range(line..).next().copied();
                 let applies_to = if self.text.starts_line(head.start) { next_code.unwrap_or(line) } else { own };
-                comments.push(Written { comment: Comment { kind, line, applies_to }, text, below });
+                comments.push(FullComment { comment: Comment { kind, line, applies_to }, text, below });
             }
         }
         Ok(comments)
     }
 
     /// The lines of the comments, grouped where no code stands between them.
-    fn comment_runs(&self) -> Vec<Vec<Row>> {
+    fn comment_runs(&self) -> Vec<Vec<CommentLine>> {
         static OPENER: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^\s*/[/*](?:[/*!]<?)?[/*]*").expect("a fixed pattern"));
         let (mut runs, mut end) = (Vec::new(), 0);
@@ -108,7 +109,7 @@ impl Source {
                 });
                 let (text, has_margin) = (after_margin.unwrap_or(text).trim().to_owned(), after_margin.is_some());
                 if !text.is_empty() {
-                    run.push(Row { line, text, start, is_first: std::mem::take(&mut is_first), has_margin });
+                    run.push(CommentLine { line, text, start, is_first: std::mem::take(&mut is_first), has_margin });
                 }
             }
         }
@@ -117,7 +118,7 @@ impl Source {
     }
 }
 
-impl Row {
+impl CommentLine {
     /// What follows `cufix:`. Further down in a comment, prose may start with that word too.
     fn directive(&self) -> Option<&str> {
         let body = self.text.strip_prefix("cufix:")?.trim();
@@ -135,7 +136,7 @@ pub(crate) fn is_contract(word: &str) -> bool {
 }
 
 /// The whole text of a comment, and how many of the rows below it that takes: as many as can be read with it.
-fn continued(head: &Row, body: &str, below: &[Row]) -> (String, usize) {
+fn continued(head: &CommentLine, body: &str, below: &[CommentLine]) -> (String, usize) {
     static REMARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"/\*.*?\*/|//.*").expect("a fixed pattern"));
     let word = keyword(body).0;
     if !is_contract(word) && read(body).is_ok() {
@@ -154,7 +155,7 @@ fn continued(head: &Row, body: &str, below: &[Row]) -> (String, usize) {
         _ if is_contract(word) => Condition::parse(keyword(text).1).is_ok(),
         _ => read(text).is_ok(),
     };
-    // A rule of dashes would read as so many minus signs.
+    // A line of dashes is a separator.
     let most = below.iter().take(MOST_LINES).take_while(|row| !row.text.starts_with("--")).count();
     // Where the first line has no margin, a leading `*` may be a product's.
     let readings = (1..=most).rev().flat_map(|count| [(count, false), (count, !head.has_margin)]);

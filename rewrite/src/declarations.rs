@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::syntax::{ancestors, children, declarators, declared_name, descendants, field, function_of, statement_of};
-use crate::{Edit, Source};
+use crate::edit::Edit;
+use crate::source::Source;
+use crate::syntax::{
+    ancestors, children, declarators, declared_name, descendants, field, function_of, outermost_function, statement_of,
+};
 
 /// A `__global__` function with a body.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,7 +20,7 @@ pub struct KernelDefinition {
     pub is_template: bool,
 }
 
-/// The smallest piece of text round an error that the rest of the file can do without.
+/// The smallest piece of text around an error that the rest of the file can do without.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Removable {
     pub range: Range<usize>,
@@ -68,11 +71,11 @@ impl Source {
 
     /// The lines of the outermost function that holds `offset`.
     pub fn function_lines(&self, offset: usize) -> Option<std::ops::RangeInclusive<u32>> {
-        let function = crate::syntax::outermost_function(self.node_at(offset))?;
+        let function = outermost_function(self.node_at(offset))?;
         Some(self.text.line_of(function.start_byte())..=self.text.line_of(function.end_byte()))
     }
 
-    /// The pieces round `offset` that could be left out, smallest first.
+    /// The pieces around `offset` that could be left out, smallest first.
     pub fn removables(&self, offset: usize) -> Vec<Removable> {
         let line = self.text.line_of(offset);
         let range = self.text.line_range(line).start..self.text.line_end(line);
@@ -122,7 +125,7 @@ impl Source {
     }
 
     /// Puts `filler` in the place of a piece, and keeps its line ends and conditional directives.
-    pub fn leaving_out(&self, range: Range<usize>, filler: &str) -> Edit {
+    pub fn leave_out(&self, range: Range<usize>, filler: &str) -> Edit {
         let (first, last) = (self.text.line_of(range.start), self.text.line_of(range.end));
         let mut text = filler.as_bytes().to_vec();
         for line in first + 1..=last {
@@ -137,7 +140,7 @@ impl Source {
 
     /// Turns the `__shared__` variable that is named at `offset` into a reference to raw shared bytes,
     /// since clang refuses the constructors that nvcc skips.
-    pub fn sharing_without_constructor(&self, offset: usize) -> Option<Vec<Edit>> {
+    pub fn strip_shared_constructor(&self, offset: usize) -> Option<Vec<Edit>> {
         let declaration = ancestors(self.node_at(offset)).find(|node| node.kind() == "declaration")?;
         let text = self.str_of(declaration);
         let keyword = declaration.start_byte() + text.find("__shared__")?;

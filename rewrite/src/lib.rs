@@ -1,37 +1,45 @@
-//! CUDA source as text: where a barrier can stand, edits, restructurings and unified diffs.
+//! CUDA source as text: where a barrier can stand, edits, restructurings, `cufix:` comments and unified diffs.
 //!
-//! Text is bytes throughout, so a patch keeps every encoding and line end that it does not touch.
+//! Text is bytes throughout, so a patch keeps every encoding and line end that it does not touch. Most queries are
+//! methods of [`Source`], each in the module of its topic.
 
 mod barrier;
-mod builds;
-mod callers;
 mod comments;
-mod condition;
+mod conditionals;
 pub mod contract;
 mod declarations;
-mod definitions;
+mod definition;
 mod diff;
 mod directives;
 mod edit;
+mod grammar;
+mod layout;
 mod macros;
-mod origins;
+mod outline;
+mod released;
 mod restructure;
+mod scopes;
 mod semantics;
 mod sites;
 mod source;
 mod syntax;
+mod text;
+mod uncompiled;
 
 pub use barrier::Barrier;
-pub use callers::Helper;
 pub use comments::{BadComment, Comment, CommentKind};
-pub use condition::{ConditionError, parse_condition};
+pub use conditionals::{Conditional, Inactive};
 pub use declarations::{KernelDefinition, Piece, Removable};
-pub use definitions::{Defines, Definition, words};
+pub use definition::{Defines, Definition};
 pub use diff::{LineMap, unified_diff};
-pub use directives::{Conditional, Inactive};
 pub use edit::{Edit, apply, original_offset};
+pub use grammar::launch::{ConditionError, parse_condition};
 pub use macros::Macros;
-pub use restructure::{Change, Obstacle, Restructurer, Step, Stop};
-pub use semantics::{Claim, Effect, Effects, Local, Semantics};
-pub use sites::Site;
-pub use source::{Expansion, Source, Text};
+#[allow(deprecated)]
+pub use released::{Effects, Stop};
+pub use restructure::{Change, Jump, Obstacle, Restructurer, Step, SyncPoint};
+pub use semantics::{Claim, Effect, Local, Semantics, SourceEffects};
+pub use sites::{Side, Site};
+pub use source::{Expansion, Source};
+pub use text::{Text, words};
+pub use uncompiled::Helper;

@@ -10,8 +10,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
-use crate::syntax::{Snippet, children, descendants, field, words};
-use crate::{Source, directives};
+use crate::directives;
+use crate::source::Source;
+use crate::syntax::{Snippet, children, descendants, field};
+use crate::text::ascii_words;
 
 static DEFINITION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)^\W*define\s+(\w+)(?:\(([^)]*)\))?(.*)$").expect("a fixed pattern"));
@@ -20,10 +22,10 @@ const TYPE_WORDS: [&str; 12] =
     ["const", "volatile", "static", "inline", "unsigned", "signed", "long", "short", "int", "char", "float", "double"];
 
 #[derive(Debug, Default)]
-pub struct Macros(BTreeMap<String, BTreeSet<Definition>>);
+pub struct Macros(BTreeMap<String, BTreeSet<MacroDefinition>>);
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Definition {
+struct MacroDefinition {
     parameters: Vec<String>,
     body: String,
 }
@@ -37,7 +39,7 @@ pub(crate) enum Shape {
     Statement,
     /// Ends in an `if` that would take an `else` after it for its own.
     OpenIf,
-    /// Braces round it would change what a branch or a loop ahead of it controls.
+    /// Braces around it would change what a branch or a loop ahead of it controls.
     Statements,
     /// Declares something, or cannot be parsed.
     Declaration,
@@ -57,8 +59,8 @@ impl Macros {
         let mut macros = Macros::default();
         for line in written.chain(flags.into_iter().map(|flag| format!("define {}", flag.replacen('=', " ", 1)))) {
             if let Some(parts) = DEFINITION.captures(&line) {
-                let parameters = parts.get(2).map(|list| words(list.as_str())).unwrap_or_default();
-                let definition = Definition { parameters, body: parts[3].trim().to_owned() };
+                let parameters = parts.get(2).map(|list| ascii_words(list.as_str())).unwrap_or_default();
+                let definition = MacroDefinition { parameters, body: parts[3].trim().to_owned() };
                 macros.0.entry(parts[1].to_owned()).or_default().insert(definition);
             }
         }
@@ -78,8 +80,8 @@ impl Macros {
         let (mut found, mut work) = (BTreeSet::new(), vec![word.to_owned()]);
         while let Some(next) = work.pop() {
             if found.insert(next.clone()) {
-                for Definition { parameters, body } in self.0.get(&next).into_iter().flatten() {
-                    work.extend(words(body).into_iter().filter(|word| !parameters.contains(word)));
+                for MacroDefinition { parameters, body } in self.0.get(&next).into_iter().flatten() {
+                    work.extend(ascii_words(body).into_iter().filter(|word| !parameters.contains(word)));
                 }
             }
         }
@@ -87,7 +89,7 @@ impl Macros {
     }
 
     /// The definitions of the word, and of the macros that those use.
-    fn definitions(&self, word: &str) -> impl Iterator<Item = &BTreeSet<Definition>> {
+    fn definitions(&self, word: &str) -> impl Iterator<Item = &BTreeSet<MacroDefinition>> {
         self.words(word).into_iter().filter_map(|name| self.0.get(&name))
     }
 
@@ -101,7 +103,8 @@ impl Macros {
 
     /// The texts that the word may stand for in one build and not in another. Numbers are left out.
     pub(crate) fn variants(&self, word: &str) -> Vec<&str> {
-        let is_number = |body: &&str| words(body).iter().all(|word| word.starts_with(|it: char| it.is_ascii_digit()));
+        let is_number =
+            |body: &&str| ascii_words(body).iter().all(|word| word.starts_with(|it: char| it.is_ascii_digit()));
         let chosen = self.definitions(word).filter(|all| all.len() > 1).flatten();
         chosen.map(|definition| definition.body.as_str()).filter(|body| !is_number(body)).collect()
     }
@@ -128,8 +131,8 @@ impl Macros {
 }
 
 impl Source {
-    /// Whether braces round the body with these bytes would change what its macros mean.
-    pub(crate) fn resists_braces(&self, body: Range<usize>, macros: &Macros) -> bool {
+    /// Whether braces around the body with these bytes would change what its macros mean.
+    pub(crate) fn braces_change_meaning(&self, body: Range<usize>, macros: &Macros) -> bool {
         let has_else = || self.token_after(body.end).is_some_and(|token| self.bytes_of(token).starts_with(b"else"));
         match macros.shape_in(&String::from_utf8_lossy(&self.text.bytes[body.clone()])) {
             Shape::OpenIf => has_else(),
@@ -144,7 +147,7 @@ fn exposed_words(text: &str) -> Vec<String> {
         depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
         if depth > 0 { ' ' } else { letter }
     });
-    words(&outside.collect::<String>())
+    ascii_words(&outside.collect::<String>())
 }
 
 fn shape_of(body: &str) -> Shape {
@@ -193,7 +196,7 @@ mod tests {
         ];
         let macros = Macros::new([], shapes.map(|(flag, _)| flag));
         for (flag, shape) in shapes {
-            assert_eq!(macros.shape(&words(flag)[0]), shape, "{flag}");
+            assert_eq!(macros.shape(&ascii_words(flag)[0]), shape, "{flag}");
         }
         assert!(macros.may_name("ALIAS", "b") && !macros.may_name("HALF", "x"));
     }

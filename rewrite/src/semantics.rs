@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::{Edit, Macros, Source};
+use crate::edit::Edit;
+use crate::macros::Macros;
+use crate::source::Source;
 
 /// A parameter, variable or temporary of one instantiation of a function.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +46,7 @@ pub enum Effect {
 }
 
 /// Effects in the order of the text, each with the offset of the token that it comes from.
-pub type Effects = Rc<[(usize, Effect)]>;
+pub type SourceEffects = Rc<[(usize, Effect)]>;
 
 /// A constant expression that has to be true in every instantiation, such as a type trait.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,9 +67,10 @@ impl Claim {
 }
 
 pub trait Semantics {
-    /// Of all the instantiations of the function with these bytes. Code that is not compiled has none.
-    fn effects(&self, source: &Source, function: Range<usize>) -> Effects;
+    /// The effects of all instantiations of the function with these bytes. Code that was not compiled has none.
+    fn effects(&self, source: &Source, function: Range<usize>) -> SourceEffects;
 
+    /// Whether the claim is true in every instantiation.
     fn holds(&self, source: &Source, claim: Claim) -> bool;
 
     fn macros(&self) -> &Macros;
@@ -77,8 +80,8 @@ pub trait Semantics {
 pub(crate) struct Unknown;
 
 impl Semantics for Unknown {
-    fn effects(&self, _: &Source, _: Range<usize>) -> Effects {
-        Effects::default()
+    fn effects(&self, _: &Source, _: Range<usize>) -> SourceEffects {
+        SourceEffects::default()
     }
 
     fn holds(&self, _: &Source, _: Claim) -> bool {

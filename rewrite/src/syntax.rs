@@ -1,8 +1,12 @@
-//! Small questions about tree-sitter nodes.
+//! Parsing with tree-sitter, and small queries on its nodes.
 
-use tree_sitter::{Node, Tree};
+use tree_sitter::{Node, Parser, Tree};
 
-use crate::Source;
+pub fn parse(bytes: &[u8]) -> Tree {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_cuda::LANGUAGE.into()).expect("the grammar matches the pinned tree-sitter");
+    parser.parse(bytes, None).expect("parsing without a time limit always gives a tree")
+}
 
 /// The node itself, then each node that holds it.
 pub fn ancestors(node: Node) -> impl Iterator<Item = Node> {
@@ -36,11 +40,6 @@ pub fn operator(node: Node<'_>) -> &str {
 
 pub fn holds(outer: Node, inner: Node) -> bool {
     outer.start_byte() <= inner.start_byte() && inner.end_byte() <= outer.end_byte()
-}
-
-pub fn words(text: &str) -> Vec<String> {
-    let all = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    all.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 pub fn is_function(node: Node) -> bool {
@@ -122,7 +121,7 @@ pub struct Snippet {
 impl Snippet {
     pub fn new(code: &str) -> Snippet {
         let text = format!("void f() {{\n{code}\n}}");
-        Snippet { tree: crate::source::parse(text.as_bytes()), text }
+        Snippet { tree: parse(text.as_bytes()), text }
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
@@ -139,73 +138,5 @@ impl Snippet {
 
     pub fn text_of(&self, node: Node) -> &str {
         &self.text[node.byte_range()]
-    }
-}
-
-impl Source {
-    /// The declarations and parameters that are in scope at `offset` within its functions, nearest first,
-    /// each with one of its declarators.
-    pub(crate) fn in_scope(&self, offset: usize) -> Vec<(Node<'_>, Node<'_>)> {
-        let mut found = Vec::new();
-        for scope in ancestors(self.node_at(offset)) {
-            let mut declarations = children(scope);
-            if let Some(header) = field(scope, "declarator").filter(|_| is_function(scope)) {
-                declarations = descendants(header).collect();
-            }
-            let clause = field(scope, "condition").filter(|clause| clause.kind() == "condition_clause");
-            declarations.extend(clause.into_iter().flat_map(descendants));
-            declarations.retain(|node| node.kind().ends_with("declaration") && node.end_byte() <= offset);
-            let is_in_body = field(scope, "body").is_some_and(|body| body.start_byte() <= offset);
-            declarations.extend((scope.kind() == "for_range_loop" && is_in_body).then_some(scope));
-            for declaration in declarations.into_iter().rev() {
-                found.extend(declarators(declaration).into_iter().map(|declarator| (declaration, declarator)));
-            }
-        }
-        found
-    }
-
-    /// The children of each node that holds `offset`, but for comments.
-    pub(crate) fn beside(&self, offset: usize) -> impl Iterator<Item = Node<'_>> {
-        let all = ancestors(self.node_at(offset)).flat_map(|node| Vec::from_iter(node.children(&mut node.walk())));
-        all.filter(|node| node.kind() != "comment")
-    }
-
-    /// The first node after the one that ends at `end`.
-    pub(crate) fn token_after(&self, end: usize) -> Option<Node<'_>> {
-        self.beside(end.saturating_sub(1)).filter(|node| node.start_byte() >= end).min_by_key(Node::start_byte)
-    }
-
-    /// Where the line ends after `offset`, if only blanks and comments follow on it.
-    pub(crate) fn end_of_trailing_comments(&self, offset: usize) -> Option<usize> {
-        let mut at = offset;
-        loop {
-            let end = self.text.line_end(self.text.line_of(at)).max(at);
-            let rest = self.text.bytes[at..end].trim_ascii_start();
-            if rest.is_empty() || rest.starts_with(b"//") {
-                return Some(end).filter(|_| !rest.ends_with(b"\\"));
-            }
-            let comment = Some(self.node_at(end - rest.len())).filter(|node| node.kind() == "comment")?;
-            at = comment.end_byte();
-        }
-    }
-
-    /// One level of indentation, as the function around `offset` writes it.
-    pub(crate) fn indent_unit(&self, offset: usize) -> String {
-        let blocks = ancestors(self.node_at(offset)).filter(|node| node.kind() == "compound_statement");
-        let mut steps = blocks.filter_map(|block| {
-            let first = *children(block).first().filter(|first| self.text.starts_line(first.start_byte()))?;
-            let inner = self.text.indent_at(first.start_byte());
-            Some(inner.strip_prefix(&self.text.indent_at(block.end_byte() - 1))?.to_owned())
-        });
-        steps.find(|step| !step.is_empty()).unwrap_or_else(|| "    ".to_owned())
-    }
-
-    /// Whether the branches and loops of this file put `{` on a line of its own.
-    pub(crate) fn braces_stand_alone(&self, offset: usize) -> bool {
-        let style_in = |scope: Node| {
-            let body = descendants(scope).find(|&node| node.kind() == "compound_statement" && is_body(node))?;
-            Some(self.text.starts_line(body.start_byte()))
-        };
-        function_of(self.node_at(offset)).and_then(style_in).or_else(|| style_in(self.root())).unwrap_or(false)
     }
 }

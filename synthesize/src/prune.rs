@@ -78,7 +78,7 @@ fn take_out(
     for idle in removal::idle_barriers(memo, current, &candidate, options) {
         let edit = source_of(&idle.place)
             .filter(|_| matches!(idle.remedy, Remedy::Fix { .. }))
-            .and_then(|source| Some((&**source, source.removing_barrier(source.offset_of(&idle.place))?)));
+            .and_then(|source| Some((&**source, source.remove_barrier(source.offset_of(&idle.place))?)));
         let fixes = fixes_at(&idle.place);
         if fixes.first().is_some_and(|id| was_needed(&idle.place, id)) {
             let line = draft.original_line(&idle.place.path, idle.place.line);

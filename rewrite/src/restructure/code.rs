@@ -6,9 +6,11 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::{Restructurer, statements};
+use super::restructurer::Restructurer;
+use super::statements::statements;
+use crate::directives::is_pragma;
+use crate::edit::{Edit, apply};
 use crate::syntax::{descendants, function_of, is_body, previous};
-use crate::{Edit, apply};
 
 #[derive(Clone, Debug)]
 enum Line {
@@ -119,9 +121,9 @@ impl Restructurer<'_> {
         decode(&apply(&self.source.text.bytes[range], &edits))
     }
 
-    /// The lines of `range`, whose own level of indentation is that of the line of `model`.
-    pub(super) fn code(&self, range: Range<usize>, model: usize, edits: &[Edit]) -> Code {
-        let (base, text) = (self.source.text.indent_at(model), self.edited(range, edits));
+    /// The lines of `range`, whose own level of indentation is that of the line of `indent_from`.
+    pub(super) fn code(&self, range: Range<usize>, indent_from: usize, edits: &[Edit]) -> Code {
+        let (base, text) = (self.source.text.indent_at(indent_from), self.edited(range, edits));
         let (mut lines, mut continued) = (Vec::new(), false);
         for (index, line) in text.split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)).enumerate() {
             let content = line.trim_ascii_start();
@@ -143,7 +145,7 @@ impl Restructurer<'_> {
     }
 
     /// Takes out a statement, with its line and its comment if it has them to itself.
-    pub(super) fn dropping(&self, statement: Node) -> Edit {
+    pub(super) fn delete_statement(&self, statement: Node) -> Edit {
         let has_line = self.source.end_of_trailing_comments(statement.end_byte()).is_some();
         Edit::replace(statement.start_byte()..self.end_of(statement), if has_line { DROPPED } else { "" })
     }
@@ -154,7 +156,7 @@ impl Restructurer<'_> {
     }
 
     /// Some statements of a list with the comments above them. An open end takes in the comments below the last.
-    pub(super) fn run(&self, list: Node, from: usize, to: Option<usize>, edits: &[Edit]) -> Code {
+    pub(super) fn statement_run(&self, list: Node, from: usize, to: Option<usize>, edits: &[Edit]) -> Code {
         let closing = list.end_byte() - usize::from(list.kind() == "compound_statement");
         self.part_of(list, self.boundary(list, from)..to.map_or(closing, |to| self.boundary(list, to)), edits)
     }
@@ -176,10 +178,11 @@ impl Restructurer<'_> {
     }
 
     fn part_of(&self, list: Node, range: Range<usize>, edits: &[Edit]) -> Code {
-        let model = statements(list).into_iter().find(|statement| self.source.text.starts_line(statement.start_byte()));
+        let indent_from =
+            statements(list).into_iter().find(|statement| self.source.text.starts_line(statement.start_byte()));
         let is_open = self.source.end_of_trailing_comments(range.end).is_none();
         let length = if is_open { self.source.text.bytes[range.clone()].trim_ascii_end().len() } else { range.len() };
-        self.code(range.start..range.start + length, model.unwrap_or(list).start_byte(), edits).trimmed()
+        self.code(range.start..range.start + length, indent_from.unwrap_or(list).start_byte(), edits).trimmed()
     }
 
     /// `keyword (inside)`, spaced as the function around `near` spaces it.
@@ -218,7 +221,7 @@ impl Restructurer<'_> {
 
     /// Puts `before` and then `code` in the place of a statement and of the text after it up to `end`.
     /// A pragma stays with `code`. A body gets braces, and no comment is lost.
-    pub(super) fn replacing(&self, statement: Node, end: usize, before: Code, code: Code) -> Edit {
+    pub(super) fn replace_statement(&self, statement: Node, end: usize, before: Code, code: Code) -> Edit {
         let text = &self.source.text;
         let header = previous(statement).filter(|_| is_body(statement));
         let pragmas = (1..text.line_of(statement.start_byte())).rev().take_while(|&line| {
@@ -260,7 +263,3 @@ impl Restructurer<'_> {
 
 /// Marks where a statement was taken out.
 const DROPPED: &str = "\0";
-
-pub fn is_pragma(line: &[u8]) -> bool {
-    line.trim_ascii().strip_prefix(b"#").is_some_and(|rest| rest.trim_ascii().starts_with(b"pragma"))
-}

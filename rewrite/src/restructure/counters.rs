@@ -1,9 +1,9 @@
-//! The headers of counting loops: whether they are sure to end, and whether all threads count alike.
+//! The headers of counting loops: whether they terminate, and whether all threads count alike.
 
 use tree_sitter::Node;
 
-use super::Restructurer;
 use super::expressions::{type_of, unwrapped};
+use super::restructurer::Restructurer;
 use crate::macros::Shape;
 use crate::semantics::Effect;
 use crate::syntax::{declarators, field, operator, outermost_function};
@@ -11,7 +11,7 @@ use crate::syntax::{declarators, field, operator, outermost_function};
 /// How far locals are followed to their initial values.
 const DEPTH: u32 = 10;
 /// A constant bound above this stands for "until a `break`".
-const MOST_IDLE_ROUNDS: u32 = 4096;
+const MOST_IDLE_ITERATIONS: u32 = 4096;
 
 /// The header of `for (T name = start; name < bound; name += stride)`, with any comparison and any update.
 pub struct Counter<'a> {
@@ -32,11 +32,11 @@ impl<'a> Counter<'a> {
 
 impl<'a> Restructurer<'a> {
     /// The loop's counter, if only the header changes it.
-    pub(super) fn counter(&self, repeat: Node<'a>) -> Option<Counter<'a>> {
-        let declaration = field(repeat, "initializer").filter(|node| node.kind() == "declaration")?;
+    pub(super) fn counter(&self, loop_node: Node<'a>) -> Option<Counter<'a>> {
+        let declaration = field(loop_node, "initializer").filter(|node| node.kind() == "declaration")?;
         let [declarator] = declarators(declaration)[..] else { return None };
         let name = field(declarator, "declarator").filter(|name| name.kind() == "identifier")?;
-        let (condition, update) = (unwrapped(field(repeat, "condition")?), field(repeat, "update")?);
+        let (condition, update) = (unwrapped(field(loop_node, "condition")?), field(loop_node, "update")?);
         let (tested, stepped) = (field(condition, "left")?, field(update, "left").or(field(update, "argument"))?);
         let is_counter = |node| self.text_of(node) == self.text_of(name);
         let compares = matches!(operator(condition), "<" | "<=" | ">" | ">=");
@@ -47,7 +47,7 @@ impl<'a> Restructurer<'a> {
             && is_plain
             && is_counter(tested)
             && is_counter(stepped)
-            && self.survives(tested, &[field(repeat, "body")?]))
+            && self.is_invariant(tested, &[field(loop_node, "body")?]))
         .then_some(Counter {
             name,
             ty: field(declaration, "type")?,
@@ -58,25 +58,27 @@ impl<'a> Restructurer<'a> {
         })
     }
 
-    /// Whether the header alone would take every thread round equally often, and soon end the loop.
-    pub(super) fn counts_uniformly(&self, repeat: Node<'a>) -> bool {
-        self.counter(repeat).is_some_and(|counter| {
-            counter.inputs().all(|input| self.is_common(input, repeat) && !self.does(input, Effect::MayTrap))
-                && self.ends_without_jumps(&counter, repeat)
+    /// Whether the header alone gives every thread the same, small number of iterations.
+    pub(super) fn counts_uniformly(&self, loop_node: Node<'a>) -> bool {
+        self.counter(loop_node).is_some_and(|counter| {
+            counter
+                .inputs()
+                .all(|input| self.is_uniform_invariant(input, loop_node) && !self.does(input, Effect::MayTrap))
+                && self.ends_without_jumps(&counter, loop_node)
         })
     }
 
     /// Whether a thread that never takes the loop's `break` or `return` still gets out in reasonable time.
-    pub(super) fn ends_without_jumps(&self, counter: &Counter<'a>, repeat: Node) -> bool {
+    pub(super) fn ends_without_jumps(&self, counter: &Counter<'a>, loop_node: Node) -> bool {
         let is_near = |end: Node| {
             let end = self.text_of(end);
-            format!("(!__builtin_constant_p({end}) ? true : ({end}) <= {MOST_IDLE_ROUNDS})")
+            format!("(!__builtin_constant_p({end}) ? true : ({end}) <= {MOST_IDLE_ITERATIONS})")
         };
-        self.is_sure_to_end(counter) && self.claims(repeat, &[counter.start, counter.bound].map(is_near).join(" && "))
+        self.terminates(counter) && self.claims(loop_node, &[counter.start, counter.bound].map(is_near).join(" && "))
     }
 
-    pub(super) fn is_common(&self, input: Node<'a>, repeat: Node) -> bool {
-        !self.varies(input) && self.survives(input, field(repeat, "body").as_slice())
+    pub(super) fn is_uniform_invariant(&self, input: Node<'a>, loop_node: Node) -> bool {
+        !self.varies(input) && self.is_invariant(input, field(loop_node, "body").as_slice())
     }
 
     pub(super) fn compares_signed(&self, counter: &Counter) -> bool {
@@ -85,7 +87,7 @@ impl<'a> Restructurer<'a> {
     }
 
     /// Whether the counter gets to its bound whatever the arguments are.
-    pub(super) fn is_sure_to_end(&self, counter: &Counter<'a>) -> bool {
+    pub(super) fn terminates(&self, counter: &Counter<'a>) -> bool {
         let (comparison, stride) = (operator(counter.condition), field(counter.update, "right"));
         let rises = comparison.starts_with('<');
         stride.is_none_or(|stride| self.is_extent(stride))
@@ -110,7 +112,7 @@ impl<'a> Restructurer<'a> {
     }
 
     /// Whether it cannot be negative.
-    pub(super) fn is_offset(&self, value: Node<'a>) -> bool {
+    pub(super) fn is_non_negative(&self, value: Node<'a>) -> bool {
         self.all_leaves(value, &["+", "*", "/", "%", "<<", ">>", "&"], DEPTH, &|leaf| {
             let text = self.text_of(leaf);
             let claim =
@@ -136,12 +138,12 @@ impl<'a> Restructurer<'a> {
                 ["left", "right"].into_iter().filter_map(|side| field(value, side)).collect()
             }
             "identifier" => {
-                initial.filter(|_| self.survives(value, outermost_function(value).as_slice())).into_iter().collect()
+                initial.filter(|_| self.is_invariant(value, outermost_function(value).as_slice())).into_iter().collect()
             }
             "cast_expression" => field(value, "value").into_iter().collect(),
             _ => Vec::new(),
         };
-        // A narrow type could turn the value round.
+        // A narrow type could wrap the value.
         let is_wide = || {
             value.kind() == "binary_expression"
                 || self.claims(value, &format!("sizeof({}) >= sizeof(int)", self.text_of(value)))

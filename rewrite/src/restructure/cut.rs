@@ -2,14 +2,16 @@
 
 use tree_sitter::Node;
 
-use super::code::encode;
+use super::change::{Change, Step};
+use super::code::{Code, encode};
 use super::expressions::{mentions, unwrapped};
 use super::locals::Lifted;
-use super::{Attempt, Change, Code, Obstacle, Position, Restructurer, Step, UNREADABLE};
-use super::{arms, condition_of, holds, statements};
-use crate::Edit;
+use super::obstacle::{Attempt, Obstacle};
+use super::restructurer::Restructurer;
+use super::statements::{Position, arms, condition_of, statements};
+use crate::edit::Edit;
 use crate::macros::Shape;
-use crate::syntax::{declarators, descendants, field, is_loop, jump_target};
+use crate::syntax::{declarators, descendants, field, holds, is_body, is_loop, jump_target};
 
 /// A longer condition gets a name and is not repeated.
 const SHORT_CONDITION: usize = 48;
@@ -32,9 +34,9 @@ type Cuts = Vec<(usize, Cut)>;
 type Segment = (usize, Option<usize>);
 
 /// How each piece of the branch tests its condition.
-struct Test {
+struct Guard {
     /// The statement that names the condition, if it needs a name.
-    naming: Code,
+    flag_declaration: Code,
     header: Code,
     /// The conditions of the two arms.
     of_arm: [String; 2],
@@ -42,19 +44,14 @@ struct Test {
 
 impl<'a> Restructurer<'a> {
     /// One step that brings `position` nearer to the outside of `branch`.
-    pub(super) fn cutting_towards(
-        &mut self,
-        branch: Node<'a>,
-        position: Position,
-        others: &[Position],
-    ) -> Attempt<Change> {
+    pub(super) fn cut_towards(&mut self, branch: Node<'a>, position: Position, others: &[Position]) -> Attempt<Change> {
         match branch.kind() {
             "if_statement" => {}
-            "switch_statement" => return Err(Obstacle("a `switch` cannot be cut in two")),
-            _ => return Err(UNREADABLE),
+            "switch_statement" => return Err(Obstacle::Switch),
+            _ => return Err(Obstacle::Unreadable),
         }
         let arms = arms(branch);
-        let arm = arms.iter().position(|&arm| holds(arm, position.list)).ok_or(UNREADABLE)?;
+        let arm = arms.iter().position(|&arm| holds(arm, position.list)).ok_or(Obstacle::Unreadable)?;
         let mut cuts = [Cuts::new(), Cuts::new()];
         if arms[arm] == position.list {
             for (cuts, &arm) in cuts.iter_mut().zip(&arms) {
@@ -66,50 +63,50 @@ impl<'a> Restructurer<'a> {
             let step = if position.is_barrier { Step::LiftBarrier } else { Step::SplitBranch };
             // Barriers of the two arms are one and the same.
             let merges = cuts.iter().flatten().all(|&(_, cut)| cut == Cut::Barrier);
-            return self.cutting(branch, cuts, merges, step);
+            return self.cut_branch(branch, cuts, merges, step);
         }
         let inner = statements(arms[arm]);
-        let index = inner.iter().position(|&statement| holds(statement, position.list)).ok_or(UNREADABLE)?;
+        let index = inner.iter().position(|&statement| holds(statement, position.list)).ok_or(Obstacle::Unreadable)?;
         let Some(entry) = self.entry(inner[index], branch) else {
             return match is_loop(inner[index]) {
-                true => Err(Obstacle("the threads outside the branch cannot run the loop that is inside it")),
-                false => self.cutting_towards(inner[index], position, others),
+                true => Err(Obstacle::LoopInBranch),
+                false => self.cut_towards(inner[index], position, others),
             };
         };
         cuts[arm].push((index, entry));
-        self.cutting(branch, cuts, false, if position.is_barrier { Step::LiftBarrier } else { Step::SplitBranch })
+        self.cut_branch(branch, cuts, false, if position.is_barrier { Step::LiftBarrier } else { Step::SplitBranch })
     }
 
     /// `if (c) A else B` becomes `if (c) A` and `if (!c) B`.
-    pub(super) fn parting_arms(&mut self, branch: Node<'a>) -> Attempt<Change> {
+    pub(super) fn split_arms(&mut self, branch: Node<'a>) -> Attempt<Change> {
         let end = arms(branch).first().map_or(0, |&arm| statements(arm).len());
-        self.cutting(branch, [vec![(end, Cut::Gap)], Cuts::new()], false, Step::SplitBranch)
+        self.cut_branch(branch, [vec![(end, Cut::Gap)], Cuts::new()], false, Step::SplitBranch)
     }
 
     /// `if (c) { A; B; } else C` becomes `if (c) A else C` and `if (c) B`, where `B` starts with the access.
-    pub(super) fn deferring_from(&mut self, branch: Node<'a>, access: Node) -> Attempt<Change> {
-        let index = statements(arms(branch)[0]).iter().position(|&it| holds(it, access)).ok_or(UNREADABLE)?;
-        self.cutting(branch, [vec![(index, Cut::Gap)], Cuts::new()], true, Step::SplitBranch)
+    pub(super) fn defer_from(&mut self, branch: Node<'a>, access: Node) -> Attempt<Change> {
+        let index = statements(arms(branch)[0]).iter().position(|&it| holds(it, access)).ok_or(Obstacle::Unreadable)?;
+        self.cut_branch(branch, [vec![(index, Cut::Gap)], Cuts::new()], true, Step::SplitBranch)
     }
 
     /// Evaluates the condition in a statement of its own.
-    pub(super) fn naming_condition(&mut self, branch: Node<'a>) -> Attempt<Change> {
+    pub(super) fn extract_condition(&mut self, branch: Node<'a>) -> Attempt<Change> {
         let condition = condition_of(branch)?;
-        if unwrapped(condition).kind() == "identifier" && self.is_steady(condition) {
-            return Err(UNREADABLE);
+        if unwrapped(condition).kind() == "identifier" && self.is_repeatable(condition) {
+            return Err(Obstacle::Unreadable);
         }
         self.check_readable(branch, branch.start_byte()..condition.end_byte())?;
-        if super::is_body(branch) {
+        if is_body(branch) {
             self.check_readable(branch, branch.byte_range())?;
         }
-        let (naming, name) = self.naming(condition, branch);
+        let (flag_declaration, name) = self.declare_flag(condition, branch);
         let edits = [Edit::replace(condition.byte_range(), encode(&name))];
         let end = self.end_of(branch);
         let code = self.code(branch.start_byte()..end, branch.start_byte(), &edits);
-        self.change(Step::SplitStatement, branch, self.replacing(branch, end, naming, code))
+        self.change(Step::SplitStatement, branch, self.replace_statement(branch, end, flag_declaration, code))
     }
 
-    fn naming(&mut self, condition: Node, branch: Node) -> (Code, String) {
+    fn declare_flag(&mut self, condition: Node, branch: Node) -> (Code, String) {
         let name = self.fresh_name(&FLAG_NAMES, branch);
         let may_be_list = condition.kind() == "comma_expression" || self.shape(condition) > Shape::Expression;
         let value = if may_be_list { self.operand(condition) } else { self.text_of(condition) };
@@ -122,8 +119,8 @@ impl<'a> Restructurer<'a> {
             "compound_statement" => Some(Cut::Enter),
             "for_statement" => {
                 let counter = self.counter(inner)?;
-                let is_known = |input| self.is_steady(input) && self.is_known_outside(input, branch, Some(inner));
-                let is_harmless = self.is_sure_to_end(&counter) && counter.inputs().all(|it| self.can_speculate(it));
+                let is_known = |input| self.is_repeatable(input) && self.is_known_outside(input, branch, Some(inner));
+                let is_harmless = self.terminates(&counter) && counter.inputs().all(|it| self.can_speculate(it));
                 let leaves = |jump: Node| {
                     jump.kind() != "continue_statement" && jump_target(jump).is_some_and(|it| holds(it, inner))
                 };
@@ -146,7 +143,7 @@ impl<'a> Restructurer<'a> {
     }
 
     /// The arms run side by side if `merges`. Otherwise the first ends before the second starts.
-    fn cutting(&mut self, branch: Node<'a>, cuts: [Cuts; 2], merges: bool, step: Step) -> Attempt<Change> {
+    fn cut_branch(&mut self, branch: Node<'a>, cuts: [Cuts; 2], merges: bool, step: Step) -> Attempt<Change> {
         self.check_readable(branch, branch.byte_range())?;
         let arms = arms(branch);
         let segments = cuts.each_ref().map(segments);
@@ -176,7 +173,7 @@ impl<'a> Restructurer<'a> {
         let needs_name = entered.is_some_and(|(inner, cut)| cut == Cut::EnterIfAny || self.hides(inner, condition));
         let is_short = condition.byte_range().len() <= SHORT_CONDITION || before_last_test.is_empty();
         let is_deferred = last_test > 0 || enters;
-        let repeats = !is_deferred || (is_short && !needs_name && self.survives(condition, &before_last_test));
+        let repeats = !is_deferred || (is_short && !needs_name && self.is_invariant(condition, &before_last_test));
         let test = self.test(branch, condition, repeats);
 
         let mut code = Code::default();
@@ -185,7 +182,7 @@ impl<'a> Restructurer<'a> {
             for (arm, body) in bodies.iter_mut().enumerate() {
                 let Some(((from, to), nodes)) = segment_in(piece, arm) else { continue };
                 if nodes.iter().any(|node| !lifted.moved.contains(node)) {
-                    *body = Some(self.run(arms[arm], from, to, &lifted.edits));
+                    *body = Some(self.statement_run(arms[arm], from, to, &lifted.edits));
                 }
             }
             code.push(match bodies {
@@ -198,47 +195,50 @@ impl<'a> Restructurer<'a> {
                 [None, None] => Code::default(),
             });
             match (0..arms.len()).find_map(|arm| Some((arm, cut_after(piece, arm)?))) {
-                Some((arm, (index, Cut::Barrier))) => code.push(self.run(arms[arm], index, Some(index + 1), &[])),
+                Some((arm, (index, Cut::Barrier))) => {
+                    code.push(self.statement_run(arms[arm], index, Some(index + 1), &[]))
+                }
                 Some((arm, (index, cut @ (Cut::Enter | Cut::EnterIfAny)))) => {
-                    let (entering, vote) =
-                        (self.entering(arms[arm], index, &test.of_arm[arm], &lifted.edits), &test.of_arm[arm]);
+                    let (sink_guard, vote) =
+                        (self.sink_guard(arms[arm], index, &test.of_arm[arm], &lifted.edits), &test.of_arm[arm]);
                     code.push(match cut {
-                        Cut::Enter => entering,
-                        _ => self.guarded(&format!("__syncthreads_or({vote})"), entering, branch),
+                        Cut::Enter => sink_guard,
+                        _ => self.guarded(&format!("__syncthreads_or({vote})"), sink_guard, branch),
                     })
                 }
                 _ => {}
             }
         }
-        let before = test.naming.then(lifted.declarations);
-        self.change(step, branch, self.replacing(branch, branch.end_byte(), before, code))
+        let before = test.flag_declaration.then(lifted.declarations);
+        self.change(step, branch, self.replace_statement(branch, branch.end_byte(), before, code))
     }
 
     /// Whether the header of a loop declares a name that the condition uses.
-    fn hides(&self, repeat: Node, condition: Node) -> bool {
-        let declared = field(repeat, "initializer").into_iter().flat_map(declarators).filter_map(|it| self.name_of(it));
+    fn hides(&self, loop_node: Node, condition: Node) -> bool {
+        let declared =
+            field(loop_node, "initializer").into_iter().flat_map(declarators).filter_map(|it| self.name_of(it));
         { declared }.any(|name| mentions(condition).any(|word| self.may_name(word, &name)))
     }
 
-    fn test(&mut self, branch: Node<'a>, condition: Node, repeats: bool) -> Test {
+    fn test(&mut self, branch: Node<'a>, condition: Node, repeats: bool) -> Guard {
         if repeats {
             let header = self.header_of(branch, arms(branch)[0], &[]);
-            return Test {
-                naming: Code::default(),
+            return Guard {
+                flag_declaration: Code::default(),
                 header,
                 of_arm: [self.text_of(condition), self.negation(condition)],
             };
         }
-        let (naming, name) = self.naming(condition, branch);
-        Test { naming, header: self.header("if", &name, branch), of_arm: [name.clone(), format!("!{name}")] }
+        let (flag_declaration, name) = self.declare_flag(condition, branch);
+        Guard { flag_declaration, header: self.header("if", &name, branch), of_arm: [name.clone(), format!("!{name}")] }
     }
 
     /// A statement of an arm, with the arm's condition moved into its body.
-    fn entering(&self, arm: Node, index: usize, condition: &str, edits: &[Edit]) -> Code {
+    fn sink_guard(&self, arm: Node, index: usize, condition: &str, edits: &[Edit]) -> Code {
         let inner = statements(arm)[index];
         let body = field(inner, "body").or(field(inner, "consequence")).unwrap_or(inner);
         let header = if body == inner { Code::default() } else { self.header_of(inner, body, edits) };
-        let guarded = self.guarded(condition, self.run(body, 0, None, edits), inner);
+        let guarded = self.guarded(condition, self.statement_run(body, 0, None, edits), inner);
         self.above(arm, index).then(self.block(header, guarded, inner))
     }
 }

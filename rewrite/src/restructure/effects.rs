@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::Restructurer;
 use super::code::encode;
 use super::expressions::variables;
+use super::restructurer::Restructurer;
 use crate::semantics::{Claim, Effect, Local};
 use crate::syntax::{ancestors, declared_name, descendants, field, outermost_function, statement_of};
 
@@ -22,7 +22,7 @@ fn local_of(effect: &Effect) -> Option<&Local> {
 }
 
 impl<'a> Restructurer<'a> {
-    /// Of the bytes in `range`, which lie in the same function as `near`.
+    /// The effects of the bytes in `range`, which lie in the same function as `near`.
     fn effects_in(&self, near: Node, range: Range<usize>) -> impl Iterator<Item = (usize, Effect)> + use<> {
         let function = outermost_function(near).unwrap_or(near);
         let all = self.semantics.effects(self.source, function.byte_range());
@@ -121,13 +121,13 @@ impl<'a> Restructurer<'a> {
     }
 
     /// Whether it is pure and reads no memory, so that a thread can evaluate it again at any time.
-    pub(super) fn is_steady(&self, node: Node) -> bool {
+    pub(super) fn is_repeatable(&self, node: Node) -> bool {
         self.is_pure(node) && !self.does(node, Effect::Loads)
     }
 
     /// Whether a thread that was meant to skip it can run it too.
     pub(super) fn can_speculate(&self, node: Node) -> bool {
-        self.is_steady(node) && !self.does(node, Effect::MayTrap)
+        self.is_repeatable(node) && !self.does(node, Effect::MayTrap)
     }
 
     pub(super) fn locals_read(&self, node: Node) -> BTreeSet<Local> {
@@ -167,8 +167,8 @@ impl<'a> Restructurer<'a> {
     }
 
     /// Whether the expression has the same value before and after the code in `within`.
-    pub(super) fn survives(&self, expression: Node, within: &[Node]) -> bool {
-        self.is_steady(expression) && !self.locals_read(expression).iter().any(|local| self.changes(within, local))
+    pub(super) fn is_invariant(&self, expression: Node, within: &[Node]) -> bool {
+        self.is_repeatable(expression) && !self.locals_read(expression).iter().any(|local| self.changes(within, local))
     }
 
     /// Whether the address of something that the declaration makes is kept. `scope` is the block that it stands in.

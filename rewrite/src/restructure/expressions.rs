@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
-use super::Restructurer;
+use super::restructurer::Restructurer;
 use crate::macros::Shape;
 use crate::semantics::Effect;
-use crate::syntax::{ancestors, children, declarators, declared_name, descendants, field, operator, words};
+use crate::syntax::{ancestors, children, declarators, declared_name, descendants, field, operator};
+use crate::text::ascii_words;
 
 const INTEGERS: [&str; 9] = ["int", "unsigned", "long", "short", "char", "bool", "uint", "size_t", "ptrdiff_t"];
 
@@ -22,7 +23,7 @@ pub fn variables(node: Node) -> impl Iterator<Item = Node> {
     descendants(node).filter(|inner| inner.kind() == "identifier")
 }
 
-/// The words that a declaration in a scope round them could give another meaning.
+/// The words that a declaration in a scope around them could give another meaning.
 pub fn mentions(node: Node) -> impl Iterator<Item = Node> {
     let is_qualified = |name: Node| {
         name.parent().is_some_and(|it| it.kind() == "qualified_identifier" && field(it, "name") == Some(name))
@@ -34,7 +35,7 @@ pub fn mentions(node: Node) -> impl Iterator<Item = Node> {
 
 pub fn is_integer(ty: &str) -> bool {
     let sized = |word: &str| word.trim_start_matches('u').starts_with("int") && word.ends_with("_t");
-    words(ty).last().is_some_and(|word| INTEGERS.contains(&word.as_str()) || sized(word))
+    ascii_words(ty).last().is_some_and(|word| INTEGERS.contains(&word.as_str()) || sized(word))
 }
 
 /// The chain of declarators from the outermost to the name.
@@ -68,7 +69,7 @@ impl<'a> Restructurer<'a> {
         self.semantics.macros().may_name(&self.text_of(word), name)
     }
 
-    /// How well the macros that no bracket of the code encloses keep to themselves.
+    /// The worst shape among the macros in the code that no bracket encloses.
     pub(super) fn shape(&self, node: Node) -> Shape {
         self.semantics.macros().shape_in(&self.text_of(node))
     }
@@ -95,7 +96,7 @@ impl<'a> Restructurer<'a> {
     /// The words of a declaration ahead of its first declarator.
     pub(super) fn specifiers(&self, declaration: Node) -> Vec<String> {
         let end = declarators(declaration).first().map_or(declaration.end_byte(), Node::start_byte);
-        words(&self.text(declaration.start_byte()..end))
+        ascii_words(&self.text(declaration.start_byte()..end))
     }
 
     /// The text of an expression as an operand, in parentheses unless it needs none.
@@ -163,7 +164,7 @@ impl<'a> Restructurer<'a> {
         }
     }
 
-    /// Whether it does so as compiled, and no template argument, typedef or `#if` can make it do otherwise.
+    /// Whether it compares integers as compiled, and no template argument, typedef or `#if` can make it do otherwise.
     fn compares_integers(&self, comparison: Node) -> bool {
         let Some(sign) = field(comparison, "operator") else { return false };
         let in_template = ancestors(comparison).any(|outer| outer.kind() == "template_declaration");

@@ -1,16 +1,19 @@
-//! Lifts the locals that a cut would part from their uses.
+//! Lifts the locals that a cut would separate from their uses.
 //!
 //! A declaration that any thread can run moves ahead of the branch as it is. Of any other, only the variable moves,
 //! and an assignment stays. A local whose address is kept has to live as long as before, so it is lifted too.
 
 use tree_sitter::Node;
 
-use super::code::encode;
+use super::code::{Code, encode};
 use super::expressions::{layers, mentions};
-use super::{Attempt, Code, Obstacle, Restructurer, holds, scope_of, statements};
+use super::obstacle::{Attempt, Obstacle};
+use super::restructurer::Restructurer;
+use super::statements::{scope_of, statements};
+use crate::edit::Edit;
 use crate::macros::Shape;
-use crate::syntax::{declarators, declared_name, descendants, field, is_body};
-use crate::{Edit, Local};
+use crate::semantics::Local;
+use crate::syntax::{declarators, declared_name, descendants, field, holds, is_body, statement_of};
 
 #[derive(Default)]
 pub struct Lifted<'a> {
@@ -61,11 +64,9 @@ impl<'a> Restructurer<'a> {
         let all = statements(arm);
         let Some(&last_start) = starts.iter().filter(|&&start| start < all.len()).max() else { return Ok(()) };
         if self.destroys_from_before(arm, all[last_start].start_byte()) {
-            return Err(Obstacle("the destructor of a local would run ahead of code that it has to follow"));
+            return Err(Obstacle::LocalDestructor);
         } else if all[..last_start].iter().any(|&it| may_declare_unseen(it, self.shape(it))) {
-            return Err(Obstacle(
-                "a type, a `using` or a declaration from a macro would go out of scope at the barrier",
-            ));
+            return Err(Obstacle::HiddenDeclaration);
         }
         let mut chosen: Vec<usize> = Vec::new();
         for (index, &statement) in all[..last_start].iter().enumerate().rev().filter(|(_, it)| is_declaration(**it)) {
@@ -84,16 +85,16 @@ impl<'a> Restructurer<'a> {
         let mut renames = Vec::new();
         for &index in chosen.iter().rev() {
             for name in declared_names(all[index]) {
-                renames.extend(self.renaming(name, &all[index..], branch)?);
+                renames.extend(self.rename_if_needed(name, &all[index..], branch)?);
             }
             let declaration = all[index];
             if self.is_movable(declaration, branch) {
                 let range = declaration.start_byte()..self.end_of(declaration);
                 lifted.declarations.push(self.code(range, declaration.start_byte(), &renames));
-                lifted.edits.push(self.dropping(declaration));
+                lifted.edits.push(self.delete_statement(declaration));
                 lifted.moved.push(declaration);
             } else {
-                let (variables, assignments) = self.separating(declaration, branch, &renames)?;
+                let (variables, assignments) = self.split_initialisers(declaration, branch, &renames)?;
                 lifted.declarations.push(variables);
                 lifted.edits.push(Edit::replace(declaration.byte_range(), encode(&assignments)));
             }
@@ -102,7 +103,7 @@ impl<'a> Restructurer<'a> {
         Ok(())
     }
 
-    /// The parts of a declaration that go with its variables when they are parted from their initialisers.
+    /// The parts of a declaration that go with its variables when they are separated from their initialisers.
     fn type_parts(&self, declaration: Node<'a>) -> Vec<Node<'a>> {
         let shapes = declarators(declaration)
             .into_iter()
@@ -142,7 +143,7 @@ impl<'a> Restructurer<'a> {
     }
 
     /// Gives a local another name if its own would clash or hide something once it stands ahead of `branch`.
-    fn renaming(&mut self, name: Node, own_scope: &[Node<'a>], branch: Node<'a>) -> Attempt<Vec<Edit>> {
+    fn rename_if_needed(&mut self, name: Node, own_scope: &[Node<'a>], branch: Node<'a>) -> Attempt<Vec<Edit>> {
         let (old, scope) = (self.text_of(name), scope_of(branch));
         let around = branch.parent().filter(|_| !is_body(branch)).unwrap_or(branch);
         let is_own =
@@ -153,7 +154,7 @@ impl<'a> Restructurer<'a> {
             let declaration = self
                 .local(usage)
                 .map(|(it, _)| it)
-                .or_else(|| crate::syntax::statement_of(usage).filter(|&it| declared_names(it).contains(&usage)));
+                .or_else(|| statement_of(usage).filter(|&it| declared_names(it).contains(&usage)));
             declaration.is_some_and(|it| holds(around, it) && it.parent() != Some(around))
         };
         let visible = self.source.in_scope(branch.start_byte());
@@ -167,7 +168,7 @@ impl<'a> Restructurer<'a> {
         let uses = own_scope.iter().flat_map(|&it| mentions(it)).filter(|&it| is_own(it) && self.may_name(it, &old));
         uses.map(|usage| match self.text_of(usage) == old {
             true => Ok(Edit::replace(usage.byte_range(), encode(&new))),
-            false => Err(Obstacle("a local that crosses the barrier needs another name, and a macro uses this one")),
+            false => Err(Obstacle::MacroUsesLocal),
         })
         .collect()
     }

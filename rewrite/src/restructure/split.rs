@@ -1,60 +1,55 @@
 //! Splits a statement that reads and writes, so that a barrier can stand between the two.
 
-use std::ops::Range;
-
 use tree_sitter::Node;
 
-use super::code::encode;
+use super::change::{Change, Step};
+use super::code::{Code, encode};
 use super::expressions::{layers, type_of, unwrapped, variables};
-use super::{Attempt, Change, Code, Obstacle, Restructurer, Step, holds, scope_of};
-use crate::Edit;
+use super::obstacle::{Attempt, Obstacle};
+use super::restructurer::{Restructurer, Temporary};
+use super::statements::scope_of;
+use crate::edit::Edit;
 use crate::macros::Shape;
 use crate::semantics::Effect;
-use crate::syntax::{children, descendants, field, function_of, is_body, operator, previous};
-
-/// A variable of an earlier split, which a later statement of the same block can use again.
-pub struct Temporary {
-    scope: Range<usize>,
-    ty: String,
-    wish: &'static str,
-    name: String,
-}
-
-const UNSPLITTABLE: Obstacle = Obstacle("both accesses come from one macro or one call");
+use crate::syntax::{children, descendants, field, function_of, holds, is_body, operator, previous};
 
 impl Restructurer<'_> {
-    pub(super) fn splitting(&mut self, statement: Node, read: Node) -> Attempt<Change> {
+    pub(super) fn split_statement(&mut self, statement: Node, read: Node) -> Attempt<Change> {
         self.check_readable(statement, statement.byte_range())?;
         let header = function_of(statement).and_then(|function| field(function, "declarator"));
         if header.is_some_and(|header| descendants(header).any(|node| node.kind() == "operator_name")) {
-            return Err(UNSPLITTABLE);
+            return Err(Obstacle::Unsplittable);
         }
-        let expression = unwrapped(children(statement).pop().ok_or(UNSPLITTABLE)?);
+        let expression = unwrapped(children(statement).pop().ok_or(Obstacle::Unsplittable)?);
         if self.shape(expression) > Shape::Expression || self.is_macro_call(expression) {
-            return Err(UNSPLITTABLE);
+            return Err(Obstacle::Unsplittable);
         } else if self.does(statement, Effect::Destroys) {
-            return Err(Obstacle("the statement has a temporary whose destructor would run ahead of its end"));
+            return Err(Obstacle::TemporaryDestructor);
         }
-        let start = self.earliest_place(statement);
+        let start = self.earliest_position(statement);
         let (first, edits) = match expression.kind() {
             // The temporaries of the stores that it overtakes are still in use.
             "assignment_expression" if start != statement => {
                 let in_use = std::mem::take(&mut self.temporaries);
-                let split = self.splitting_assignment(statement, expression, read);
+                let split = self.split_assignment(statement, expression, read);
                 self.temporaries = in_use;
                 split?
             }
-            "assignment_expression" => self.splitting_assignment(statement, expression, read)?,
-            "call_expression" => self.splitting_call(statement, expression, read)?,
-            _ => return Err(UNSPLITTABLE),
+            "assignment_expression" => self.split_assignment(statement, expression, read)?,
+            "call_expression" => self.split_call(statement, expression, read)?,
+            _ => return Err(Obstacle::Unsplittable),
         };
         let end = self.end_of(statement);
         let second = self.code(start.start_byte()..end, start.start_byte(), &edits);
-        self.change(Step::SplitStatement, statement, self.replacing(start, end, Code::default(), first.then(second)))
+        self.change(
+            Step::SplitStatement,
+            statement,
+            self.replace_statement(start, end, Code::default(), first.then(second)),
+        )
     }
 
     /// The read goes ahead of the stores to other arrays just before it, so that one barrier can serve them all.
-    fn earliest_place<'t>(&self, statement: Node<'t>) -> Node<'t> {
+    fn earliest_position<'t>(&self, statement: Node<'t>) -> Node<'t> {
         let Some(own) = self.arrays_of_store(statement).filter(|_| !is_body(statement)) else { return statement };
         let before = std::iter::successors(previous(statement), |&node| previous(node));
         let passable = before.take_while(|&store| {
@@ -86,7 +81,7 @@ impl Restructurer<'_> {
         let is_indexed = |name: &Node| name.parent().is_some_and(|parent| parent.kind() == "subscript_expression");
         let (arrays, scalars): (Vec<Node>, Vec<Node>) = variables(store).partition(is_indexed);
         let is_apart = arrays.iter().all(|&name| is_own_array(name))
-            && scalars.iter().all(|&name| self.is_steady(name) && self.shape(name) == Shape::Operand)
+            && scalars.iter().all(|&name| self.is_repeatable(name) && self.shape(name) == Shape::Operand)
             && arrays.first().is_some_and(|first| first.start_byte() == left.start_byte())
             && descendants(store).all(|node| !matches!(node.kind(), "pointer_expression" | "field_expression"));
         (is_plain && is_apart).then(|| arrays.into_iter().map(|name| self.text_of(name)).collect())
@@ -100,8 +95,8 @@ impl Restructurer<'_> {
     }
 
     /// The statement that reads, and the edits that leave the original with the write alone.
-    fn splitting_assignment(&mut self, statement: Node, assignment: Node, read: Node) -> Attempt<(Code, Vec<Edit>)> {
-        let part = |name| field(assignment, name).ok_or(UNSPLITTABLE);
+    fn split_assignment(&mut self, statement: Node, assignment: Node, read: Node) -> Attempt<(Code, Vec<Edit>)> {
+        let part = |name| field(assignment, name).ok_or(Obstacle::Unsplittable);
         let (left, sign, right) = (part("left")?, part("operator")?, part("right")?);
         let (value, combine) = (unwrapped(right), operator(assignment).trim_end_matches('='));
         let instead = |node: Node, name: &str| Edit::replace(node.byte_range(), encode(name));
@@ -109,12 +104,12 @@ impl Restructurer<'_> {
             let index = field(left, "indices").and_then(|list| children(list).pop()).filter(|&it| holds(it, read));
             let index = index
                 .filter(|&it| self.is_pure(right) && self.is_pure(left) && !self.is_list(it))
-                .ok_or(UNSPLITTABLE)?;
-            let (first, name) = self.copying(statement, index, &["slot"])?;
+                .ok_or(Obstacle::Unsplittable)?;
+            let (first, name) = self.copy_to_temporary(statement, index, &["slot"])?;
             return Ok((first, vec![instead(index, &name)]));
         }
-        if value.kind() == "identifier" && self.is_steady(value) {
-            return Err(UNSPLITTABLE);
+        if value.kind() == "identifier" && self.is_repeatable(value) {
+            return Err(Obstacle::Unsplittable);
         }
         let inner_target = field(value, "left").filter(|_| value.kind() == "assignment_expression");
         if let Some(variable) = inner_target.filter(|&it| it.kind() == "identifier" && self.is_plain_local(value, it)) {
@@ -125,7 +120,7 @@ impl Restructurer<'_> {
             self.value_type(left).filter(|ty| self.claims(statement, &format!("__is_same({ty}, {target}) && {more}")))
         };
         let (first, name) = if value.kind() == "subscript_expression" {
-            self.copying(statement, right, &["neighbor", "other"])?
+            self.copy_to_temporary(statement, right, &["neighbor", "other"])?
         } else if combine.is_empty() {
             // Initialising a `T` does what assigning to one would.
             let converts = match value.kind() {
@@ -137,7 +132,7 @@ impl Restructurer<'_> {
             };
             match target_type(&converts) {
                 Some(ty) => self.temporary(statement, Some(ty), &["updated", "result"], &text),
-                None => self.copying(statement, right, &["updated", "result"])?,
+                None => self.copy_to_temporary(statement, right, &["updated", "result"])?,
             }
         } else if let Some(ty) = (self.is_pure(left) && self.is_pure(right) && self.shape(left) == Shape::Operand)
             .then(|| target_type(&format!("__is_arithmetic({target}) && __is_arithmetic({})", type_of(&text))))
@@ -150,7 +145,7 @@ impl Restructurer<'_> {
             let (first, name) = self.temporary(statement, Some(ty), &["updated", "result"], &combined);
             return Ok((first, vec![instead(sign, "="), instead(right, &name)]));
         } else {
-            self.copying(statement, right, &["operand"])?
+            self.copy_to_temporary(statement, right, &["operand"])?
         };
         // The value may have stood on a line of its own.
         let spacing = if self.text(sign.end_byte()..right.start_byte()).is_empty() { "" } else { " " };
@@ -158,9 +153,10 @@ impl Restructurer<'_> {
     }
 
     /// `store(to, from[t + 1])`
-    fn splitting_call(&mut self, statement: Node, call: Node, read: Node) -> Attempt<(Code, Vec<Edit>)> {
+    fn split_call(&mut self, statement: Node, call: Node, read: Node) -> Attempt<(Code, Vec<Edit>)> {
         let arguments = field(call, "arguments").map(children).unwrap_or_default();
-        let argument = arguments.iter().copied().find(|&argument| holds(argument, read)).ok_or(UNSPLITTABLE)?;
+        let argument =
+            arguments.iter().copied().find(|&argument| holds(argument, read)).ok_or(Obstacle::Unsplittable)?;
         let others = field(call, "function").into_iter().chain(arguments.iter().copied().filter(|&it| it != argument));
         // The call's own effects are at the name of its callee.
         let is_harmless = |other: Node| match field(call, "function") == Some(other) {
@@ -169,16 +165,16 @@ impl Restructurer<'_> {
             false => self.is_pure(other),
         };
         if !{ others }.all(is_harmless) {
-            return Err(Obstacle("the other arguments of the call have side effects"));
+            return Err(Obstacle::ArgumentEffects);
         }
         // An element that is read ahead of the call is passed by value.
         let is_read = self.value_type(argument).is_some() && read.start_byte() == argument.start_byte();
         if self.is_list(argument)
             || !(is_read || self.claims(statement, &format!("!__is_reference(decltype(({})))", self.text_of(argument))))
         {
-            return Err(Obstacle("the call may take by reference the argument that would have to be copied"));
+            return Err(Obstacle::ReferenceArgument);
         }
-        let (first, name) = self.copying(statement, argument, &["value", "operand"])?;
+        let (first, name) = self.copy_to_temporary(statement, argument, &["value", "operand"])?;
         Ok((first, vec![Edit::replace(argument.byte_range(), encode(&name))]))
     }
 
@@ -195,7 +191,12 @@ impl Restructurer<'_> {
 
     /// A temporary of the value's own type, if that is as good as the value: making it and ending it do nothing, and it
     /// points into no temporary of the statement.
-    fn copying(&mut self, statement: Node, value: Node, wishes: &[&'static str]) -> Attempt<(Code, String)> {
+    fn copy_to_temporary(
+        &mut self,
+        statement: Node,
+        value: Node,
+        preferred: &[&'static str],
+    ) -> Attempt<(Code, String)> {
         let text = self.text_of(value);
         let (ty, source) = (type_of(&text), format!("decltype(({text}))"));
         let is_plain = match self.effects(value).any(|effect| matches!(effect, Effect::Escapes(_))) {
@@ -209,10 +210,8 @@ impl Restructurer<'_> {
             self.claims(statement, &format!("__is_same({name}, {ty}) && __is_trivially_copyable({ty}) && {is_plain}"))
         };
         match self.value_type(value).filter(is_named) {
-            None if !self.claims(statement, &is_plain) => {
-                Err(Obstacle("the value that is read cannot be copied without side effects"))
-            }
-            name => Ok(self.temporary(statement, name, wishes, &text)),
+            None if !self.claims(statement, &is_plain) => Err(Obstacle::Uncopyable),
+            name => Ok(self.temporary(statement, name, preferred, &text)),
         }
     }
 
@@ -221,25 +220,25 @@ impl Restructurer<'_> {
         &mut self,
         statement: Node,
         ty: Option<String>,
-        wishes: &[&'static str],
+        preferred: &[&'static str],
         value: &str,
     ) -> (Code, String) {
         let reusable = self.temporaries.iter().find(|earlier| {
             earlier.scope.contains(&statement.start_byte())
                 && Some(&earlier.ty) == ty.as_ref()
-                && earlier.wish == wishes[0]
+                && earlier.base_name == preferred[0]
                 && !self.source.has_conditional(earlier.scope.start..statement.start_byte())
         });
         if let Some(Temporary { name, .. }) = reusable {
             return (Code::line(format!("{name} = {value};")), name.clone());
         }
-        let name = self.fresh_name(wishes, statement);
+        let name = self.fresh_name(preferred, statement);
         let declaration = Code::line(format!("{} {name} = {value};", ty.as_deref().unwrap_or("auto")));
         let in_block =
             statement.parent().is_some_and(|parent| parent.kind() == "compound_statement") && !is_body(statement);
         if let Some(ty) = ty.filter(|_| in_block) {
             let scope = statement.end_byte()..scope_of(statement).end;
-            self.temporaries.push(Temporary { scope, ty, wish: wishes[0], name: name.clone() });
+            self.temporaries.push(Temporary { scope, ty, base_name: preferred[0], name: name.clone() });
         }
         (declaration, name)
     }

@@ -338,7 +338,7 @@ fn inserted(stage: &Stage, choice: &Choice, demands: &BTreeSet<Demand>) -> (Draf
             deeds.push(Deed::insertion(&stage.draft, source, site, &statement, serves.collect()));
             statements.push((site, statement));
         }
-        edits.extend(source.inserting(&statements).into_iter().map(|edit| (&**source, edit)));
+        edits.extend(source.insert_statements(&statements).into_iter().map(|edit| (&**source, edit)));
     }
     (stage.draft.edited(edits), deeds)
 }

@@ -123,7 +123,7 @@ impl Placer<'_> {
         let users = baselines.iter().filter(|baseline| baseline.instances.contains_key(&site)).count().max(1);
         means.sum::<u64>() / users as u64
             + line
-            + ODDNESS * source.oddness(gap)
+            + ODDNESS * source.style_cost(gap)
             + BEHIND_RETURN * u64::from(behind_return)
     }
 

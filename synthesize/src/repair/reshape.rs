@@ -8,7 +8,7 @@ use cufix_detect::{Absence, Divergence, Reach};
 use cufix_frontend::{Clang, Sources};
 use cufix_ir::uniformity::Exits;
 use cufix_ir::{BlockId, Frame, InstId, Kernel, Op, SiteId, SpanId};
-use cufix_rewrite::{Barrier, Change, Restructurer, Source, Step, Stop};
+use cufix_rewrite::{Barrier, Change, Jump, Restructurer, Source, Step, SyncPoint};
 
 use super::admission::{Baseline, Standing};
 use super::placement::{Placer, cheapest};
@@ -67,11 +67,11 @@ impl<'a> Reshaper<'a> {
             let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_)));
             let others = barriers.filter_map(|(id, inst)| {
                 let own = frame_beside(kernel, inst.span, frame).filter(|own| only_waits(kernel, id, own))?;
-                Some(Stop::Barrier(self.offset(own)?))
+                Some(SyncPoint::Barrier(self.offset(own)?))
             });
-            let others: Vec<Stop> = others.collect();
-            let stop = Stop::Barrier(self.offset(frame).ok_or(NO_SOURCE)?);
-            self.attempt(frame, |file| file.hoisting(stop, &deciders, &others))
+            let others: Vec<SyncPoint> = others.collect();
+            let point = SyncPoint::Barrier(self.offset(frame).ok_or(NO_SOURCE)?);
+            self.attempt(frame, |file| file.hoist(point, &deciders, &others))
         })();
         self.record(subject, origins, lifted);
     }
@@ -142,11 +142,11 @@ impl<'a> Reshaper<'a> {
 
     fn part(&mut self, demand: &Demand) -> Result<(Arc<Source>, Change), String> {
         if let Some((frame, read, write)) = self.consumer_arm(demand) {
-            return self.attempt(frame, |file| file.deferring(read, write));
+            return self.attempt(frame, |file| file.defer_read(read, write));
         }
         let mut obstacle = None;
         for (first, from, to) in self.meetings(demand) {
-            match self.attempt(first, |file| file.parting(from, to, demand.reads_first)) {
+            match self.attempt(first, |file| file.open_gap(from, to, demand.reads_first)) {
                 Ok(change) => return Ok(change),
                 Err(why) => obstacle = obstacle.or(Some(why)),
             }
@@ -198,9 +198,9 @@ impl<'a> Reshaper<'a> {
                 if served.is_empty() {
                     continue;
                 }
-                match self.hoisting(site, &chosen, served.iter().all(|demand| demand.reach == Reach::Warp)) {
+                match self.hoist_site(site, &chosen, served.iter().all(|demand| demand.reach == Reach::Warp)) {
                     // No run showed the threads apart there, so rewriting a loop would be out of proportion.
-                    Ok((_, change)) if change.step == Step::ShareTripCount && self.is_unproved(site) => {
+                    Ok((_, change)) if change.step == Step::MakeLoopUniform && self.is_unproved(site) => {
                         barred.insert(site, String::new());
                     }
                     Ok(change) => {
@@ -233,7 +233,7 @@ impl<'a> Reshaper<'a> {
     }
 
     /// For a warp barrier it is enough to leave the innermost branch.
-    fn hoisting(
+    fn hoist_site(
         &mut self,
         site: SiteId,
         chosen: &BTreeSet<SiteId>,
@@ -253,22 +253,23 @@ impl<'a> Reshaper<'a> {
         let deciders = self.offsets(kernel, innermost.unwrap_or(deciders), frame).ok_or(OUTSIDE)?;
         let same_file =
             chosen.iter().map(|other| &sites[other.0 as usize]).filter(|(source, _)| source.path == frame.place.path);
-        let others: Vec<Stop> = same_file.map(|(_, gap)| Stop::Gap(gap)).collect();
+        let others: Vec<SyncPoint> = same_file.map(|(_, gap)| SyncPoint::Gap(gap)).collect();
         let (source, gap) = &sites[site.0 as usize];
         let covering =
             self.changes.iter().find(|it| it.source.path == source.path && it.change.edit.range.contains(&gap.offset));
         if let Some(known) = covering {
             return Ok((known.source.clone(), known.change.clone()));
         }
-        let step = self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &deciders, &others))?;
+        let step = self.attempt(frame, |file| file.hoist(SyncPoint::Gap(gap), &deciders, &others))?;
         // A vote cannot be cut out of a branch, so a `return` ahead of it becomes a guard first.
         let adds_vote = votes(&step.1.edit.text) > votes(&source.text.bytes[step.1.edit.range.clone()]);
         let tolerates = |it: &Baseline| it.instances.contains_key(&site) && it.tolerates_exits();
         let exits = with_exits.filter(|_| adds_vote && !baselines.iter().any(tolerates));
         let exits = exits
             .and_then(|(kernel, (inst, all))| self.offsets(kernel, all, kernel.spans.frame(kernel.inst(inst).span)));
-        let guard = exits.and_then(|all| self.attempt(frame, |file| file.hoisting(Stop::Gap(gap), &all, &others)).ok());
-        Ok(guard.filter(|(_, change)| change.step == Step::GuardJump("return")).unwrap_or(step))
+        let guard =
+            exits.and_then(|all| self.attempt(frame, |file| file.hoist(SyncPoint::Gap(gap), &all, &others)).ok());
+        Ok(guard.filter(|(_, change)| change.step == Step::GuardJump(Jump::Return)).unwrap_or(step))
     }
 
     fn offset(&self, frame: &Frame) -> Option<usize> {

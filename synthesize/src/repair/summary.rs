@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_rewrite::{Site, Source, Step};
+use cufix_rewrite::{Side, Site, Source, Step};
 
 use super::reshape::Reshaping;
 use crate::draft::Draft;
@@ -29,8 +29,8 @@ impl Deed {
             Step::SplitStatement => "split the statement at".to_owned(),
             Step::SplitBranch => "split the branch at".to_owned(),
             Step::LiftBarrier => "lift the barrier out of the branch at".to_owned(),
-            Step::ShareTripCount => "give all threads one trip count in the loop at".to_owned(),
-            Step::GuardJump(word) => format!("make a guard of the `{word}` at"),
+            Step::MakeLoopUniform => "give all threads one trip count in the loop at".to_owned(),
+            Step::GuardJump(jump) => format!("make a guard of the `{}` at", jump.keyword()),
         };
         let line = draft.original_line(&source.path, source.text.line_of(change.at));
         Deed { action, path: source.path.clone(), line, serves: serves.clone() }
@@ -43,7 +43,8 @@ impl Deed {
         statement: &str,
         serves: BTreeSet<(usize, usize)>,
     ) -> Deed {
-        let (side, line) = source.landmark(site);
+        let (side, line) = source.nearest_line(site);
+        let side = if side == Side::Before { "before" } else { "after" };
         let is_old = draft.original(&source.place_at(source.text.line_range(line).start)).is_some();
         let action = format!("insert {} {}", statement.trim_end_matches(';'), if is_old { side } else { "at" });
         Deed { action, path: source.path.clone(), line: draft.original_line(&source.path, line), serves }

@@ -61,7 +61,7 @@ impl<'a> Unseen<'a> {
             .filter_map(|call| self.stage.sources.get(&call.path).map(|source| (source, source.offset_of(call))));
         let diverges = [(source, site.anchor())].into_iter().chain(calls).find_map(|(source, offset)| {
             let line = source.diverges_in_other_builds(offset, self.clang.macros(), self.strict);
-            Some((source, line.or_else(|| source.diverges_in_other_instances(offset, self.clang))?))
+            Some((source, line.or_else(|| source.diverges_in_other_instantiations(offset, self.clang))?))
         });
         let (source, line) = diverges.or_else(|| Some((source, source.straddles_in_other_builds(site)?)))?;
         let (path, line) = (source.path.display(), self.stage.draft.original_line(&source.path, line));
@@ -83,7 +83,7 @@ impl<'a> Unseen<'a> {
 
         let frames = self.stage.kernels.iter().flat_map(|kernel| kernel.spans.frames());
         let lines: BTreeSet<(&Path, u32)> = frames.map(|frame| (&*frame.place.path, frame.place.line)).collect();
-        let call = helper.doubtful_call(&files, &|place| lines.contains(&(&*place.path, place.line)))?;
+        let call = helper.divergent_call(&files, &|place| lines.contains(&(&*place.path, place.line)))?;
         let call = Place { line: self.stage.draft.original_line(&call.path, call.line), ..call };
         Some(format!("only some threads may get to `{name}` from {call}, which was not analysed"))
     }

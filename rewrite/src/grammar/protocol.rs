@@ -1,6 +1,6 @@
-//! Reads a `protocol` into a state machine with one state for each step that it names.
+//! Parses a `protocol` into a Glushkov automaton: one state for each step that it names.
 
-use super::tokens::Tokens;
+use super::tokens::{MOST_TOKENS, Tokens};
 
 /// A set of steps, one bit each. Bit 0 stands for the start.
 pub type Steps = u64;
@@ -20,9 +20,9 @@ pub struct Protocol {
     last: Steps,
 }
 
-/// A part of the pattern.
+/// A subexpression of the pattern, by the steps that can start and end it.
 #[derive(Clone, Copy)]
-struct Part {
+struct Subpattern {
     first: Steps,
     last: Steps,
     may_be_empty: bool,
@@ -32,7 +32,7 @@ impl Protocol {
     pub const START: Steps = 1;
 
     pub fn parse(text: &str) -> Result<Protocol, String> {
-        let mut tokens = Tokens::new(text)?;
+        let mut tokens = Tokens::new(text, MOST_TOKENS)?;
         let mut protocol = Protocol { array: tokens.name()?.to_owned(), steps: vec![(Use::Sync, 0)], last: 0 };
         tokens.expect(":")?;
         let whole = protocol.alternatives(&mut tokens)?;
@@ -59,20 +59,20 @@ impl Protocol {
         self.steps.iter_mut().enumerate().filter(|(at, _)| from >> at & 1 == 1).for_each(|(_, step)| step.1 |= to);
     }
 
-    fn alternatives(&mut self, tokens: &mut Tokens) -> Result<Part, String> {
+    fn alternatives(&mut self, tokens: &mut Tokens) -> Result<Subpattern, String> {
         let mut all = self.repeated(tokens)?;
         while !["", ")", "|"].contains(&tokens.peek(0)) {
             let next = self.repeated(tokens)?;
             self.link(all.last, next.first);
-            all = Part {
+            all = Subpattern {
                 first: all.first | if all.may_be_empty { next.first } else { 0 },
                 last: next.last | if next.may_be_empty { all.last } else { 0 },
                 may_be_empty: all.may_be_empty && next.may_be_empty,
             };
         }
         if tokens.skips("|") {
-            let Part { first, last, may_be_empty } = self.alternatives(tokens)?;
-            all = Part {
+            let Subpattern { first, last, may_be_empty } = self.alternatives(tokens)?;
+            all = Subpattern {
                 first: all.first | first,
                 last: all.last | last,
                 may_be_empty: all.may_be_empty || may_be_empty,
@@ -81,7 +81,7 @@ impl Protocol {
         Ok(all)
     }
 
-    fn repeated(&mut self, tokens: &mut Tokens) -> Result<Part, String> {
+    fn repeated(&mut self, tokens: &mut Tokens) -> Result<Subpattern, String> {
         let mut part = if tokens.skips("(") {
             let inner = self.alternatives(tokens)?;
             tokens.expect(")")?;
@@ -92,7 +92,7 @@ impl Protocol {
             let (_, step) = named.ok_or_else(|| tokens.expected("`read`, `write` or `sync`"))?;
             let bit = Steps::checked_shl(1, self.steps.len() as u32).ok_or("it has more than 63 steps")?;
             self.steps.push((step, 0));
-            Part { first: bit, last: bit, may_be_empty: false }
+            Subpattern { first: bit, last: bit, may_be_empty: false }
         };
         while let Some(sign) = ["*", "+", "?"].into_iter().find(|sign| tokens.skips(sign)) {
             if sign != "?" {

@@ -1,49 +1,11 @@
-//! What a file defines outside functions, in active and inactive text, and which names each definition uses.
-//!
-//! Names are matched as words, with no scopes, so a definition can seem to be used when it is not.
-
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+//! Lists what a file defines at file or namespace scope, in active and in inactive text.
 
 use tree_sitter::Node;
 
-use crate::Source;
-use crate::source::parse;
-use crate::syntax::{children, declarators, declared_name, field};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Defines {
-    Macro,
-    /// One that only runs. A `constexpr` function is among the others.
-    Function,
-    /// A type, a variable, a constant, or text that did not parse.
-    Other,
-}
-
-#[derive(Clone, Debug)]
-pub struct Definition {
-    pub kind: Defines,
-    pub names: Vec<String>,
-    pub lines: RangeInclusive<u32>,
-    /// Without comments.
-    pub code: String,
-    pub is_active: bool,
-}
-
-/// The identifiers, keywords and numbers in a text.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
-}
-
-impl Definition {
-    pub fn uses_any(&self, names: &BTreeSet<&str>) -> bool {
-        words(&self.code).any(|word| names.contains(word))
-    }
-
-    pub fn defines_any(&self, names: &BTreeSet<&str>) -> bool {
-        self.names.iter().any(|name| names.contains(name.as_str()))
-    }
-}
+use crate::definition::{Defines, Definition};
+use crate::source::Source;
+use crate::syntax::{children, declarators, declared_name, field, parse};
+use crate::text::words;
 
 impl Source {
     pub fn definitions(&self) -> &[Definition] {
@@ -83,9 +45,9 @@ impl Source {
             let spelt = |name: Node| String::from_utf8_lossy(&bytes[name.byte_range()]).into_owned();
             let (names, code) = (names_of(node).into_iter().map(spelt).collect(), self.code_of(first..=last));
             let inner = if node.kind() == "template_declaration" { children(node).pop() } else { Some(node) };
-            let only_runs = inner.is_some_and(|it| it.kind() == "function_definition")
+            let is_run_time_function = inner.is_some_and(|it| it.kind() == "function_definition")
                 && !words(code.split('{').next().unwrap_or_default()).any(|it| it == "constexpr" || it == "consteval");
-            let kind = if only_runs { Defines::Function } else { Defines::Other };
+            let kind = if is_run_time_function { Defines::Function } else { Defines::Other };
             found.push(Definition { kind, names, lines: first..=last, code, is_active });
         }
         found
@@ -124,7 +86,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::Expansion;
+    use crate::source::Expansion;
 
     #[test]
     fn both_arms_of_a_conditional_define_their_names() {

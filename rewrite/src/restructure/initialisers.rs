@@ -1,14 +1,13 @@
-//! Parts a local from its initialiser: the variable can then stand ahead of a branch, and an assignment within it.
+//! Separates a local from its initialiser: the variable can then stand ahead of a branch, and an assignment within it.
 
 use tree_sitter::Node;
 
-use super::code::encode;
+use super::code::{Code, encode};
 use super::expressions::{is_integer, layers, type_of};
-use super::{Attempt, Code, Obstacle, Restructurer};
-use crate::Edit;
+use super::obstacle::{Attempt, Obstacle};
+use super::restructurer::Restructurer;
+use crate::edit::Edit;
 use crate::syntax::{declarators, declared_name, field};
-
-const UNLIFTABLE: Obstacle = Obstacle("a reference, an array or an object with a constructor would cross the barrier");
 
 /// One variable of a declaration.
 struct Variable<'a> {
@@ -21,24 +20,29 @@ struct Variable<'a> {
 
 impl<'a> Restructurer<'a> {
     /// The variables of a declaration with a neutral value, and the assignments that take its place.
-    pub(super) fn separating(&self, declaration: Node, branch: Node, renames: &[Edit]) -> Attempt<(Code, String)> {
+    pub(super) fn split_initialisers(
+        &self,
+        declaration: Node,
+        branch: Node,
+        renames: &[Edit],
+    ) -> Attempt<(Code, String)> {
         let (mut variables, mut assignments) = (Code::default(), Vec::new());
         let renamed = |node: Node| self.edited(node.byte_range(), renames);
         for declarator in declarators(declaration) {
-            let (value, name) = (field(declarator, "value"), declared_name(declarator).ok_or(UNLIFTABLE)?);
+            let (value, name) = (field(declarator, "value"), declared_name(declarator).ok_or(Obstacle::Unliftable)?);
             let shape = field(declarator, "declarator").filter(|_| value.is_some()).unwrap_or(declarator);
             let stars = layers(shape).filter(|layer| layer.kind() == "pointer_declarator").count();
             let own = format!("__remove_cv(decltype({}))", self.text_of(name));
             let variable = Variable { declaration, name, stars, own };
             let Some(value) = value else {
                 if !self.is_plain(&variable, &format!("__is_trivially_constructible({})", variable.own)) {
-                    return Err(UNLIFTABLE);
+                    return Err(Obstacle::Unliftable);
                 }
                 variables.push(Code::line(format!("{} {};", self.written_type(&variable, renames)?, renamed(shape))));
                 continue;
             };
             if layers(shape).count() != stars + 1 || matches!(value.kind(), "argument_list" | "lambda_expression") {
-                return Err(UNLIFTABLE);
+                return Err(Obstacle::Unliftable);
             }
             let (ty, stars) = self.type_ahead(&variable, value, branch, renames)?;
             let neutral = match ty.as_str() {
@@ -63,7 +67,7 @@ impl<'a> Restructurer<'a> {
 
     /// With the qualifiers that belong to what it points at.
     fn written_type(&self, variable: &Variable, renames: &[Edit]) -> Attempt<String> {
-        let ty = field(variable.declaration, "type").ok_or(UNLIFTABLE)?;
+        let ty = field(variable.declaration, "type").ok_or(Obstacle::Unliftable)?;
         let is_kept = |word: &String| variable.stars > 0 && (word == "const" || word == "volatile");
         let qualifiers = self.specifiers(variable.declaration).into_iter().filter(is_kept);
         Ok(qualifiers.chain([self.edited(ty.byte_range(), renames)]).collect::<Vec<_>>().join(" "))
@@ -75,13 +79,13 @@ impl<'a> Restructurer<'a> {
         let spelt = self.written_type(variable, &[])?;
         if !spelt.ends_with("auto") {
             let ty = self.written_type(variable, renames)?;
-            is_own(&(spelt + &"*".repeat(variable.stars))).then_some((ty, variable.stars)).ok_or(UNLIFTABLE)
+            is_own(&(spelt + &"*".repeat(variable.stars))).then_some((ty, variable.stars)).ok_or(Obstacle::Unliftable)
         } else if let Some(guess) = self.value_type(value).filter(|guess| is_own(guess)) {
             Ok((guess, 0))
         } else if self.means_the_same(value, branch) && is_own(&type_of(&self.text_of(value))) {
             Ok((format!("std::decay_t<decltype({})>", self.edited(value.byte_range(), renames)), 0))
         } else {
-            Err(Obstacle("an `auto` variable whose type has no name there would cross the barrier"))
+            Err(Obstacle::UnnamedType)
         }
     }
 
@@ -104,7 +108,7 @@ impl<'a> Restructurer<'a> {
         if self.is_plain(variable, &format!("{can_be_set} && ({takes_value})")) {
             Ok(text)
         } else if variable.stars > 0 || !self.is_plain(variable, &can_be_set) {
-            Err(UNLIFTABLE)
+            Err(Obstacle::Unliftable)
         } else {
             Ok(if is_list { format!("{ty}{text}") } else { format!("static_cast<{ty}>({text})") })
         }

@@ -1,12 +1,12 @@
-//! The words, numbers and signs of a contract.
+//! Splits a condition or a protocol into names, numbers and signs, as C does.
 
 /// Longer signs come before their prefixes.
-const SIGNS: [&str; 32] = [
-    "==>", "..", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||", "::", "+", "-", "*", "/", "%", "&", "|", "^", "~",
-    "!", "<", ">", "?", ":", "(", ")", "[", "]", ",", ".", "=",
+const SIGNS: [&str; 34] = [
+    "==>", "..", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||", "::", "++", "--", "+", "-", "*", "/", "%", "&", "|",
+    "^", "~", "!", "<", ">", "?", ":", "(", ")", "[", "]", ",", ".", "=",
 ];
 /// Keeps the recursion of everything that reads a contract shallow.
-const MOST_TOKENS: usize = 600;
+pub const MOST_TOKENS: usize = 600;
 
 pub struct Tokens<'a> {
     all: Vec<&'a str>,
@@ -14,7 +14,11 @@ pub struct Tokens<'a> {
 }
 
 pub fn is_name(token: &str) -> bool {
-    token.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+    token.starts_with(|c: char| is_name_part(c) && !c.is_numeric())
+}
+
+fn is_name_part(letter: char) -> bool {
+    letter.is_alphanumeric() || matches!(letter, '_' | '$')
 }
 
 pub fn is_number(token: &str) -> bool {
@@ -26,18 +30,31 @@ fn number_length(text: &str) -> usize {
     let bytes = text.as_bytes();
     let belongs = |at: usize| match bytes[at] {
         b'.' => bytes.get(at + 1) != Some(&b'.'),
-        b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E') && !text.starts_with("0x"),
+        b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E') && !matches!(bytes[1], b'x' | b'X'),
         other => other.is_ascii_alphanumeric() || other == b'\'',
     };
     (1..bytes.len()).find(|&at| !belongs(at)).unwrap_or(bytes.len())
 }
 
+/// Skips white space, comments and line continuations.
+fn skip_blanks(mut text: &str) -> Result<&str, String> {
+    loop {
+        text = text.trim_start();
+        text = match text.as_bytes() {
+            [b'/', b'*', ..] => text[2..].split_once("*/").ok_or("a `/*` has no `*/`")?.1,
+            [b'/', b'/', ..] => text.split_once('\n').map_or("", |(_, rest)| rest),
+            [b'\\', b'\r' | b'\n', ..] => &text[1..],
+            _ => return Ok(text),
+        };
+    }
+}
+
 impl<'a> Tokens<'a> {
-    pub fn new(text: &'a str) -> Result<Tokens<'a>, String> {
-        let (mut all, mut rest) = (Vec::new(), text.trim_start());
+    pub fn new(text: &'a str, most: usize) -> Result<Tokens<'a>, String> {
+        let (mut all, mut rest) = (Vec::new(), skip_blanks(text)?);
         while let Some(first) = rest.chars().next() {
             let length = if is_name(rest) {
-                rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len())
+                rest.find(|c: char| !is_name_part(c)).unwrap_or(rest.len())
             } else if is_number(rest) {
                 number_length(rest)
             } else {
@@ -45,10 +62,10 @@ impl<'a> Tokens<'a> {
                 sign.ok_or_else(|| format!("`{}` has no meaning here", first.escape_default()))?.len()
             };
             all.push(&rest[..length]);
-            rest = rest[length..].trim_start();
+            rest = skip_blanks(&rest[length..])?;
         }
-        if all.len() > MOST_TOKENS {
-            return Err(format!("it has more than {MOST_TOKENS} words and signs"));
+        if all.len() > most {
+            return Err(format!("it has more than {most} words and signs"));
         }
         Ok(Tokens { all, next: 0 })
     }

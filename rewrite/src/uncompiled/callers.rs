@@ -1,4 +1,7 @@
-//! The calls of a device function, by the text: in files that were not compiled, inactive arms and unused templates.
+//! The calls of a device function that have no IR: in files that were not compiled, inactive arms and unused templates.
+//!
+//! A call that was compiled is never blamed here, since dataflow has judged it. It is only followed, to learn which
+//! parameters of its own function decide whether a thread reaches the barrier.
 //!
 //! Blind spot: functions are told apart by name alone, so a namesake's calls count too.
 
@@ -9,25 +12,27 @@ use std::sync::Arc;
 use cufix_ir::Place;
 use tree_sitter::Node;
 
-use crate::origins::Dependence;
-use crate::syntax::{ancestors, children, declared_name, descendants, field, holds, outermost_function, words};
-use crate::{Expansion, Macros, Source};
+use super::dependence::Dependence;
+use crate::macros::Macros;
+use crate::source::{Expansion, Source};
+use crate::syntax::{ancestors, children, declared_name, descendants, field, holds, outermost_function};
+use crate::text::ascii_words;
 
 /// A function that is to hold a barrier, or to call one that does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Helper {
-    /// For an operator, that of its class.
+    /// An operator goes by the name of its class.
     pub name: String,
     /// The positions of the parameters that decide whether a thread gets to the barrier.
     parameters: BTreeSet<usize>,
-    /// The thread decides too, so it takes dataflow to show that a call is uniform.
+    /// The thread's index decides that too, so it takes dataflow to show that a call is uniform.
     depends_on_thread: bool,
 }
 
 impl Helper {
-    /// The place of a call in `files` that only some threads may make. `was_compiled` tells the lines whose calls
+    /// The location of a call in `files` that only some threads may make. `was_compiled` tells the lines whose calls
     /// dataflow has judged already.
-    pub fn doubtful_call(&self, files: &[Source], was_compiled: &dyn Fn(&Place) -> bool) -> Option<Place> {
+    pub fn divergent_call(&self, files: &[Source], was_compiled: &dyn Fn(&Place) -> bool) -> Option<Place> {
         let macros = Macros::new(files, []);
         let (mut seen, mut work) = (BTreeSet::new(), vec![self.clone()]);
         while let Some(helper) = work.pop() {
@@ -37,36 +42,37 @@ impl Helper {
             let is_alias = |name: &&str| *name != helper.name && macros.words(name).contains(&helper.name);
             let aliases: Vec<&str> = macros.names().filter(is_alias).collect();
             let is_named = |word: &str| word == helper.name || aliases.contains(&word);
-            for file in
-                files.iter().filter(|it| words(&String::from_utf8_lossy(&it.text.bytes)).iter().any(|it| is_named(it)))
+            for file in files
+                .iter()
+                .filter(|it| ascii_words(&String::from_utf8_lossy(&it.text.bytes)).iter().any(|it| is_named(it)))
             {
                 let names = descendants(file.root()).filter(|node| node.kind().ends_with("identifier"));
                 for name in names.filter(|&name| is_named(&file.str_of(name))) {
                     let is_in_body = |function: &Node| field(*function, "body").is_some_and(|body| holds(body, name));
-                    let place = file.place_at(name.start_byte());
+                    let location = file.place_at(name.start_byte());
                     let Some(function) = outermost_function(name).filter(is_in_body) else {
                         let is_unreadable = ancestors(name).any(|node| node.is_error());
                         let is_declared = ancestors(name).take(4).any(|node| node.kind() == "function_declarator");
-                        if is_unreadable && !is_declared && !was_compiled(&place) {
-                            return Some(place);
+                        if is_unreadable && !is_declared && !was_compiled(&location) {
+                            return Some(location);
                         }
                         continue;
                     };
-                    let mut deciders = file.deciders(name.start_byte(), &macros);
+                    let mut guards = file.guards_of(name.start_byte(), &macros);
                     let (arguments, word) = (arguments_of(name), file.str_of(name));
                     let mut is_plain = arguments.is_some();
                     if word == helper.name {
-                        deciders.extend(helper.parameters.iter().filter_map(|&at| arguments.as_ref()?.get(at)));
+                        guards.extend(helper.parameters.iter().filter_map(|&at| arguments.as_ref()?.get(at)));
                     } else {
                         let hides_control =
                             ["if", "for", "while", "switch"].iter().any(|it| macros.words(&word).contains(*it));
                         is_plain = !hides_control && helper.parameters.is_empty();
                     }
-                    let dependence = file.dependence(name.start_byte(), deciders, Vec::new(), &macros);
+                    let dependence = file.dependence(name.start_byte(), guards, Vec::new(), &macros);
                     let dependence =
                         Dependence { on_thread: dependence.on_thread || helper.depends_on_thread, ..dependence };
-                    if (dependence.on_thread || !is_plain) && !was_compiled(&place) {
-                        return Some(place);
+                    if (dependence.on_thread || !is_plain) && !was_compiled(&location) {
+                        return Some(location);
                     }
                     work.extend(file.as_helper(function, name, dependence, &macros));
                 }
@@ -76,7 +82,7 @@ impl Helper {
     }
 }
 
-/// Of the call that names its callee with `name`.
+/// The arguments of the call that names its callee with `name`.
 fn arguments_of(name: Node) -> Option<Vec<Node>> {
     let call = ancestors(name).find(|node| node.kind() == "call_expression")?;
     field(call, "function").filter(|&callee| holds(callee, name)).and(field(call, "arguments")).map(children)
@@ -89,17 +95,17 @@ impl Source {
         Source::new(path, bytes, Expansion { active: (1..=lines + 1).collect(), ..Expansion::default() })
     }
 
-    /// The function round `offset`, if a barrier there would ask something new of its callers.
+    /// The function around `offset`, if a barrier there would newly require that all threads call it.
     pub fn helper_at(&self, offset: usize, macros: &Macros) -> Option<Helper> {
-        let point = self.node_round(offset);
-        let dependence = self.dependence(offset, self.deciders(offset, macros), Vec::new(), macros);
+        let point = self.node_around(offset);
+        let dependence = self.dependence(offset, self.guards_of(offset, macros), Vec::new(), macros);
         self.as_helper(outermost_function(point)?, point, dependence, macros)
     }
 
     /// `None` for a kernel, and for a function that all threads must call as it is, since it has a barrier that runs
     /// whenever `point` does.
     fn as_helper(&self, function: Node, point: Node, dependence: Dependence, macros: &Macros) -> Option<Helper> {
-        let waits = |statement: Node| {
+        let is_barrier_on_path = |statement: Node| {
             let mut arms = ancestors(statement).filter(|node| {
                 node.parent()
                     .is_some_and(|it| matches!(it.kind(), "if_statement" | "switch_statement" | "lambda_expression"))
@@ -108,18 +114,18 @@ impl Source {
                 && self.is_barrier_statement(statement.start_byte())
                 && arms.all(|arm| holds(arm, point))
         };
-        if self.is_kernel(function, macros) || descendants(function).any(waits) {
+        if self.is_kernel(function, macros) || descendants(function).any(is_barrier_on_path) {
             return None;
         }
         let header = descendants(field(function, "declarator")?).find(|node| node.kind() == "function_declarator");
         let own = header
             .and_then(declared_name)
-            .filter(|_| header.is_some_and(|it| !words(&self.str_of(it)).contains(&"operator".to_owned())));
+            .filter(|_| header.is_some_and(|it| !ascii_words(&self.str_of(it)).contains(&"operator".to_owned())));
         let class =
             || ancestors(function).filter(|it| it.kind().ends_with("_specifier")).find_map(|it| field(it, "name"));
         let scope =
             || descendants(function).find(|node| matches!(node.kind(), "namespace_identifier" | "type_identifier"));
-        let name = words(&self.str_of(own.or_else(class).or_else(scope)?)).into_iter().next()?;
+        let name = ascii_words(&self.str_of(own.or_else(class).or_else(scope)?)).into_iter().next()?;
         Some(Helper { name, parameters: dependence.parameters, depends_on_thread: dependence.on_thread })
     }
 }

@@ -1,15 +1,16 @@
-//! Text that looks like a contract and was not read as one. To pass over it would prove less than its author thinks.
+//! Text that looks like a contract and was not read as one. Ignoring it would prove less than its author thinks.
 
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Condition, Formula};
-use crate::comments::{Written, is_contract, keyword};
+use crate::comments::{BadComment, FullComment, is_contract, keyword};
+use crate::grammar::formula::{Condition, Formula};
+use crate::source::Source;
 use crate::syntax::ancestors;
-use crate::{BadComment, Source};
 
-/// In any case and spacing, and at the start of a comment even without its colon. A quoted one is prose.
+/// `cufix:` and a keyword in any case and spacing, or even without the colon if it opens a comment. In quotes
+/// it is prose.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     let with_colon = r#"(?:^|[^`'"\w])cufix\s*:\s*(?:requir|ensur|invarian|protocol)"#;
     let without = r"(?:^|/[/*!]+)[\s*@]*cufix\s+(?:ensures|invariant|protocol)\b.*[:=<>]";
@@ -17,9 +18,9 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Source {
-    pub(super) fn refuse_strays(&self, comments: &[Written]) -> Result<(), BadComment> {
+    pub(super) fn reject_unread_contracts(&self, comments: &[FullComment]) -> Result<(), BadComment> {
         let refuse = |line, problem: &str| Err(BadComment { line, problem: problem.to_owned() });
-        let contracts: Vec<&Written> = comments.iter().filter(|it| is_contract(keyword(&it.text).0)).collect();
+        let contracts: Vec<&FullComment> = comments.iter().filter(|it| is_contract(keyword(&it.text).0)).collect();
         if let Some(row) = contracts.iter().flat_map(|it| &it.below).find(|row| is_condition(&row.text)) {
             let problem = "this line looks like part of the contract above, and cannot be read with it; \
                            join it with `&&`, or start it with `cufix:`";
@@ -52,11 +53,11 @@ impl Source {
 /// Whether a line of comment is a condition or the end of one, and no prose.
 fn is_condition(text: &str) -> bool {
     let (word, rest) = keyword(text);
-    let is_led = is_contract(word) || ["and", "or"].contains(&word);
-    let is_claim = |text: &str| match Condition::parse(text).map(|condition| condition.formula) {
+    let starts_with_keyword = is_contract(word) || ["and", "or"].contains(&word);
+    let is_predicate = |text: &str| match Condition::parse(text).map(|condition| condition.formula) {
         Ok(Formula::Operator(sign, _)) => ["==", "!=", "<", "<=", ">", ">=", "&&", "||", "==>"].contains(&&*sign),
         other => matches!(other, Ok(Formula::Forall(_))),
     };
     let is_tail = ["&&", "||", "==>", "== ", "!=", "<=", ">=", "forall "].iter().any(|start| text.starts_with(start));
-    is_tail || is_claim(text) || is_led && is_claim(rest.trim_start_matches(':'))
+    is_tail || is_predicate(text) || starts_with_keyword && is_predicate(rest.trim_start_matches(':'))
 }

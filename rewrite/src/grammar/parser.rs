@@ -1,10 +1,13 @@
-//! Reads the expression of a contract: C, with `forall`, `sum`, `old` and `==>`. Names are left for clang to resolve.
+//! Parses a condition: a C expression, with `forall`, `sum`, `old` and `==>`. Names are left unresolved.
+//!
+//! `==>` binds more loosely than any operator of C, `?:` included, and groups to the right.
 
 use cufix_ir::Ty;
 
-use super::tokens::{Tokens, is_name, is_number};
+use super::formula::{Condition, Formula, Scalar};
+use super::tokens::{MOST_TOKENS, Tokens, is_name, is_number};
 
-/// From the loosest to the tightest.
+/// The binary operators of C, from the loosest to the tightest.
 const LEVELS: [&[&str]; 10] = [
     &["||"],
     &["&&"],
@@ -18,69 +21,41 @@ const LEVELS: [&[&str]; 10] = [
     &["*", "/", "%"],
 ];
 const TYPE_WORDS: [&str; 9] = ["unsigned", "signed", "char", "short", "int", "long", "size_t", "float", "double"];
-const MOST_DEPTH: usize = 60;
 
-/// An arithmetic type of C.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scalar {
-    pub ty: Ty,
-    pub is_signed: bool,
+/// What a condition may be, beyond the grammar.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    most_tokens: usize,
+    most_depth: usize,
+    /// Whether `a < b < c` is read as C reads it. Otherwise it is an error.
+    allows_chains: bool,
 }
 
-impl Scalar {
-    pub const INT: Scalar = Scalar { ty: Ty::I32, is_signed: true };
-    pub const BOOL: Scalar = Scalar { ty: Ty::BOOL, is_signed: false };
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Formula {
-    Number(u64, Scalar),
-    /// The variable of a `forall` or a `sum`, counted from the outermost.
-    Bound(usize),
-    /// One of [`Condition::leaves`], and its subscripts.
-    Leaf(usize, Vec<Formula>),
-    Old(Box<Formula>),
-    /// A C operator, `?` or `==>`, with one to three operands.
-    Operator(String, Vec<Formula>),
-    Cast(Scalar, Box<Formula>),
-    Call(String, Vec<Formula>),
-    /// The range's start, its end, and the body.
-    Forall(Box<[Formula; 3]>),
-    Sum(Box<[Formula; 3]>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Condition {
-    pub formula: Formula,
-    /// Each variable or element as C text, with 0 for every subscript: `n`, `tile[0][0]`, `points[0].x`.
-    pub leaves: Vec<String>,
+impl Limits {
+    /// A chain of comparisons is nearly always a slip, and would have `cufix verify` prove something else.
+    const CONTRACT: Limits = Limits { most_tokens: MOST_TOKENS, most_depth: 60, allows_chains: false };
+    /// Released settings may hold any C expression of up to 2,000 characters on each side of an `==>`.
+    pub const LAUNCH: Limits = Limits { most_tokens: 4001, most_depth: 2002, allows_chains: true };
 }
 
 impl Condition {
+    /// The condition of a contract.
     pub fn parse(text: &str) -> Result<Condition, String> {
-        let mut parser = Parser { tokens: Tokens::new(text)?, bound: Vec::new(), leaves: Vec::new(), depth: 0 };
+        Condition::parse_within(text, Limits::CONTRACT)
+    }
+
+    pub(super) fn parse_within(text: &str, limits: Limits) -> Result<Condition, String> {
+        let tokens = Tokens::new(text, limits.most_tokens)?;
+        let mut parser = Parser { tokens, limits, bound: Vec::new(), leaves: Vec::new(), depth: 0 };
         let formula = parser.formula()?;
         parser.tokens.end()?;
         Ok(Condition { formula, leaves: parser.leaves })
-    }
-
-    /// Whether it is more than a condition on the integers of a launch, which is all that the search can use.
-    pub fn speaks_of_data(&self) -> bool {
-        fn speaks(formula: &Formula) -> bool {
-            match formula {
-                Formula::Number(_, scalar) => scalar.ty.is_float(),
-                Formula::Leaf(_, subscripts) => !subscripts.is_empty(),
-                Formula::Operator(_, operands) => operands.iter().any(speaks),
-                Formula::Cast(..) | Formula::Call(..) => false,
-                Formula::Bound(_) | Formula::Old(_) | Formula::Forall(_) | Formula::Sum(_) => true,
-            }
-        }
-        speaks(&self.formula) || self.leaves.iter().any(|leaf| leaf.contains('['))
     }
 }
 
 struct Parser<'a> {
     tokens: Tokens<'a>,
+    limits: Limits,
     bound: Vec<&'a str>,
     leaves: Vec<String>,
     depth: usize,
@@ -90,7 +65,7 @@ type Parsed = Result<Formula, String>;
 
 impl Parser<'_> {
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
-        if self.depth == MOST_DEPTH {
+        if self.depth == self.limits.most_depth {
             return Err("it is nested too deeply".to_owned());
         }
         self.depth += 1;
@@ -101,16 +76,22 @@ impl Parser<'_> {
 
     fn formula(&mut self) -> Parsed {
         self.nested(|parser| {
-            let mut left = parser.binary(0)?;
-            if parser.tokens.skips("?") {
-                let yes = parser.formula()?;
-                parser.tokens.expect(":")?;
-                left = Formula::Operator("?".to_owned(), vec![left, yes, parser.formula()?]);
-            } else if parser.tokens.skips("==>") {
-                left = Formula::Operator("==>".to_owned(), vec![left, parser.formula()?]);
-            }
-            Ok(left)
+            let premise = parser.conditional()?;
+            Ok(match parser.tokens.skips("==>") {
+                true => Formula::Operator("==>".to_owned(), vec![premise, parser.formula()?]),
+                false => premise,
+            })
         })
+    }
+
+    fn conditional(&mut self) -> Parsed {
+        let test = self.binary(0)?;
+        if !self.tokens.skips("?") {
+            return Ok(test);
+        }
+        let yes = self.formula()?;
+        self.tokens.expect(":")?;
+        Ok(Formula::Operator("?".to_owned(), vec![test, yes, self.nested(Self::conditional)?]))
     }
 
     fn binary(&mut self, loosest: usize) -> Parsed {
@@ -119,7 +100,7 @@ impl Parser<'_> {
             let sign = self.tokens.take();
             left = Formula::Operator(sign.to_owned(), vec![left, self.binary(level + 1)?]);
             let (next, compares) = (self.tokens.peek(0), LEVELS[level].iter().any(|sign| sign.ends_with('=')));
-            if compares && LEVELS[level].contains(&next) {
+            if compares && !self.limits.allows_chains && LEVELS[level].contains(&next) {
                 return Err(format!(
                     "in C, `a {sign} b {next} c` compares 0 or 1 with `c`; write `a {sign} b && b {next} c`"
                 ));
@@ -139,6 +120,13 @@ impl Parser<'_> {
         match (first, second) {
             ("true" | "false", _) => Ok(Formula::Number((first == "true").into(), Scalar::BOOL)),
             ("nullptr" | "NULL", _) => Ok(Formula::Number(0, Scalar::INT)),
+            // The one negative `long` whose magnitude is no `long`.
+            ("-", _)
+                if second.replace('\'', "").trim_end_matches(['l', 'L']) == i64::MIN.unsigned_abs().to_string() =>
+            {
+                self.tokens.take();
+                Ok(Formula::Number(i64::MIN as u64, Scalar { ty: Ty::I64, is_signed: true }))
+            }
             ("!" | "-" | "+" | "~", _) => Ok(Formula::Operator(first.to_owned(), vec![self.nested(Self::unary)?])),
             ("*", _) => {
                 let pointer = self.tokens.name()?;
@@ -153,8 +141,8 @@ impl Parser<'_> {
                 Ok(Formula::Cast(scalar, Box::new(self.nested(Self::unary)?)))
             }
             ("(", _) => self.closed(Self::formula),
-            ("forall", _) => self.ranges(Formula::Forall),
-            // A variable may be called `sum` too.
+            // A variable may be called `forall` or `sum` too.
+            ("forall", _) if is_name(second) => self.ranges(Formula::Forall),
             ("sum", "(") if fourth == "in" => {
                 self.tokens.take();
                 self.closed(|parser| parser.ranges(Formula::Sum))
@@ -245,7 +233,7 @@ impl Parser<'_> {
     }
 }
 
-/// With the type that C gives the literal.
+/// A literal, with the type that C gives it.
 fn number(token: &str) -> Parsed {
     let (text, unreadable) = (token.replace('\'', "").to_lowercase(), || format!("`{token}` is not a number"));
     if !text.starts_with("0x") && text.contains(['.', 'e']) {
@@ -257,8 +245,13 @@ fn number(token: &str) -> Parsed {
     }
     let digits = text.trim_end_matches(['u', 'l']);
     let (is_unsigned, is_long) = (text[digits.len()..].contains('u'), text[digits.len()..].contains('l'));
-    let radix = if digits.starts_with("0x") { 16 } else { 10 - 2 * u32::from(digits.starts_with('0')) };
-    let value = u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), radix).map_err(|_| unreadable())?;
+    let (radix, digits) = match digits.as_bytes() {
+        [b'0', b'x', ..] => (16, &digits[2..]),
+        [b'0', b'b', ..] => (2, &digits[2..]),
+        [b'0', ..] => (8, digits),
+        _ => (10, digits),
+    };
+    let value = u64::from_str_radix(digits, radix).map_err(|_| unreadable())?;
     let types = [(Ty::I32, true), (Ty::I32, false), (Ty::I64, true), (Ty::I64, false)];
     let fitting = types.into_iter().find(|&(ty, is_signed)| {
         let is_allowed = if is_signed { !is_unsigned } else { is_unsigned || radix != 10 };

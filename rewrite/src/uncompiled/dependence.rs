@@ -1,18 +1,19 @@
-//! Where the values in a function come from and what decides whether a statement runs, by the text.
+//! Data and control dependence within one function, from its text alone.
 //!
-//! This is for code that was not compiled, of which nothing else is known. It errs towards "differs between threads".
+//! Locals are followed to every value that they are given, wherever that happens. What the text does not show, such as
+//! the result of a call or a member, counts as differing between threads.
 
 use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
-use crate::syntax::{
-    ancestors, children, declared_name, descendants, field, function_of, holds, is_loop, jump_target, operator, words,
-};
-use crate::{Macros, Source};
+use crate::macros::Macros;
+use crate::source::Source;
+use crate::syntax::{ancestors, children, descendants, field, function_of, holds, is_loop, jump_target, operator};
+use crate::text::ascii_words;
 
 /// Calls that give every thread the same result for the same arguments.
-const COMMON_CALLS: [&str; 9] = [
+const UNIFORM_CALLS: [&str; 9] = [
     "min",
     "max",
     "abs",
@@ -27,10 +28,11 @@ const COMMON_CALLS: [&str; 9] = [
 /// What some values depend on.
 #[derive(Default)]
 pub(crate) struct Dependence {
-    /// On the thread, or on something that the text does not show.
+    /// They depend on the thread, or on something that the text does not show.
     pub on_thread: bool,
     /// The positions of the function's own parameters, unless it is a kernel.
     pub parameters: BTreeSet<usize>,
+    /// Every name that was met on the way.
     pub names: BTreeSet<String>,
 }
 
@@ -40,7 +42,7 @@ impl Dependence {
     }
 }
 
-/// The expressions that decide whether one of the statements round `node` runs it.
+/// The expressions that decide whether one of the statements around `node` runs it.
 fn guards(node: Node) -> Vec<Node> {
     let function = function_of(node);
     let around = ancestors(node).take_while(|&outer| Some(outer) != function);
@@ -51,59 +53,32 @@ fn guards(node: Node) -> Vec<Node> {
         "function_definition" => field(outer, "declarator"),
         _ => field(outer, "condition"),
     });
-    tests.filter(|&test| !holds(test, node) || test.parent().and_then(statement_round).is_some_and(is_loop)).collect()
+    tests
+        .filter(|&test| !holds(test, node) || test.parent().and_then(enclosing_statement).is_some_and(is_loop))
+        .collect()
 }
 
-fn statement_round(node: Node) -> Option<Node> {
+fn enclosing_statement(node: Node) -> Option<Node> {
     ancestors(node).find(|outer| outer.kind().ends_with("_statement"))
 }
 
 impl Source {
-    /// The local or parameter that has this name at `offset`: its declaration and its declarator.
-    pub(crate) fn local(&self, name: &[u8], offset: usize) -> Option<(Node<'_>, Node<'_>)> {
-        let is_named = |declarator| declared_name(declarator).is_some_and(|own| self.bytes_of(own) == name);
-        self.in_scope(offset).into_iter().find(|&(_, declarator)| is_named(declarator))
-    }
-
-    /// The initialiser of a local, and the assignments to it or to a part of it.
-    pub(crate) fn values_of<'a>(&'a self, declarator: Node<'a>) -> Vec<Node<'a>> {
-        let is_own = |target: Node| {
-            let name = descendants(target).find(|node| node.kind() == "identifier");
-            let is_part = descendants(declarator).all(|layer| layer.kind() != "pointer_declarator");
-            name.filter(|&name| name == target || is_part)
-                .and_then(|name| self.local(self.bytes_of(name), name.start_byte()))
-                .is_some_and(|(_, own)| own == declarator)
-        };
-        let assignments = function_of(declarator).into_iter().flat_map(descendants).filter(|&node| match node.kind() {
-            "assignment_expression" => field(node, "left").is_some_and(is_own),
-            "update_expression" => field(node, "argument").is_some_and(is_own),
-            _ => false,
-        });
-        let range = declarator.parent().filter(|it| it.kind() == "for_range_loop").and_then(|it| field(it, "right"));
-        field(declarator, "value").into_iter().chain(range).chain(assignments).collect()
-    }
-
     pub(crate) fn is_kernel(&self, function: Node, macros: &Macros) -> bool {
         let header = function.start_byte()..field(function, "body").unwrap_or(function).start_byte();
-        let header = words(&String::from_utf8_lossy(&self.text.bytes[header]));
+        let header = ascii_words(&String::from_utf8_lossy(&self.text.bytes[header]));
         header.iter().any(|word| macros.words(word).contains("__global__"))
-    }
-
-    /// The smallest node that holds the bytes on both sides of `offset`.
-    pub(crate) fn node_round(&self, offset: usize) -> Node<'_> {
-        self.root().descendant_for_byte_range(offset.saturating_sub(1), offset + 1).unwrap_or(self.root())
     }
 
     /// Whether a thread can be at `earlier` before it gets to `offset`.
     pub(crate) fn may_precede(&self, earlier: usize, offset: usize) -> bool {
         earlier < offset
-            || ancestors(self.node_round(offset)).any(|it| is_loop(it) && it.byte_range().contains(&earlier))
+            || ancestors(self.node_around(offset)).any(|it| is_loop(it) && it.byte_range().contains(&earlier))
     }
 
     /// The expressions that decide whether a thread which enters the function gets to `offset`. A kernel's threads may
     /// `return` first.
-    pub(crate) fn deciders(&self, offset: usize, macros: &Macros) -> Vec<Node<'_>> {
-        let node = self.node_round(offset);
+    pub(crate) fn guards_of(&self, offset: usize, macros: &Macros) -> Vec<Node<'_>> {
+        let node = self.node_around(offset);
         let Some(function) = function_of(node) else { return Vec::new() };
         let is_kernel = self.is_kernel(function, macros);
         let skips = |jump: &Node| match jump_target(*jump) {
@@ -114,7 +89,7 @@ impl Source {
         descendants(function).filter(skips).chain([node]).flat_map(guards).collect()
     }
 
-    /// Of `expressions` within the function round `offset`, and of `names` as they are meant there.
+    /// What `expressions` in the function around `offset` depend on, together with `names` as they resolve at `offset`.
     pub(crate) fn dependence<'a>(
         &'a self,
         offset: usize,
@@ -175,8 +150,8 @@ impl Source {
         let callee =
             field(node, "function").filter(|it| node.kind() == "call_expression" && it.kind() != "primitive_type");
         callee.is_some_and(|callee| {
-            let name = words(self.str_of(callee).split('<').next().unwrap_or_default()).pop().unwrap_or_default();
-            !COMMON_CALLS.contains(&name.as_str()) && !macros.defines(&name)
+            let name = ascii_words(self.str_of(callee).split('<').next().unwrap_or_default()).pop().unwrap_or_default();
+            !UNIFORM_CALLS.contains(&name.as_str()) && !macros.defines(&name)
         })
     }
 }

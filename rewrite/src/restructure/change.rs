@@ -1,0 +1,39 @@
+//! What a restructuring gives back.
+
+use crate::edit::Edit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    SplitStatement,
+    SplitBranch,
+    LiftBarrier,
+    /// Gives every thread of the block the same number of iterations.
+    MakeLoopUniform,
+    /// Replaces the jump by a guard around the code that it skips.
+    GuardJump(Jump),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Jump {
+    Break,
+    Continue,
+    Return,
+}
+
+impl Jump {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Jump::Break => "break",
+            Jump::Continue => "continue",
+            Jump::Return => "return",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub step: Step,
+    /// The start of the statement that the step is about.
+    pub at: usize,
+    pub edit: Edit,
+}
