@@ -1,9 +1,9 @@
 //! What the search concludes about a kernel.
 
-use cufix_ir::{InstId, Launch, Place};
+use cufix_ir::{InstId, Launch, Location};
 use serde::{Deserialize, Serialize};
 
-use crate::{Divergence, OutOfBounds, Race, Reach};
+use crate::{Distance, Divergence, OutOfBounds, Race};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rule {
@@ -46,14 +46,14 @@ pub enum Evidence {
 pub struct Finding {
     pub rule: Rule,
     /// In the user's own code. A race has its earlier access first; a divergence has its barrier first.
-    pub places: Vec<Place>,
+    pub places: Vec<Location>,
     pub evidence: Evidence,
     pub witness: Input,
 }
 
 impl Finding {
     pub fn is_across_blocks(&self) -> bool {
-        matches!(&self.evidence, Evidence::Race(race) if race.reach == Reach::Grid)
+        matches!(&self.evidence, Evidence::Race(race) if race.reach == Distance::Grid)
     }
 }
 

@@ -7,17 +7,21 @@ mod finding;
 mod machine;
 mod observe;
 mod outcome;
+mod released;
 mod search;
 
 use cufix_ir::address::Region;
+pub use cufix_ir::conflict::Distance;
 use cufix_ir::{Kernel, Launch};
 pub use finding::{Evidence, Exploration, Finding, Input, Rule};
 use machine::{Machine, Program, Trace};
 pub use machine::{Touched, sample};
 pub use observe::{Memory, Observed, observe};
 pub use outcome::{
-    Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Reach, Separation, ThreadId,
+    Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
 };
+#[allow(deprecated)]
+pub use released::Reach;
 pub use search::{search, try_suggestions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::InstId;
 use cufix_ir::address::Region;
+use cufix_ir::conflict::Distance;
 use serde::{Deserialize, Serialize};
 
 /// A thread, by the linear index of its block in the grid and its own in the block.
@@ -29,14 +30,6 @@ pub struct Access {
     pub round: u32,
 }
 
-/// The smallest group that holds both threads of a race.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Reach {
-    Warp,
-    Block,
-    Grid,
-}
-
 /// One way in which two threads of a block met.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Separation {
@@ -55,7 +48,7 @@ pub struct Race {
     pub offset: i64,
     pub bytes: u32,
     /// The widest over all meetings.
-    pub reach: Reach,
+    pub reach: Distance,
     /// Every meeting left the value as it was, or was the load that starts a compare-and-swap loop.
     pub harmless: bool,
     /// Each needs a barrier at one of its sites.

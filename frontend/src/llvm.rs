@@ -32,7 +32,7 @@ pub struct Value(LLVMValueRef);
 pub struct Type(LLVMTypeRef);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Location(LLVMMetadataRef);
+pub struct DebugLocation(LLVMMetadataRef);
 
 #[derive(Clone, Copy)]
 pub struct Layout(LLVMTargetDataRef);
@@ -138,7 +138,7 @@ impl Value {
         rmw_op -> RmwOp = |v| LLVMGetAtomicRMWBinOp(v);
         int_predicate -> IntPredicate = |v| LLVMGetICmpPredicate(v);
         real_predicate -> RealPredicate = |v| LLVMGetFCmpPredicate(v);
-        location -> Option<Location> = |v| Location::real(LLVMInstructionGetDebugLoc(v));
+        location -> Option<DebugLocation> = |v| DebugLocation::real(LLVMInstructionGetDebugLoc(v));
         // Constants.
         is_null -> bool = |v| LLVMIsNull(v) != 0;
         real_value -> f64 = |v| LLVMConstRealGetDouble(v, &mut 0);
@@ -385,16 +385,16 @@ fn file_of(scope: LLVMMetadataRef) -> String {
         .to_string()
 }
 
-impl Location {
-    fn real(raw: LLVMMetadataRef) -> Option<Location> {
-        (!raw.is_null()).then_some(Location(raw))
+impl DebugLocation {
+    fn real(raw: LLVMMetadataRef) -> Option<DebugLocation> {
+        (!raw.is_null()).then_some(DebugLocation(raw))
     }
 
     getters! {
         line -> u32 = |at| LLVMDILocationGetLine(at);
         column -> u32 = |at| LLVMDILocationGetColumn(at);
         file -> String = |at| file_of(LLVMDILocationGetScope(at));
-        inlined_at -> Option<Location> = |at| Location::real(LLVMDILocationGetInlinedAt(at));
+        inlined_at -> Option<DebugLocation> = |at| DebugLocation::real(LLVMDILocationGetInlinedAt(at));
     }
 }
 

@@ -6,8 +6,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ObjectId, Space};
-
 const SHARED_START: u64 = 1 << 30;
 const SHARED_SHIFT: u32 = 21;
 const WIDE_SHIFT: u32 = 40;
@@ -16,6 +14,19 @@ const FUNCTION_START: u64 = 0x7000_0000_0000_0000;
 
 /// Shared objects need an id below this.
 pub const SHARED_WINDOWS: u32 = 512;
+
+/// A CUDA address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Shared,
+    Global,
+    Constant,
+    Local,
+}
+
+/// An index into a kernel's `objects`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObjectId(pub u32);
 
 /// A global buffer of one launch. Buffer `i` belongs to parameter `i`; later ones come from pointers
 /// in memory and from `malloc`.

@@ -1,26 +1,29 @@
 //! Dominance and reachability over a kernel's blocks, which must be in [`crate::lay_out`] order.
 
-use crate::{BlockId, Kernel, Op, Terminator};
+use petgraph::algo::dominators::simple_fast;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::kernel::{BlockId, Kernel, Terminator};
+use crate::op::Op;
 
 pub fn successors(kernel: &Kernel, block: BlockId) -> impl Iterator<Item = BlockId> {
     kernel.block(block).end.edges().iter().map(|edge| edge.to)
 }
 
+/// The immediate dominator of each of `count` nodes; `None` for the root and for what it does not reach.
+pub fn dominator_tree(count: usize, root: usize, edges: impl Iterator<Item = (usize, usize)>) -> Vec<Option<usize>> {
+    let mut graph = DiGraph::<(), ()>::with_capacity(count, count);
+    (0..count).for_each(|_| _ = graph.add_node(()));
+    graph.extend_with_edges(edges.map(|(from, to)| (from as u32, to as u32)));
+    let tree = simple_fast(&graph, NodeIndex::new(root));
+    graph.node_indices().map(|node| tree.immediate_dominator(node).map(NodeIndex::index)).collect()
+}
+
 /// Each block's immediate dominator; the entry is its own.
 pub fn dominators(kernel: &Kernel) -> Vec<BlockId> {
-    let mut dominator: Vec<Option<BlockId>> = vec![None; kernel.blocks.len()];
-    dominator[0] = Some(BlockId(0));
-    for block in kernel.block_ids() {
-        for to in successors(kernel, block).filter(|&to| to > block) {
-            let (mut a, mut b) = (block, dominator[to.index()].unwrap_or(block));
-            while a != b {
-                let later = if a > b { &mut a } else { &mut b };
-                *later = dominator[later.index()].unwrap_or(BlockId(0));
-            }
-            dominator[to.index()] = Some(a);
-        }
-    }
-    dominator.into_iter().map(|found| found.unwrap_or(BlockId(0))).collect()
+    let edges = kernel.block_ids().flat_map(|from| successors(kernel, from).map(move |to| (from.index(), to.index())));
+    let tree = dominator_tree(kernel.blocks.len(), 0, edges);
+    tree.into_iter().map(|parent| BlockId(parent.unwrap_or(0) as u32)).collect()
 }
 
 /// Whether the block runs a `return` statement of the kernel itself.
@@ -52,41 +55,9 @@ pub fn post_dominators(kernel: &Kernel, ignored: &[bool]) -> Vec<Option<BlockId>
         let kept: Vec<usize> = targets.filter(|&to| ignored[block] || !ignored[to]).collect();
         if kept.is_empty() { vec![end] } else { kept }
     };
-    let mut backward: Vec<Vec<usize>> = vec![Vec::new(); end + 1];
-    (0..end).for_each(|block| onward(block).into_iter().for_each(|to| backward[to].push(block)));
-
-    // Breadth-first distance from the end is a valid order for walking up the tree.
-    let mut order = vec![end];
-    let mut number = vec![usize::MAX; end + 1];
-    number[end] = 0;
-    let mut next = 0;
-    while let Some(&block) = order.get(next) {
-        next += 1;
-        for &from in &backward[block] {
-            if number[from] == usize::MAX {
-                number[from] = order.len();
-                order.push(from);
-            }
-        }
-    }
-    let mut parent = vec![usize::MAX; end + 1];
-    parent[end] = end;
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for &block in &order[1..] {
-            let known = onward(block).into_iter().filter(|&to| parent[to] != usize::MAX);
-            let common = known.reduce(|mut a, mut b| {
-                while a != b {
-                    let farther = if number[a] > number[b] { &mut a } else { &mut b };
-                    *farther = parent[*farther];
-                }
-                a
-            });
-            let common = common.unwrap_or(end);
-            changed |= std::mem::replace(&mut parent[block], common) != common;
-        }
-    }
-    parent[..end].iter().map(|&found| (found < end).then_some(BlockId(found as u32))).collect()
+    let reversed = (0..end).flat_map(|from| onward(from).into_iter().map(move |to| (to, from)));
+    let tree = dominator_tree(end + 1, end, reversed);
+    tree[..end].iter().map(|parent| parent.filter(|&parent| parent < end).map(|it| BlockId(it as u32))).collect()
 }
 
 /// The blocks reached from the successors of `from`, entering only those that `enters` accepts.

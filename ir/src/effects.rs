@@ -4,7 +4,7 @@
 //! instruction and outside call to its operations. Whatever the front end does not know becomes [`Op::External`] or
 //! [`Op::Unsupported`], which may do anything.
 
-use crate::{Op, Scope, Special, Strength};
+use crate::op::{Op, Scope, Special, Strength, Varies};
 
 /// The memory that an operation may read, or may write. The numbers are indices of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,17 +64,6 @@ pub enum Visible {
     OutsideWork,
 }
 
-/// Which threads are sure to get the same result from one execution.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Varies {
-    /// Those whose operands are the same.
-    WithOperands,
-    /// All the threads of a launch.
-    ByLaunch,
-    ByBlock,
-    ByThread,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Effects {
     pub reads: Footprint,
@@ -125,7 +114,7 @@ impl Op {
         use Footprint::{Allocation, Anything, Bytes, Global, Pointees, Surfaces, Textures};
         const NONE: Effects = Effects::NONE;
         let scalar = |bytes| Bytes { address: 0, length: Length::Fixed(bytes) };
-        let stretch = |address| Bytes { address, length: Length::Operand(2) };
+        let range = |address| Bytes { address, length: Length::Operand(2) };
         match *self {
             Op::Pure(_) => Effects { result: Varies::WithOperands, ..NONE },
             Op::Param(_) | Op::Special(Special::BlockDim(_) | Special::GridDim(_) | Special::DynamicSharedBytes) => {
@@ -144,9 +133,9 @@ impl Op {
                 let (bytes, strength) = (scalar(ty.bytes()), Strength::Atomic(scope, order));
                 Effects { reads: bytes, writes: bytes, strength, ..NONE }
             }
-            Op::Copy(_) => Effects { reads: stretch(1), writes: stretch(0), ..NONE },
-            Op::Set => Effects { writes: stretch(0), ..NONE },
-            Op::AsyncCopy => Effects { reads: stretch(1), writes: stretch(0), is_asynchronous: true, ..NONE },
+            Op::Copy(_) => Effects { reads: range(1), writes: range(0), ..NONE },
+            Op::Set => Effects { writes: range(0), ..NONE },
+            Op::AsyncCopy => Effects { reads: range(1), writes: range(0), is_asynchronous: true, ..NONE },
             Op::AsyncCommit | Op::AsyncWait => Effects { orders: Orders::Copies, ..NONE },
             Op::Malloc => Effects { visible: Visible::Heap, ..NONE },
             Op::Free => Effects { writes: Allocation(0), visible: Visible::Heap, ..NONE },

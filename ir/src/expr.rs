@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::{BinOp, Cast, Compare, Pure, Ty};
+use crate::arithmetic::{BinOp, Cast, Compare, Pure};
+use crate::ty::Ty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VarId(pub u32);

@@ -1,9 +1,14 @@
-//! What is known about one way of launching a kernel.
+//! What is known about one launch of a kernel: its dimensions and arguments, as expressions over unknowns.
 
 use std::collections::BTreeSet;
 
 use crate::address::{self, BufferId};
-use crate::{Demands, Dim3, Expr, Kernel, Launch, Place, Ty, VarId};
+use crate::expr::{Expr, VarId};
+use crate::kernel::Kernel;
+use crate::launch::{Dim3, Launch};
+use crate::origin::Origin;
+use crate::source::Location;
+use crate::ty::Ty;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VarKind {
@@ -11,7 +16,7 @@ pub enum VarKind {
     Free,
     /// One of a list that the host code holds.
     OneOf(Vec<u64>),
-    /// An index among this many alternatives, or a loop's round.
+    /// An index among this many alternatives, or a loop's iteration.
     Choice(u64),
     /// 1 for a real pointer and 0 for null.
     Presence,
@@ -46,10 +51,20 @@ pub enum ArgFact {
     Pointer(PointerFact),
 }
 
+pub type Violation = String;
+
+/// What the user and the kernel require of a launch, as against what the host code does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Preconditions {
+    /// Each `requires`, over the variables of [`LaunchFacts::unknown`].
+    pub required: Vec<Expr>,
+    pub broken: Option<Violation>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LaunchFacts {
     /// The launch in the host code; `None` when there is none in sight.
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     pub vars: Vec<Var>,
     pub grid: [Expr; 3],
     pub block: [Expr; 3],
@@ -63,7 +78,7 @@ pub struct LaunchFacts {
     pub hypothetical: bool,
     /// Where the block's shape comes from, when that is not `place`.
     pub block_source: Option<String>,
-    pub demands: Demands,
+    pub demands: Preconditions,
 }
 
 impl LaunchFacts {
@@ -80,7 +95,7 @@ impl LaunchFacts {
             cooperative: false,
             hypothetical: false,
             block_source: None,
-            demands: Demands::default(),
+            demands: Preconditions::default(),
         };
         for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
             facts.grid[axis] = facts.fresh(format!("gridDim.{letter}"), Ty::I32, VarKind::Free);
@@ -106,6 +121,24 @@ impl LaunchFacts {
     pub fn fresh(&mut self, name: String, ty: Ty, kind: VarKind) -> Expr {
         self.vars.push(Var { name, ty, kind, hint: None });
         Expr::Var(VarId(self.vars.len() as u32 - 1))
+    }
+
+    pub fn add_guard(&mut self, condition: Expr, origin: Origin) {
+        self.guards.push((condition, origin.to_string()));
+    }
+
+    /// Drops the guards that were read from the kernel's own `assert`s and `__builtin_assume`s.
+    pub fn forget_assertions(&mut self) {
+        self.guards.retain(|(_, origin)| !origin.starts_with("assert at ") && !origin.starts_with("assumed at "));
+    }
+
+    /// Where the block's shape comes from, when that is not the launch in the host code.
+    pub fn block_origin(&self) -> Option<&impl std::fmt::Display> {
+        self.block_source.as_ref()
+    }
+
+    pub fn set_block_origin(&mut self, origin: Origin) {
+        self.block_source = Some(origin.to_string());
     }
 
     /// Every expression but the guards.

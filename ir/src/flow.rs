@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
+use crate::kernel::{Inst, InstId, Kernel, Operand, Reg};
 use crate::provenance::Provenance;
-use crate::{Inst, InstId, Kernel, Operand, Reg};
 
 pub struct Flow<'k> {
     pub kernel: &'k Kernel,

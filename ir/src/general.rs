@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    ArgFact, BinOp, Compare, Demands, Expr, Kernel, LaunchFacts, Op, PointerFact, Special, Ty, VarId, VarKind,
-};
+use crate::arithmetic::{BinOp, Compare};
+use crate::expr::{Expr, VarId};
+use crate::facts::{ArgFact, LaunchFacts, PointerFact, Preconditions, VarKind};
+use crate::kernel::Kernel;
+use crate::op::{Op, Special};
+use crate::origin::Origin;
+use crate::ty::Ty;
 
 /// Who may launch a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +25,7 @@ impl LaunchFacts {
         let unknown = LaunchFacts::unknown(kernel);
         let mut general = LaunchFacts { cooperative: self.cooperative, ..unknown.clone() };
         match callers {
-            Callers::Seen => self.lend_shape_and_buffers(&mut general),
+            Callers::Seen => self.copy_shape_and_buffers(&mut general),
             // Threads along an axis that the kernel never reads would all do the same work.
             Callers::Any => (0..3)
                 .filter(|&axis| self.flat_axes()[axis])
@@ -32,15 +36,15 @@ impl LaunchFacts {
         let value_of = |var| now.iter().find(|(was, _)| **was == Expr::Var(var)).map(|(_, value)| value.clone());
         for required in &self.demands.required {
             let required = required.substitute(&|var| value_of(var).unwrap_or(Expr::Var(var)));
-            general.guards.push((required, "required".to_owned()));
+            general.add_guard(required, Origin::Requires(None));
         }
         if let Some(most) = kernel.max_threads {
             let [x, y, z] = general.block.clone();
             let threads = Expr::binary(BinOp::Mul, Ty::I32, Expr::binary(BinOp::Mul, Ty::I32, x, y), z);
             let fits = Expr::compare(Compare::ULe, Ty::I32, threads, Expr::Const(most.into()));
-            general.guards.push((fits, "__launch_bounds__".to_owned()));
+            general.add_guard(fits, Origin::LaunchBounds(kernel.place.clone()));
         }
-        LaunchFacts { demands: Demands::default(), ..general }
+        LaunchFacts { demands: Preconditions::default(), ..general }
     }
 
     /// What a `requires` can name.
@@ -52,7 +56,7 @@ impl LaunchFacts {
         self.grid.iter().chain(&self.block).chain(args)
     }
 
-    fn lend_shape_and_buffers(&self, general: &mut LaunchFacts) {
+    fn copy_shape_and_buffers(&self, general: &mut LaunchFacts) {
         let shape_vars = self.block_vars();
         let mut copies = BTreeMap::new();
         for &var in &shape_vars {
@@ -62,7 +66,7 @@ impl LaunchFacts {
         let copy = |expr: &Expr| expr.substitute(&|var| copies[&var].clone());
         general.block = self.block.each_ref().map(copy);
         let on_shape = self.guards.iter().filter(|(guard, _)| guard.vars().is_subset(&shape_vars));
-        general.guards.extend(on_shape.map(|(guard, _)| (copy(guard), "the block's shape".to_owned())));
+        general.guards.extend(on_shape.map(|(guard, origin)| (copy(guard), origin.clone())));
 
         let mut offsets: Vec<(&PointerFact, Expr)> = Vec::new();
         for (index, arg) in self.args.iter().enumerate() {

@@ -2,17 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::address::{self, Region};
-use crate::{Loop, Op, Place, SpanId, Spans, Ty};
+use crate::address::{self, ObjectId, Region, Space};
+use crate::op::Op;
+use crate::source::{Location, SpanId, Spans};
+use crate::ty::Ty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Reg(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct BlockId(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ObjectId(pub u32);
 
 /// Ordered as the instructions are laid out. The index one past the last instruction is the terminator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -118,12 +117,17 @@ pub struct Block {
     pub end_span: SpanId,
 }
 
+/// The blocks from `header` to `latch`. The latch is empty and holds the only back edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
-    Shared,
-    Global,
-    Constant,
-    Local,
+pub struct Loop {
+    pub header: BlockId,
+    pub latch: BlockId,
+}
+
+impl Loop {
+    pub fn contains(&self, block: BlockId) -> bool {
+        self.header <= block && block <= self.latch
+    }
 }
 
 /// A named variable in memory.
@@ -170,7 +174,7 @@ pub struct Kernel {
     pub symbol: String,
     /// With template arguments: `sum<float, 256>`.
     pub name: String,
-    pub place: Place,
+    pub place: Location,
     pub params: Vec<Param>,
     pub objects: Vec<Object>,
     /// In the order of [`crate::lay_out`]; the first is the entry.
@@ -186,7 +190,7 @@ pub struct Kernel {
     /// The kernels that this one launches, without their own.
     pub children: Vec<Kernel>,
     /// The loops in which every iteration ends in a trap. They are not among `loops`.
-    pub trapping_loops: Vec<Place>,
+    pub trapping_loops: Vec<Location>,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
 }
@@ -245,9 +249,9 @@ impl Kernel {
         matches!(region, Region::Object(id) if self.object(id).space == Space::Shared)
     }
 
-    /// The innermost place of an instruction in the user's own code.
-    pub fn place_of(&self, id: InstId) -> &Place {
-        self.spans.place(self.inst(id).span)
+    /// The innermost location of an instruction in the user's own code.
+    pub fn location_of(&self, id: InstId) -> &Location {
+        self.spans.location(self.inst(id).span)
     }
 
     /// The instruction that sets each register; `None` for those that edges set.

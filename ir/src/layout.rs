@@ -2,26 +2,13 @@
 //!
 //! Every edge goes forwards, except one back edge from the last block of each loop, and a loop's
 //! blocks are adjacent. Running the lanes that are earliest in this order therefore brings them
-//! together at each join and at the end of each round. Ties keep the order of the source.
+//! together at each join and at the end of each iteration. Ties keep the order of the source.
 
 use std::collections::BTreeSet;
 
-use crate::{Block, BlockId, Edge, Terminator};
+use crate::kernel::{Block, BlockId, Edge, Loop, Terminator};
 
-/// The blocks from `header` to `latch`. The latch is empty and holds the only back edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Loop {
-    pub header: BlockId,
-    pub latch: BlockId,
-}
-
-impl Loop {
-    pub fn contains(&self, block: BlockId) -> bool {
-        self.header <= block && block <= self.latch
-    }
-}
-
-/// Drops unreachable blocks, adds latches and reorders. `rank` gives each block's place in the source.
+/// Drops unreachable blocks, adds latches and reorders. `rank` gives each block's position in the source.
 pub fn lay_out(blocks: Vec<Block>, rank: Vec<u64>) -> (Vec<Block>, Vec<Loop>) {
     let mut layout = Layout { blocks, rank, order: Vec::new(), loops: Vec::new() };
     let everything: BTreeSet<usize> = (0..layout.blocks.len()).collect();
@@ -103,7 +90,8 @@ impl Layout {
         self.loops.push((header, latch));
     }
 
-    /// Tarjan's algorithm without recursion. Each component starts with the block it was entered by.
+    /// Tarjan's algorithm without recursion. Each component starts with the block it was entered by, which becomes the
+    /// loop's header: petgraph's versions do not promise that.
     fn components(&self, region: &BTreeSet<usize>, entries: &[usize]) -> Vec<Vec<usize>> {
         const DONE: usize = usize::MAX;
         let (mut number, mut low) = (vec![0; self.blocks.len()], vec![0; self.blocks.len()]);

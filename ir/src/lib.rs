@@ -5,8 +5,9 @@
 
 pub mod address;
 mod arithmetic;
+mod assumption;
 pub mod cfg;
-mod demands;
+pub mod conflict;
 mod effects;
 mod expr;
 mod facts;
@@ -15,23 +16,33 @@ mod general;
 mod kernel;
 mod launch;
 mod layout;
+mod listing;
 mod math;
 mod op;
+mod origin;
+mod preconditions;
 pub mod provenance;
+mod released;
 mod source;
+mod ty;
 pub mod uniformity;
+mod unmodelled;
 
-pub use arithmetic::{BinOp, Cast, Compare, Pure, Ty, mix};
-pub use demands::Demands;
-pub use effects::{Effects, Footprint, Length, Orders, Varies, Visible};
+pub use address::{ObjectId, Space};
+pub use arithmetic::{BinOp, Cast, Compare, Pure, mix};
+pub use assumption::Assumption;
+pub use effects::{Effects, Footprint, Length, Orders, Visible};
 pub use expr::{Expr, VarId};
-pub use facts::{ArgFact, LaunchFacts, PointerFact, Var, VarKind};
+pub use facts::{ArgFact, LaunchFacts, PointerFact, Preconditions, Var, VarKind, Violation};
 pub use general::Callers;
-pub use kernel::{
-    Block, BlockId, Edge, Inst, InstId, Kernel, Object, ObjectId, Operand, Param, Reg, Space, Terminator,
-};
+pub use kernel::{Block, BlockId, Edge, Inst, InstId, Kernel, Loop, Object, Operand, Param, Reg, Terminator};
 pub use launch::{Dim3, Fill, Launch, WARP};
-pub use layout::{Loop, lay_out};
+pub use layout::lay_out;
 pub use math::Math;
-pub use op::{AtomicOp, BarrierKind, Collective, Op, Order, Phase, Scope, Shuffle, SiteId, Special, Strength};
-pub use source::{Frame, Place, SpanId, Spans};
+pub use op::{AtomicOp, BarrierKind, Collective, Op, Order, Phase, Scope, Shuffle, SiteId, Special, Strength, Varies};
+pub use origin::Origin;
+#[allow(deprecated)]
+pub use released::{Demands, Place};
+pub use source::{Frame, Location, SpanId, Spans};
+pub use ty::Ty;
+pub use unmodelled::Unmodelled;

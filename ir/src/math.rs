@@ -1,6 +1,6 @@
 //! The math library: functions of up to three operands that share the result's type.
 
-use crate::Ty;
+use crate::ty::Ty;
 
 macro_rules! functions {
     (float { $($float:ident $names:literal |$x:pat_param, $y:pat_param, $z:pat_param| $real:expr;)* }

@@ -1,12 +1,13 @@
 //! What an instruction does. Each variant's comment lists its operands, and [`Op::effects`] its effects.
 
-use crate::{BinOp, Pure, Ty, Varies};
+use crate::arithmetic::{BinOp, Pure};
+use crate::ty::Ty;
 
 /// A gap in the source where a barrier could stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SiteId(pub u32);
 
-/// Axes count from 0 for x.
+/// A special register. Axes count from 0 for x.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Special {
     ThreadIdx(usize),
@@ -17,12 +18,14 @@ pub enum Special {
     Clock,
 }
 
+/// The threads for which an atomic or a fence takes effect. PTX's `.sys` counts as `Device`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scope {
     Block,
     Device,
 }
 
+/// An atomic's memory order. With neither flag it is relaxed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Order {
     pub acquire: bool,
@@ -93,6 +96,17 @@ pub enum Phase {
     TestParity,
 }
 
+/// Which threads are sure to get the same result from one execution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Varies {
+    /// Those whose operands are the same.
+    WithOperands,
+    /// All the threads of a launch.
+    ByLaunch,
+    ByBlock,
+    ByThread,
+}
+
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Op {
     Pure(Pure),
@@ -112,7 +126,7 @@ pub enum Op {
     Copy(Ty),
     /// `to, byte, bytes`
     Set,
-    /// `to, from, bytes, bytes read`: lands any time up to the thread's wait.
+    /// `to, from, bytes, bytes read`: completes at any time up to the thread's wait.
     AsyncCopy,
     AsyncCommit,
     /// `groups that may stay in flight`
@@ -157,7 +171,7 @@ pub enum Op {
     /// Saves a range of registers before a recursive call.
     PushFrame(std::ops::Range<u32>),
     PopFrame(std::ops::Range<u32>),
-    /// `address of a local object`: its place in the innermost recursive call.
+    /// `address of a local object`: its address in the innermost recursive call.
     FrameAddress,
     /// A call of code that is not in sight and is handed no pointer; gives 0. The simulator goes on past it.
     External(String),

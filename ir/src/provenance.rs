@@ -5,8 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::address::{self, BufferId, Region};
-use crate::{BinOp, Inst, Kernel, ObjectId, Op, Operand, Pure, Space, Ty};
+use crate::address::{self, BufferId, ObjectId, Region, Space};
+use crate::arithmetic::{BinOp, Pure};
+use crate::kernel::{Inst, Kernel, Operand};
+use crate::op::{Collective, Op};
+use crate::ty::Ty;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Targets {
@@ -119,9 +122,9 @@ impl Provenance {
 
     /// What a pointer that is loaded from `address` may point to.
     fn contents(&self, address: Operand, stored: &[Targets]) -> Targets {
-        let places = self.of(address);
-        let mut contents = Targets { known: BTreeSet::new(), anywhere: places.anywhere };
-        for &region in &places.known {
+        let targets = self.of(address);
+        let mut contents = Targets { known: BTreeSet::new(), anywhere: targets.anywhere };
+        for &region in &targets.known {
             match self.private(region) {
                 Some(object) => _ = contents.absorb(&stored[object]),
                 None => contents.anywhere = true,
@@ -136,10 +139,10 @@ impl Provenance {
             Op::Copy(_) => self.contents(inst.args[1], stored),
             _ => return false,
         };
-        let places = self.of(inst.args[0]);
-        let objects: Vec<usize> = match places.anywhere {
+        let targets = self.of(inst.args[0]);
+        let objects: Vec<usize> = match targets.anywhere {
             true => (0..stored.len()).collect(),
-            false => places.known.iter().filter_map(|&region| self.private(region)).collect(),
+            false => targets.known.iter().filter_map(|&region| self.private(region)).collect(),
         };
         objects.into_iter().fold(false, |changed, object| stored[object].absorb(&value) | changed)
     }
@@ -160,7 +163,7 @@ impl Provenance {
             Op::Pure(Pure::Bin(BinOp::Add | BinOp::And | BinOp::Or | BinOp::Xor, _) | Pure::Exact(BinOp::Add, _)) => {
                 &inst.args[..]
             }
-            Op::Collective(crate::Collective::Shuffle(_)) => &inst.args[1..2],
+            Op::Collective(Collective::Shuffle(_)) => &inst.args[1..2],
             _ => &[],
         };
         let mut targets = Targets::default();

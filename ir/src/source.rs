@@ -1,4 +1,4 @@
-//! Places in the source, and the inlined call stacks that lead to them.
+//! Locations in the source, and the inlined call stacks that lead to them.
 
 use std::fmt;
 use std::path::Path;
@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 /// Lines and byte columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
+pub struct Location {
     pub path: Arc<Path>,
     pub line: u32,
     pub column: u32,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.path.display(), self.line)
     }
@@ -26,7 +26,7 @@ pub struct SpanId(pub u32);
 /// One level of a call stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
-    pub place: Place,
+    pub place: Location,
     /// False in system headers, which are never reported or patched.
     pub is_user: bool,
     /// The call that this code was inlined at; `None` in the kernel itself.
@@ -56,12 +56,12 @@ impl Spans {
     }
 
     /// The part of the stack that lies in the user's own code, innermost first.
-    pub fn user_stack(&self, id: SpanId) -> impl Iterator<Item = &Place> {
+    pub fn user_stack(&self, id: SpanId) -> impl Iterator<Item = &Location> {
         self.stack(id).filter(|frame| frame.is_user).map(|frame| &frame.place)
     }
 
-    /// The innermost place in the user's own code.
-    pub fn place(&self, id: SpanId) -> &Place {
+    /// The innermost location in the user's own code.
+    pub fn location(&self, id: SpanId) -> &Location {
         self.user_stack(id).next().unwrap_or(&self.frame(id).place)
     }
 

@@ -4,9 +4,11 @@
 //! it is set under a varying branch. A plain load from a uniform address is uniform,
 //! which holds when the load does not race. Blind spot: arithmetic that cancels, as in `t - t`.
 
-use crate::address::Region;
+use crate::address::{ObjectId, Region, Space};
+use crate::cfg;
+use crate::kernel::{BlockId, Kernel, Operand};
+use crate::op::{Op, Special, Strength, Varies};
 use crate::provenance::Provenance;
-use crate::{BlockId, Kernel, Op, Operand, Space, Special, Strength, Varies, cfg};
 
 /// How to count threads that leave the kernel through a `return` statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ impl Uniformity {
         let locals = |address: Operand| -> Vec<usize> {
             let reachable = provenance.of(address);
             let all = (0..kernel.objects.len()).filter(|&id| kernel.objects[id].space == Space::Local);
-            all.filter(|&id| reachable.may_reach(Region::Object(crate::ObjectId(id as u32)))).collect()
+            all.filter(|&id| reachable.may_reach(Region::Object(ObjectId(id as u32)))).collect()
         };
         let mut changed = true;
         while std::mem::take(&mut changed) {

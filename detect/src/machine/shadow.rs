@@ -4,14 +4,15 @@
 //! hierarchy that it is not ordered with. Blind spot: a third access can hide behind those two until a
 //! barrier has mended their races.
 
-use cufix_ir::{AtomicOp, Op, Scope, Space, Strength, WARP, address};
+use cufix_ir::conflict::{self, Conflict};
+use cufix_ir::{Space, Strength, WARP, address};
 use rustc_hash::FxHashMap;
 
 use super::order::{BlockSlot, Clocks, Time};
 use super::pages::{Cell, Mark};
 use super::program::{Pc, Program, Step};
 use super::sites::Sites;
-use crate::{Access, AccessKind, Race, Reach, Separation, ThreadId};
+use crate::{Access, AccessKind, Distance, Race, Separation, ThreadId};
 
 /// One execution of a step by a group of threads. Its index in the history is its time.
 #[derive(Clone, Copy, Default)]
@@ -26,12 +27,12 @@ pub struct Event {
 const RECENT_MEETINGS: usize = 32;
 
 /// Two times, their distance, whether each writes, and whether the later repeats the value.
-type Meeting = (Time, Time, Reach, [bool; 3]);
+type Meeting = (Time, Time, Distance, [bool; 3]);
 
 struct Met {
     race: Race,
     /// The last meeting whose sites were looked at.
-    separated: (Time, Time, Reach),
+    separated: (Time, Time, Distance),
 }
 
 pub struct History {
@@ -77,14 +78,9 @@ fn kind(step: &Step, writes: bool) -> AccessKind {
     }
 }
 
-/// Whether two unordered accesses are atomic with respect to each other.
-fn are_atomic(a: &Step, b: &Step, reach: Reach) -> bool {
-    let wide_enough = |step: &Step, other: &Step| match step.op.map(|op| op.strength()) {
-        Some(Strength::Atomic(scope, _)) => scope == Scope::Device || reach != Reach::Grid,
-        Some(Strength::Volatile) => step.polls || other.polls,
-        _ => false,
-    };
-    wide_enough(a, b) && wide_enough(b, a)
+/// The step's access, as [`conflict::classify`] wants it. `None` for a terminator, which makes none.
+fn described(step: &Step, writes: bool) -> Option<conflict::Access> {
+    Some(conflict::Access { polls: step.polls, peeks: step.guesses, ..conflict::Access::of(step.op?, writes) })
 }
 
 impl History {
@@ -147,17 +143,17 @@ impl<'a> Checker<'a> {
 
     /// How far apart the two threads are, if nothing orders `earlier` before `new`.
     #[inline(always)]
-    fn distance(&self, earlier: Mark, new: Mark) -> Option<Reach> {
+    fn distance(&self, earlier: Mark, new: Mark) -> Option<Distance> {
         let (time, other, thread) = (earlier.time, earlier.thread(), new.thread());
         if self.plainly_precedes(earlier, new) {
             return None;
         }
         let block = if time > self.own_since { self.clocks.slot } else { self.history.events[time as usize].block };
         if block != self.clocks.slot {
-            return (!self.clocks.has_learnt(block, other, time, thread)).then_some(Reach::Grid);
+            return (!self.clocks.has_learnt(block, other, time, thread)).then_some(Distance::Grid);
         }
         let ordered = if earlier.is_flying() { other == thread } else { self.clocks.orders_own(other, time, thread) };
-        (!ordered).then_some(if other / WARP == thread / WARP { Reach::Warp } else { Reach::Block })
+        (!ordered).then_some(if other / WARP == thread / WARP { Distance::Warp } else { Distance::Block })
     }
 
     #[inline(always)]
@@ -203,7 +199,7 @@ impl<'a> Checker<'a> {
 
     /// The lanes of one instruction mostly meet the same few earlier ones, and only the first meeting is news.
     #[inline(always)]
-    fn meet(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Reach) {
+    fn meet(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Distance) {
         let meeting = Some((earlier.time, touch.mark.time, reach, [earlier_writes, touch.writes, touch.repeats]));
         let slot = (earlier.time as usize * 3 + reach as usize) % RECENT_MEETINGS;
         if std::mem::replace(&mut self.history.recent[slot], meeting) != meeting {
@@ -212,23 +208,25 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn report(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Reach) {
+    fn report(&mut self, earlier: Mark, earlier_writes: bool, touch: Touch, reach: Distance) {
         let (program, history) = (self.program, &mut *self.history);
         let pcs = [earlier, touch.mark].map(|mark| history.pc_at(mark.time));
         let [first, second] = pcs.map(|pc| &program.steps[pc]);
-        if are_atomic(first, second, reach) {
+        let (Some(first), Some(second)) = (described(first, earlier_writes), described(second, touch.writes)) else {
             return;
-        }
-        let is_atomic = |step| kind(step, true) == AccessKind::Atomic;
-        let updates = |step: &Step| matches!(step.op, Some(Op::Atomic(op, ..)) if *op != AtomicOp::Exchange);
-        let harmless = match (earlier_writes, touch.writes) {
-            (true, true) => touch.repeats && !updates(first) && !updates(second),
-            // The reader has stored that very value itself.
-            (true, false) if reach != Reach::Grid && history.events[earlier.time as usize].is_unanimous => true,
-            (true, false) => second.guesses && is_atomic(first),
-            (false, _) => first.guesses && is_atomic(second),
         };
-        let key = (pcs[0] as u32, pcs[1] as u32, reach == Reach::Grid);
+        let same_value = match (earlier_writes, touch.writes) {
+            (true, true) => touch.repeats,
+            // The reader has stored that very value itself.
+            (true, false) => reach != Distance::Grid && history.events[earlier.time as usize].is_unanimous,
+            (false, _) => false,
+        };
+        let harmless = match conflict::classify(first, second, reach, same_value) {
+            Conflict::None | Conflict::MorallyStrong | Conflict::Tolerated => return,
+            Conflict::SameValue | Conflict::Peek => true,
+            Conflict::Harmful => false,
+        };
+        let key = (pcs[0] as u32, pcs[1] as u32, reach == Distance::Grid);
         // The example is a harmful meeting if there is one.
         if history.races.get(&key).is_none_or(|met| met.race.harmless && !harmless) {
             let (region, offset) = address::split(touch.address);
@@ -249,7 +247,7 @@ impl<'a> Checker<'a> {
         let Some(met) = history.races.get_mut(&key).filter(|met| met.race.harmless == harmless) else { return };
         met.race.reach = met.race.reach.max(reach);
         let meeting = (earlier.time, touch.mark.time, reach);
-        if reach != Reach::Grid && std::mem::replace(&mut met.separated, meeting) != meeting {
+        if reach != Distance::Grid && std::mem::replace(&mut met.separated, meeting) != meeting {
             let since = if earlier.is_flying() { touch.mark.time } else { earlier.time };
             let sites = self
                 .sites
@@ -257,13 +255,13 @@ impl<'a> Checker<'a> {
                 .map(|pc| program.steps[pc].id);
             let mut sites: Vec<_> = sites.collect();
             sites.sort_unstable();
-            met.race.separations.insert(Separation { sites, within_warp: reach == Reach::Warp });
+            met.race.separations.insert(Separation { sites, within_warp: reach == Distance::Warp });
         }
     }
 }
 
 #[inline(always)]
-fn remember(marks: &mut [Mark; 2], apart: [Option<Reach>; 2], new: Mark) {
+fn remember(marks: &mut [Mark; 2], apart: [Option<Distance>; 2], new: Mark) {
     if apart[0].is_some() && apart[0] >= apart[1] {
         marks[1] = marks[0];
     }

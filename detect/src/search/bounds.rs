@@ -38,7 +38,7 @@ impl Search<'_> {
                     trial.visits(inst) == 0 || trial.outcome.out_of_bounds.iter().any(|other| other.access.inst == inst)
                 });
                 let is_own_array = matches!(found.region, cufix_ir::address::Region::Object(_));
-                let places = vec![self.kernel.place_of(inst).clone()];
+                let places = vec![self.kernel.location_of(inst).clone()];
                 let is_certain =
                     always && !steering.data && !is_unknown(steering) && (is_own_array || !is_grid_guessed);
                 if is_certain && !findings.iter().any(|known| known.places == places) {

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::address::Region;
 use cufix_ir::flow::Flow;
-use cufix_ir::{InstId, Kernel, Op, Operand, Place, Space};
+use cufix_ir::{InstId, Kernel, Location, Op, Operand, Space};
 
 use super::influence::Influence;
 use super::space::Role;
 use super::trial::{Trial, identity, pair};
 use super::wellformed::{Avoided, Repairs};
 use super::{RUN_STEPS, Search, uncovered};
-use crate::{Absence, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Reach, Rule};
+use crate::{Absence, Distance, Divergence, Ending, Evidence, Exploration, Finding, Input, Outcome, Race, Rule};
 
 /// Witnesses of one race that are put right before it is left a note.
 const MAX_REPAIRS: usize = 4;
@@ -20,9 +20,9 @@ const MAX_SHRINKING_STEPS: u64 = 150_000_000;
 
 /// Keeps the gravest finding at each set of places.
 #[derive(Default)]
-struct Ledger(BTreeMap<(BTreeSet<Place>, u8), Finding>);
+struct Ledger(BTreeMap<(BTreeSet<Location>, u8), Finding>);
 
-fn key(finding: &Finding) -> (BTreeSet<Place>, u8) {
+fn key(finding: &Finding) -> (BTreeSet<Location>, u8) {
     match finding.evidence {
         Evidence::Race(_) => (finding.places.iter().cloned().collect(), 0),
         Evidence::Divergence(_) => (finding.places.iter().take(1).cloned().collect(), 1),
@@ -89,7 +89,7 @@ fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k str> {
         true => kernel.loops.iter().any(|it| it.contains(id.block) && it.contains(first.block)),
         false => first < id && id < second,
     };
-    let has_calls = !kernel.undefined_calls.is_empty() && race.reach != Reach::Grid;
+    let has_calls = !kernel.undefined_calls.is_empty() && race.reach != Distance::Grid;
     kernel.insts().take_while(|_| has_calls).find_map(|(id, inst)| match &inst.op {
         Op::External(what) if is_between(id) => Some(what.as_str()),
         _ => None,
@@ -97,7 +97,7 @@ fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k str> {
 }
 
 fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
-    let places = [race.first, race.second].map(|access| flow.kernel.place_of(access.inst).clone()).to_vec();
+    let places = [race.first, race.second].map(|access| flow.kernel.location_of(access.inst).clone()).to_vec();
     let rule = if is_benign(flow, race, outcome) { Rule::BenignRace } else { Rule::DataRace };
     Finding { rule, places, evidence: Evidence::Race(race.clone()), witness: input.clone() }
 }
@@ -110,7 +110,7 @@ fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Input, s
         Absence::AtBarrier(barrier) => (Rule::BarrierDivergence, Some(barrier)),
         Absence::WentRound => (Rule::BarrierDivergence, None),
     };
-    let places = [divergence.barrier].into_iter().chain(other).map(|inst| kernel.place_of(inst).clone()).collect();
+    let places = [divergence.barrier].into_iter().chain(other).map(|inst| kernel.location_of(inst).clone()).collect();
     Finding { rule, places, evidence: Evidence::Divergence(divergence.clone()), witness: input.clone() }
 }
 
@@ -118,10 +118,10 @@ fn why_unfinished(kernel: &Kernel, ending: &Ending) -> Option<String> {
     Some(match ending {
         Ending::Finished => return None,
         Ending::Rejected => "an assertion or a trap ended the run".to_owned(),
-        Ending::Fault(inst) => format!("an access through a null or wild pointer at {}", kernel.place_of(*inst)),
+        Ending::Fault(inst) => format!("an access through a null or wild pointer at {}", kernel.location_of(*inst)),
         Ending::OutOfSteps => "the step budget ran out before the kernel ended".to_owned(),
         Ending::Stuck => "threads wait for something that no simulated thread does".to_owned(),
-        Ending::Unsupported(inst, what) => format!("no model of {what}, at {}", kernel.place_of(*inst)),
+        Ending::Unsupported(inst, what) => format!("no model of {what}, at {}", kernel.location_of(*inst)),
     })
 }
 
@@ -131,7 +131,7 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
     outcome.races.iter().for_each(|race| ledger.add(race_finding(&flow, race, outcome, input)));
     outcome.divergences.iter().for_each(|divergence| ledger.add(divergence_finding(kernel, divergence, input, strict)));
     for found in &outcome.out_of_bounds {
-        let places = vec![kernel.place_of(found.access.inst).clone()];
+        let places = vec![kernel.location_of(found.access.inst).clone()];
         ledger.add(Finding {
             rule: Rule::OutOfBounds,
             places,

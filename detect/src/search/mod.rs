@@ -138,7 +138,7 @@ pub fn try_suggestions(
 
 /// The accesses and barriers on lines where none was reached.
 fn uncovered(kernel: &Kernel, targets: &[InstId], visits: impl Fn(InstId) -> u32) -> Vec<InstId> {
-    let line = |target: &InstId| Some(kernel.place_of(*target)).map(|place| (&place.path, place.line));
+    let line = |target: &InstId| Some(kernel.location_of(*target)).map(|place| (&place.path, place.line));
     let reached: BTreeSet<_> = targets.iter().filter(|target| visits(**target) > 0).map(line).collect();
     targets.iter().copied().filter(|target| !reached.contains(&line(target))).collect()
 }

@@ -5,7 +5,7 @@ use cufix_ir::{Dim3, Fill, InstId, Strength, Ty};
 use super::space::{Role, Space};
 use super::trial::Trial;
 use super::{GLANCE_STEPS, RUN_STEPS, Search, shape};
-use crate::{AccessKind, Ending, Input, Reach, Settings};
+use crate::{AccessKind, Distance, Ending, Input, Settings};
 
 /// Steps for the seeds of one kernel, after which only the first of each launch is run.
 const SEED_STEPS: u64 = 160_000_000;
@@ -156,7 +156,7 @@ impl Search<'_> {
             .filter(|race| race.first.inst == race.second.inst && race.first.kind == AccessKind::Write);
         // A single warp would hide a missing barrier, and fewer threads any race at all.
         let is_tiny = trial.input.launch.block.volume() < 32;
-        let clashes = overwrites.filter(|race| race.reach != Reach::Warp).count() + outcome.divergences.len();
+        let clashes = overwrites.filter(|race| race.reach != Distance::Warp).count() + outcome.divergences.len();
         let unreached = self.influence.targets.iter().filter(|&&target| trial.visits(target) == 0).count();
         let has_overrun = !trial.overruns().is_empty();
         [

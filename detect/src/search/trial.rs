@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cufix_ir::InstId;
 use cufix_ir::address::Region;
 
-use crate::{Ending, Input, Outcome, Race, Reach};
+use crate::{Distance, Ending, Input, Outcome, Race};
 
 pub struct Trial {
     pub input: Input,
@@ -22,7 +22,7 @@ pub fn pair(race: &Race) -> [InstId; 2] {
 
 /// What makes two runs' races the same race.
 pub fn identity(race: &Race) -> ([InstId; 2], bool) {
-    (pair(race), race.reach == Reach::Grid)
+    (pair(race), race.reach == Distance::Grid)
 }
 
 impl Trial {

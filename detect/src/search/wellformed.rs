@@ -11,7 +11,7 @@ use super::influence::Sources;
 use super::space::Role;
 use super::trial::{Trial, pair};
 use super::{GLANCE_STEPS, RUN_STEPS, Search};
-use crate::{Ending, Input, Race, Reach};
+use crate::{Distance, Ending, Input, Race};
 
 /// Wide, and with no small common multiples.
 const STRIDES: [u64; 8] = [4_111, 70_001, 9_007, 150_011, 21_011, 310_019, 43_003, 501_013];
@@ -104,7 +104,7 @@ impl Search<'_> {
     /// scatter, or the links of a structure that the kernel follows while it changes them.
     fn rests_on_contents(&self, race: &Race, flow: &Flow, by_data: [bool; 2]) -> bool {
         // One statement is several instructions when its function is called twice.
-        let [first, second] = pair(race).map(|inst| (self.kernel.place_of(inst), &self.kernel.inst(inst).op));
+        let [first, second] = pair(race).map(|inst| (self.kernel.location_of(inst), &self.kernel.inst(inst).op));
         let is_scatter = first == second && by_data != [false; 2];
         let avoids = |trial: &Trial| {
             let ran = |inst| trial.visits(inst) > 0;
@@ -200,7 +200,7 @@ impl Search<'_> {
         // then the caller must be ordering the work by its indices.
         let fills: &[Fill] = match by_data {
             [false, false] => &[],
-            _ if by_data == [true; 2] || race.reach == Reach::Grid => &[Fill::Rising, Fill::Spread, Fill::Shuffled],
+            _ if by_data == [true; 2] || race.reach == Distance::Grid => &[Fill::Rising, Fill::Spread, Fill::Shuffled],
             _ if is_distinct || self.is_gather(race, by_data) => &[],
             _ => &[Fill::Shuffled],
         };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use cufix_ir::Place;
+use cufix_ir::Location;
 use regex::Regex;
 
 static LINE: LazyLock<Regex> = LazyLock::new(|| {
@@ -14,7 +14,7 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Error {
     pub message: String,
     /// Where it is, then each expansion or instantiation that led there.
-    pub places: Vec<Place>,
+    pub places: Vec<Location>,
 }
 
 impl std::fmt::Display for Error {
@@ -31,7 +31,7 @@ pub fn errors(diagnostics: &str) -> Vec<Error> {
     for parts in diagnostics.lines().filter_map(|line| LINE.captures(line)) {
         let number = |group: usize| parts.get(group)?.as_str().parse().ok();
         let place = parts.get(1).zip(number(2).zip(number(3)));
-        let place = place.map(|(path, (line, column))| Place {
+        let place = place.map(|(path, (line, column))| Location {
             path: crate::display_path(Path::new(path.as_str())),
             line,
             column,

@@ -1,6 +1,6 @@
 //! What other files of a program can call or launch.
 
-use cufix_ir::Place;
+use cufix_ir::Location;
 use inkwell::context::Context;
 
 use super::Unit;
@@ -10,7 +10,7 @@ use crate::{llvm, names};
 #[derive(Default)]
 pub struct Exports {
     /// The first line of each kernel and device function that another file needs only to declare.
-    pub functions: Vec<Place>,
+    pub functions: Vec<Location>,
     pub has_main: bool,
 }
 

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cufix_ir::{Kernel, Place, SiteId};
+use cufix_ir::{Kernel, Location, SiteId};
 use cufix_rewrite::{Edit, Site, Source};
 
 pub(crate) use self::cache::write_whole;
@@ -164,7 +164,7 @@ impl Compiler {
 
     /// The kernels again, with a marker at each site of each function that they run.
     pub fn mark(&self, unit: &Unit, kernels: &[&Kernel]) -> Result<Marked, CompileError> {
-        let places: BTreeSet<&Place> =
+        let places: BTreeSet<&Location> =
             kernels.iter().flat_map(|kernel| kernel.spans.frames()).map(|frame| &frame.place).collect();
         let mut sites: Vec<(Arc<Source>, Site)> = Vec::new();
         for source in unit.sources().values() {

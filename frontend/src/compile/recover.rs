@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use cufix_ir::{Place, SiteId};
+use cufix_ir::{Location, SiteId};
 use cufix_rewrite::{Edit, Piece, Site, Source, Text, apply, original_offset};
 use regex::Regex;
 
@@ -30,7 +30,7 @@ pub enum LeftOut {
     Torch(String),
     Header(String),
     /// A statement or declaration, with the compiler's message.
-    Code(Place, String),
+    Code(Location, String),
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use cufix_ir::{Expr, Kernel, LaunchFacts, Place};
+use cufix_ir::{Expr, Kernel, LaunchFacts, Location};
 
 use super::algebra::{FALSE, TRUE};
 use super::program::{Callers, Program};
@@ -18,7 +18,7 @@ const MAX_READINGS: usize = 160;
 
 pub struct Contexts<'a> {
     pub program: &'a Program,
-    pub place_of: &'a dyn Fn(Value) -> Option<Place>,
+    pub location_of: &'a dyn Fn(Value) -> Option<Location>,
     pub kernel: &'a Kernel,
     pub stub: Value,
     /// As for a [`Slicer`].
@@ -63,7 +63,7 @@ impl Contexts<'_> {
         if site.can_be_read(self.program) {
             return self.widen(site, &mut Vec::new(), limit, &mut MAX_READINGS.clone());
         }
-        let unknown = || LaunchFacts { place: (self.place_of)(site.call), ..evidence::alone(self.kernel) };
+        let unknown = || LaunchFacts { place: (self.location_of)(site.call), ..evidence::alone(self.kernel) };
         self.for_all_callers(Ways { live: Vec::from_iter(self.doubts().then(unknown)), dead: Vec::new() })
     }
 
@@ -135,7 +135,7 @@ impl Contexts<'_> {
 
     /// `calls` end with the site's own.
     fn read_with(&self, slicer: &mut Slicer, site: Site, calls: &[Value]) -> Reading {
-        let place = calls.iter().rev().find_map(|&call| (self.place_of)(call));
+        let place = calls.iter().rev().find_map(|&call| (self.location_of)(call));
         let unknown = |has_inputs| {
             let facts = LaunchFacts { place: place.clone(), ..evidence::alone(self.kernel) };
             Reading::Live { facts: vec![facts], has_inputs }
@@ -165,7 +165,8 @@ impl Contexts<'_> {
         let dims = passed.grid.iter().chain(&passed.block).chain([&passed.shared]).chain(&pointers);
         let has_inputs = dims.chain(&passed.args).any(|value| slicer.is_input(value));
 
-        let origin = |inst| (self.place_of)(inst).or(place.clone()).map_or_else(String::new, |place| place.to_string());
+        let origin =
+            |inst| (self.location_of)(inst).or(place.clone()).map_or_else(String::new, |place| place.to_string());
         let holding: Vec<Expr> = conditions.iter().map(|(condition, _)| condition.clone()).collect();
         let guards: Vec<_> = conditions.into_iter().map(|(condition, inst)| (condition, origin(inst))).collect();
         let pairs = slicer.possible_aliases(self.kernel, &passed.args, &holding);

@@ -103,7 +103,7 @@ impl Reader<'_> {
                 }
             };
             let mut state = |need: &Expr, what: &str, span| {
-                let origin = format!("{what} at {}", kernel.spans.place(span));
+                let origin = format!("{what} at {}", kernel.spans.location(span));
                 origins.extend(algebra::conjuncts(need).into_iter().map(|part| (part, origin.clone())));
             };
             state(&need, "assert", block.end_span);

@@ -38,7 +38,7 @@ mod tidy;
 mod unknowns;
 mod writes;
 
-use cufix_ir::{Kernel, LaunchFacts, Place};
+use cufix_ir::{Kernel, LaunchFacts, Location};
 use inkwell::context::Context;
 use rustc_hash::FxHashMap;
 
@@ -85,7 +85,7 @@ impl Hosts {
         modules.iter().for_each(prepare::prepare);
         let program = Program::new(&modules, &sides, has_every_caller, unit.arch());
         let maps: Vec<SourceMap> = sides.iter().map(|side| SourceMap::new(&side.text, &side.result.edits)).collect();
-        let place_of = |inst: Value| -> Option<Place> {
+        let location_of = |inst: Value| -> Option<Location> {
             let mut stack = std::iter::successors(inst.location(), |at| at.inlined_at());
             stack.find_map(|at| {
                 let mut places = maps.iter().map(|map| map.place(&at.file(), at.line(), at.column()));
@@ -103,7 +103,8 @@ impl Hosts {
             let sites: Vec<_> = sites.iter().filter(|site| site.may_start(&program, stub, is_address_taken)).collect();
             let read = |site, is_wary| {
                 let has_doubts = Default::default();
-                let contexts = Contexts { program: &program, place_of: &place_of, kernel, stub, is_wary, has_doubts };
+                let contexts =
+                    Contexts { program: &program, location_of: &location_of, kernel, stub, is_wary, has_doubts };
                 (contexts.ways(site, (MAX_WAYS / sites.len()).max(3)), contexts.has_doubts.get())
             };
             let (mut trusted, mut wary) = (Ways::default(), Ways::default());

@@ -24,7 +24,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cufix_ir::{
-    Frame, Kernel, Object, ObjectId, Op, Operand, Param, Place, Space, SpanId, Spans, Strength, Terminator, Ty,
+    Frame, Kernel, Location, Object, ObjectId, Op, Operand, Param, Space, SpanId, Spans, Strength, Terminator, Ty,
 };
 use cufix_ir::{address, cfg};
 use inkwell::context::Context;
@@ -35,7 +35,7 @@ use self::function::Call;
 use self::prepare::Prepared;
 pub use self::source_effects::source_effects;
 pub use self::source_map::SourceMap;
-use crate::llvm::{self, Kind, Layout, Location, Type, Value};
+use crate::llvm::{self, DebugLocation, Kind, Layout, Type, Value};
 use crate::{CompileError, names};
 
 const MAX_PARAMETER_BYTES: u64 = 32_764;
@@ -54,10 +54,10 @@ pub fn kernels(
         let symbol = function.name();
         (is_user && wanted(names::base_symbol(&symbol), &names::readable(&symbol))).then_some((function, place))
     });
-    let chosen: Vec<(Value, Place)> = chosen.collect();
+    let chosen: Vec<(Value, Location)> = chosen.collect();
     let prepared = prepare::prepare(&module, &chosen.iter().map(|(function, _)| *function).collect::<Vec<_>>());
     // A fault of cufix's own in one kernel should not cost the file its others.
-    let contained = |(function, place): (Value, Place)| {
+    let contained = |(function, place): (Value, Location)| {
         let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, (function, place.clone()), false, body);
         catch_unwind(AssertUnwindSafe(|| with(|lowering, function| lowering.kernel_body(function))))
             .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported("code that made cufix fail".to_owned())))
@@ -74,7 +74,7 @@ struct Lowering<'a> {
     map: &'a SourceMap<'a>,
     out: Builder,
     spans: Spans,
-    span_ids: FxHashMap<(Location, Option<SpanId>), SpanId>,
+    span_ids: FxHashMap<(DebugLocation, Option<SpanId>), SpanId>,
     params: Vec<Param>,
     param_values: Vec<Operand>,
     objects: Vec<Object>,
@@ -94,7 +94,7 @@ struct Lowering<'a> {
 fn lower(
     module: &Prepared,
     map: &SourceMap,
-    (function, place): (Value, Place),
+    (function, place): (Value, Location),
     is_child: bool,
     body: fn(&mut Lowering, Value),
 ) -> Kernel {
@@ -145,11 +145,11 @@ fn lower(
     kernel
 }
 
-fn trapping_loops(kernel: &Kernel, tests: &BTreeSet<SpanId>) -> Vec<Place> {
+fn trapping_loops(kernel: &Kernel, tests: &BTreeSet<SpanId>) -> Vec<Location> {
     let doomed = cfg::doomed(kernel, |_| false);
     let traps = |end: &Terminator| matches!(end, Terminator::Branch(_, [body, _]) if doomed[body.to.index()]);
     let found = kernel.blocks.iter().filter(|block| tests.contains(&block.end_span) && traps(&block.end));
-    found.map(|block| kernel.spans.place(block.end_span).clone()).collect()
+    found.map(|block| kernel.spans.location(block.end_span).clone()).collect()
 }
 
 /// A global with no initialiser is there for the host or another kernel to fill, unless it is a small
@@ -249,7 +249,7 @@ impl Lowering<'_> {
     }
 
     /// `caller` is the span of the call that cufix, and not LLVM, expanded this code at.
-    fn span(&mut self, location: Location, caller: Option<SpanId>) -> SpanId {
+    fn span(&mut self, location: DebugLocation, caller: Option<SpanId>) -> SpanId {
         if let Some(&known) = self.span_ids.get(&(location, caller)) {
             return known;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_ir::Place;
+use cufix_ir::Location;
 use cufix_rewrite::{Edit, Text, apply, original_offset};
 use rustc_hash::FxHashMap;
 
@@ -32,7 +32,7 @@ impl<'a> SourceMap<'a> {
     }
 
     /// The place, and whether it is in the user's own code.
-    pub fn place(&self, file: &str, line: u32, column: u32) -> (Place, bool) {
+    pub fn place(&self, file: &str, line: u32, column: u32) -> (Location, bool) {
         let path = self
             .paths
             .borrow_mut()
@@ -43,12 +43,12 @@ impl<'a> SourceMap<'a> {
             (Some(source), Some(edited)) => {
                 (source.place_at((edited.original_offset)(edited.text.offset(line, column))), true)
             }
-            (source, _) => (Place { path, line, column: column.max(1) }, source.is_some()),
+            (source, _) => (Location { path, line, column: column.max(1) }, source.is_some()),
         }
     }
 
     /// Whether a jump at this place comes from a `return` statement.
-    pub fn is_return(&self, place: &Place) -> bool {
+    pub fn is_return(&self, place: &Location) -> bool {
         let spelt = self.text.sources.get(&place.path).is_some_and(|source| {
             let rest = source.text.bytes[source.offset_of(place)..].strip_prefix(b"return");
             rest.and_then(<[u8]>::first).is_some_and(|&next| next != b'_' && !next.is_ascii_alphanumeric())

@@ -1,22 +1,40 @@
-//! What the user and the kernel demand of a launch, as against what the host code does.
+//! Checks preconditions against the launches that the host code spells out.
+//!
+//! A precondition (a `requires`, an `assert` on the arguments, `__launch_bounds__`) becomes a guard, which takes the
+//! launches that fail it out of the analysis. If the host really makes such a launch, a proof would be vacuous for it.
+//! Blind spot: only constants and short lists of values are tried, never a free variable.
 
-use crate::{ArgFact, Expr, LaunchFacts, Pure, Ty, VarKind};
+use crate::arithmetic::Pure;
+use crate::expr::Expr;
+use crate::facts::{ArgFact, LaunchFacts, VarKind, Violation};
+use crate::origin::Origin;
+use crate::ty::Ty;
 
 const MOST_TRIED: usize = 4096;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Demands {
-    /// Each `requires`, over the variables of [`LaunchFacts::unknown`].
-    pub required: Vec<Expr>,
-    /// A launch that the host code makes and a demand rules out, in words.
-    pub broken: Option<String>,
-}
-
 impl LaunchFacts {
-    /// Notes it if the host code spells out a launch that fails one of the conditions which `demand` puts on it.
-    pub fn check_demand(&mut self, origin: &str, demand: impl Fn(&LaunchFacts) -> Vec<Expr>) {
+    /// Records a `requires`, over the variables of [`LaunchFacts::unknown`], for [`LaunchFacts::generalised`].
+    pub fn add_precondition(&mut self, condition: Expr) {
+        self.demands.required.push(condition);
+    }
+
+    /// A launch that the host code makes and a precondition rules out. No proof or removal may ignore it.
+    pub fn violation(&self) -> Option<&Violation> {
+        self.demands.broken.as_ref()
+    }
+
+    pub fn set_violation(&mut self, violation: Option<Violation>) {
+        self.demands.broken = violation;
+    }
+
+    /// Records a violation if the host code spells out a launch that fails one of the `conditions` on it.
+    pub fn check_precondition(&mut self, origin: &Origin, conditions: impl Fn(&LaunchFacts) -> Vec<Expr>) {
+        self.check_demand(&origin.to_string(), conditions);
+    }
+
+    pub fn check_demand(&mut self, origin: &str, conditions: impl Fn(&LaunchFacts) -> Vec<Expr>) {
         let Some(place) = &self.place else { return };
-        if self.with_each_constant().iter().flat_map(demand).any(|condition| self.spells_out_failure(&condition)) {
+        if self.with_each_constant().iter().flat_map(conditions).any(|condition| self.spells_out_failure(&condition)) {
             self.demands.broken.get_or_insert(format!("the launch at {place} breaks a condition ({origin})"));
         }
     }

@@ -1,0 +1,4 @@
+//! Names from earlier releases.
+
+#[deprecated = "use `Distance`"]
+pub type Reach = cufix_ir::conflict::Distance;
