@@ -10,21 +10,23 @@ use ureq::http::{Request, Response};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use url::Url;
 
-use super::{RepositoryName, address};
+use super::address;
+use crate::cli::values::RepositoryName;
+use crate::runtime::console;
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_TRIES: u32 = 4;
 const MAX_PAGES: usize = 100;
 /// In seconds. The first is what GitHub asks for when it names no time.
-const USUAL_WAIT: u64 = 60;
-const LONGEST_WAIT: u64 = 600;
+const DEFAULT_WAIT: u64 = 60;
+const MAX_WAIT: u64 = 600;
 
 pub struct Api {
     root: Url,
     token: Option<String>,
     agent: ureq::Agent,
     /// The certificate authorities to trust in place of the public ones.
-    authorities: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
 }
 
 pub struct PullRequest {
@@ -36,7 +38,7 @@ pub struct PullRequest {
     pub head: String,
 }
 
-struct Answer {
+struct Reply {
     status: u16,
     json: Value,
     next_page: Option<String>,
@@ -45,8 +47,8 @@ struct Answer {
     wait: Option<u64>,
 }
 
-impl Answer {
-    fn read(mut response: Response<ureq::Body>) -> Result<Answer, ureq::Error> {
+impl Reply {
+    fn read(mut response: Response<ureq::Body>) -> Result<Reply, ureq::Error> {
         let json = serde_json::from_slice(&response.body_mut().with_config().limit(64 << 20).read_to_vec()?)
             .unwrap_or(Value::Null);
         let header = |name: &str| response.headers().get(name)?.to_str().ok();
@@ -57,7 +59,7 @@ impl Answer {
         let next_page = next.and_then(|link| Some(link.split_once('<')?.1.split_once('>')?.0.to_owned()));
         let location = header("location").map(str::to_owned);
         let wait = number("retry-after").or(reset.map(|reset| reset.saturating_sub(now) + 1));
-        Ok(Answer { status: response.status().as_u16(), json, next_page, location, wait })
+        Ok(Reply { status: response.status().as_u16(), json, next_page, location, wait })
     }
 
     fn message(&self) -> String {
@@ -70,22 +72,23 @@ impl Answer {
         all.join(": ").replace(char::is_control, " ")
     }
 
-    /// 403 and 422 each have a meaning that passes with time, and one that does not.
-    fn pause(&self, tries: u32) -> Option<u64> {
+    /// The seconds to wait before another try, if one can help. GitHub uses 403 and 422 both for rate limits and for
+    /// lasting refusals, and only its message tells them apart.
+    fn retry_delay(&self, tries: u32) -> Option<u64> {
         let says = |words: &[&str]| words.iter().any(|it| self.message().to_lowercase().contains(it));
         let is_limit = self.wait.is_some() || says(&["rate limit", "too quickly", "spam", "abuse"]);
         match self.status {
             403 | 422 if !is_limit => None,
-            403 | 422 | 429 => Some(self.wait.unwrap_or(USUAL_WAIT << (tries - 1))),
+            403 | 422 | 429 => Some(self.wait.unwrap_or(DEFAULT_WAIT << (tries - 1))),
             500.. => Some(self.wait.unwrap_or(1 << (tries - 1))),
             _ => None,
         }
     }
 
-    fn success(self, doing: &str) -> Result<Answer> {
+    fn success(self, doing: &str) -> Result<Reply> {
         let advice = match self.status {
             200..300 => return Ok(self),
-            _ if self.pause(1).is_some() => "try again later",
+            _ if self.retry_delay(1).is_some() => "try again later",
             401 => "GITHUB_TOKEN is not valid",
             403 => {
                 "the token needs the permissions `pull-requests: write` and `contents: write`, and in a workflow the \
@@ -99,13 +102,13 @@ impl Answer {
 }
 
 impl Api {
-    pub fn new(root: &str, token: Option<String>, authorities: Option<PathBuf>) -> Result<Api> {
+    pub fn new(root: &str, token: Option<String>, ca_file: Option<PathBuf>) -> Result<Api> {
         let root = Url::parse(root).ok().filter(Url::has_host).context("GITHUB_API_URL is not an address")?;
         #[allow(deprecated, reason = "the other provider takes minutes to build")]
         let provider = rustls::crypto::ring::default_provider();
         _ = provider.install_default();
         let trusted = |file: &Path| certificates(file).with_context(|| format!("SSL_CERT_FILE: {}", file.display()));
-        let roots = authorities.as_deref().map(trusted).transpose()?.unwrap_or(RootCerts::WebPki);
+        let roots = ca_file.as_deref().map(trusted).transpose()?.unwrap_or(RootCerts::WebPki);
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             // ureq would send the token to another port, and would not send a body again.
@@ -113,7 +116,7 @@ impl Api {
             .tls_config(TlsConfig::builder().root_certs(roots).build())
             .timeout_global(Some(Duration::from_secs(60)))
             .user_agent(concat!("cufix/", env!("CARGO_PKG_VERSION")));
-        Ok(Api { root, token, agent: config.build().into(), authorities })
+        Ok(Api { root, token, agent: config.build().into(), ca_file })
     }
 
     /// The header that lets git in, if the address is on the API's own server.
@@ -122,8 +125,8 @@ impl Api {
         self.basic().filter(|_| is_own).map(|credentials| format!("Authorization: Basic {credentials}"))
     }
 
-    pub fn authorities(&self) -> Option<&Path> {
-        self.authorities.as_deref()
+    pub fn ca_file(&self) -> Option<&Path> {
+        self.ca_file.as_deref()
     }
 
     fn basic(&self) -> Option<String> {
@@ -141,7 +144,7 @@ impl Api {
     }
 
     /// Follows redirects, as to a repository that was renamed, within the API's own scheme, host and port.
-    fn send(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Answer> {
+    fn send(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Reply> {
         let (mut url, mut request) = (Url::parse(url)?, (method, body));
         for _ in 0..=MAX_REDIRECTS {
             let server = url.origin().ascii_serialization();
@@ -149,17 +152,17 @@ impl Api {
                 url.origin() == self.root.origin(),
                 "the API pointed to another server, {server}, which gets no token"
             );
-            let answer = self.send_patiently(request.0, url.as_str(), request.1)?;
-            match (answer.status, &answer.location) {
+            let reply = self.send_with_retries(request.0, url.as_str(), request.1)?;
+            match (reply.status, &reply.location) {
                 (301 | 302 | 307 | 308, Some(location)) => url = url.join(location)?,
                 (303, Some(location)) => (url, request) = (url.join(location)?, ("GET", None)),
-                _ => return Ok(answer),
+                _ => return Ok(reply),
             }
         }
         bail!("the API's redirects have no end")
     }
 
-    fn send_patiently(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Answer> {
+    fn send_with_retries(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Reply> {
         let mut tries = 0;
         loop {
             tries += 1;
@@ -175,40 +178,40 @@ impl Api {
                 }
                 None => self.agent.run(request.body(())?),
             };
-            let answer = response.and_then(Answer::read);
-            if let Some(error) = answer.as_ref().err().filter(|error| error.to_string().contains("certificate")) {
+            let reply = response.and_then(Reply::read);
+            if let Some(error) = reply.as_ref().err().filter(|error| is_certificate_error(error)) {
                 bail!("cannot trust GitHub's API (SSL_CERT_FILE names the authorities to trust): {error}");
             }
-            match answer.as_ref().map_or(Some(1 << (tries - 1)), |answer| answer.pause(tries)) {
-                Some(seconds) if tries < MAX_TRIES && seconds <= LONGEST_WAIT => {
-                    crate::tell(format_args!("GitHub is busy or out of reach; trying again in {seconds} s"));
+            match reply.as_ref().map_or(Some(1 << (tries - 1)), |reply| reply.retry_delay(tries)) {
+                Some(seconds) if tries < MAX_TRIES && seconds <= MAX_WAIT => {
+                    console::notice(format_args!("GitHub is busy or out of reach; trying again in {seconds} s"));
                     std::thread::sleep(Duration::from_secs(seconds));
                 }
-                _ => return answer.context("cannot reach GitHub's API"),
+                _ => return reply.context("cannot reach GitHub's API"),
             }
         }
     }
 
     pub fn clone_url(&self, name: &RepositoryName) -> Result<String> {
-        let answer = self.send("GET", &self.url(name, ""), None)?.success("find the repository")?;
-        Ok(answer.json["clone_url"].as_str().context("GitHub gave no address to clone from")?.to_owned())
+        let reply = self.send("GET", &self.url(name, ""), None)?.success("find the repository")?;
+        Ok(reply.json["clone_url"].as_str().context("GitHub gave no address to clone from")?.to_owned())
     }
 
-    /// All that were ever made from this branch, the newest first.
+    /// All the pull requests ever made from this branch, the newest first.
     pub fn pull_requests(&self, name: &RepositoryName, branch: &str) -> Result<Vec<PullRequest>> {
         let query = [("state", "all"), ("head", &format!("{}:{branch}", name.owner)), ("per_page", "100")];
         let (mut all, mut page) = (Vec::new(), Url::parse_with_params(&self.url(name, "/pulls"), query)?.to_string());
         for _ in 0..MAX_PAGES {
-            let answer = self.send("GET", &page, None)?.success("list the pull requests")?;
+            let reply = self.send("GET", &page, None)?.success("list the pull requests")?;
             // Anyone's fork can have a branch of the same name.
             let is_own = |it: &&Value| {
                 let [from, to] = ["head", "base"].map(|end| it[end]["repo"]["full_name"].as_str());
                 it["head"]["ref"] == branch && from.zip(to).is_none_or(|(from, to)| from == to)
             };
             all.extend(
-                answer.json.as_array().context("GitHub gave no list of pull requests")?.iter().filter(is_own).map(read),
+                reply.json.as_array().context("GitHub gave no list of pull requests")?.iter().filter(is_own).map(read),
             );
-            let Some(next) = answer.next_page else {
+            let Some(next) = reply.next_page else {
                 all.sort_by_key(|it| std::cmp::Reverse(it.number));
                 return Ok(all);
             };
@@ -227,15 +230,25 @@ impl Api {
     ) -> Result<Option<PullRequest>> {
         let request = json!({"head": head, "base": base, "title": title, "body": body});
         match self.send("POST", &self.url(name, "/pulls"), Some(&request))? {
-            answer if answer.status == 422 && answer.message().contains("already exists") => Ok(None),
-            answer => Ok(Some(read(&answer.success("open the pull request")?.json))),
+            reply if reply.status == 422 && reply.message().contains("already exists") => Ok(None),
+            reply => Ok(Some(read(&reply.success("open the pull request")?.json))),
         }
     }
 
     pub fn change(&self, name: &RepositoryName, number: u64, fields: &Value) -> Result<()> {
-        let answer = self.send("PATCH", &self.url(name, &format!("/pulls/{number}")), Some(fields))?;
-        answer.success("change the pull request").map(drop)
+        let reply = self.send("PATCH", &self.url(name, &format!("/pulls/{number}")), Some(fields))?;
+        reply.success("change the pull request").map(drop)
     }
+}
+
+/// Such an error does not go away with a retry. ureq passes it on either directly or inside an I/O error.
+fn is_certificate_error(error: &ureq::Error) -> bool {
+    let tls = match error {
+        ureq::Error::Rustls(error) => Some(error),
+        ureq::Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),
+        _ => None,
+    };
+    matches!(tls, Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented))
 }
 
 fn certificates(file: &Path) -> Result<RootCerts> {

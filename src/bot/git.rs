@@ -13,19 +13,20 @@ use tempfile::TempDir;
 use url::Url;
 
 use super::api::Api;
+use super::environment;
 
 const NAME: &str = "cufix";
 const EMAIL: &str = "bot@cufix.invalid";
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
 
-/// Settings for git.
+/// The git settings that define `origin` and how to log in to it.
 pub struct Remote(Vec<(String, String)>);
 
 impl Remote {
     pub fn new(fetch: &str, push: &str, api: &Api) -> Remote {
         // git built with GnuTLS does not read SSL_CERT_FILE.
-        let authorities = api.authorities().map(|file| ("http.sslCAInfo".to_owned(), file.display().to_string()));
-        let mut settings = Vec::from_iter(authorities);
+        let ca_file = api.ca_file().map(|file| ("http.sslCAInfo".to_owned(), file.display().to_string()));
+        let mut settings = Vec::from_iter(ca_file);
         for (key, address) in [("url", fetch), ("pushurl", push)] {
             let own = Url::parse(address).ok().and_then(|url| Some((api.git_header(&url)?, url)));
             let address = own.map_or(address.to_owned(), |(header, mut url)| {
@@ -97,13 +98,13 @@ fn text(git: &mut Command) -> Result<String> {
 }
 
 impl Git {
-    /// Puts a question to the user's own repository.
-    pub fn ask(checkout: &Path, words: &[&str]) -> Result<String> {
+    /// Runs a read-only command in the user's own repository.
+    pub fn query(checkout: &Path, words: &[&str]) -> Result<String> {
         text(command().current_dir(checkout).args(words))
     }
 
     pub fn root_of(folder: &Path) -> Result<PathBuf> {
-        let root = Git::ask(folder, &["rev-parse", "--show-toplevel"]);
+        let root = Git::query(folder, &["rev-parse", "--show-toplevel"]);
         Ok(Path::new(&root.context("`cufix pr` needs a git checkout, or --repo")?).canonicalize()?)
     }
 
@@ -124,7 +125,7 @@ impl Git {
         let mut git = command();
         git.current_dir(self.folder.path()).env("GIT_DIR", self.store()).args(words);
         // The user's own settings may come the same way.
-        let first = super::variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        let first = environment::variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
         for (index, (key, value)) in (first..).zip(&self.remote.0) {
             git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
@@ -141,7 +142,7 @@ impl Git {
         git
     }
 
-    /// With the commit before it, which shows what it changed.
+    /// Fetches a commit and its parent, which shows what it changed.
     pub fn fetch(&self, reference: &str) -> Result<String> {
         output(&mut self.git(&[
             "fetch",
@@ -159,7 +160,7 @@ impl Git {
         Ok(self.branches(&reference)?.iter().any(|found| found == name))
     }
 
-    /// The names of those on `origin` that a pattern of `git ls-remote` finds.
+    /// The branches on `origin` that a pattern of `git ls-remote` finds.
     pub fn branches(&self, pattern: &str) -> Result<Vec<String>> {
         let found = text(&mut self.git(&["ls-remote", "origin", pattern]))?;
         Ok(found.lines().filter_map(|line| Some(line.split_once("\trefs/heads/")?.1.to_owned())).collect())
@@ -231,7 +232,7 @@ impl Git {
             let mut copy = tempfile::tempfile()?;
             copy.write_all(new)?;
             copy.rewind()?;
-            // Line ends are turned back only if the checkout has turned them.
+            // Line ends are converted back only if the checkout has converted them.
             let stored = output(
                 self.git(&["cat-file", "blob"]).arg(OsStr::from_bytes(&[b":0:", path.as_os_str().as_bytes()].concat())),
             )?;

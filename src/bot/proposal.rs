@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::baseline;
-use crate::options::Job;
-use crate::render::{self, counted, kernel_names};
-use crate::report::{Finding, Report, Status};
+use crate::cli::options::Job;
+use crate::render::words;
+use crate::report::fingerprint::{self, FindingKey};
+use crate::report::{Finding, Report, Status, coverage};
 
 /// GitHub's limit is 65,536 characters; the rest is for the closing lines.
 const MAX_BODY_BYTES: usize = 64_000;
 const MAX_SPAN_CHARACTERS: usize = 1_500;
-const MAX_REMEMBERED: usize = 1_500;
-const MARK: &str = "<!-- cufix 1 ";
+const MAX_DIGESTS: usize = 1_500;
+const METADATA_START: &str = "<!-- cufix 1 ";
 const WITHDRAWN: &str = "withdrawn";
 
 pub struct Proposal {
@@ -22,22 +22,23 @@ pub struct Proposal {
     pub body: String,
 }
 
-/// What the first line of one of the bot's pull requests says.
+/// The state that the bot stores in the first line of a pull request's body.
 #[derive(Default)]
-pub struct Memory {
+pub struct Metadata {
     pub id: String,
+    /// The fingerprints of the findings that the patch fixes.
     pub findings: Vec<String>,
-    /// See [`super::scope`].
-    pub marks: BTreeSet<String>,
+    /// See [`super::open_request`].
+    pub digests: BTreeSet<String>,
 }
 
-impl Memory {
-    pub fn of(body: &str) -> Memory {
-        let words = body.strip_prefix(MARK).and_then(|rest| rest.split_once("-->")).unwrap_or_default().0;
+impl Metadata {
+    pub fn of(body: &str) -> Metadata {
+        let words = body.strip_prefix(METADATA_START).and_then(|rest| rest.split_once("-->")).unwrap_or_default().0;
         let mut words = words.split_whitespace().map(str::to_owned);
         let id = words.next().unwrap_or_default();
-        let (marks, findings): (Vec<_>, _) = words.partition(|word| word.contains(':'));
-        Memory { id, findings, marks: marks.into_iter().collect() }
+        let (digests, findings): (Vec<_>, _) = words.partition(|word| word.contains(':'));
+        Metadata { id, findings, digests: digests.into_iter().collect() }
     }
 
     /// Whether the bot closed it, and not a person.
@@ -47,44 +48,49 @@ impl Memory {
 }
 
 pub fn withdrawal() -> String {
-    format!("{MARK}{WITHDRAWN} -->\ncufix closed this pull request: the base branch no longer needs its changes.\n")
+    format!(
+        "{METADATA_START}{WITHDRAWN} -->\ncufix closed this pull request: the base branch no longer needs its changes.\n"
+    )
 }
 
 impl Proposal {
-    pub fn new(report: &Report, job: Job, root: &Path, marks: &[String]) -> Proposal {
+    pub fn new(report: &Report, job: Job, root: &Path, digests: &[String]) -> Proposal {
         let lines = report.patch.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"@@"));
         let id = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&lines.collect::<Vec<_>>().join(&b'\n')));
-        let mended: Vec<&[Finding]> = report.alike().filter(|alike| alike[0].fix.is_some()).collect();
-        let known = baseline::identities(mended.iter().copied().flatten(), root, |at| report.code(at));
-        let known = known.iter().take(MAX_REMEMBERED).map(baseline::Identity::fingerprint);
-        let known: Vec<String> = known.chain(marks.iter().take(MAX_REMEMBERED).cloned()).collect();
+        let fixed: Vec<&[Finding]> = report.finding_groups().filter(|group| group[0].fix.is_some()).collect();
+        let known = fingerprint::keys(fixed.iter().copied().flatten(), root, |at| report.code(at));
+        let known = known.iter().take(MAX_DIGESTS).map(FindingKey::fingerprint);
+        let known: Vec<String> = known.chain(digests.iter().take(MAX_DIGESTS).cloned()).collect();
         let (title, opening) = match job {
             Job::Bugs => (
-                format!("Fix {} in CUDA kernels", counted(mended.len(), "synchronization bug")),
+                format!("Fix {} in CUDA kernels", words::counted(fixed.len(), "synchronization bug")),
                 "cufix simulated this repository's kernels and found the bugs below. It compiled the patched source and \
                  searched it again. Nothing was run on a GPU.",
             ),
             Job::Redundant => (
-                format!("Remove {} from CUDA kernels", counted(mended.len(), "redundant barrier")),
+                format!("Remove {} from CUDA kernels", words::counted(fixed.len(), "redundant barrier")),
                 "cufix proved that nothing needs the barriers below, for the launches and the build that it could see. \
                  `// cufix: keep` keeps one.",
             ),
         };
-        let mut body = format!("{MARK}{id} {} -->\n{opening}\n", known.join(" "));
-        for (done, alike) in mended.iter().enumerate() {
-            let section = section(report, done + 1, alike);
+        let mut body = format!("{METADATA_START}{id} {} -->\n{opening}\n", known.join(" "));
+        for (done, group) in fixed.iter().enumerate() {
+            let section = section(report, done + 1, group);
             if body.len() + section.len() > MAX_BODY_BYTES {
                 body += &format!(
-                    "\nThe patch also mends {}, with no room here.\n",
-                    counted(mended.len() - done, "more finding")
+                    "\nThe patch also fixes {}, with no room here.\n",
+                    words::counted(fixed.len() - done, "more finding")
                 );
                 break;
             }
             body += &section;
         }
-        let unseen = render::gaps(report).count() + render::omissions(report).len();
-        if unseen > 0 {
-            body += &format!("\nThe run's log lists {} that cufix could not analyse.\n", counted(unseen, "piece"));
+        let unanalysed = coverage::gaps(report).count() + coverage::omissions(report).len();
+        if unanalysed > 0 {
+            body += &format!(
+                "\nThe run's log lists {} that cufix could not analyse.\n",
+                words::counted(unanalysed, "piece")
+            );
         }
         body += "\nIf you close this pull request, cufix will not propose these changes again. \
                  If you push to its branch, cufix leaves it alone.\n";
@@ -96,31 +102,31 @@ impl Proposal {
     }
 }
 
-fn section(report: &Report, number: usize, alike: &[Finding]) -> String {
-    let finding = &alike[0];
-    let kernels = span(&kernel_names(alike.iter().map(|finding| &finding.kernel)));
-    let mut text = format!("\n### {number}. {} in {kernels}\n\n{}\n\n", finding.rule, span(&finding.message));
+fn section(report: &Report, number: usize, group: &[Finding]) -> String {
+    let finding = &group[0];
+    let kernels = code_span(&words::kernel_names(group.iter().map(|finding| &finding.kernel)));
+    let mut text = format!("\n### {number}. {} in {kernels}\n\n{}\n\n", finding.rule, code_span(&finding.message));
     for location in &finding.locations {
         text += &format!(
             "- {}: {}\n  - {}\n",
-            span(&location.at.to_string()),
-            span(&report.code(&location.at)),
-            span(&location.label)
+            code_span(&location.at.to_string()),
+            code_span(&report.code(&location.at)),
+            code_span(&location.label)
         );
     }
     if let Some(witness) = &finding.witness {
-        text += &format!("- Launch: {}\n- Replay: {}\n", span(&witness.launch), span(&witness.replay));
+        text += &format!("- Launch: {}\n- Replay: {}\n", code_span(&witness.launch), code_span(&witness.replay));
     }
     if let Some(fix) = &finding.fix {
         let evidence =
             if fix.evidence == Status::Proved { "**proved**" } else { "**tested** by simulation, not proved" };
-        text += &format!("- Change: {}\n- Evidence: {evidence}\n", span(&fix.summary));
+        text += &format!("- Change: {}\n- Evidence: {evidence}\n", code_span(&fix.summary));
     }
     text
 }
 
 /// Markdown and mentions mean nothing in a code span, and nothing in the text can end this one.
-fn span(text: &str) -> String {
+fn code_span(text: &str) -> String {
     let mut kept: String =
         text.chars().take(MAX_SPAN_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c }).collect();
     kept.extend(text.chars().nth(MAX_SPAN_CHARACTERS).map(|_| '…'));
@@ -132,29 +138,21 @@ fn span(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{Fix, Level, Location};
+    use crate::report::{Fix, Location, Rule};
 
     #[test]
     fn text_cannot_leave_its_span() {
-        assert_eq!(span("a `` @all\n# b"), "``` a `` @all # b ```");
+        assert_eq!(code_span("a `` @all\n# b"), "``` a `` @all # b ```");
     }
 
     #[test]
     fn a_long_body_is_cut_to_the_limit() {
-        let finding = |line| Finding {
-            rule: "data-race".to_owned(),
-            level: Level::Error,
-            kernel: format!("k{line}{}", "é".repeat(5000)),
-            message: String::new(),
-            locations: vec![Location::new(
-                &cufix_ir::Place { path: Path::new("k.cu").into(), line, column: 1 },
-                String::new(),
-                true,
-            )],
-            witness: None,
-            fix: Some(Fix { summary: String::new(), evidence: Status::Tested }),
-            suggestion: None,
-            picture: None,
+        let finding = |line| {
+            let at = cufix_ir::Location { path: Path::new("k.cu").into(), line, column: 1 };
+            let (kernel, locations) =
+                (format!("k{line}{}", "é".repeat(5000)), vec![Location::new(&at, String::new(), true)]);
+            let fix = Some(Fix { summary: String::new(), evidence: Status::Tested });
+            Finding { fix, ..Finding::new(Rule::DataRace, kernel, String::new(), locations) }
         };
         let report = Report { findings: (1..2000).map(finding).collect(), ..Report::default() };
         let body = Proposal::new(&report, Job::Bugs, Path::new("/"), &[]).body;

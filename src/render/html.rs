@@ -4,14 +4,20 @@ use std::collections::BTreeSet;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::kernel_names;
-use crate::picture::{Picture, Plots};
-use crate::report::{Finding, Location, Report};
+use super::format::{Format, RenderOptions};
+use super::words;
+use crate::report::picture::{Picture, Plots};
+use crate::report::{Finding, Location, Report, coverage};
 
 const STYLE: &str = include_str!("page.css");
 const CONTEXT_LINES: u32 = 1;
 
-pub fn render(report: &Report) -> String {
+pub const FORMAT: Format = Format {
+    has_pictures: true,
+    ..Format::new("html", "One self-contained page, with a picture of each race", render)
+};
+
+fn render(report: &Report, _: &RenderOptions) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -24,12 +30,12 @@ pub fn render(report: &Report) -> String {
             }
             body {
                 h1 { "cufix report" }
-                p { (anstream::adapter::strip_str(&super::text::summary(report)).to_string()) }
+                p { (words::summary(report)) }
                 (kernels(report))
-                @for (at, why) in super::gaps(report) { p .incomplete { (at.to_string()) ": " (why) } }
-                @for omission in super::omissions(report) { p .faint { (omission.to_string()) } }
+                @for (at, why) in coverage::gaps(report) { p .incomplete { (at.to_string()) ": " (why) } }
+                @for omission in coverage::omissions(report) { p .faint { (omission.to_string()) } }
                 @for warning in &report.warnings { p .incomplete { (warning) } }
-                @for alike in report.alike() { (finding(report, alike)) }
+                @for group in report.finding_groups() { (finding(report, group)) }
             }
         }
     };
@@ -39,7 +45,7 @@ pub fn render(report: &Report) -> String {
 fn kernels(report: &Report) -> Markup {
     html! {
         table {
-            tr { th { "Kernel" } th { "Place" } th { "Status" } th { "Launch" } }
+            tr { th { "Kernel" } th { "Location" } th { "Status" } th { "Launch" } }
             @for kernel in &report.kernels {
                 tr {
                     td { code { (kernel.name) } }
@@ -47,7 +53,7 @@ fn kernels(report: &Report) -> Markup {
                     td class=(kernel.status.word()) title=[&kernel.reason] { (kernel.status.word()) }
                     td .faint {
                         details {
-                            summary { (super::counted(kernel.assumptions.len(), "assumption")) }
+                            summary { (words::counted(kernel.assumptions.len(), "assumption")) }
                             @for assumption in &kernel.assumptions { div { (assumption) } }
                         }
                     }
@@ -57,8 +63,8 @@ fn kernels(report: &Report) -> Markup {
     }
 }
 
-fn finding(report: &Report, alike: &[Finding]) -> Markup {
-    let finding = &alike[0];
+fn finding(report: &Report, group: &[Finding]) -> Markup {
+    let finding = &group[0];
     let places = finding.locations.iter().flat_map(|location| std::iter::once(&location.at).chain(&location.callers));
     let paths: BTreeSet<_> = places.map(|at| &at.path).filter(|_| finding.fix.is_some()).collect();
     html! {
@@ -66,10 +72,10 @@ fn finding(report: &Report, alike: &[Finding]) -> Markup {
             h2 { span class=(finding.level.word()) { (finding.level.word()) "[" (finding.rule) "]" } " " (finding.message) }
             @for location in &finding.locations { (excerpt(report, location)) }
             table {
-                tr { th { "kernel" } td { code { (kernel_names(alike.iter().map(|finding| &finding.kernel))) } } }
-                @for (name, text) in finding.details() { tr { th { (name) } td { (text) } } }
+                tr { th { "kernel" } td { code { (words::kernel_names(group.iter().map(|finding| &finding.kernel))) } } }
+                @for (name, text) in words::details(finding) { tr { th { (name) } td { (text) } } }
             }
-            @if let Some(drawn) = alike.iter().find_map(|finding| finding.picture.as_ref()) { (picture(drawn)) }
+            @if let Some(drawn) = group.iter().find_map(|finding| finding.picture.as_ref()) { (picture(drawn)) }
             @for text in paths.into_iter().map(|path| report.diff_of(path)).filter(|text| !text.is_empty()) { (diff(text)) }
         }
     }
@@ -132,7 +138,7 @@ fn plots(title: &str, plots: &Plots) -> Markup {
                             @if !path.is_empty() { path class=(class) d=(path) {} }
                         }
                     }
-                    figcaption { "after " (super::counted(*number as usize, "barrier")) }
+                    figcaption { "after " (words::counted(*number as usize, "barrier")) }
                 }
             }
         }

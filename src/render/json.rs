@@ -1,12 +1,14 @@
 //! The report for programs.
 
+use super::format::{Format, RenderOptions};
 use crate::report::Report;
+use crate::runtime::console;
 
-pub fn render(report: &Report) -> serde_json::Result<Vec<u8>> {
+pub const FORMAT: Format = Format::new("json", "For programs, and for `cufix merge`", render);
+
+fn render(report: &Report, _: &RenderOptions) -> String {
     if str::from_utf8(&report.patch).is_err() {
-        crate::tell("note: the patch holds bytes that JSON cannot carry; --diff or --write keeps them");
+        console::notice("note: the patch holds bytes that JSON cannot carry; --diff or --write keeps them");
     }
-    let mut text = serde_json::to_vec_pretty(report)?;
-    text.push(b'\n');
-    Ok(text)
+    serde_json::to_string_pretty(report).expect("a report's map keys are UTF-8 paths") + "\n"
 }

@@ -1,98 +1,75 @@
-//! Prints the report, with one file for each format.
+//! Prints a report.
+//!
+//! A format is one file here that defines a `FORMAT`, and one entry in [`FORMATS`]. `--format`, `--help`, the manual
+//! page and the shell completions all follow from that table. `github.rs` is the shortest to start from.
 
+mod checkout;
+pub mod format;
 mod github;
 mod html;
 mod json;
-mod omissions;
 mod sarif;
 mod text;
+pub mod words;
 
 use std::io::stdout;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
 
-pub use self::omissions::omissions;
-pub use self::text::{counted, kernel_names};
-use crate::options::Format;
-use crate::report::{FileStatus, Finding, Line, Location, Report};
+use self::format::{Format, RenderOptions};
+use crate::report::{Report, coverage};
+use crate::runtime::console;
 
-pub fn report(report: &Report, format: Format, verbose: bool) -> Result<()> {
-    warn(report);
-    match format {
-        Format::Text => crate::print(anstream::stdout(), text::render(report, verbose).as_bytes()),
-        Format::Json => crate::print(stdout(), &json::render(report)?),
-        Format::Sarif => crate::print(stdout(), format!("{:#}\n", sarif::render(report)).as_bytes()),
-        Format::Github => crate::print(stdout(), github::render(report).as_bytes()),
-        Format::Html => crate::print(stdout(), html::render(report).as_bytes()),
+const FORMATS: &[Format] = &[text::FORMAT, json::FORMAT, sarif::FORMAT, github::FORMAT, html::FORMAT];
+
+impl Default for Format {
+    fn default() -> Format {
+        text::FORMAT
     }
 }
 
-/// The patch, byte for byte. What it cannot tell goes to standard error.
-pub fn diff(report: &Report) -> Result<()> {
-    warn(report);
-    crate::print(stdout(), &report.patch)?;
+impl ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Format] {
+        FORMATS
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).help(self.help))
+    }
+}
+
+/// Prints the report on standard output, and its warnings on standard error.
+pub fn print_report(report: &Report, format: Format, verbose: bool) -> Result<()> {
+    let _stage = tracing::info_span!("stage", name = "rendering").entered();
+    print_warnings(report);
+    let text = (format.render)(report, &RenderOptions { verbose });
+    match format.is_styled {
+        true => console::print(anstream::stdout(), text.as_bytes()),
+        false => console::print(stdout(), text.as_bytes()),
+    }
+}
+
+/// Prints the patch, byte for byte. The rest of the report goes to standard error.
+pub fn print_diff(report: &Report) -> Result<()> {
+    print_warnings(report);
+    console::print(stdout(), &report.patch)?;
     if report.patch.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"--- a/../")) {
-        crate::tell(
+        console::notice(
             "note: `git apply` refuses paths outside the working directory; run cufix from a folder above them",
         );
     }
-    crate::print(anstream::stderr(), text::beside_diff(report).as_bytes())
+    console::print(anstream::stderr(), text::beside_diff(report).as_bytes())
 }
 
-pub fn warn(report: &Report) {
-    report.warnings.iter().for_each(|warning| crate::tell(format_args!("warning: {}", text::printable(warning))));
+pub fn print_warnings(report: &Report) {
+    report.warnings.iter().for_each(|warning| console::notice(format_args!("warning: {}", words::printable(warning))));
 }
 
-/// GitHub takes paths from the root of the checkout, wherever in it cufix ran.
-struct Checkout {
-    root: PathBuf,
-    here: PathBuf,
-}
-
-impl Checkout {
-    fn find() -> Checkout {
-        let here = std::env::current_dir().unwrap_or_default();
-        Checkout { root: here.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&here).to_owned(), here }
-    }
-
-    fn path(&self, path: &Path) -> PathBuf {
-        let (ups, rest): (Vec<_>, Vec<_>) = path.iter().partition(|&part| part == "..");
-        let start = self.here.ancestors().nth(ups.len()).and_then(|start| pathdiff::diff_paths(start, &self.root));
-        start.map_or(path.to_owned(), |start| start.join(PathBuf::from_iter(rest)))
-    }
-}
-
-/// A finding as a few lines of plain text.
-fn in_words(alike: &[Finding]) -> String {
-    let finding = &alike[0];
-    let places = finding.locations.iter().map(|location| format!("{}: {}", location.at, location.label));
-    let kernels = format!("kernel: {}", kernel_names(alike.iter().map(|finding| &finding.kernel)));
-    let details = finding.details().into_iter().map(|(name, text)| format!("{name}: {text}"));
-    [finding.message.clone()].into_iter().chain(places).chain([kernels]).chain(details).collect::<Vec<_>>().join("\n")
-}
-
-/// The files and kernels that could not be analysed, each with why.
-pub fn gaps(report: &Report) -> impl Iterator<Item = (Line, String)> {
-    let why = |reason: &Option<String>| reason.clone().unwrap_or_default();
-    let files = report.files.iter().filter(|file| file.status == FileStatus::Failed);
-    let files =
-        files.map(move |it| (Line { path: it.path.clone(), line: 1 }, format!("not analysed: {}", why(&it.reason))));
-    files.chain(report.kernels.iter().filter(|kernel| !kernel.complete).map(move |it| {
-        (
-            Line { path: it.path.clone(), line: it.line },
-            format!("`{}` was not analysed in full: {}", it.name, why(&it.reason)),
-        )
-    }))
-}
-
-/// A location's two columns, counted in UTF-16 units as editors and GitHub do.
-fn columns(report: &Report, location: &Location) -> [usize; 2] {
-    [location.column, location.end_column].map(|column| match report.texts.get(&location.at.path) {
-        Some(text) => {
-            let before = &text.bytes[text.offset(location.at.line, 1)..text.offset(location.at.line, column)];
-            String::from_utf8_lossy(before).trim_start_matches('\u{feff}').encode_utf16().count() + 1
-        }
-        None => column as usize,
-    })
+/// Lists the gaps and omissions on standard error, for a command that prints no report.
+pub fn print_not_covered(report: &Report) {
+    let gaps = coverage::gaps(report).map(|(at, why)| format!("{at}: {why}"));
+    let lines = gaps.chain(coverage::omissions(report).into_iter().map(|omission| omission.to_string()));
+    lines.for_each(|line| console::notice(line.replace(char::is_control, " ")));
 }

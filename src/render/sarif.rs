@@ -6,19 +6,25 @@ use std::os::unix::ffi::OsStrExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::Checkout;
-use crate::baseline::Identity;
-use crate::manual;
-use crate::report::{Line, Location, REDUNDANT_BARRIER, RULES, Report};
+use super::checkout::{self, Checkout};
+use super::format::{Format, RenderOptions};
+use super::words;
+use crate::report::fingerprint::FindingKey;
+use crate::report::{Line, Location, Report, Rule, coverage};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-const ERRORS: [&str; 4] = ["data-race", "barrier-divergence", "out-of-bounds", "contract"];
 
-pub fn render(report: &Report) -> Value {
+pub const FORMAT: Format = Format::new("sarif", "SARIF 2.1.0, for code scanning", render);
+
+fn render(report: &Report, _: &RenderOptions) -> String {
+    format!("{:#}\n", document(report))
+}
+
+fn document(report: &Report) -> Value {
     let (checkout, mut seen) = (Checkout::find(), BTreeMap::<String, u32>::new());
-    let results = report.alike().filter_map(|alike| {
-        let (finding, primary) = (&alike[0], alike[0].primary()?);
-        let fingerprint = Identity::of(finding, &checkout.root, |at| report.code(at)).fingerprint();
+    let results = report.finding_groups().filter_map(|group| {
+        let (finding, primary) = (&group[0], group[0].primary()?);
+        let fingerprint = FindingKey::of(finding, &checkout.root, |at| report.code(at)).fingerprint();
         let occurrence = *seen.entry(fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
         let others = finding.locations.iter().filter(|other| !std::ptr::eq(*other, primary));
         let related = (1..).zip(others).map(|(id, other)| {
@@ -28,26 +34,30 @@ pub fn render(report: &Report) -> Value {
         });
         Some(json!({
             "ruleId": finding.rule,
-            "ruleIndex": RULES.iter().position(|rule| *rule == finding.rule).map_or(-1, |at| at as i64),
+            "ruleIndex": Rule::ALL.iter().position(|&rule| finding.rule() == Some(rule)).map_or(-1, |at| at as i64),
             "level": finding.level.word(),
-            "message": message(&super::in_words(alike)),
+            "message": message(&words::plain_text(group)),
             "locations": [location(report, &checkout, primary)],
             "relatedLocations": related.collect::<Vec<_>>(),
             "partialFingerprints": {"primaryLocationLineHash": format!("{fingerprint}:{occurrence}")},
         }))
     });
-    let notice = |level: &str, at: Option<&Line>, text: &str| json!({"level": level, "message": message(text), "locations": Vec::from_iter(at.map(|at| line(&checkout, at)))});
-    let mut notices = Vec::from_iter(super::gaps(report).map(|(at, why)| notice("warning", Some(&at), &why)));
+    let notice = |level: &str, at: Option<&Line>, text: &str| {
+        let locations = Vec::from_iter(at.map(|at| line(&checkout, at)));
+        json!({"level": level, "message": message(text), "locations": locations})
+    };
+    let mut notices = Vec::from_iter(coverage::gaps(report).map(|(at, why)| notice("warning", Some(&at), &why)));
     // A kernel that stops short among others that were analysed is only a warning.
     let has_result = report.kernels.is_empty() || report.kernels.iter().any(|kernel| kernel.complete);
     let is_successful = report.failed_files().next().is_none() && has_result;
-    notices.extend(super::omissions(report).iter().map(|it| notice("note", Some(&it.at), &it.to_string())));
+    notices.extend(coverage::omissions(report).iter().map(|it| notice("note", Some(&it.at), &it.to_string())));
     notices.extend(report.warnings.iter().map(|warning| notice("warning", None, warning)));
+    let rules: Vec<Value> = Rule::ALL.iter().map(rule).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {"name": "cufix", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": RULES.map(rule)}},
+            "tool": {"driver": {"name": "cufix", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
             "invocations": [{"executionSuccessful": is_successful, "toolExecutionNotifications": notices}],
             "columnKind": "utf16CodeUnits",
             "results": results.collect::<Vec<_>>(),
@@ -55,21 +65,14 @@ pub fn render(report: &Report) -> Value {
     })
 }
 
-fn rule(name: &str) -> Value {
-    let (help, meaning) = (manual::explanation(name), manual::meaning(name));
-    let level = if ERRORS.contains(&name) {
-        "error"
-    } else if name == REDUNDANT_BARRIER {
-        "warning"
-    } else {
-        "note"
-    };
+fn rule(rule: &Rule) -> Value {
+    let (help, meaning) = (rule.explanation(), rule.summary());
     json!({
-        "id": name,
+        "id": rule.name(),
         "shortDescription": {"text": meaning},
         "fullDescription": {"text": meaning},
         "help": {"text": help, "markdown": help},
-        "defaultConfiguration": {"level": level},
+        "defaultConfiguration": {"level": rule.level().word()},
     })
 }
 
@@ -84,7 +87,7 @@ fn line(checkout: &Checkout, at: &Line) -> Value {
 }
 
 fn location(report: &Report, checkout: &Checkout, location: &Location) -> Value {
-    let ([start, end], mut value) = (super::columns(report, location), line(checkout, &location.at));
+    let ([start, end], mut value) = (checkout::columns(report, location), line(checkout, &location.at));
     value["message"] = message(&location.label);
     let region = &mut value["physicalLocation"]["region"];
     (region["startColumn"], region["endLine"], region["endColumn"]) =

@@ -4,54 +4,60 @@ use annotate_snippets::renderer::{AnsiColor, Style};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Origin, Renderer, Snippet};
 use cufix_rewrite::Text;
 
-use super::omissions::{MAX_LISTED, omissions};
-use crate::report::{Condition, FileStatus, Finding, Kernel, Level, Location, Report, Standing, Status};
+use super::format::{Format, RenderOptions};
+use super::words;
+use crate::report::coverage::{self, MAX_LISTED};
+use crate::report::{Condition, ConditionStatus, FileStatus, Finding, Kernel, Level, Location, Report};
 
 const BOLD: Style = Style::new().bold();
 
-pub fn render(report: &Report, lists_kernels: bool) -> String {
-    let mut sections: Vec<String> = report.alike().map(|alike| render_finding(report, alike)).collect();
-    let kernels: Vec<String> = report.kernels.iter().filter(|_| lists_kernels).map(kernel_entry).collect();
+pub const FORMAT: Format = Format { is_styled: true, ..Format::new("text", "For people", render) };
+
+fn render(report: &Report, options: &RenderOptions) -> String {
+    let mut sections: Vec<String> = report.finding_groups().map(|group| render_finding(report, group)).collect();
+    let kernels: Vec<String> = report.kernels.iter().filter(|_| options.verbose).map(kernel_entry).collect();
     sections.extend(report.conditions.chunk_by(|a, b| a.kernel == b.kernel).map(|own| conditions(report, own)));
-    sections.extend([patch(&report.patch), kernels.join("\n"), limits(report).join("\n"), summary(report)]);
+    sections.extend([
+        patch(&report.patch),
+        kernels.join("\n"),
+        not_covered(report).join("\n"),
+        words::styled_summary(report, BOLD),
+    ]);
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n") + "\n"
 }
 
+/// What `--diff` prints on standard error.
 pub fn beside_diff(report: &Report) -> String {
-    limits(report).into_iter().chain([summary(report)]).map(|line| line + "\n").collect()
+    not_covered(report).into_iter().chain([words::styled_summary(report, BOLD)]).map(|line| line + "\n").collect()
 }
 
-pub fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
-    let first = names.next().cloned().unwrap_or_default();
-    if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
-}
-
-fn render_finding(report: &Report, alike: &[Finding]) -> String {
-    let finding = &alike[0];
+fn render_finding(report: &Report, group: &[Finding]) -> String {
+    let finding = &group[0];
     let level = match finding.level {
         Level::Error => annotate_snippets::Level::ERROR,
         Level::Warning => annotate_snippets::Level::WARNING,
         Level::Note => annotate_snippets::Level::NOTE,
     };
-    let mut group = Group::with_title(level.primary_title(&finding.message).id(&finding.rule));
+    let mut diagnostic = Group::with_title(level.primary_title(&finding.message).id(&finding.rule));
     let mut locations: Vec<&Location> = finding.locations.iter().collect();
     locations.sort_by_key(|location| !location.is_primary);
     for same_file in locations.chunk_by(|a, b| a.at.path == b.at.path) {
         let at = &same_file[0].at;
         let path = at.path.to_string_lossy();
-        group = match report.texts.get(&at.path) {
+        diagnostic = match report.texts.get(&at.path) {
             Some(source) => {
                 let marks = same_file.iter().map(|location| annotation(source, location));
-                group.element(Snippet::source(readable(&source.bytes)).path(path).annotations(marks))
+                diagnostic.element(Snippet::source(readable(&source.bytes)).path(path).annotations(marks))
             }
-            None => group.element(Origin::path(path).line(at.line as usize)),
+            None => diagnostic.element(Origin::path(path).line(at.line as usize)),
         };
     }
-    let kernels = ("kernel", kernel_names(alike.iter().map(|finding| &finding.kernel)));
-    let notes = std::iter::once(kernels).chain(finding.details());
-    group = group.elements(notes.map(|(name, text)| annotate_snippets::Level::NOTE.with_name(name).message(text)));
-    Renderer::styled().render(&[group])
+    let kernels = ("kernel", words::kernel_names(group.iter().map(|finding| &finding.kernel)));
+    let notes = std::iter::once(kernels).chain(words::details(finding));
+    diagnostic =
+        diagnostic.elements(notes.map(|(name, text)| annotate_snippets::Level::NOTE.with_name(name).message(text)));
+    Renderer::styled().render(&[diagnostic])
 }
 
 /// Bytes that are not UTF-8 are only shown this way; the patch keeps them.
@@ -76,46 +82,43 @@ fn patch(patch: &[u8]) -> String {
             [b'@', ..] => AnsiColor::Cyan.on_default(),
             _ => Style::new(),
         };
-        format!("{style}{}{style:#}", printable(line))
+        format!("{style}{}{style:#}", words::printable(line))
     });
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// Text from a source file must not drive the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
-}
-
 fn headed(heading: &str, colour: AnsiColor, text: &str) -> String {
     let style = colour.on_default().bold();
-    format!("{style}{heading}{style:#}: {}", printable(text))
+    format!("{style}{heading}{style:#}: {}", words::printable(text))
 }
 
 fn kernel_entry(kernel: &Kernel) -> String {
     let title = format!("{}:{}: {}", kernel.path.display(), kernel.line, kernel.name);
-    let reason = kernel.reason.iter().map(|reason| format!("\n  because {}", printable(reason)));
-    let assumptions = kernel.assumptions.iter().map(|fact| format!("\n  assuming {}", printable(fact)));
+    let reason = kernel.reason.iter().map(|reason| format!("\n  because {}", words::printable(reason)));
+    let assumptions = kernel.assumptions.iter().map(|fact| format!("\n  assuming {}", words::printable(fact)));
     headed(kernel.status.word(), AnsiColor::Blue, &title) + &reason.chain(assumptions).collect::<String>()
 }
 
 /// What `cufix verify` found out about one kernel.
 fn conditions(report: &Report, own: &[Condition]) -> String {
-    let mut text = format!("{BOLD}{}{BOLD:#}", printable(&own[0].kernel));
+    let mut text = format!("{BOLD}{}{BOLD:#}", words::printable(&own[0].kernel));
     for (at, condition) in own.iter().enumerate() {
         let (heading, colour) = match condition.status {
-            Standing::ProvedForEverySize => ("proved for every size", AnsiColor::Green),
-            Standing::ProvedForThisLaunch => ("proved for this launch", AnsiColor::Green),
-            Standing::Unknown => ("unknown", AnsiColor::Yellow),
-            Standing::Refuted => ("refuted", AnsiColor::Red),
+            ConditionStatus::ProvedForEverySize => ("proved for every size", AnsiColor::Green),
+            ConditionStatus::ProvedForThisLaunch => ("proved for this launch", AnsiColor::Green),
+            ConditionStatus::Unknown => ("unknown", AnsiColor::Yellow),
+            ConditionStatus::Refuted => ("refuted", AnsiColor::Red),
         };
         text += &format!("\n  {}", headed(heading, colour, &format!("{}: {}", condition.at, condition.text)));
         let is_last = own.get(at + 1).is_none_or(|next| next.reason != condition.reason);
-        text.extend(condition.reason.iter().filter(|_| is_last).map(|why| format!("\n  because {}", printable(why))));
+        text.extend(
+            condition.reason.iter().filter(|_| is_last).map(|why| format!("\n  because {}", words::printable(why))),
+        );
     }
     let schedules = own.iter().map(|condition| condition.schedules).max().filter(|&count| count > 0);
-    text.extend(schedules.map(|count| format!("\n  {} explored", counted(count as usize, "schedule"))));
+    text.extend(schedules.map(|count| format!("\n  {} explored", words::counted(count as usize, "schedule"))));
     let assumptions = report.kernels.iter().filter(|it| it.name == own[0].kernel).flat_map(|it| &it.assumptions);
-    text + &assumptions.map(|fact| format!("\n  assuming {}", printable(fact))).collect::<String>()
+    text + &assumptions.map(|fact| format!("\n  assuming {}", words::printable(fact))).collect::<String>()
 }
 
 fn failures(report: &Report) -> Vec<String> {
@@ -124,70 +127,28 @@ fn failures(report: &Report) -> Vec<String> {
         let (path, reason) = (format!("{}:", file.path.display()), why(&file.reason));
         headed("failed", AnsiColor::Red, &if reason.starts_with(&path) { reason } else { format!("{path} {reason}") })
     });
-    let is_told =
+    let is_listed =
         |kernel: &Kernel| report.conditions.iter().any(|it| it.kernel == kernel.name && it.reason == kernel.reason);
-    let incomplete: Vec<_> = report.kernels.iter().filter(|kernel| !kernel.complete && !is_told(kernel)).collect();
-    let kernels = incomplete.chunk_by(|a, b| (&a.path, &a.reason) == (&b.path, &b.reason)).map(|alike| {
-        let (first, names) = (alike[0], kernel_names(alike.iter().map(|kernel| &kernel.name)));
+    let incomplete: Vec<_> = report.kernels.iter().filter(|kernel| !kernel.complete && !is_listed(kernel)).collect();
+    let kernels = incomplete.chunk_by(|a, b| (&a.path, &a.reason) == (&b.path, &b.reason)).map(|group| {
+        let (first, names) = (group[0], words::kernel_names(group.iter().map(|kernel| &kernel.name)));
         let text = format!("{}:{}: {names}: {}", first.path.display(), first.line, why(&first.reason));
         headed("incomplete", AnsiColor::Yellow, &text)
     });
     files.chain(kernels).collect()
 }
 
-/// All that the analysis did not see.
-fn limits(report: &Report) -> Vec<String> {
+/// The report's omissions and gaps.
+fn not_covered(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
-    for alike in omissions(report).chunk_by(|a, b| a.kind == b.kind) {
-        let mut items: Vec<String> = alike.iter().map(|omission| omission.text.clone()).collect();
+    for group in coverage::omissions(report).chunk_by(|a, b| a.kind == b.kind) {
+        let mut items: Vec<String> = group.iter().map(|omission| omission.text.clone()).collect();
         if items.len() > MAX_LISTED + 1 {
             let rest = items.split_off(MAX_LISTED).len();
             items.push(format!("and {rest} more; --format json lists them all"));
         }
-        lines.extend(items.iter().map(|item| headed(alike[0].kind.heading(), AnsiColor::Cyan, item)));
+        lines.extend(items.iter().map(|item| headed(group[0].kind.heading(), AnsiColor::Cyan, item)));
     }
     lines.extend(failures(report));
     lines
-}
-
-pub fn summary(report: &Report) -> String {
-    let files = counted(report.files.len(), "file");
-    let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed).count();
-    let files = if failed == 0 { files } else { format!("{files} ({failed} failed)") };
-    if report.files.is_empty() {
-        return "No CUDA file was found.".to_owned();
-    } else if report.kernels.is_empty() {
-        return format!("No kernel was {} in {files}.", if failed == 0 { "found" } else { "analysed" });
-    }
-    let statuses =
-        [Status::Proved, Status::Tested, Status::Buggy, Status::Incomplete].into_iter().filter_map(|status| {
-            let count = report.kernels.iter().filter(|kernel| kernel.status == status).count();
-            (count > 0).then(|| format!("{count} {}", status.word()))
-        });
-    let levels = [(Level::Error, "error"), (Level::Warning, "warning"), (Level::Note, "note")];
-    let levels = levels.into_iter().filter_map(|(level, word)| {
-        let count = report.findings.iter().filter(|finding| finding.level == level).count();
-        (count > 0 || level == Level::Error).then(|| counted(count, word))
-    });
-    let ignored = (report.ignored > 0).then(|| format!("{} ignored", report.ignored));
-    let known = (report.known > 0).then(|| format!("{} in the baseline", report.known));
-    let mut text = format!(
-        "{BOLD}{} in {files}: {}. {}.{BOLD:#}",
-        counted(report.kernels.len(), "kernel"),
-        statuses.collect::<Vec<_>>().join(", "),
-        levels.chain(ignored).chain(known).collect::<Vec<_>>().join(", "),
-    );
-    if !report.patch.is_empty() {
-        let fixes = counted(report.findings.iter().filter(|finding| finding.fix.is_some()).count(), "finding");
-        text += &match (report.written, report.left().count()) {
-            (false, _) => format!("\nThe patch mends {fixes}; --write applies it."),
-            (true, 0) => format!("\nApplied the patch, which mends {fixes}."),
-            (true, left) => format!("\nApplied the patch, which mends {fixes} and leaves {left}."),
-        };
-    }
-    text
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,4 +1,4 @@
-//! One thing to verify: a kernel in one way of launching it, or two kernels on the same arguments.
+//! One thing to verify: a kernel in one launch configuration, or two kernels on the same arguments.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,15 +7,17 @@ use anyhow::{Result, bail};
 use cufix_frontend::Unit;
 use cufix_ir::address::BufferId;
 use cufix_ir::{
-    ArgFact, BinOp, Compare, Expr, Kernel, Launch, LaunchFacts, Op, PointerFact, Pure, Space, Special, Ty, VarId,
-    VarKind,
+    ArgFact, BinOp, Compare, Expr, Kernel, Launch, LaunchFacts, Op, Origin, PointerFact, Pure, Space, Special, Ty,
+    VarId, VarKind,
 };
 use cufix_prove::contract::{Contract, Example, Subject, open_sizes, replace};
 use regex::bytes::Regex;
 
-use super::prepare::Clauses;
-use crate::overrides::Way;
-use crate::{arguments, assumptions};
+use super::clauses::Clauses;
+use super::reason::Reason;
+use crate::pipeline::describe::assumptions;
+use crate::project::arguments;
+use crate::project::overrides::LaunchConfig;
 
 #[derive(Clone)]
 pub struct Case<'a> {
@@ -23,7 +25,7 @@ pub struct Case<'a> {
     pub sides: Vec<(&'a Contract, LaunchFacts)>,
     pub assumptions: Vec<String>,
     /// The first kernel's launch, before its `requires`.
-    way: Way,
+    config: LaunchConfig,
 }
 
 /// The variable that an expression is, perhaps widened.
@@ -46,41 +48,42 @@ fn pinned_by(guard: &Expr) -> Option<(VarId, u64)> {
     }
 }
 
-/// A buffer's size tells nothing if it, or a pointer's place in the buffer, hangs on an unknown that the kernel
-/// is not told and that no `requires` could bound.
+/// Drops a buffer's size if it, or a pointer's offset into the buffer, depends on an unknown that is not passed to
+/// the kernel. No `requires` could bound that unknown.
 fn forget_unrelated_sizes(facts: &mut LaunchFacts) {
     let scalars = facts.args.iter().filter_map(|arg| if let ArgFact::Scalar(value) = arg { Some(value) } else { None });
-    let told: BTreeSet<VarId> = scalars.chain(&facts.grid).chain(&facts.block).flat_map(Expr::vars).collect();
-    let is_unrelated = |var: VarId| facts.vars[var.index()].kind == VarKind::Free && !told.contains(&var);
+    let passed: BTreeSet<VarId> = scalars.chain(&facts.grid).chain(&facts.block).flat_map(Expr::vars).collect();
+    let is_unrelated = |var: VarId| facts.vars[var.index()].kind == VarKind::Free && !passed.contains(&var);
     let pointers = facts.args.iter_mut().filter_map(|arg| if let ArgFact::Pointer(it) = arg { Some(it) } else { None });
     let mut pointers: Vec<&mut PointerFact> = pointers.collect();
-    let loose = pointers.iter().filter(|it| it.bytes.iter().chain([&it.offset]).flat_map(Expr::vars).any(is_unrelated));
-    let loose: BTreeSet<BufferId> = loose.map(|pointer| pointer.buffer).collect();
-    pointers.iter_mut().filter(|it| loose.contains(&it.buffer)).for_each(|pointer| pointer.bytes = None);
+    let unbounded =
+        pointers.iter().filter(|it| it.bytes.iter().chain([&it.offset]).flat_map(Expr::vars).any(is_unrelated));
+    let unbounded: BTreeSet<BufferId> = unbounded.map(|pointer| pointer.buffer).collect();
+    pointers.iter_mut().filter(|it| unbounded.contains(&it.buffer)).for_each(|pointer| pointer.bytes = None);
 }
 
 impl<'a> Case<'a> {
-    pub fn new(contract: &'a Contract, way: &Way, clauses: &Clauses) -> Case<'a> {
-        let mut facts = way.facts.clone();
+    pub fn new(contract: &'a Contract, config: &LaunchConfig, clauses: &Clauses) -> Case<'a> {
+        let mut facts = config.facts.clone();
         for (clause, spec) in &contract.guards {
-            let origin = format!("required at {}", clauses.line(*clause));
-            facts.check_demand(&origin, |launch| spec.as_guards(launch).into_iter().flatten().collect());
-            let guards = spec.as_guards(&way.facts).into_iter().flatten().filter(|it| it.constant() != Some(1));
-            facts.guards.extend(guards.map(|guard| (guard, origin.clone())));
+            let origin = Origin::Requires(Some(clauses.location(*clause)));
+            facts.check_precondition(&origin, |launch| spec.as_guards(launch).into_iter().flatten().collect());
+            let guards = spec.as_guards(&config.facts).into_iter().flatten().filter(|it| it.constant() != Some(1));
+            guards.for_each(|guard| facts.add_guard(guard, origin.clone()));
         }
-        Case::with_facts(contract, way, facts)
+        Case::with_facts(contract, config, facts)
     }
 
     /// The first kernel alone, in all the launches that the host code and the user's settings allow.
     pub fn without_requires(&self) -> Case<'a> {
-        Case::with_facts(self.sides[0].0, &self.way, self.way.facts.clone())
+        Case::with_facts(self.sides[0].0, &self.config, self.config.facts.clone())
     }
 
-    fn with_facts(contract: &'a Contract, way: &Way, mut facts: LaunchFacts) -> Case<'a> {
+    fn with_facts(contract: &'a Contract, config: &LaunchConfig, mut facts: LaunchFacts) -> Case<'a> {
         forget_unrelated_sizes(&mut facts);
         let (kernel, facts) = (&contract.kernel, &facts);
-        let assumptions = assumptions::of_launch(kernel, way);
-        let mut case = Case { sides: vec![(contract, facts.clone())], assumptions, way: way.clone() };
+        let assumptions = assumptions::of_launch(kernel, config);
+        let mut case = Case { sides: vec![(contract, facts.clone())], assumptions, config: config.clone() };
         let is_unsized = |&index: &usize| matches!(&facts.args[index], ArgFact::Pointer(it) if it.bytes.is_none() && it.present != Expr::Const(0));
         let names: Vec<String> =
             (0..facts.args.len()).filter(is_unsized).map(|it| arguments::name(kernel, it)).collect();
@@ -127,7 +130,8 @@ impl<'a> Case<'a> {
         facts.guards.append(&mut theirs.guards);
         let mut assumptions = self.assumptions.clone();
         assumptions.extend(other.assumptions.iter().map(|fact| format!("for `{}`, {fact}", reference.kernel.name)));
-        let mut case = Case { sides: vec![(own, facts), (reference, theirs)], assumptions, way: self.way.clone() };
+        let mut case =
+            Case { sides: vec![(own, facts), (reference, theirs)], assumptions, config: self.config.clone() };
         for index in 0..reference.kernel.params.len() {
             let partner = partner(kernel, &reference.kernel, index)?;
             match (partner.map(|partner| case.sides[0].1.args[partner].clone()), case.sides[1].1.args[index].clone()) {
@@ -139,7 +143,7 @@ impl<'a> Case<'a> {
                     }
                     _ => {
                         let same = Expr::compare(Compare::Eq, reference.kernel.params[index].ty, a, b);
-                        case.sides[0].1.guards.push((same, "both get the same arguments".to_owned()));
+                        case.sides[0].1.add_guard(same, Origin::SameArguments);
                     }
                 },
                 (Some(arg), _) => case.sides[1].1.args[index] = arg,
@@ -159,6 +163,7 @@ impl<'a> Case<'a> {
         self.sides.iter_mut().for_each(|(_, facts)| replace(facts, var, value));
     }
 
+    /// Gives a variable of the launch one value.
     pub fn pin(&mut self, var: VarId, bits: u64) {
         self.replace(var, &Expr::Const(bits & self.sides[0].1.vars[var.index()].ty.mask()));
     }
@@ -181,18 +186,18 @@ impl<'a> Case<'a> {
         self.sides.iter().any(|(contract, _)| !contract.requires.is_empty())
     }
 
-    /// Buffers are taken to lie apart from variables, which need not be so where the host can get a variable's address.
-    pub fn doubt_about_variables(&self, unit: &Unit) -> Option<String> {
+    /// Proofs assume that buffers do not overlap variables. That can fail where the host can get a variable's address.
+    pub fn may_alias_variable(&self, unit: &Unit) -> Option<Reason> {
         static ADDRESSING: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("GetSymbolAddress|ModuleGetGlobal|__managed__").expect("a fixed pattern"));
         let (kernel, facts) = (self.kernel(), &self.sides[0].1);
         let variable =
             kernel.objects.iter().find(|it| matches!(it.space, Space::Global | Space::Constant) && !it.is_final)?;
-        let is_loose =
+        let may_alias =
             |arg: &ArgFact| matches!(arg, ArgFact::Pointer(it) if !it.allocated && it.present != Expr::Const(0));
-        let pointer = arguments::name(kernel, facts.args.iter().position(is_loose)?);
+        let pointer = arguments::name(kernel, facts.args.iter().position(may_alias)?);
         let is_addressed = unit.sources().values().any(|source| ADDRESSING.is_match(&source.text.bytes));
-        is_addressed.then(|| format!("the host may point `{pointer}` at the variable `{}`", variable.name))
+        is_addressed.then(|| Reason::MayAliasVariable { pointer, variable: variable.name.clone() })
     }
 
     /// Whether some integer of the launch is left open.
@@ -214,7 +219,7 @@ impl<'a> Case<'a> {
         self.sides[0].1.vars.iter().map(|var| var.ty.nearest(1.0)).collect()
     }
 
-    /// Those values, and zeros in all memory.
+    /// [`Case::plain_values`], and zeros in all memory.
     pub fn plain_input(&self) -> Example {
         Example { values: self.plain_values(), elements: Vec::new() }
     }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use cufix_ir::{Kernel, ObjectId, Space, Ty, address};
 use cufix_prove::contract::{Array, Element};
 
-use crate::arguments;
+use crate::project::arguments;
 
 const NONE: &str = "zeros";
 const TYPES: [(&str, Ty); 8] = [
@@ -17,7 +17,7 @@ const TYPES: [(&str, Ty); 8] = [
     ("f32", Ty::F32),
     ("f64", Ty::F64),
 ];
-const MOST_TOLD: usize = 12;
+const MAX_LISTED: usize = 12;
 
 pub fn number(ty: Ty, bits: u64) -> String {
     match ty {
@@ -50,12 +50,13 @@ pub fn name(kernel: &Kernel, Element { array, offset, ty, .. }: &Element) -> Str
     format!("{array}[{}]", offset.div_euclid(ty.bytes().into()))
 }
 
-pub fn in_words(kernel: &Kernel, elements: &[Element]) -> String {
-    let told = elements.iter().take(MOST_TOLD).map(|it| format!("{} = {}, ", name(kernel, it), number(it.ty, it.bits)));
+pub fn summary(kernel: &Kernel, elements: &[Element]) -> String {
+    let listed =
+        elements.iter().take(MAX_LISTED).map(|it| format!("{} = {}, ", name(kernel, it), number(it.ty, it.bits)));
     match elements.len() {
         0 => "every element is 0".to_owned(),
-        count if count > MOST_TOLD => told.collect::<String>() + "and more, which the replay lists",
-        _ => told.collect::<String>() + "the rest 0",
+        count if count > MAX_LISTED => listed.collect::<String>() + "and more, which the replay lists",
+        _ => listed.collect::<String>() + "the rest 0",
     }
 }
 

@@ -3,10 +3,10 @@
 use cufix_prove::contract::{self, Example, Failure};
 
 use super::case::Case;
-use super::witness::{self, Run};
+use super::witness::{self, RunSummary};
 
-pub const MOST_THREADS: u64 = 1 << 18;
-const MOST_SAMPLE_THREADS: u64 = 2500;
+pub const MAX_THREADS: u64 = 1 << 18;
+const MAX_SAMPLE_THREADS: u64 = 2500;
 
 /// No launch and no input meets the `requires`.
 pub struct Contradiction;
@@ -26,7 +26,7 @@ impl<'a> Sample<'a> {
         Sample { launch, input }
     }
 
-    pub fn run(&self) -> Option<Run> {
+    pub fn run(&self) -> Option<RunSummary> {
         witness::run(&self.launch, self.input.as_ref()?)
     }
 }
@@ -47,7 +47,7 @@ pub fn launches<'a>(case: &Case<'a>) -> Result<Vec<Case<'a>>, Contradiction> {
 
 /// Whether one of the case's launches is small enough to run.
 pub fn fits(case: &Case, launch: &Case) -> bool {
-    let most = if case.is_open() { MOST_SAMPLE_THREADS } else { MOST_THREADS };
+    let most = if case.is_open() { MAX_SAMPLE_THREADS } else { MAX_THREADS };
     launch.threads().is_some_and(|threads| threads <= most)
 }
 

@@ -1,0 +1,79 @@
+//! Parsers for the values of options. `cufix.toml` uses the same ones.
+
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cufix_frontend::Flags;
+use cufix_ir::{Dim3, Launch};
+
+use crate::report::{RULES, Rule};
+
+/// `NAME=VALUE`.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+}
+
+impl FromStr for Assignment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Assignment, Self::Err> {
+        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in n=1024")?;
+        Ok(Assignment { name: name.trim().to_owned(), value: value.trim().to_owned() })
+    }
+}
+
+const SINGLE: Dim3 = Dim3([1; 3]);
+
+pub fn grid(text: &str) -> Result<Dim3, String> {
+    let grid = text.parse()?;
+    Launch::new(grid, SINGLE).fault().map_or(Ok(grid), |fault| Err(fault.to_owned()))
+}
+
+pub fn block(text: &str) -> Result<Dim3, String> {
+    let block = text.parse()?;
+    Launch::new(SINGLE, block).fault().map_or(Ok(block), |fault| Err(fault.to_owned()))
+}
+
+/// The number in the architecture's name.
+pub fn arch(text: &str) -> Result<String, String> {
+    Flags::arch_number(text).map(str::to_owned).ok_or_else(|| format!("`{text}` is not an architecture such as sm_80"))
+}
+
+pub fn instantiation(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    let is_template_id = text.contains('<') && text.ends_with('>') && !text.contains([';', '\n', '#']);
+    is_template_id.then(|| text.to_owned()).ok_or_else(|| format!("`{text}` is not of the form scan<float, 256>"))
+}
+
+pub fn rule() -> impl TypedValueParser<Value = Rule> {
+    PossibleValuesParser::new(RULES).try_map(|name| Rule::from_name(&name).ok_or("it is not a rule"))
+}
+
+/// `OWNER/NAME` on GitHub.
+#[derive(Clone, Debug)]
+pub struct RepositoryName {
+    pub owner: String,
+    pub name: String,
+}
+
+impl FromStr for RepositoryName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<RepositoryName, Self::Err> {
+        let is_plain = |part: &str| {
+            !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        let parts = text.split_once('/').filter(|(owner, name)| is_plain(owner) && is_plain(name));
+        parts
+            .map(|(owner, name)| RepositoryName { owner: owner.into(), name: name.into() })
+            .ok_or("expected OWNER/NAME")
+    }
+}
+
+impl std::fmt::Display for RepositoryName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.owner, self.name)
+    }
+}

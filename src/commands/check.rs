@@ -1,0 +1,40 @@
+//! The default command: analyse, write what was asked for, report.
+
+use anyhow::Result;
+
+use crate::cli::options::{Check, Common};
+use crate::pipeline::{self, unit};
+use crate::project::baseline;
+use crate::render::{self, words};
+use crate::report::exit::Exit;
+use crate::runtime::{console, write};
+use crate::verify::regression;
+
+pub fn run(check: &Check, common: &Common) -> Result<Exit> {
+    check.write_baseline.iter().try_for_each(|file| baseline::check_target(file))?;
+    let mut report = pipeline::run(check, common)?;
+    let changes = report.patched.iter().map(|(path, new)| write::Change { path, old: &report.texts[path].bytes, new });
+    let regression = match (check.write || check.diff) && !report.patched.is_empty() {
+        true => regression::find(&report, check, common, &unit::compiler(&common.build)?)?,
+        false => None,
+    };
+    let outcome = if check.write { "was not applied" } else { "is withheld" };
+    regression.iter().for_each(|why| console::notice(format_args!("error: the patch {outcome}: {why}")));
+    let writes = check.write && regression.is_none();
+    let applied = if writes { write::apply(&changes.collect::<Vec<_>>()) } else { Ok(()) };
+    report.written = writes && applied.is_ok() && !report.patch.is_empty();
+    if check.diff && regression.is_some() {
+        report.patch.clear();
+    }
+    if check.diff {
+        render::print_diff(&report)
+    } else {
+        render::print_report(&report, common.format, common.verbose)
+    }?;
+    if let Some(file) = &check.write_baseline {
+        let count = baseline::write(file, &report)?;
+        console::notice(format_args!("{} lists {}", file.display(), words::counted(count, "finding")));
+        report.findings.clear();
+    }
+    applied.map(|()| report.exit())
+}

@@ -1,0 +1,126 @@
+//! `cufix simulate`: exactly one launch, with no search.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cufix_detect::{Blocks, Input, Settings};
+use cufix_ir::{Kernel, Launch, Origin, Ty};
+
+use crate::cli::options::Simulate;
+use crate::pipeline::describe::findings;
+use crate::pipeline::describe::replay::{self, Replay};
+use crate::pipeline::gaps::{file_status, missing_code};
+use crate::pipeline::unit::{self, LoweredUnit};
+use crate::project::arguments;
+use crate::project::builds::Project;
+use crate::project::inputs::{self, Inputs};
+use crate::report::left_out::FileOutcome;
+use crate::report::{self, Report, Witness};
+use crate::runtime::{console, supervisor};
+
+pub fn report(options: &Simulate) -> Result<Report> {
+    inputs::check_file(&options.file)?;
+    ensure!(options.common.build.arch.len() <= 1, "`simulate` runs one launch, so it takes one --arch");
+    let flags = Project::new(&options.common.build)?.flags(&options.file)?;
+    let (compiler, wanted) = (unit::compiler(&options.common.build)?, std::slice::from_ref(&options.kernel));
+    let mut report = match unit::lower(&options.file, || compiler.compile_device(&options.file, &flags), wanted) {
+        Ok(lowered) => simulate_each(&lowered, options)?,
+        Err(reason) => Report::new([FileOutcome::failed(cufix_frontend::display_path(&options.file), reason)]),
+    };
+    report.normalize();
+    Ok(report)
+}
+
+/// Simulates each instantiation that the name stands for.
+fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
+    let (units, unit) = (std::slice::from_ref(lowered), &lowered.unit);
+    let mut report = Report::new([file_status::of_unit(lowered, &Inputs::default())]);
+    report.kernels = missing_code::kernels(units, std::slice::from_ref(&options.kernel));
+    if lowered.kernels.is_empty() && report.kernels.is_empty() {
+        bail!(unit::no_such_kernel(&options.kernel, units));
+    }
+    let replay = Replay::new(lowered, &options.common);
+    for kernel in &lowered.kernels {
+        let (launch, assumptions) = launch(kernel, options)?;
+        let blocks = options.sample.clone().unwrap_or_default();
+        if let Some(block) = blocks.iter().find(|&&block| block >= launch.grid.volume()) {
+            bail!("--sample: a grid of {} blocks has no block {block}", launch.grid.volume());
+        }
+        let input = Input { facts: 0, values: Vec::new(), launch, blocks, cut_at: None };
+        let mut settings = Settings::whole_grid(options.common.strict);
+        settings.blocks = options.sample.clone().map_or(Blocks::All, Blocks::Sample);
+        let exploration = match supervisor::catch_panic(|| cufix_detect::replay(kernel, &input, &settings)) {
+            Ok(exploration) => exploration,
+            Err(reason) => {
+                report.kernels.push(report::Kernel::not_analysed(kernel, reason));
+                continue;
+            }
+        };
+        let has_errors = exploration.errors().next().is_some();
+        report.kernels.push(findings::kernel_entry(unit, kernel, &exploration, has_errors, assumptions));
+        let reported = exploration.findings.iter().filter(|finding| findings::is_reportable(kernel, finding));
+        report.findings.extend(reported.map(|finding| {
+            let launch = replay::launch_summary(kernel, &input.launch, None);
+            findings::finding(
+                kernel,
+                finding,
+                Witness { launch, replay: replay.command(kernel, &input, &settings.blocks) },
+            )
+        }));
+    }
+    report.attach_sources(unit.sources());
+    Ok(report)
+}
+
+/// The launch that the options describe, and what it assumes.
+fn launch(kernel: &Kernel, options: &Simulate) -> Result<(Launch, Vec<String>)> {
+    let common = &options.common;
+    let mut launch = Launch::new(options.grid, options.block);
+    (launch.shared, launch.seed, launch.reversed) = (common.shared, common.seed, options.reversed);
+
+    let mut given = vec![None; kernel.params.len()];
+    for arg in &common.args {
+        let index = arguments::require(kernel, &arg.name)?;
+        given[index] = Some(arguments::parse(kernel, index, &arg.value)?);
+    }
+    let threads = options.grid.volume().saturating_mul(options.block.volume());
+    let mut assumptions = vec![
+        format!("blockDim = {} ({})", options.block, Origin::CommandLine),
+        format!("gridDim = {} ({})", options.grid, Origin::CommandLine),
+    ];
+    for (index, is_used) in arguments::used(kernel).into_iter().enumerate() {
+        let ty = kernel.params[index].ty;
+        let value = given[index].unwrap_or_else(|| match ty {
+            Ty::Ptr => arguments::own_buffer(index),
+            Ty::Int(bits) if bits >= 32 => threads.min(i32::MAX as u64),
+            _ => ty.nearest(1.0),
+        });
+        let fact = format!("{} = {}", arguments::name(kernel, index), arguments::show(kernel, index, value));
+        if given[index].is_some() {
+            assumptions.push(format!("{fact} ({})", Origin::CommandLine));
+        } else if is_used && ty != Ty::Ptr {
+            console::notice(format_args!("note: `{}` runs with {fact}; --arg sets another value", kernel.name));
+            assumptions.push(format!("{fact} ({})", Origin::Guess));
+        }
+        launch.args.push(value);
+    }
+
+    launch.buffer_bytes = vec![None; kernel.params.len()];
+    for size in &options.size {
+        let bytes = size.value.parse().with_context(|| format!("--size: `{}` is not a count of bytes", size.value))?;
+        let pointer = arguments::index_of(kernel, &size.name).filter(|&index| kernel.params[index].ty == Ty::Ptr);
+        let index =
+            pointer.ok_or_else(|| anyhow!("--size: `{}` has no pointer parameter `{}`", kernel.name, size.name))?;
+        launch.buffer_bytes[index] = Some(bytes);
+    }
+    let read_fill = |text: &str| text.parse().map_err(|problem| anyhow!("--fill: {problem}"));
+    for text in &options.fill {
+        match text.split_once('=') {
+            None => launch.fill = read_fill(text)?,
+            Some((name, fill)) => {
+                let buffer = arguments::buffer_named(kernel, name)
+                    .ok_or_else(|| anyhow!("--fill: `{}` has no pointer parameter `{name}`", kernel.name))?;
+                launch.fills.insert(buffer, read_fill(fill)?);
+            }
+        }
+    }
+    Ok((launch, assumptions))
+}

@@ -1,0 +1,212 @@
+//! The results of the simulator and the synthesizer as entries of the report.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use cufix_detect::{
+    Absence, Access, AccessKind, Distance, Divergence, Evidence, Exploration, Finding, OutOfBounds, Race, Rule,
+    ThreadId,
+};
+use cufix_frontend::Unit;
+use cufix_ir::address::Region;
+use cufix_ir::{InstId, Kernel, Launch};
+use cufix_synthesize::{Confidence, Redundant, Remedy};
+
+use crate::pipeline::gaps::compile_errors;
+use crate::project::arguments;
+use crate::report::{self, Fix, Level, Line, Location, Status, Witness};
+
+/// A kernel's entry after simulation, so `tested` at best. `has_errors` does not count the errors that comments ignore.
+pub fn kernel_entry(
+    unit: &Unit,
+    kernel: &Kernel,
+    exploration: &Exploration,
+    has_errors: bool,
+    assumptions: Vec<String>,
+) -> report::Kernel {
+    let uncovered: BTreeSet<Line> = exploration.uncovered.iter().map(|&inst| kernel.location_of(inst).into()).collect();
+    let status = match exploration.incomplete {
+        _ if has_errors => Status::Buggy,
+        Some(_) => Status::Incomplete,
+        None => Status::Tested,
+    };
+    report::Kernel {
+        reason: exploration
+            .incomplete
+            .as_ref()
+            .map(|why| compile_errors::in_kernel(unit, kernel).unwrap_or(why.to_string())),
+        uncovered: uncovered.into_iter().collect(),
+        accesses: exploration.accesses,
+        complete: exploration.incomplete.is_none(),
+        ..report::Kernel::analysed(kernel, status, assumptions)
+    }
+}
+
+pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::Finding {
+    let describer = Describer { kernel, launch: &finding.witness.launch };
+    let (message, locations) = match &finding.evidence {
+        Evidence::Race(race) => describer.race(race, finding.rule),
+        Evidence::Divergence(divergence) => describer.divergence(divergence),
+        Evidence::OutOfBounds(overrun) => describer.overrun(overrun),
+    };
+    let entry = report::Finding::new(report_rule(finding.rule), kernel.name.clone(), message, locations);
+    report::Finding { witness: Some(witness), ..entry }
+}
+
+pub fn redundant_barrier(barrier: &Redundant) -> report::Finding {
+    let locations = vec![Location::new(&barrier.place, "this barrier".to_owned(), true)];
+    let (rule, level) = (report::Rule::RedundantBarrier, if barrier.proved { Level::Warning } else { Level::Note });
+    let finding = report::Finding::new(rule, barrier.kernel.clone(), barrier.message.to_string(), locations);
+    with_remedy(report::Finding { level, ..finding }, Some(barrier.remedy.clone()))
+}
+
+/// Adds what the patch does about a finding, or the advice where it does nothing.
+pub fn with_remedy(mut finding: report::Finding, remedy: Option<Remedy>) -> report::Finding {
+    match remedy {
+        Some(Remedy::Fix { summary, evidence }) => {
+            let evidence = if evidence == Confidence::Proved { Status::Proved } else { Status::Tested };
+            finding.fix = Some(Fix { summary: summary.to_string(), evidence });
+        }
+        Some(Remedy::Suggestion(advice)) => finding.suggestion = Some(advice.to_string()),
+        None => {}
+    }
+    finding
+}
+
+/// A library's own harmless race, such as the first load of its compare-and-swap loop, is not reported.
+pub fn is_reportable(kernel: &Kernel, finding: &Finding) -> bool {
+    let is_users = |access: &Access| kernel.spans.frame(kernel.inst(access.inst).span).is_user;
+    match &finding.evidence {
+        Evidence::Race(race) if finding.rule == Rule::BenignRace => is_users(&race.first) || is_users(&race.second),
+        _ => true,
+    }
+}
+
+fn report_rule(rule: Rule) -> report::Rule {
+    match rule {
+        Rule::DataRace => report::Rule::DataRace,
+        Rule::BarrierDivergence => report::Rule::BarrierDivergence,
+        Rule::OutOfBounds => report::Rule::OutOfBounds,
+        Rule::InputDependentRace => report::Rule::InputDependentRace,
+        Rule::BenignRace => report::Rule::BenignRace,
+        Rule::EarlyExit => report::Rule::EarlyExit,
+    }
+}
+
+/// Words the message and the labels of a finding.
+struct Describer<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+}
+
+impl Describer<'_> {
+    fn race(&self, race: &Race, rule: Rule) -> (String, Vec<Location>) {
+        let name = self.variable(race.region);
+        let others = if race.first.by.block == race.second.by.block { "threads" } else { "blocks" };
+        let [first, second] = [&race.first, &race.second].map(|access| self.kernel.location_of(access.inst));
+        let message = match (rule, race.first.kind, race.second.kind) {
+            (Rule::BenignRace, ..) => format!("{others} race on {name}, but their order does not change the result"),
+            (Rule::InputDependentRace, ..) => format!("{others} race on {name} for inputs that callers normally avoid"),
+            (_, AccessKind::Atomic, AccessKind::Atomic) => format!("the atomics on {name} have too narrow a scope"),
+            _ if first == second => format!("{name} is changed here by several {others} in no fixed order"),
+            (_, AccessKind::Read, _) => format!("{name} is overwritten while other {others} still read it"),
+            (_, _, AccessKind::Read) => format!("{name} is read while other {others} still write it"),
+            _ => format!("{name} is written by several {others} in no fixed order"),
+        };
+        let shows_iteration = race.first.round.max(race.second.round) > 1;
+        let label = |access: &Access, what: &str| {
+            let who = self.thread(access.by, race.reach == Distance::Grid || access.by.block != 0);
+            let iteration = if shows_iteration { format!(" in iteration {}", access.round) } else { String::new() };
+            format!("{who} {} {what}{iteration}", verb(access.kind))
+        };
+        let element = self.element(race.region, race.offset);
+        // The label that comes first in the source names the element.
+        let (first_what, second_what) = match first.line.cmp(&second.line) {
+            Ordering::Less if first.path == second.path => (&*element, "it"),
+            Ordering::Greater if first.path == second.path => ("it", &*element),
+            _ => (&*element, &*element),
+        };
+        let locations = vec![
+            self.location(race.first.inst, label(&race.first, first_what), false),
+            self.location(race.second.inst, label(&race.second, second_what), true),
+        ];
+        (message, locations)
+    }
+
+    fn divergence(&self, divergence: &Divergence) -> (String, Vec<Location>) {
+        let [waiting, absent] = [divergence.waiting, divergence.absent].map(|who| self.thread(who, who.block != 0));
+        let here = |label| self.location(divergence.barrier, label, true);
+        let with = |other, label| vec![here(format!("{waiting} waits here")), self.location(other, label, false)];
+        let (message, locations) = match divergence.absence {
+            Absence::Returned(exit) => {
+                ("some threads return before a barrier that the others reach", with(exit, format!("{absent} returns")))
+            }
+            Absence::AtBarrier(other) => {
+                ("threads that must meet wait at different barriers", with(other, format!("{absent} waits here")))
+            }
+            Absence::WentRound => (
+                "only some threads reach this barrier",
+                vec![here(format!("{waiting} waits here; {absent} goes past"))],
+            ),
+        };
+        (message.to_owned(), locations)
+    }
+
+    fn overrun(&self, OutOfBounds { access, region, offset, size, .. }: &OutOfBounds) -> (String, Vec<Location>) {
+        let message = format!("{} is accessed outside its {size} bytes", self.variable(*region));
+        let who = self.thread(access.by, access.by.block != 0);
+        let label = format!("{who} {} {}", verb(access.kind), self.element(*region, *offset));
+        (message, vec![self.location(access.inst, label, true)])
+    }
+
+    fn location(&self, inst: InstId, label: String, is_primary: bool) -> Location {
+        let callers = self.kernel.spans.user_stack(self.kernel.inst(inst).span).skip(1).map(Line::from).collect();
+        Location { callers, ..Location::new(self.kernel.location_of(inst), label, is_primary) }
+    }
+
+    fn thread(&self, id: ThreadId, with_block: bool) -> String {
+        let thread = format!("thread ({})", self.launch.block.coordinates(id.thread.into()));
+        if with_block { format!("{thread} of block ({})", self.launch.grid.coordinates(id.block)) } else { thread }
+    }
+
+    fn name(&self, region: Region) -> Option<String> {
+        match region {
+            Region::Object(id) => Some(self.kernel.object(id).name.clone()),
+            Region::Buffer(id) if (id.0 as usize) < self.kernel.params.len() => {
+                Some(arguments::name(self.kernel, id.0 as usize))
+            }
+            Region::Buffer(_) | Region::Nowhere => None,
+        }
+    }
+
+    fn variable(&self, region: Region) -> String {
+        self.name(region).map_or_else(|| "a buffer in global memory".to_owned(), |name| format!("`{name}`"))
+    }
+
+    /// `tile[0][1]` for an array. A pointer's element type is not known, so it goes by bytes.
+    fn element(&self, region: Region, offset: i64) -> String {
+        let name = self.name(region).unwrap_or_else(|| "the buffer".to_owned());
+        let Region::Object(id) = region else { return format!("byte {offset} of {name}") };
+        let object = self.kernel.object(id);
+        let size = object.element_bytes.max(1) as i64;
+        let (mut index, inside) = (offset.div_euclid(size), offset.rem_euclid(size));
+        let mut subscripts = String::new();
+        for &extent in object.extents.iter().skip(1).rev() {
+            let extent = extent.max(1) as i64;
+            subscripts.insert_str(0, &format!("[{}]", index.rem_euclid(extent)));
+            index = index.div_euclid(extent);
+        }
+        if !object.extents.is_empty() || object.bytes.is_none() || index != 0 {
+            subscripts.insert_str(0, &format!("[{index}]"));
+        }
+        if inside == 0 { format!("{name}{subscripts}") } else { format!("byte {inside} of {name}{subscripts}") }
+    }
+}
+
+fn verb(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Read => "reads",
+        AccessKind::Write => "writes",
+        AccessKind::Atomic => "atomically accesses",
+    }
+}

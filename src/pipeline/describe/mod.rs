@@ -1,0 +1,6 @@
+//! Puts the results of the analyses into the report's types and words. Nothing reads this text back.
+
+pub mod assumptions;
+pub mod findings;
+pub mod plot;
+pub mod replay;

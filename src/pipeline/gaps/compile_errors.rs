@@ -1,0 +1,40 @@
+//! The code that the front end blanked because it did not compile.
+
+use cufix_frontend::{LeftOut, Unit};
+use cufix_ir::{Kernel, Location};
+
+use crate::pipeline::unit::LoweredUnit;
+
+pub fn errors(unit: &Unit) -> impl Iterator<Item = (&Location, &str)> {
+    unit.left_out().into_iter().filter_map(|left_out| match left_out {
+        LeftOut::Code(place, message) => Some((place, message.as_str())),
+        _ => None,
+    })
+}
+
+pub fn absent_headers(unit: &Unit) -> impl Iterator<Item = &str> {
+    unit.left_out().into_iter().filter_map(|left_out| match left_out {
+        LeftOut::Header(name) => Some(name.as_str()),
+        _ => None,
+    })
+}
+
+pub fn has_any(lowered: &LoweredUnit) -> bool {
+    errors(&lowered.unit).next().is_some()
+}
+
+/// The first compile error in the code that a kernel runs.
+pub fn in_kernel(unit: &Unit, kernel: &Kernel) -> Option<String> {
+    let runs = |place: &Location| {
+        let Some(source) = unit.sources().get(&place.path) else { return false };
+        let Some(lines) = source.function_lines(source.offset_of(place)) else { return false };
+        kernel.spans.frames().iter().any(|frame| frame.place.path == place.path && lines.contains(&frame.place.line))
+    };
+    errors(unit).find(|(place, _)| runs(place)).map(|(place, message)| does_not_compile(unit, place, message))
+}
+
+/// The reason why a kernel with this error is incomplete.
+pub fn does_not_compile(unit: &Unit, place: &Location, message: &str) -> String {
+    let absent = absent_headers(unit).next().map(|name| format!(" (header `{name}` was not found)"));
+    format!("{place} does not compile: {message}{}", absent.unwrap_or_default())
+}

@@ -1,0 +1,56 @@
+//! From files to a report.
+//!
+//! [`analysis`] runs the stages in order: [`prepare`] (which has [`compile`], [`gaps`], [`validate`] and [`launches`]),
+//! [`examine`], and [`patch`]. [`describe`] puts their results into the report's types. [`cache`] can skip all of it,
+//! and [`shard`] runs it on a part of the files.
+
+pub mod analysis;
+mod cache;
+mod compile;
+pub mod describe;
+mod examine;
+pub mod gaps;
+pub mod launches;
+mod patch;
+pub mod prepare;
+pub mod request;
+mod shard;
+pub mod unit;
+mod validate;
+
+use anyhow::Result;
+
+use self::cache::ReportCache;
+use self::request::{Request, Restrictions};
+use crate::cli::options::{Check, Common};
+use crate::project::baseline::Baseline;
+use crate::project::builds::Project;
+use crate::project::inputs::Inputs;
+use crate::report::Report;
+use crate::runtime::supervisor;
+
+/// The report of the default command. It changes no source file.
+pub fn run(check: &Check, common: &Common) -> Result<Report> {
+    let mut project = Project::new(&common.build)?;
+    let inputs = Inputs::find(&check.paths, check.force_exclude, &mut project)?;
+    let baselines = check.baseline.iter().map(|file| Baseline::read(file)).collect::<Result<_>>()?;
+    let restrictions = Restrictions { baselines, ..Restrictions::default() };
+    let compiler = unit::compiler(&common.build)?;
+    let request = Request { check, common, compiler: &compiler, restrictions: &restrictions };
+
+    let uses_cache = !common.build.no_cache && !common.format.has_pictures;
+    let cache = uses_cache.then(|| ReportCache::new(&request, &inputs, &mut project)).transpose()?;
+    if let Some(report) = cache.as_ref().and_then(|cache| cache.get(&compiler, &inputs, &mut project)) {
+        tracing::info!("the report comes from the cache; --no-cache runs the stages");
+        return Ok(report);
+    }
+    let analysis = match check.shard {
+        Some(shard) => shard::analyse(shard, &request, &inputs, &mut project)?,
+        None => analysis::analyse(&request, &inputs, &mut project)?,
+    };
+    let is_repeatable = !compiler.had_mishap() && !compiler.has_searched_project() && !supervisor::has_skipped_tasks();
+    if let Some(cache) = cache.filter(|_| is_repeatable) {
+        cache.put(&analysis, &inputs);
+    }
+    Ok(analysis.report)
+}

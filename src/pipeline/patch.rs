@@ -1,0 +1,71 @@
+//! The third stage: has the synthesizer make one patch, within what the run may change.
+
+use std::collections::BTreeSet;
+
+use cufix_ir::Location;
+use cufix_synthesize::{Analysed, FindingId, Patch, Spared};
+
+use super::describe::findings;
+use super::examine::{Detected, UnitResults};
+use super::prepare::Program;
+use super::request::Request;
+use crate::report::{FileStatus, Finding, Report};
+use crate::runtime::{parallel, supervisor};
+
+/// If the patch touches a read-only file or removes a barrier that the baseline lists, it is made a second time
+/// without the findings and barriers that led there.
+pub fn make(
+    request: &Request,
+    program: &Program,
+    results: &[UnitResults],
+    detected: &Detected,
+    report: &mut Report,
+) -> Patch {
+    if request.check.no_fix {
+        return Patch::default();
+    }
+    let (read_only, kept) = (&program.read_only, &program.read_only | &program.keeps_barriers);
+    let spared = Spared { errors: &detected.suppressed, barriers: &|barrier| kept.contains(&barrier.path) };
+    let mut patch = synthesize(request, program, results, &spared, report);
+
+    let redundant: Vec<Finding> = patch.redundant.iter().map(findings::redundant_barrier).collect();
+    let known = program.known(&request.restrictions.baselines, &Vec::from_iter(&redundant));
+    report.known += known.iter().filter(|&&is_known| is_known).count();
+    let removes_known = redundant.iter().zip(&known).any(|(finding, &is_known)| is_known && finding.fix.is_some());
+    let mut known = known.into_iter();
+    patch.redundant.retain(|_| known.next() == Some(false));
+    let touches_read_only = patch.texts.keys().any(|path| read_only.contains(path));
+    if !touches_read_only && !removes_known {
+        return patch;
+    }
+
+    let runs_read_only_code = |id: &&FindingId| {
+        let frames = results[id.unit].examined[id.kernel].kernel.spans.frames();
+        touches_read_only && frames.iter().any(|frame| read_only.contains(&frame.place.path))
+    };
+    let errors =
+        detected.suppressed.iter().chain(detected.reported.keys().filter(runs_read_only_code)).copied().collect();
+    let new: BTreeSet<Location> = patch.redundant.into_iter().map(|barrier| barrier.place).collect();
+    let stays = |barrier: &Location| kept.contains(&barrier.path) || removes_known && !new.contains(barrier);
+    synthesize(request, program, results, &Spared { errors: &errors, barriers: &stays }, report)
+}
+
+/// A crash fails every file, since the patch is made for all of them at once.
+fn synthesize(
+    request: &Request,
+    program: &Program,
+    results: &[UnitResults],
+    spared: &Spared,
+    report: &mut Report,
+) -> Patch {
+    let units = program.units.iter().zip(results);
+    let analysed: Vec<Analysed> =
+        units.map(|(lowered, results)| Analysed { unit: &lowered.unit, kernels: &results.examined }).collect();
+    let synthesize = || cufix_synthesize::synthesize(request.compiler, &analysed, spared, &request.options());
+    parallel::with_spinner("patching", || supervisor::isolate("patching", synthesize)).unwrap_or_else(|why| {
+        for file in report.files.iter_mut().filter(|file| file.status == FileStatus::Analysed) {
+            (file.status, file.reason) = (FileStatus::Failed, Some(format!("no patch could be made: {why}")));
+        }
+        Patch::default()
+    })
+}

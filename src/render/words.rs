@@ -1,0 +1,97 @@
+//! The wording that several formats share.
+
+use annotate_snippets::renderer::Style;
+
+use crate::report::{FileStatus, Finding, Level, Report, Rule, Status};
+
+/// A group of findings as a few lines of plain text.
+pub fn plain_text(group: &[Finding]) -> String {
+    let finding = &group[0];
+    let places = finding.locations.iter().map(|location| format!("{}: {}", location.at, location.label));
+    let kernels = format!("kernel: {}", kernel_names(group.iter().map(|finding| &finding.kernel)));
+    let details = details(finding).into_iter().map(|(name, text)| format!("{name}: {text}"));
+    [finding.message.clone()].into_iter().chain(places).chain([kernels]).chain(details).collect::<Vec<_>>().join("\n")
+}
+
+/// A finding's calls, witness, fix and advice, each under a heading.
+pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
+    let mut details = Vec::new();
+    for location in finding.locations.iter().filter(|location| !location.callers.is_empty()) {
+        let callers: Vec<String> = location.callers.iter().map(ToString::to_string).collect();
+        details.push(("call", format!("line {} runs from {}", location.at.line, callers.join(", from "))));
+    }
+    details.dedup();
+    if let Some(witness) = &finding.witness {
+        details.extend([("launch", witness.launch.clone()), ("replay", witness.replay.clone())]);
+    }
+    details.extend(finding.fix.iter().map(|fix| {
+        let evidence = match fix.evidence {
+            Status::Proved if finding.rule() == Some(Rule::RedundantBarrier) => "proved idle",
+            Status::Proved => "proved race-free",
+            _ => "tested",
+        };
+        ("fix", format!("{} ({evidence})", fix.summary))
+    }));
+    details.extend(finding.suggestion.iter().map(|advice| ("help", advice.clone())));
+    details
+}
+
+/// The first name, and how many more there are.
+pub fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    let first = names.next().cloned().unwrap_or_default();
+    if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
+}
+
+/// The closing lines of a report, as plain text.
+pub fn summary(report: &Report) -> String {
+    styled_summary(report, Style::new())
+}
+
+/// As [`summary`], with the counts in `style`.
+pub fn styled_summary(report: &Report, style: Style) -> String {
+    let files = counted(report.files.len(), "file");
+    let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed).count();
+    let files = if failed == 0 { files } else { format!("{files} ({failed} failed)") };
+    if report.files.is_empty() {
+        return "No CUDA file was found.".to_owned();
+    } else if report.kernels.is_empty() {
+        return format!("No kernel was {} in {files}.", if failed == 0 { "found" } else { "analysed" });
+    }
+    let statuses =
+        [Status::Proved, Status::Tested, Status::Buggy, Status::Incomplete].into_iter().filter_map(|status| {
+            let count = report.kernels.iter().filter(|kernel| kernel.status == status).count();
+            (count > 0).then(|| format!("{count} {}", status.word()))
+        });
+    let levels = [(Level::Error, "error"), (Level::Warning, "warning"), (Level::Note, "note")];
+    let levels = levels.into_iter().filter_map(|(level, word)| {
+        let count = report.findings.iter().filter(|finding| finding.level == level).count();
+        (count > 0 || level == Level::Error).then(|| counted(count, word))
+    });
+    let ignored = (report.ignored > 0).then(|| format!("{} ignored", report.ignored));
+    let known = (report.known > 0).then(|| format!("{} in the baseline", report.known));
+    let mut text = format!(
+        "{style}{} in {files}: {}. {}.{style:#}",
+        counted(report.kernels.len(), "kernel"),
+        statuses.collect::<Vec<_>>().join(", "),
+        levels.chain(ignored).chain(known).collect::<Vec<_>>().join(", "),
+    );
+    if !report.patch.is_empty() {
+        let fixes = counted(report.findings.iter().filter(|finding| finding.fix.is_some()).count(), "finding");
+        text += &match (report.written, report.left().count()) {
+            (false, _) => format!("\nThe patch fixes {fixes}; --write applies it."),
+            (true, 0) => format!("\nApplied the patch, which fixes {fixes}."),
+            (true, left) => format!("\nApplied the patch, which fixes {fixes} and leaves {left}."),
+        };
+    }
+    text
+}
+
+/// As in `1 file` and `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Replaces control characters, so that text from a source file cannot drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
+}

@@ -1,0 +1,62 @@
+//! Keeps `--write`, `--diff` and `cufix pr` from handing out a patch that breaks a contract which held.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use cufix_frontend::{Compiler, Flags};
+use regex::bytes::Regex;
+
+use super::driver::{self, Task};
+use crate::cli::options::{Check, Common};
+use crate::pipeline::unit::{self, LoweredUnit};
+use crate::project::builds::Project;
+use crate::report::{Condition, ConditionStatus, FileStatus, Report};
+
+static CONTRACT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"cufix:\s*(ensures|invariant|protocol)").expect("a fixed pattern"));
+
+/// A condition that is proved without the report's patch and not with it, in words.
+pub fn find(report: &Report, check: &Check, common: &Common, compiler: &Compiler) -> Result<Option<String>> {
+    let files = report.files.iter().map(|file| &file.path).chain(report.kernels.iter().map(|kernel| &kernel.path));
+    let files: BTreeSet<_> = files.chain(report.patched.keys()).collect();
+    let has_contract = |path| std::fs::read(path).is_ok_and(|text| CONTRACT.is_match(&text));
+    if report.patched.is_empty() || !files.into_iter().any(has_contract) {
+        return Ok(None);
+    }
+    let mut project = Project::new(&common.build)?;
+    let launch = Check { grid: check.grid, block: check.block, ..Check::default() };
+    let task = Task { launch: &launch, common, compiler, options: None };
+    for file in report.files.iter().filter(|file| file.status == FileStatus::Analysed) {
+        for (variant, flags) in project.builds_of(&file.path)? {
+            let flags = Flags { shows_undefined: true, ..flags };
+            let Ok(before) = unit::lower(&file.path, || compiler.compile(&file.path, &flags), &[]) else { continue };
+            let sources = before.unit.sources();
+            let changed = report.patched.iter().filter(|(path, _)| sources.contains_key(*path));
+            let changed: BTreeMap<_, _> = changed.map(|(path, text)| (path.clone(), text.clone())).collect();
+            if changed.is_empty() || !sources.values().any(|source| CONTRACT.is_match(&source.text.bytes)) {
+                continue;
+            }
+            let after = unit::lower(&file.path, || compiler.recompile(&before.unit, &changed), &[]);
+            let before = match driver::verify_build(LoweredUnit { variant, ..before }, &task, &mut project) {
+                Ok(report) => report.conditions,
+                Err(error) => return Ok(Some(format!("the contracts cannot be checked against it: {error:#}"))),
+            };
+            let after = after.ok().and_then(|after| driver::verify_build(after, &task, &mut project).ok());
+            let after = after.map(|report| report.conditions).unwrap_or_default();
+            // Lines move, so conditions are matched by their text.
+            for held in before.iter().filter(|condition| condition.status <= ConditionStatus::ProvedForThisLaunch) {
+                let as_good = |all: &[Condition]| {
+                    all.iter()
+                        .filter(|it| (&it.kernel, &it.text) == (&held.kernel, &held.text) && it.status <= held.status)
+                        .count()
+                };
+                if as_good(&after) < as_good(&before) {
+                    let (at, text, kernel) = (&held.at, &held.text, &held.kernel);
+                    return Ok(Some(format!("{at}: `{text}` is proved for `{kernel}`, and is not with the patch")));
+                }
+            }
+        }
+    }
+    Ok(None)
+}
