@@ -168,7 +168,7 @@ fn options_file(path: &Path, depth: usize) -> Result<Vec<String>, DatabaseError>
     if depth >= MAX_NESTED_FILES {
         return Err(fail("options files include each other without end".to_owned()));
     }
-    let text = crate::read_text(path).map_err(|error| fail(error.to_string()))?;
+    let text = crate::text::read_text(path).map_err(|error| fail(error.to_string()))?;
     shlex::split(&text.replace('\r', "")).ok_or_else(|| fail("a quotation is not closed".to_owned()))
 }
 
@@ -191,7 +191,7 @@ pub struct Entries {
 /// The entries of each CUDA file in a `compile_commands.json`, by its canonical path.
 pub fn read_entries(path: &Path) -> Result<BTreeMap<PathBuf, Entries>, DatabaseError> {
     let fail = |problem: String| DatabaseError { path: path.to_owned(), problem };
-    let text = crate::read_text(path).map_err(|error| fail(error.to_string()))?;
+    let text = crate::text::read_text(path).map_err(|error| fail(error.to_string()))?;
     let entries: Vec<Entry> = serde_json::from_str(&text).map_err(|error| fail(error.to_string()))?;
     let mut database = BTreeMap::<_, Entries>::new();
     for entry in entries {
@@ -257,21 +257,24 @@ mod tests {
         assert_eq!(read(line), Flags::default());
     }
 
-    #[test]
-    fn fuzz_only_plain_values_are_passed_on() {
-        let samples = [
-            "nvcc -ccbin g++ -Ia,b -isystem=/s -D X=1 -UY --std=c++20 -gencode arch=compute_75,code=sm_75",
-            "-Xcompiler=-fPIC,-DHOST,-Ihost -Werror all -include first.h --options-file absent.rsp @absent -arch=sm_90a",
-            "-fplugin=evil.so -Xclang -load -o out -MF deps --compiler-options -D --pre-include=a -std c++17",
-        ];
-        crate::fuzz::each_mutant(&samples, |line| {
+    const SAMPLES: [&str; 3] = [
+        "nvcc -ccbin g++ -Ia,b -isystem=/s -D X=1 -UY --std=c++20 -gencode arch=compute_75,code=sm_75",
+        "-Xcompiler=-fPIC,-DHOST,-Ihost -Werror all -include first.h --options-file absent.rsp @absent -arch=sm_90a",
+        "-fplugin=evil.so -Xclang -load -o out -MF deps --compiler-options -D --pre-include=a -std c++17",
+    ];
+
+    proptest::proptest! {
+        #![proptest_config(crate::fuzz::config())]
+
+        #[test]
+        fn fuzz_only_plain_values_are_passed_on(line in crate::fuzz::damaged(&SAMPLES)) {
             let (words, mut flags) = (Vec::from_iter(line.split(' ').map(str::to_owned)), Flags::default());
             if let Err(error) = flags.read(&words, Path::new("base")) {
-                return assert!(line.contains(['@']) || line.contains("-opt"), "{error}");
+                assert!(line.contains(['@']) || line.contains("-opt"), "{error}");
             }
             assert!(flags.arch.iter().all(|arch| arch.chars().all(|letter| letter.is_ascii_alphanumeric())));
             assert!(flags.includes.iter().all(|folder| folder.starts_with("base") || folder.is_absolute()));
             assert!(flags.macros.iter().all(|(text, _)| line.contains(text)));
-        });
+        }
     }
 }

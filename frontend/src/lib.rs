@@ -2,11 +2,15 @@
 //!
 //! [`Compiler::compile`] runs clang and gives a [`Unit`]. A unit gives its [`Unit::kernels`], and
 //! [`Hosts::launches`] reads how the host code starts them.
+//!
+//! Each folder imports only those before it: `llvm`, `compile`, `lower`, `driver`, `host`.
 
+mod cache;
 mod compile;
+mod driver;
+mod error;
 mod flags;
 #[cfg(test)]
-#[path = "../../tests/common/fuzz.rs"]
 mod fuzz;
 mod host;
 mod llvm;
@@ -20,13 +24,21 @@ mod toolchain;
 mod torch;
 mod wheels;
 
-pub use compile::{
-    Cache, Clang, CompileError, Compiler, Exports, KernelHead, LeftOut, Lookups, Marked, Sources, Unit,
-    clang_environment, digest, program_identity,
-};
+pub use cache::{Cache, digest, program_identity};
+pub use compile::diagnostics::{Diagnostic, DiagnosticKind};
+pub use compile::files::Sources;
+pub use compile::heads::KernelHead;
+pub use compile::lookups::{Lookups, clang_environment};
+pub use compile::recover::LeftOut;
+pub use driver::call_graph::{Call, CallGraph};
+pub use driver::compiler::{Compiler, Marked};
+pub use driver::exports::Exports;
+pub use driver::semantics::Clang;
+pub use driver::unit::Unit;
+pub use error::{CompileError, ToolchainError};
 pub use flags::{DatabaseError, Entries, Flags, read_database, read_entries};
 pub use host::Hosts;
 pub use paths::display_path;
 pub use text::read_text;
-pub use toolchain::{CudaHeaders, Toolchain, ToolchainError, ToolchainOptions, cache_folder, find_clang, find_cuda};
+pub use toolchain::{CudaHeaders, Toolchain, ToolchainOptions, cache_folder, find_clang, find_cuda};
 pub use torch::Torch;

@@ -20,7 +20,7 @@ use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMTypeKind};
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 
-use crate::CompileError;
+use crate::error::CompileError;
 use cufix_ir::Ty;
 
 const PTX_KERNEL: u32 = 71;

@@ -1,30 +1,12 @@
 //! Finds clang and the CUDA headers.
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::compile::{digest, write_whole};
+use crate::cache::{digest, write_whole};
+use crate::error::ToolchainError;
 use crate::wheels::{self, Headers};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ToolchainError {
-    #[error("clang 22 was not found; install it with `sudo apt-get install clang-22`, or name it in CUFIX_CLANG")]
-    NoClang,
-    #[error("{0} is not a CUDA toolkit: it has no include/cuda_runtime.h")]
-    NotAToolkit(PathBuf),
-    #[error(
-        "no {0} headers were found and --offline forbids fetching them; pass --cuda-path, or run cufix once without --offline"
-    )]
-    Offline(&'static str),
-    #[error(
-        "pip could not fetch the {0} headers (`sudo apt-get install python3-pip` installs pip; --cuda-path names a toolkit): {1}"
-    )]
-    Fetch(&'static str, String),
-    #[error("cannot use the cache folder {0} (CUFIX_CACHE_DIR names another): {1}")]
-    Cache(PathBuf, io::Error),
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct ToolchainOptions {
@@ -129,4 +111,9 @@ pub fn find_cuda(options: &ToolchainOptions) -> Result<Option<CudaHeaders>, Tool
     let named =
         places.into_iter().filter_map(|(root, origin)| Some(CudaHeaders { root: root?.canonicalize().ok()?, origin }));
     Ok(named.chain([fetched(&cache_folder())]).find(|headers| is_toolkit(&headers.root)))
+}
+
+/// Whether this is the include folder of some CUDA toolkit.
+pub fn is_toolkit_folder(folder: &Path) -> bool {
+    folder.join("crt/host_defines.h").exists()
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
-use crate::Toolchain;
+use crate::toolchain::Toolchain;
 use crate::wheels::{self, Headers};
 
 const LOCATE: &str = "import importlib.util, json, sysconfig

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::{ToolchainError, process};
+use crate::error::ToolchainError;
+use crate::process;
 
 /// Lays the headers of the wheels out as a toolkit has them, and leaves their libraries packed.
 const UNPACK: &str = "import glob, zipfile

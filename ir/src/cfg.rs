@@ -1,22 +1,11 @@
 //! Dominance and reachability over a kernel's blocks, which must be in [`crate::lay_out`] order.
 
-use petgraph::algo::dominators::simple_fast;
-use petgraph::graph::{DiGraph, NodeIndex};
-
+use crate::graph::{dominator_tree, reachable};
 use crate::kernel::{BlockId, Kernel, Terminator};
 use crate::op::Op;
 
 pub fn successors(kernel: &Kernel, block: BlockId) -> impl Iterator<Item = BlockId> {
     kernel.block(block).end.edges().iter().map(|edge| edge.to)
-}
-
-/// The immediate dominator of each of `count` nodes; `None` for the root and for what it does not reach.
-pub fn dominator_tree(count: usize, root: usize, edges: impl Iterator<Item = (usize, usize)>) -> Vec<Option<usize>> {
-    let mut graph = DiGraph::<(), ()>::with_capacity(count, count);
-    (0..count).for_each(|_| _ = graph.add_node(()));
-    graph.extend_with_edges(edges.map(|(from, to)| (from as u32, to as u32)));
-    let tree = simple_fast(&graph, NodeIndex::new(root));
-    graph.node_indices().map(|node| tree.immediate_dominator(node).map(NodeIndex::index)).collect()
 }
 
 /// Each block's immediate dominator; the entry is its own.
@@ -62,15 +51,9 @@ pub fn post_dominators(kernel: &Kernel, ignored: &[bool]) -> Vec<Option<BlockId>
 
 /// The blocks reached from the successors of `from`, entering only those that `enters` accepts.
 pub fn reached(kernel: &Kernel, from: BlockId, enters: impl Fn(BlockId, BlockId) -> bool) -> Vec<bool> {
-    let mut seen = vec![false; kernel.blocks.len()];
-    let mut work = vec![from];
-    while let Some(block) = work.pop() {
-        for to in successors(kernel, block) {
-            if !seen[to.index()] && enters(block, to) {
-                seen[to.index()] = true;
-                work.push(to);
-            }
-        }
-    }
-    seen
+    let enters = &enters;
+    let onward = |block| successors(kernel, block).filter(move |&to| enters(block, to));
+    let mut is_reached = vec![false; kernel.blocks.len()];
+    reachable(onward(from), onward).into_iter().for_each(|block| is_reached[block.index()] = true);
+    is_reached
 }

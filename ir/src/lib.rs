@@ -13,6 +13,7 @@ mod expr;
 mod facts;
 pub mod flow;
 mod general;
+pub mod graph;
 mod kernel;
 mod launch;
 mod layout;

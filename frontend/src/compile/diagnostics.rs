@@ -10,6 +10,60 @@ static LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:(.+?):(\d+):(\d+): |[^ ]+: )?(fatal error|error|note): (.*)$").expect("a fixed pattern")
 });
 
+/// One of clang's errors. Its words are read here, once, so that no caller has to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Diagnostic {
+    pub message: String,
+    pub kind: DiagnosticKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DiagnosticKind {
+    /// An instantiation that `--instantiate` asked for does not compile.
+    Instantiate,
+    UnknownType,
+    Undeclared,
+    /// It speaks of `typeof`, as it does when a contract's probe is given something that is not a number.
+    Typeof,
+    Other,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(message: &str) -> Diagnostic {
+        let kind = match message {
+            _ if message.starts_with("unknown type name") => DiagnosticKind::UnknownType,
+            _ if message.contains("undeclared") => DiagnosticKind::Undeclared,
+            _ if message.contains("typeof") => DiagnosticKind::Typeof,
+            _ => DiagnosticKind::Other,
+        };
+        Diagnostic { message: message.to_owned(), kind }
+    }
+
+    pub(crate) fn of_instantiation(message: &str) -> Diagnostic {
+        Diagnostic { message: format!("--instantiate: {message}"), kind: DiagnosticKind::Instantiate }
+    }
+
+    /// The names and types that clang puts in single quotes.
+    pub fn quoted_names(&self) -> impl Iterator<Item = &str> {
+        static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B'([^']+)'").expect("a fixed pattern"));
+        QUOTED.captures_iter(&self.message).map(|parts| parts.extract::<1>().1[0])
+    }
+}
+
+impl std::fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::ops::Deref for Diagnostic {
+    type Target = String;
+
+    fn deref(&self) -> &String {
+        &self.message
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Error {
     pub message: String,
@@ -32,7 +86,7 @@ pub fn errors(diagnostics: &str) -> Vec<Error> {
         let number = |group: usize| parts.get(group)?.as_str().parse().ok();
         let place = parts.get(1).zip(number(2).zip(number(3)));
         let place = place.map(|(path, (line, column))| Location {
-            path: crate::display_path(Path::new(path.as_str())),
+            path: crate::paths::display_path(Path::new(path.as_str())),
             line,
             column,
         });
@@ -61,4 +115,16 @@ pub fn blames_source(diagnostics: &str) -> bool {
 
 pub fn lacked_memory(diagnostics: &str) -> bool {
     ["out of memory", "bad_alloc"].iter().any(|words| diagnostics.contains(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_apostrophe_opens_no_quotation() {
+        let diagnostic = Diagnostic::new("use of undeclared identifier 'k'; it isn't in 'ns::inner'");
+        assert_eq!(diagnostic.kind, DiagnosticKind::Undeclared);
+        assert_eq!(Vec::from_iter(diagnostic.quoted_names()), ["k", "ns::inner"]);
+    }
 }

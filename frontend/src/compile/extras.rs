@@ -4,8 +4,10 @@ use std::sync::{Arc, LazyLock};
 
 use regex::bytes::Regex;
 
-use super::Preprocessed;
-use crate::{Flags, Torch};
+use super::files::Sources;
+use crate::flags::Flags;
+use crate::toolchain::is_toolkit_folder;
+use crate::torch::Torch;
 
 const CUB: &str = "cub/cub.cuh";
 /// Each takes clang a second or so. None of them depends on what stands before it, but for the macros below.
@@ -40,16 +42,12 @@ pub struct Extras {
 }
 
 impl Extras {
-    /// The costly headers that a first look at a file met, unless the project has its own or configures them.
-    pub fn costly_in(first_look: &Preprocessed, flags: &Flags) -> Vec<&'static str> {
-        let mut folders =
-            flags.includes.iter().chain(&flags.system_includes).filter(|it| !super::is_toolkit_folder(it));
+    /// The costly headers that a first look at a file skipped, unless the project has its own or configures them.
+    pub fn costly_in(skipped: &[String], sources: &Sources, flags: &Flags) -> Vec<&'static str> {
+        let mut folders = flags.includes.iter().chain(&flags.system_includes).filter(|it| !is_toolkit_folder(it));
         let has_own = folders.any(|folder| ["cuda/std", "cub", "thrust"].iter().any(|name| folder.join(name).is_dir()));
-        let configures = first_look.sources.values().any(|source| CONFIGURES_THEM.is_match(&source.text.bytes));
-        COSTLY
-            .into_iter()
-            .filter(|name| !has_own && !configures && first_look.skipped.iter().any(|it| it == name))
-            .collect()
+        let configures = sources.values().any(|source| CONFIGURES_THEM.is_match(&source.text.bytes));
+        COSTLY.into_iter().filter(|name| !has_own && !configures && skipped.iter().any(|it| it == name)).collect()
     }
 
     /// Whether a few lines of the file can ask for a great many instantiations.

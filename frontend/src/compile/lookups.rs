@@ -72,3 +72,10 @@ pub(super) fn search_path(said: &str) -> impl Iterator<Item = PathBuf> {
         absent.or_else(|| line.strip_prefix(' ')).map(PathBuf::from)
     })
 }
+
+/// The names in a `make` rule.
+pub fn dependencies(listing: &[u8]) -> Vec<PathBuf> {
+    let listing = String::from_utf8_lossy(listing).replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#");
+    let names = listing.split_once(": ").map_or("", |(_, names)| names).split_ascii_whitespace();
+    names.map(|name| name.replace('\0', " ").replace("$$", "$").into()).collect()
+}

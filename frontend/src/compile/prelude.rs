@@ -13,58 +13,20 @@ use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::budget::Budget;
-use super::cache::write_whole;
-use super::clang::{ALWAYS, Invocation, SYSTEM_HEADER, digest, joined};
-use super::extras::COSTLY;
-use super::{CompileError, diagnostics, preprocessed, stand_ins};
-use crate::Toolchain;
+use super::environment::{COMPAT_NAME, Inputs, PRELUDES, restore};
+use super::invocation::{Invocation, SYSTEM_HEADER, joined};
+use super::{diagnostics, lookups};
+use crate::cache::{digest, write_whole};
+use crate::error::CompileError;
 
-const COMPAT_NAME: &str = "cufix_compat.h";
-const COMPAT: &str = include_str!("../../include/cufix_compat.h");
-const PRELUDES: &str = "preludes";
 const MACROS: &str = "macros.h";
 const PRECOMPILED: &str = "prelude.pch";
 /// A `make` rule of the headers that the prelude reads.
 const LISTING: &str = "dependencies";
-/// Stand-ins for the headers of CUDA's libraries.
-pub const LIBRARIES: &str = "libraries";
-/// An empty file for each costly header, so that a first look at a file skips them.
-pub const SKIPPED: &str = "skipped";
-
 /// For the precompiled headers of one toolchain. One with PyTorch's takes 250 MB.
 const MAX_BYTES: u64 = 3 << 30;
 /// Another run may still be reading a younger one.
 const IN_USE: Duration = Duration::from_secs(3600);
-
-/// Writes the compatibility header and the stand-ins, in a folder of their own for each toolchain.
-pub fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
-    // A toolkit that is upgraded in place keeps its path.
-    let toolkit = (&toolchain.cuda.root, toolchain.cuda.root.join("include/cuda_runtime.h").metadata()?.modified()?);
-    let identity = (COMPAT, Vec::from_iter(stand_ins::headers()), ALWAYS, COSTLY, &toolchain.clang_version, toolkit);
-    let folder = toolchain.cache.join(format!("support-{:016x}", digest(&identity) as u64));
-    fs::create_dir_all(folder.join(PRELUDES))?;
-    let lock = fs::File::create(folder.join("lock"))?;
-    lock.lock()?;
-    for (name, text) in stand_ins::headers() {
-        restore(&folder.join(LIBRARIES).join(name), text.as_bytes())?;
-    }
-    COSTLY.iter().try_for_each(|name| restore(&folder.join(SKIPPED).join(name), b""))?;
-    restore(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
-    Ok(folder)
-}
-
-/// A sound file keeps its time, which the precompiled headers hold.
-fn restore(path: &Path, text: &[u8]) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|found| found == text) { Ok(()) } else { write_whole(path, text) }
-}
-
-/// The headers that a prelude is made from.
-#[derive(Clone)]
-pub struct Inputs {
-    pub files: Arc<[PathBuf]>,
-    /// Changes when one of them does.
-    pub stamp: u128,
-}
 
 /// Each part is built on first use, by one thread or process at a time.
 pub struct Prelude<'a> {
@@ -90,7 +52,7 @@ impl<'a> Prelude<'a> {
             let roots = self.invocation.extras.torch.iter().flat_map(|torch| torch.own_folders());
             let listing = fs::read(listing)?;
             write_whole(&self.folder.join(LISTING), &listing)?;
-            let read = preprocessed::dependencies(&listing);
+            let read = lookups::dependencies(&listing);
             let torchs =
                 roots.flat_map(|root| Vec::from_iter(read.iter().filter_map(|it| it.strip_prefix(&root).ok())));
             for name in self.invocation.extras.headers.iter().map(Path::new).chain(torchs) {
@@ -123,17 +85,17 @@ impl<'a> Prelude<'a> {
     /// For when clang turns it down.
     pub fn discard(&self) {
         for product in [PRECOMPILED, MACROS].map(|name| self.folder.join(name)) {
-            self.invocation.compiler.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).remove(&product);
+            self.invocation.environment.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).remove(&product);
             _ = fs::remove_file(seal_of(&product));
         }
     }
 
     fn checked(&self, product: &Path) -> Option<Inputs> {
-        self.invocation.compiler.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).get(product).cloned()
+        self.invocation.environment.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).get(product).cloned()
     }
 
     fn read_inputs(&self) -> io::Result<Inputs> {
-        let files: Arc<[PathBuf]> = preprocessed::dependencies(&fs::read(self.folder.join(LISTING))?).into();
+        let files: Arc<[PathBuf]> = lookups::dependencies(&fs::read(self.folder.join(LISTING))?).into();
         let stamps = files.iter().map(|file| file.metadata().ok().map(|it| (file, it.len(), it.modified().ok())));
         Ok(Inputs { stamp: digest(&Vec::from_iter(stamps)), files })
     }
@@ -176,7 +138,7 @@ impl<'a> Prelude<'a> {
                 inputs
             }
         };
-        let mut sound = self.invocation.compiler.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sound = self.invocation.environment.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner);
         sound.insert(product.to_owned(), inputs);
         Ok(())
     }

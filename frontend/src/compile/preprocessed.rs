@@ -11,13 +11,16 @@ use cufix_rewrite::{Expansion, Source};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::budget::{Budget, MOST_EXPANDED_BYTES};
-use super::clang::{Invocation, Preprocessing};
 use super::diagnostics::summary;
+use super::environment::{LIBRARIES, SKIPPED};
 use super::extras::Extras;
+use super::files::{Overlay, Sources};
 use super::heads::{GLOBAL, Heads, KernelHead};
-use super::lookups::Lookups;
-use super::prelude::{LIBRARIES, Prelude, SKIPPED};
-use super::{CompileError, Overlay, Sources, renumbering};
+use super::invocation::{Answer, Invocation, joined, plain};
+use super::lookups::{self, Lookups, dependencies};
+use super::prelude::Prelude;
+use super::renumbering;
+use crate::error::CompileError;
 
 /// How `-dI` ends the line of an `#include`.
 const INCLUDE_MARK: &[u8] = b" /* clang -E -dI */";
@@ -27,19 +30,46 @@ pub struct Preprocessed {
     /// Headers that were not found and are taken as empty.
     pub absent: Vec<String>,
     /// The costly headers that a first look skipped.
-    pub(super) skipped: Vec<String>,
+    pub skipped: Vec<String>,
     /// Every file that the preprocessor read, but for those of the prelude.
     pub read: Vec<PathBuf>,
     pub prelude_read: Arc<[PathBuf]>,
-    pub(super) lookups: Lookups,
-    pub(super) heads: Vec<KernelHead>,
-    pub(super) extras: Extras,
+    pub lookups: Lookups,
+    pub heads: Vec<KernelHead>,
+    pub extras: Extras,
     /// The lines on which a macro expands to a `return`.
     pub returns: BTreeSet<(Arc<Path>, u32)>,
     /// Identifies all the text that the compiler will read.
     pub digest: u128,
-    pub(super) budget: Budget,
-    pub(super) overlay: Overlay,
+    pub budget: Budget,
+    pub overlay: Overlay,
+}
+
+/// What `clang -E` leaves behind.
+struct Preprocessing {
+    text: Vec<u8>,
+    /// A `make` rule that lists the headers, the absent ones too.
+    listing: Vec<u8>,
+    /// The search path.
+    folders: BTreeSet<PathBuf>,
+}
+
+impl Invocation<'_> {
+    fn preprocess(&self, overlay: &Overlay) -> Result<Answer<Preprocessing>, CompileError> {
+        let mut prelude = Prelude::of(self).for_preprocessing()?;
+        prelude.extend(self.is_first_look.then(|| joined("-isystem", &self.support().join(SKIPPED))));
+        let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
+        // With its `#define`s and `#include`s, so that a branch which holds nothing else shows as active.
+        command.args(["-E", "-dD", "-dI", "-Xclang=-v", "-fno-temp-file"]);
+        command.args(Invocation::listing_dependencies(&listing));
+        Ok(match self.run(command, &plain(self.path), Budget::for_preprocessing())? {
+            Ok(text) => {
+                let folders = lookups::search_path(&self.said()?).collect();
+                Ok(Preprocessing { text, listing: std::fs::read(listing)?, folders })
+            }
+            Err(diagnostics) => Err(diagnostics),
+        })
+    }
 }
 
 /// What the preprocessor's output says about the user's files.
@@ -68,9 +98,9 @@ impl Output {
                 let is_user = |path: &Path| !is_system && path.is_file() && !is_ours(path);
                 let resolve = || Some(unescape(name)).filter(|name| is_user(Path::new(OsStr::from_bytes(name))));
                 // A macro from a system header marks single lines of the user's file as system text.
-                let known = names
-                    .entry(name)
-                    .or_insert_with(|| resolve().map(|name| crate::display_path(Path::new(OsStr::from_bytes(&name)))));
+                let known = names.entry(name).or_insert_with(|| {
+                    resolve().map(|name| crate::paths::display_path(Path::new(OsStr::from_bytes(&name))))
+                });
                 if !crosses && file.is_some() && file != *known {
                     output.renamed = output.renamed.or(file);
                 }
@@ -113,7 +143,7 @@ impl Output {
 }
 
 impl Preprocessed {
-    pub(super) fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
+    pub fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
         let answer = invocation.preprocess(overlay)?;
         let Preprocessing { text, listing, mut folders } =
             answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
@@ -192,13 +222,6 @@ fn included_name(text: &[u8]) -> Option<&Path> {
     let directive = text.strip_suffix(INCLUDE_MARK)?;
     let start = directive.iter().position(|byte| matches!(byte, b'"' | b'<'))?;
     Some(Path::new(OsStr::from_bytes(directive.get(start + 1..directive.len() - 1)?)))
-}
-
-/// The names in a `make` rule.
-pub(super) fn dependencies(listing: &[u8]) -> Vec<PathBuf> {
-    let listing = String::from_utf8_lossy(listing).replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#");
-    let names = listing.split_once(": ").map_or("", |(_, names)| names).split_ascii_whitespace();
-    names.map(|name| name.replace('\0', " ").replace("$$", "$").into()).collect()
 }
 
 /// `# 12 "name" 1 3`.

@@ -12,10 +12,13 @@ use cufix_ir::{Location, SiteId};
 use cufix_rewrite::{Edit, Piece, Site, Source, Text, apply, original_offset};
 use regex::Regex;
 
-use super::clang::{Answer, Invocation};
-use super::diagnostics::{self, Error};
+use super::diagnostics::{self, Diagnostic, Error};
+use super::files::Edits;
+use super::invocation::{Answer, Invocation};
+use super::preprocessed::Preprocessed;
+use super::source_map::SourceMap;
 use super::stand_ins::{self, Role};
-use super::{CompileError, Compiled, Edits, Preprocessed};
+use crate::error::CompileError;
 
 const MAX_ROUNDS: usize = 16;
 
@@ -30,7 +33,7 @@ pub enum LeftOut {
     Torch(String),
     Header(String),
     /// A statement or declaration, with the compiler's message.
-    Code(Location, String),
+    Code(Location, Diagnostic),
 }
 
 #[derive(Default)]
@@ -42,6 +45,18 @@ pub struct Recovered {
     /// Names whose stand-in did not fit.
     refused: BTreeSet<String>,
     pub left_out: Vec<LeftOut>,
+}
+
+/// One side of one file, compiled.
+pub struct Compiled {
+    pub text: Preprocessed,
+    pub result: Recovered,
+}
+
+impl Compiled {
+    pub fn source_map(&self) -> SourceMap<'_> {
+        SourceMap::new(&self.text, &self.result.edits)
+    }
 }
 
 /// `earlier` is the same file before a small change: its stand-ins save rounds.
@@ -200,12 +215,13 @@ impl Recovered {
             let edits = self.edits.entry(source.path.clone()).or_default();
             if offset >= source.text.bytes.len() && done.iter().any(|edit| edit.range.start == offset) {
                 edits.retain(|edit| edit.range.start != offset);
-                self.left_out.push(LeftOut::Code(source.place_at(offset), format!("--instantiate: {}", error.message)));
+                self.left_out
+                    .push(LeftOut::Code(source.place_at(offset), Diagnostic::of_instantiation(&error.message)));
                 continue;
             }
             let constructed = error.message.starts_with("initialization is not supported for __shared__");
             if let Some(raw) = constructed
-                .then(|| source.sharing_without_constructor(offset))
+                .then(|| source.strip_shared_constructor(offset))
                 .flatten()
                 .filter(|raw| !done.contains(&raw[0]))
             {
@@ -224,9 +240,9 @@ impl Recovered {
                     Piece::Statement => format!("__cufix_any({});", piece.changes.join(",")),
                     Piece::Declaration => String::new(),
                 };
-                edits.push(source.leaving_out(piece.range, &filler));
+                edits.push(source.leave_out(piece.range, &filler));
                 let message = undeclared.get(&(source.path.clone(), offset)).unwrap_or(&error.message);
-                self.left_out.push(LeftOut::Code(source.place_at(offset), message.clone()));
+                self.left_out.push(LeftOut::Code(source.place_at(offset), Diagnostic::new(message)));
             }
         }
         self.stubs.len() != stubs

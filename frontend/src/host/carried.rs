@@ -4,8 +4,9 @@ use cufix_ir::{BinOp, Cast, Compare, Expr, Pure, Ty, VarKind};
 use rustc_hash::FxHashMap;
 
 use super::algebra::{self, binary, compare, select};
+use super::frames::FrameId;
 use super::graph::Graph;
-use super::slicer::{FrameId, Slicer};
+use super::slicer::Slicer;
 use super::unknowns::Origin;
 use crate::llvm::{Opcode, Value};
 

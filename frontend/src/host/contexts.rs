@@ -5,9 +5,10 @@ use std::cell::Cell;
 use cufix_ir::{Expr, Kernel, LaunchFacts, Location};
 
 use super::algebra::{FALSE, TRUE};
-use super::program::{Callers, Program};
+use super::program::Callers;
 use super::sites::{Passed, Site};
 use super::slicer::Slicer;
+use super::summaries::Summaries;
 use super::{aliases, evidence, tidy};
 use crate::llvm::Value;
 
@@ -17,7 +18,7 @@ const MAX_CALLERS: usize = 8;
 const MAX_READINGS: usize = 160;
 
 pub struct Contexts<'a> {
-    pub program: &'a Program,
+    pub summaries: &'a Summaries<'a>,
     pub location_of: &'a dyn Fn(Value) -> Option<Location>,
     pub kernel: &'a Kernel,
     pub stub: Value,
@@ -60,7 +61,7 @@ impl Ways {
 impl Contexts<'_> {
     /// Every launch of the kernel at this site is one of the ways, of which there are at most `limit`.
     pub fn ways(&self, site: Site, limit: usize) -> Ways {
-        if site.can_be_read(self.program) {
+        if site.can_be_read(self.summaries.program) {
             return self.widen(site, &mut Vec::new(), limit, &mut MAX_READINGS.clone());
         }
         let unknown = || LaunchFacts { place: (self.location_of)(site.call), ..evidence::alone(self.kernel) };
@@ -94,7 +95,8 @@ impl Contexts<'_> {
             Reading::Live { facts, has_inputs } => (facts, has_inputs),
         };
         let outermost = chain.last().unwrap_or(&site.call).function();
-        let (callers, others) = if has_inputs { self.program.callers(outermost) } else { (Vec::new(), Callers::Seen) };
+        let (callers, others) =
+            if has_inputs { self.summaries.program.callers(outermost) } else { (Vec::new(), Callers::Seen) };
         let is_recursive =
             |call: &Value| chain.iter().chain([&site.call]).any(|inner| inner.function() == call.function());
         let general = Ways { live: facts, dead: Vec::new() };
@@ -127,7 +129,7 @@ impl Contexts<'_> {
 
     fn read(&self, site: Site, chain: &[Value]) -> Reading {
         let calls: Vec<Value> = chain.iter().rev().copied().chain([site.call]).collect();
-        let mut slicer = Slicer::new(self.program, calls[0].function(), self.is_wary);
+        let mut slicer = Slicer::new(self.summaries, calls[0].function(), self.is_wary);
         let reading = self.read_with(&mut slicer, site, &calls);
         self.has_doubts.set(self.has_doubts.get() || slicer.has_doubts);
         reading

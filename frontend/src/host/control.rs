@@ -7,8 +7,9 @@ use cufix_ir::{Compare, Expr, Ty, VarKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::algebra::{self, FALSE, TRUE, compare, select};
+use super::frames::{At, FrameId};
 use super::graph::Graph;
-use super::slicer::{At, FrameId, MAX_SIZE, Slicer, word};
+use super::slicer::{MAX_SIZE, Slicer, word};
 use super::unknowns::Origin;
 use crate::llvm::{Kind, Opcode, Value};
 

@@ -1,5 +1,6 @@
 //! The control-flow graph of one host function. Paths on which an exception leaves it are left out.
 
+use cufix_ir::graph::{dominator_tree, reachable, reverse_post_order};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::llvm::{Opcode, Value};
@@ -30,44 +31,22 @@ fn onward(block: Value, handlers: &FxHashSet<Value>) -> Vec<Value> {
 /// The blocks that only an exception reaches, and from which the function goes on.
 fn handlers(function: Value, usual: &[Value]) -> FxHashSet<Value> {
     let usual = FxHashSet::from_iter(usual.iter().copied());
-    let (mut predecessors, mut work) = (FxHashMap::<Value, Vec<Value>>::default(), Vec::new());
+    let (mut predecessors, mut resuming) = (FxHashMap::<Value, Vec<Value>>::default(), Vec::new());
     for block in function.blocks().into_iter().filter(|block| !usual.contains(block)) {
         let (end, successors) = (block.terminator(), block.terminator().successors());
         // All the calls that never return share one empty block.
         let rejoins = |to: &Value| usual.contains(to) && to.instructions()[0].opcode() != Some(Opcode::LLVMUnreachable);
-        work.extend((end.opcode() == Some(Opcode::LLVMRet) || successors.iter().any(rejoins)).then_some(block));
+        resuming.extend((end.opcode() == Some(Opcode::LLVMRet) || successors.iter().any(rejoins)).then_some(block));
         successors.into_iter().for_each(|to| predecessors.entry(to).or_default().push(block));
     }
-    let mut found = FxHashSet::default();
-    while let Some(block) = work.pop() {
-        found.insert(block);
-        work.extend(predecessors.remove(&block).into_iter().flatten());
-    }
-    found
-}
-
-fn reverse_post_order(entry: Value, handlers: &FxHashSet<Value>) -> Vec<Value> {
-    let onward = |block| onward(block, handlers);
-    let (mut order, mut seen, mut stack) = (Vec::new(), FxHashSet::from_iter([entry]), vec![(entry, onward(entry))]);
-    while let Some((block, rest)) = stack.last_mut() {
-        match rest.pop() {
-            Some(next) if seen.insert(next) => stack.push((next, onward(next))),
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                stack.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
+    reachable(resuming, |block| predecessors.get(&block).into_iter().flatten().copied())
 }
 
 impl Graph {
     pub fn new(function: Value) -> Graph {
         let entry = function.blocks()[0];
-        let handlers = handlers(function, &reverse_post_order(entry, &FxHashSet::default()));
-        let blocks = reverse_post_order(entry, &handlers);
+        let handlers = handlers(function, &reverse_post_order(entry, |block| onward(block, &FxHashSet::default())));
+        let blocks = reverse_post_order(entry, |block| onward(block, &handlers));
         let numbers: FxHashMap<Value, usize> = blocks.iter().copied().zip(0..).collect();
         let successors: Vec<Vec<usize>> =
             blocks.iter().map(|&block| onward(block, &handlers).iter().map(|to| numbers[to]).collect()).collect();
@@ -75,21 +54,8 @@ impl Graph {
         for (from, targets) in successors.iter().enumerate() {
             targets.iter().for_each(|&to| predecessors[to].push(from));
         }
-        let mut dominator: Vec<usize> =
-            predecessors.iter().map(|sources| sources.iter().copied().min().unwrap_or(0)).collect();
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for block in 1..blocks.len() {
-                let common = predecessors[block].iter().fold(dominator[block], |mut a, &(mut b)| {
-                    while a != b {
-                        let later = if a > b { &mut a } else { &mut b };
-                        *later = dominator[*later];
-                    }
-                    a
-                });
-                changed |= std::mem::replace(&mut dominator[block], common) != common;
-            }
-        }
+        let edges = successors.iter().enumerate().flat_map(|(from, targets)| targets.iter().map(move |&to| (from, to)));
+        let dominator = dominator_tree(blocks.len(), 0, edges).into_iter().map(|it| it.unwrap_or(0)).collect();
         let insts = blocks.iter().map(|block| block.instructions()).collect();
         let in_loops = FxHashSet::default();
         let graph = Graph { blocks, insts, successors, predecessors, dominator, is_reducible: true, numbers, in_loops };
@@ -125,14 +91,11 @@ impl Graph {
 
     /// The blocks of the loop that starts at `header`.
     pub fn loop_of(&self, header: usize) -> FxHashSet<usize> {
-        let mut inside = FxHashSet::from_iter([header]);
-        let mut work: Vec<usize> = self.predecessors[header].iter().copied().filter(|&from| from >= header).collect();
-        while let Some(block) = work.pop() {
-            if inside.insert(block) {
-                work.extend(&self.predecessors[block]);
-            }
-        }
-        inside
+        // Backwards from the latches, which are the header's later predecessors.
+        let within = |block: usize| {
+            self.predecessors[block].iter().copied().filter(move |&from| block != header || from >= header)
+        };
+        reachable([header], within)
     }
 
     /// Whether the block can run twice in one call.

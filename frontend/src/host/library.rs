@@ -1,6 +1,6 @@
 //! The library functions that the slicer knows by name: those that launch, and those that allocate.
 
-use super::tensors;
+use super::torch_calls;
 use crate::names;
 
 pub const PUSH_CONFIGURATION: &str = "__cudaPushCallConfiguration";
@@ -65,7 +65,7 @@ pub fn is_stub(symbol: &str) -> bool {
 
 /// Functions with a body that is better not read.
 pub fn is_modelled(symbol: &str) -> bool {
-    is_stub(symbol) || tensors::classify(symbol).is_some() || block_size_query(symbol).is_some()
+    is_stub(symbol) || torch_calls::classify(symbol).is_some() || block_size_query(symbol).is_some()
 }
 
 /// Stores the address of a new buffer through its first argument. Gives the argument with the size, if one has it.

@@ -8,8 +8,9 @@ use inkwell::context::Context;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::compile::Compiled;
-use crate::{Unit, llvm};
+use crate::compile::recover::Compiled;
+use crate::driver::unit::Unit;
+use crate::llvm;
 
 /// The most files that are read together.
 const MAX_FILES: usize = 24;

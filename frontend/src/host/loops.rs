@@ -3,8 +3,9 @@
 use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty, VarKind};
 
 use super::algebra::{self, FALSE, TRUE, as_binary, binary, compare, select};
+use super::frames::{At, FrameId};
 use super::graph::Graph;
-use super::slicer::{At, FrameId, Slicer};
+use super::slicer::Slicer;
 use crate::llvm::{Opcode, Value};
 
 /// A loop with more rounds than this is not counted.

@@ -3,12 +3,13 @@
 use cufix_ir::{BinOp, Compare, Expr, Pure, Ty};
 
 use super::algebra::{self, FALSE, binary, compare, displace, select};
+use super::cell::{Cell, Source};
+use super::frames::At;
 use super::pointers::split_constant;
 use super::program::Callee;
-use super::slicer::{At, MAX_NESTING, MAX_SIZE, Slicer, word};
+use super::slicer::{MAX_NESTING, MAX_SIZE, Slicer, word};
 use super::unknowns::{Origin, Whence};
-use super::writes::{Cell, Source};
-use super::{library, tensors};
+use super::{library, torch_calls};
 use crate::llvm::{Kind, Opcode, Value};
 use crate::names;
 
@@ -288,9 +289,9 @@ impl Slicer<'_> {
             "llvm.memset" => {
                 within.filter(is_covered).and(operands[1].integer().filter(|&byte| byte == 0)).map(Expr::Const)
             }
-            call if tensors::is_from_torch(call) => {
+            call if torch_calls::is_from_torch(call) => {
                 (within == Some(0) && cell.ty == Ty::Ptr).then_some(())?;
-                self.made_tensor((frame, inst), tensors::classify(call)?, name)
+                self.made_tensor((frame, inst), torch_calls::classify(call)?, name)
             }
             _ => self.answer((frame, inst), cell, within, name),
         }
@@ -298,8 +299,8 @@ impl Slicer<'_> {
 
     /// What a global variable holds when the outermost function is called.
     fn on_entry(&mut self, cell: &Cell, name: &str) -> Option<Expr> {
-        let (program, global, uses) = (self.program, cell.global()?, cell.uses.as_ref()?);
-        if self.frame(Slicer::ROOT).function.name() == "main" && !program.may_write_before_main(uses) {
+        let (global, uses) = (cell.global()?, cell.uses.as_ref()?);
+        if self.frame(Slicer::ROOT).function.name() == "main" && !self.summaries.may_write_before_main(uses) {
             // So may the constructors of a file that was not read.
             return if uses.is_named_outside && self.doubts() { None } else { self.initial(cell) };
         }

@@ -13,12 +13,14 @@
 mod algebra;
 mod aliases;
 mod carried;
+mod cell;
 mod contexts;
 mod control;
 mod effects;
 mod escape;
 mod evidence;
 mod export;
+mod frames;
 mod graph;
 mod library;
 mod links;
@@ -33,9 +35,12 @@ mod program;
 mod queries;
 mod sites;
 mod slicer;
+mod summaries;
 mod tensors;
 mod tidy;
+mod torch_calls;
 mod unknowns;
+mod values;
 mod writes;
 
 use cufix_ir::{Kernel, LaunchFacts, Location};
@@ -45,9 +50,11 @@ use rustc_hash::FxHashMap;
 use self::contexts::{Contexts, MAX_WAYS, Ways};
 use self::links::Links;
 use self::program::Program;
+use self::summaries::Summaries;
+use crate::compile::source_map::SourceMap;
+use crate::driver::unit::Unit;
 use crate::llvm::{self, Value};
-use crate::lower::SourceMap;
-use crate::{Unit, names};
+use crate::names;
 
 /// The host code of all the files of a run.
 pub struct Hosts(Links);
@@ -60,6 +67,7 @@ impl Hosts {
     /// For each kernel of `unit`, each way in which it is launched. One with no launch in sight gets one
     /// entry, with no `place`, that holds the kernel's own evidence.
     pub fn launches(&self, unit: &Unit, kernels: &[Kernel]) -> Vec<Vec<LaunchFacts>> {
+        let _span = tracing::info_span!("host analysis", path = %unit.path.display()).entered();
         let mut all = self.read(unit, kernels).unwrap_or_else(|| vec![Vec::new(); kernels.len()]);
         let from_device = started_on_device(unit);
         for (ways, kernel) in all.iter_mut().zip(kernels) {
@@ -84,7 +92,8 @@ impl Hosts {
             sides.iter().map(|side| llvm::load(&context, &side.result.bitcode).ok()).collect::<Option<Vec<_>>>()?;
         modules.iter().for_each(prepare::prepare);
         let program = Program::new(&modules, &sides, has_every_caller, unit.arch());
-        let maps: Vec<SourceMap> = sides.iter().map(|side| SourceMap::new(&side.text, &side.result.edits)).collect();
+        let summaries = Summaries::new(&program);
+        let maps: Vec<SourceMap> = sides.iter().map(|side| side.source_map()).collect();
         let location_of = |inst: Value| -> Option<Location> {
             let mut stack = std::iter::successors(inst.location(), |at| at.inlined_at());
             stack.find_map(|at| {
@@ -104,7 +113,7 @@ impl Hosts {
             let read = |site, is_wary| {
                 let has_doubts = Default::default();
                 let contexts =
-                    Contexts { program: &program, location_of: &location_of, kernel, stub, is_wary, has_doubts };
+                    Contexts { summaries: &summaries, location_of: &location_of, kernel, stub, is_wary, has_doubts };
                 (contexts.ways(site, (MAX_WAYS / sites.len()).max(3)), contexts.has_doubts.get())
             };
             let (mut trusted, mut wary) = (Ways::default(), Ways::default());
@@ -116,7 +125,7 @@ impl Hosts {
                 }
             }
             let mut ways = if trusted.live.is_empty() { trusted.dead } else { trusted.live };
-            let address = program.uses(stub);
+            let address = summaries.uses(stub);
             let escapes = address.is_lost || address.is_kept || address.is_named_outside;
             if !ways.is_empty() && (escapes || program.left_out.contains(kernel.plain_name())) {
                 wary.live.push(evidence::alone(kernel));

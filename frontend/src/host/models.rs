@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use rustc_hash::FxHashMap;
 
-use super::{library, tensors};
+use super::{library, torch_calls};
 use crate::llvm::Value;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -142,8 +142,8 @@ static BY_NAME: LazyLock<FxHashMap<String, Model>> = LazyLock::new(|| {
 pub fn of(symbol: &str) -> Option<Model> {
     if let Some(&listed) = BY_NAME.get(library::plain(symbol)) {
         return Some(listed);
-    } else if tensors::is_from_torch(symbol) {
-        return Some(writing(tensors::written_arguments(symbol), Extent::Onwards));
+    } else if torch_calls::is_from_torch(symbol) {
+        return Some(writing(torch_calls::written_arguments(symbol), Extent::Onwards));
     } else if symbol.starts_with("llvm.") {
         return Some(writing(!0, Extent::Onwards));
     }

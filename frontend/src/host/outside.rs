@@ -8,7 +8,8 @@ use cufix_rewrite::words;
 use regex::bytes::Regex;
 use rustc_hash::FxHashSet;
 
-use crate::compile::{Compiled, is_host_library};
+use crate::compile::recover::Compiled;
+use crate::compile::stand_ins::is_host_library;
 
 /// Those of these undefined C functions that a system header declares.
 pub fn in_libraries(sides: &[Arc<Compiled>], symbols: &[String]) -> FxHashSet<String> {
@@ -33,7 +34,7 @@ pub fn in_libraries(sides: &[Arc<Compiled>], symbols: &[String]) -> FxHashSet<St
                 .iter()
                 .chain(&*side.text.prelude_read)
                 .filter(|path| path.extension().is_some_and(|it| it == "h"));
-            headers.filter(|path| !side.text.sources.contains_key(&crate::display_path(path)))
+            headers.filter(|path| !side.text.sources.contains_key(&crate::paths::display_path(path)))
         })
         .collect();
     for text in headers.into_iter().filter_map(|path| fs::read(path).ok()) {

@@ -2,11 +2,12 @@
 
 use cufix_ir::{Expr, Ty, VarId};
 
+use super::cell::Cell;
 use super::effects::{Action, Target};
+use super::frames::FrameId;
 use super::pointers::split_constant;
-use super::slicer::{FrameId, Slicer};
+use super::slicer::Slicer;
 use super::unknowns::{Origin, Whence};
-use super::writes::Cell;
 use crate::llvm::Opcode;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,5 +1,6 @@
 //! Makes host code easy to read: locals go to registers, and small helpers are inlined.
 
+use cufix_ir::graph::reachable;
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,7 +25,8 @@ pub fn prepare(module: &Module) {
     }
     llvm::run_passes(module, "function(sroa)");
     let defined: Vec<Value> = llvm::functions(module).into_iter().filter(|f| !f.is_declaration()).collect();
-    let launching = with_callers(llvm::functions(module).into_iter().filter(|f| library::starts_launch(&f.name())));
+    let launchers = llvm::functions(module).into_iter().filter(|f| library::starts_launch(&f.name()));
+    let launching = reachable(launchers, |function| function.calls().into_iter().map(Value::function));
     let mut sizes = FxHashMap::default();
     for &function in &defined {
         inlined_size(function, &launching, &mut sizes, 0);
@@ -38,17 +40,6 @@ pub fn prepare(module: &Module) {
             function.copy_param(index, ty, Layout::of(module));
         }
     }
-}
-
-/// These functions, and all that call them through any chain.
-fn with_callers(functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
-    let (mut all, mut work) = (FxHashSet::default(), Vec::from_iter(functions));
-    while let Some(function) = work.pop() {
-        if all.insert(function) {
-            work.extend(function.calls().into_iter().map(Value::function));
-        }
-    }
-    all
 }
 
 /// `None` for a function that stays a call.

@@ -4,15 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use cufix_ir::graph::reachable;
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::effects::{self, Effect};
-use super::escape::{self, Uses};
 use super::graph::Graph;
 use super::models::{self, Habits, Model};
-use super::{library, outside, tensors};
-use crate::compile::Compiled;
+use super::{library, outside, torch_calls};
+use crate::compile::recover::Compiled;
 use crate::llvm::{self, Kind, Layout, Opcode, Value};
 
 pub struct Program {
@@ -25,8 +24,6 @@ pub struct Program {
     pub has_outsiders: bool,
     /// The names that code which did not compile may use.
     pub left_out: FxHashSet<String>,
-    /// The functions that lead to a launch or to a call that cannot be followed.
-    pub opaque: FxHashSet<Value>,
     /// Whether some tensor's shape is changed in place.
     pub reshapes_tensors: bool,
     /// Whether some pointer is worked out by arithmetic on integers.
@@ -36,14 +33,11 @@ pub struct Program {
     /// The number in the name of the architecture that the user or the build gave.
     pub arch: Option<u64>,
     /// The functions that run before `main`.
-    constructors: FxHashSet<Value>,
+    pub constructors: FxHashSet<Value>,
     /// By name, in every module.
     namesakes: FxHashMap<String, Vec<Value>>,
     callees: FxHashMap<Value, Callee>,
     graphs: RefCell<FxHashMap<Value, Rc<Graph>>>,
-    effects: RefCell<FxHashMap<Value, Rc<[Vec<Effect>]>>>,
-    uses: RefCell<FxHashMap<Value, Rc<Uses>>>,
-    routes: RefCell<FxHashMap<Value, Routes>>,
 }
 
 /// What a call runs.
@@ -71,15 +65,6 @@ pub enum Callers {
     Open,
 }
 
-/// How the functions that write an object may come to run, other than by their names in the code that was read.
-#[derive(Clone, Copy, Default)]
-pub struct Routes {
-    pub by_pointer: bool,
-    /// A function out of sight was handed one.
-    pub by_callback: bool,
-    pub from_outside: bool,
-}
-
 fn is_computed_pointer(inst: Value) -> bool {
     inst.opcode() == Some(Opcode::LLVMIntToPtr)
         && inst.operand(0).opcode().is_some_and(|from| !matches!(from, Opcode::LLVMLoad | Opcode::LLVMPtrToInt))
@@ -105,8 +90,7 @@ impl Program {
             is_whole: has_every_caller && functions.iter().any(|function| function.name() == "main"),
             has_outsiders: false,
             left_out: outside::named_in_left_out(sides),
-            opaque: FxHashSet::default(),
-            reshapes_tensors: all.iter().any(|function| tensors::reshapes(&function.name())),
+            reshapes_tensors: all.iter().any(|function| torch_calls::reshapes(&function.name())),
             computes_pointers: functions.iter().flat_map(|function| function.body()).any(is_computed_pointer),
             properties: globals.iter().filter_map(property).collect(),
             arch,
@@ -115,9 +99,6 @@ impl Program {
             namesakes,
             callees: FxHashMap::default(),
             graphs: RefCell::default(),
-            effects: RefCell::default(),
-            uses: RefCell::default(),
-            routes: RefCell::default(),
         };
         let habits = Habits::of(&globals);
         program.callees = all.iter().map(|&function| (function, program.classify(function, habits))).collect();
@@ -133,8 +114,6 @@ impl Program {
             }
         }
         program.has_outsiders |= !program.is_whole;
-        let is_opaque = |function: &Value| function.body().any(|inst| effects::is_opaque(&program, inst));
-        program.opaque = program.with_callers(program.functions.iter().copied().filter(is_opaque));
         program
     }
 
@@ -157,12 +136,6 @@ impl Program {
 
     pub fn graph(&self, function: Value) -> Rc<Graph> {
         self.graphs.borrow_mut().entry(function).or_insert_with(|| Rc::new(Graph::new(function))).clone()
-    }
-
-    /// By the blocks of the function's graph.
-    pub fn effects(&self, function: Value) -> Rc<[Vec<Effect>]> {
-        let read = || self.graph(function).insts.iter().map(|insts| effects::of_block(self, insts)).collect();
-        self.effects.borrow_mut().entry(function).or_insert_with(read).clone()
     }
 
     /// The definition that the linker would take. A function that several files define stays undefined.
@@ -193,16 +166,12 @@ impl Program {
 
     /// These functions, and all that call them by name through any chain.
     pub fn with_callers(&self, functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
-        let (mut all, mut work) = (FxHashSet::default(), Vec::from_iter(functions));
-        while let Some(function) = work.pop() {
-            if all.insert(function) {
-                work.extend(self.spellings(function).into_iter().flat_map(Value::calls).map(Value::function));
-            }
-        }
-        all
+        reachable(functions, |function| {
+            self.spellings(function).into_iter().flat_map(Value::calls).map(Value::function)
+        })
     }
 
-    fn is_callable_outside(&self, function: Value) -> bool {
+    pub fn is_callable_outside(&self, function: Value) -> bool {
         self.has_outsiders && function.is_visible() && function.name() != "main"
     }
 
@@ -251,32 +220,5 @@ impl Program {
             None => true,
         };
         self.spellings(function).into_iter().any(|spelling| spelling.users().iter().any(|&user| takes(spelling, user)))
-    }
-
-    /// For a local or global variable, a call of an allocator, or a function.
-    pub fn uses(&self, object: Value) -> Rc<Uses> {
-        self.uses.borrow_mut().entry(object).or_insert_with(|| Rc::new(escape::trace(self, object))).clone()
-    }
-
-    pub fn routes(&self, uses: &Uses) -> Routes {
-        uses.writing.iter().filter(|it| !self.constructors.contains(it)).fold(Routes::default(), |all, &function| {
-            let own = *self.routes.borrow_mut().entry(function).or_insert_with(|| {
-                let by_pointer = self.is_address_taken(function);
-                let by_callback = by_pointer && self.uses(function).is_kept;
-                Routes { by_pointer, by_callback, from_outside: self.is_callable_outside(function) }
-            });
-            Routes {
-                by_pointer: all.by_pointer || own.by_pointer,
-                by_callback: all.by_callback || own.by_callback,
-                from_outside: all.from_outside || own.from_outside,
-            }
-        })
-    }
-
-    pub fn may_write_before_main(&self, uses: &Uses) -> bool {
-        let is_exposed = uses.is_named_outside || self.routes(uses).by_pointer;
-        self.constructors
-            .iter()
-            .any(|it| uses.is_lost || uses.writing.contains(it) || (is_exposed && self.opaque.contains(it)))
     }
 }

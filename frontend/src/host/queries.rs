@@ -3,10 +3,11 @@
 use cufix_ir::{BinOp, Compare, Expr, Ty, VarKind};
 
 use super::algebra::{binary, compare, displace};
+use super::cell::Cell;
+use super::frames::At;
 use super::library;
-use super::slicer::{At, Slicer};
+use super::slicer::Slicer;
 use super::unknowns::Origin;
-use super::writes::Cell;
 use crate::llvm::Value;
 
 impl Slicer<'_> {
@@ -45,7 +46,7 @@ impl Slicer<'_> {
 
     /// A field of a global `cudaDeviceProp`, wherever that is filled in.
     pub(super) fn global_property(&mut self, cell: &Cell, offset: &Expr) -> Option<Expr> {
-        let uses = self.program.uses(cell.global()?);
+        let uses = self.summaries.uses(cell.global()?);
         let is_query = |call: &Value| {
             call.called_function().is_some_and(|f| library::plain(&f.name()) == "cudaGetDeviceProperties")
         };

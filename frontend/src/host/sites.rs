@@ -3,9 +3,10 @@
 use cufix_ir::{Expr, Kernel, Ty};
 
 use super::algebra::{self, displace};
+use super::frames::At;
 use super::library;
 use super::program::Program;
-use super::slicer::{At, Slicer};
+use super::slicer::Slicer;
 use crate::llvm::{Type, Value};
 
 /// How clang names the block in which the arguments of a launch are worked out.

@@ -2,42 +2,19 @@
 //!
 //! Blind spot: another host thread that writes a plain variable with nothing to order it, which is a race.
 
-use std::rc::Rc;
-
-use cufix_ir::{Expr, Ty, VarId};
+use cufix_ir::Expr;
 use rustc_hash::FxHashSet;
 
+use super::cell::{Cell, Source};
 use super::effects::{Action, Effect};
-use super::escape::Uses;
+use super::frames::{At, FrameId};
 use super::overlap::Overlap;
-use super::program::{Callee, Routes};
-use super::slicer::{At, FrameId, Slicer};
-use crate::llvm::{Kind, Value};
+use super::program::Callee;
+use super::slicer::Slicer;
+use super::summaries::Routes;
+use crate::llvm::Value;
 
 const MAX_STEPS: usize = 20_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    /// A store or a call that writes at a known distance from the cell.
-    Write(At),
-    /// One that may write the cell.
-    Clobber(At),
-    /// What was there when the outermost function was called.
-    Entry,
-    Uninitialised,
-}
-
-/// The bytes that are loaded.
-#[derive(Clone)]
-pub struct Cell {
-    pub address: Expr,
-    pub ty: Ty,
-    pub object: VarId,
-    /// The variable that holds them, if it is known.
-    pub variable: Option<At>,
-    /// `None` for an object that was made out of sight.
-    pub uses: Option<Rc<Uses>>,
-}
 
 /// The part of a block that is still to be read, from its end backwards.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,31 +35,6 @@ enum Outcome {
     Within(FrameId),
 }
 
-impl Source {
-    pub fn at(&self) -> Option<At> {
-        match *self {
-            Source::Write(at) | Source::Clobber(at) => Some(at),
-            Source::Entry | Source::Uninitialised => None,
-        }
-    }
-}
-
-impl Cell {
-    pub fn global(&self) -> Option<Value> {
-        self.variable.map(|(_, variable)| variable).filter(|variable| variable.is_global())
-    }
-
-    /// Whether code out of sight may have a pointer to it.
-    pub fn is_shared(&self) -> bool {
-        self.uses.as_ref().is_none_or(|uses| uses.is_lost || uses.is_kept || uses.is_named_outside)
-    }
-
-    /// A `__managed__` variable has no value of its own in the host's module.
-    fn is_managed(&self) -> bool {
-        self.global().and_then(Value::initializer).is_some_and(|value| value.kind() == Kind::LLVMUndefValueValueKind)
-    }
-}
-
 impl Slicer<'_> {
     /// Paths that come to `since` end there, with no source. `None` if the search was too long.
     pub(super) fn sources(&mut self, at: At, cell: &Cell, since: Option<At>) -> Option<Vec<Source>> {
@@ -93,14 +45,14 @@ impl Slicer<'_> {
         };
         let (mut work, mut seen, mut sources) = (vec![before(at, false)?], FxHashSet::default(), Vec::new());
         let (since, floor) = (since.and_then(|at| before(at, false)), self.fuel.saturating_sub(MAX_STEPS));
-        let routes = cell.uses.as_ref().map(|uses| program.routes(uses)).unwrap_or_default();
+        let routes = cell.uses.as_ref().map(|uses| self.summaries.routes(uses)).unwrap_or_default();
         let moves = !self.is_invariant(&cell.address);
         'walks: while let Some(stretch @ Stretch { frame, block, end, is_earlier_round, .. }) = work.pop() {
             if !seen.insert(stretch) {
                 continue;
             }
             let graph = program.graph(self.frame(frame).function);
-            let effects = program.effects(self.frame(frame).function);
+            let effects = self.summaries.effects(self.frame(frame).function);
             self.fuel = self.fuel.checked_sub(effects[block].len() + 1).filter(|&left| left > floor)?;
             let start = since.filter(|it| (it.frame, it.block) == (frame, block) && it.end <= end).map(|it| it.end);
             for effect in effects[block].iter().rev().filter(|it| (start.unwrap_or(0)..end).contains(&it.index)) {
@@ -170,7 +122,7 @@ impl Slicer<'_> {
     /// Whether a function that is handed no pointer to the cell has to be read all the same.
     fn is_reached_in(&mut self, function: Value, cell: &Cell, routes: Routes) -> bool {
         let Some(uses) = cell.uses.as_ref().filter(|uses| !uses.is_lost) else { return true };
-        let is_opaque = self.program.opaque.contains(&function);
+        let is_opaque = self.summaries.opaque.contains(&function);
         uses.writing.contains(&function)
             || (is_opaque && (uses.is_exported || routes.by_pointer || cell.is_managed()))
             || ((cell.is_shared() || (is_opaque && routes.from_outside)) && self.doubts_about(cell))

@@ -2,7 +2,7 @@
 
 use cufix_ir::{BinOp, Compare, Edge, Op, Operand, Ty, address};
 
-use super::Lowering;
+use super::lowering::Lowering;
 use super::prepare::is_grid_sync;
 use crate::llvm::{Kind, Value};
 use crate::names;

@@ -2,7 +2,7 @@
 
 use cufix_ir::{Object, Operand, Space, address};
 
-use super::Lowering;
+use super::lowering::Lowering;
 use crate::llvm::{Kind, Opcode, Value};
 use crate::names;
 

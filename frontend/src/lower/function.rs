@@ -1,29 +1,13 @@
 //! Control flow: blocks, phi nodes, and the calls that LLVM did not inline.
 
-use cufix_ir::{BlockId, Compare, Edge, Op, Operand, Reg, SpanId, Terminator, Ty};
-use rustc_hash::FxHashMap;
+use cufix_ir::{Compare, Edge, Op, Operand, Reg, SpanId, Terminator, Ty};
 
-use super::Lowering;
+use super::lowering::{Expansion, Lowering};
 use super::prepare::MAX_INSTRUCTIONS;
 use crate::llvm::{Kind, Opcode, Type, Value};
 
-/// One expansion of a function.
-pub struct Call {
-    function: Value,
-    pub site: Option<SpanId>,
-    values: FxHashMap<Value, Vec<Operand>>,
-    blocks: FxHashMap<Value, BlockId>,
-    entry: BlockId,
-    /// The parameters, then which call is being served: 0 for the outermost.
-    inputs: Vec<Reg>,
-    exit: BlockId,
-    results: Vec<Reg>,
-    /// For each recursive call, the block that ends in it and the block that it returns to.
-    recursions: Vec<(BlockId, BlockId)>,
-}
-
 impl Lowering<'_> {
-    fn call(&mut self) -> &mut Call {
+    fn call(&mut self) -> &mut Expansion {
         self.calls.last_mut().expect("instructions are lowered within a call")
     }
 
@@ -85,7 +69,7 @@ impl Lowering<'_> {
             .enumerate()
             .map(|(at, &block)| (block, if at == 0 { entry } else { self.out.new_block() }))
             .collect();
-        self.calls.push(Call {
+        self.calls.push(Expansion {
             function,
             site,
             values,

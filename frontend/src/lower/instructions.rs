@@ -2,7 +2,7 @@
 
 use cufix_ir::{AtomicOp, BinOp, Cast, Compare, Math, Op, Operand, Order, Pure, Scope, Strength, Ty};
 
-use super::Lowering;
+use super::lowering::Lowering;
 use crate::llvm::{Opcode, Ordering, RmwOp, Type, Value};
 use crate::operators::{self, Comparison};
 

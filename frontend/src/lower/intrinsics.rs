@@ -4,9 +4,9 @@ use cufix_ir::{
     AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty, Varies,
 };
 
-use super::Lowering;
 use super::builder::Builder;
 use super::calls::External;
+use super::lowering::Lowering;
 use super::warp::WHOEVER;
 
 pub fn atomic_named(name: &str, signed: bool) -> Option<AtomicOp> {

@@ -2,9 +2,9 @@
 
 use cufix_ir::{BinOp, Cast, Compare, Math, Op, Operand, Pure, Strength, Ty};
 
-use super::Lowering;
 use super::builder::Builder;
 use super::calls::External;
+use super::lowering::Lowering;
 
 /// The words of an NVVM intrinsic's name that choose only a rounding or a type. Others, such as `sat`, change its value.
 const PLAIN_SUFFIXES: &str = "rn rz rm rp ftz approx full f d f16 bf16 f32 f64";

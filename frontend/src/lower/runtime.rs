@@ -4,7 +4,8 @@ use cufix_ir::address::{self, Region};
 use cufix_ir::{Math, Object, Op, Operand, SiteId, Space, Strength, Terminator, Ty, Varies};
 
 use super::calls::External;
-use super::{Lowering, libdevice};
+use super::libdevice;
+use super::lowering::Lowering;
 use crate::llvm::Value;
 
 /// The most that a kernel's parameters can take up in a launch from the device.

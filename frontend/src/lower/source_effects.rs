@@ -10,8 +10,9 @@ use cufix_rewrite::{Effect, Local, Source};
 use inkwell::context::Context;
 use rustc_hash::FxHashMap;
 
-use super::{SourceMap, libdevice, prepare};
-use crate::CompileError;
+use super::{libdevice, prepare};
+use crate::compile::source_map::SourceMap;
+use crate::error::CompileError;
 use crate::llvm::{self, IntPredicate, Kind, Opcode, Value};
 
 const CONSTANT_SPACE: u32 = 4;

@@ -3,6 +3,7 @@
 //! No access to shared or global memory is ever dropped or moved.
 
 use cufix_ir::address::{self, Region};
+use cufix_ir::graph::reachable;
 use cufix_ir::{Block, Loop, Object, Op, Operand, Reg, Space, Terminator, Ty, lay_out};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -62,14 +63,9 @@ impl Graph {
     }
 
     fn drop_unreachable(&mut self) -> bool {
-        let (mut reached, mut work) = (vec![false; self.blocks.len()], vec![0]);
-        while let Some(block) = work.pop() {
-            if !std::mem::replace(&mut reached[block], true) {
-                work.extend(self.blocks[block].end.edges().iter().map(|edge| edge.to.index()));
-            }
-        }
+        let reached = reachable([0], |block: usize| self.blocks[block].end.edges().iter().map(|edge| edge.to.index()));
         let mut changed = false;
-        for (block, _) in self.blocks.iter_mut().zip(reached).filter(|(_, reached)| !reached) {
+        for (_, block) in self.blocks.iter_mut().enumerate().filter(|(index, _)| !reached.contains(index)) {
             changed |= !block.end.edges().is_empty();
             (block.insts, block.end) = (Vec::new(), Terminator::Trap);
         }

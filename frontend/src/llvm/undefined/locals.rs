@@ -3,7 +3,7 @@
 //! `sroa` gives an undefined value whatever value suits it, so `int x; if (c) x = 0;` becomes 0. Here each local is first
 //! filled from an outside variable, which no pass can see into. Afterwards each read of that becomes `freeze poison`.
 
-use super::tagged_functions;
+use super::tags::tagged_functions;
 use crate::llvm::*;
 
 const SOURCE: &std::ffi::CStr = c"__cufix_uninitialised";

@@ -2,7 +2,7 @@
 
 use cufix_rewrite::contract::Mark;
 
-use super::tagged_functions;
+use super::tags::tagged_functions;
 use crate::llvm::*;
 
 pub fn add(module: &Module, layout: Layout) {

@@ -1,4 +1,8 @@
 //! Reads inline PTX: its registers, predicates and labels here, its instructions in the files beside this.
+//!
+//! A new instruction that the IR can express takes one file. One that touches memory, orders it or involves other lanes
+//! gets an arm in `Reader::effect` ([`effects`]). One that only computes is listed in `COMPUTING`, which gives it an
+//! opaque value; for its real value it also gets arms in `modelled_form` and `Reader::bits` ([`arithmetic`]).
 
 mod arithmetic;
 mod effects;
@@ -13,9 +17,9 @@ use cufix_ir::{BlockId, Edge, Object, Operand, Reg, Space, Terminator, Ty};
 use rustc_hash::FxHashMap;
 
 use self::parse::{Instruction, Statement};
-use super::Lowering;
 use super::builder::Builder;
 use super::calls::External;
+use super::lowering::Lowering;
 
 const RESERVED_BYTES: u64 = 1024;
 

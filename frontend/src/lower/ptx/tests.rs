@@ -47,14 +47,16 @@ fn the_samples_have_models() {
     }
 }
 
-#[test]
-fn fuzz_damaged_text_gives_well_formed_code() {
-    fuzz::each_mutant(&SAMPLES, |text| {
-        let out = lowered(text);
+proptest::proptest! {
+    #![proptest_config(fuzz::config())]
+
+    #[test]
+    fn fuzz_damaged_text_gives_well_formed_code(text in fuzz::damaged(&SAMPLES)) {
+        let out = lowered(&text);
         for block in &out.blocks {
             let mut operands = block.insts.iter().flat_map(|inst| &inst.args).filter_map(|arg| arg.reg());
             assert!(operands.all(|reg| reg.index() < out.registers.len()));
             assert!(block.end.edges().iter().all(|edge| edge.to.index() < out.blocks.len()));
         }
-    });
+    }
 }

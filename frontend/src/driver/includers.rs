@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::bytes::{Captures, Regex};
 
-use super::Compiler;
+use super::compiler::Compiler;
 
 const EXTENSIONS: [&str; 11] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "cc", "cpp", "cxx"];
 
@@ -48,7 +48,7 @@ impl Compiler {
         while let Some(next) = work.pop() {
             let is_next = |name: &PathBuf| *name == next || Some(name.as_os_str()) == next.file_name();
             for (path, _) in files.extract_if(.., |(_, names)| names.iter().any(is_next)) {
-                found.insert(crate::display_path(&path), std::fs::read(&path)?);
+                found.insert(crate::paths::display_path(&path), std::fs::read(&path)?);
                 work.push(path.canonicalize()?);
             }
         }

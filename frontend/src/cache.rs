@@ -1,16 +1,23 @@
 //! Keeps answers, such as clang's, by a hash of everything that they depend on.
 
 use std::fs;
+use std::hash::Hash;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 const MAX_BYTES: u64 = 2 << 30;
 /// The folder is trimmed about once for this many bytes written, as listing it takes time.
 const TRIM_EVERY: u64 = 32 << 20;
 const DISK_BLOCK: u64 = 4096;
+
+pub fn digest(value: &impl Hash) -> u128 {
+    let mut hasher = Xxh3::new();
+    value.hash(&mut hasher);
+    hasher.digest128()
+}
 
 pub struct Cache {
     folder: PathBuf,

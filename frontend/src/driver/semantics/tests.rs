@@ -4,7 +4,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use cufix_rewrite::{Obstacle, Restructurer, Stop, apply};
+use cufix_rewrite::{Obstacle, Restructurer, SyncPoint, apply};
 
 use crate::{Clang, Compiler, Flags, Toolchain, ToolchainOptions};
 
@@ -26,11 +26,11 @@ fn step(body: &str) -> Result<String, Obstacle> {
     assert_eq!(unit.device_errors(), 0, "{:?}", unit.left_out());
     let (source, clang) = (&unit.sources()[&unit.path], Clang::new(&COMPILER, vec![&unit]));
     let sites = source.sites([HEADER.len() - 1]);
-    let stop = |at| sites.iter().find(|site| site.offset == at).map_or(Stop::Barrier(at), Stop::Gap);
-    let stops: Vec<Stop> = marked(b'|').into_iter().map(stop).collect();
+    let stop = |at| sites.iter().find(|site| site.offset == at).map_or(SyncPoint::Barrier(at), SyncPoint::Gap);
+    let stops: Vec<SyncPoint> = marked(b'|').into_iter().map(stop).collect();
     let attempts = std::iter::repeat_with(|| match (Restructurer::with(source, &clang), stops.first()) {
-        (mut restructurer, Some(&first)) => restructurer.hoisting(first, &marked(b'?'), &stops),
-        (mut restructurer, None) => restructurer.parting(marked(b'1')[0], marked(b'2')[0], true),
+        (mut restructurer, Some(&first)) => restructurer.hoist(first, &marked(b'?'), &stops),
+        (mut restructurer, None) => restructurer.open_gap(marked(b'1')[0], marked(b'2')[0], true),
     });
     let change = { attempts }.find(|_| clang.confirm()).unwrap()?;
     let new = String::from_utf8(apply(text.as_bytes(), &[change.edit])).unwrap();

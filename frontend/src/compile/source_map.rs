@@ -9,7 +9,7 @@ use cufix_ir::Location;
 use cufix_rewrite::{Edit, Text, apply, original_offset};
 use rustc_hash::FxHashMap;
 
-use crate::compile::Preprocessed;
+use super::preprocessed::Preprocessed;
 
 struct Edited {
     text: Text,
@@ -37,7 +37,7 @@ impl<'a> SourceMap<'a> {
             .paths
             .borrow_mut()
             .entry(file.to_owned())
-            .or_insert_with(|| crate::display_path(Path::new(file)))
+            .or_insert_with(|| crate::paths::display_path(Path::new(file)))
             .clone();
         match (self.text.sources.get(&path), self.edited.get(&*path)) {
             (Some(source), Some(edited)) => {

@@ -1,10 +1,8 @@
 //! The command lines that cufix gives clang.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
-use std::hash::Hash;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -14,44 +12,24 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use tempfile::TempDir;
-use xxhash_rust::xxh3::Xxh3;
 
 use super::budget::Budget;
-use super::cache::write_whole;
+use super::environment::{ALWAYS, Environment, LIBRARIES};
 use super::extras::Extras;
-use super::prelude::{LIBRARIES, Prelude, SKIPPED};
-use super::{CompileError, Compiler, Overlay, Preprocessed, diagnostics, is_toolkit_folder, lookups, renumbering};
-use crate::llvm::undefined;
-use crate::{Flags, Torch, process};
+use super::files::Overlay;
+use super::{diagnostics, lookups, renumbering};
+use crate::cache::{digest, write_whole};
+use crate::error::CompileError;
+use crate::flags::Flags;
+use crate::llvm::undefined::tags;
+use crate::process;
+use crate::toolchain::is_toolkit_folder;
+use crate::torch::Torch;
 
 pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
 /// How the names of macros begin that can change what the prelude means.
 const HEADER_SETTINGS: [&str; 8] = ["_", "CUDA", "CUB_", "THRUST_", "CCCL", "LIBCUDACXX", "C10_", "Py_"];
 const DEFAULT_ARCH: &str = "80";
-
-pub const ALWAYS: [&str; 20] = [
-    "-xcuda",
-    "-nocudalib",
-    "--no-cuda-version-check",
-    "-fgpu-rdc",
-    "-O0",
-    "-w",
-    "-Wno-everything",
-    "-ferror-limit=0",
-    "-fno-caret-diagnostics",
-    "-fno-color-diagnostics",
-    "-fno-spell-checking",
-    "-fno-crash-diagnostics",
-    "-fno-discard-value-names",
-    "-gline-tables-only",
-    "-fdebug-compilation-dir=.",
-    "-fuse-cuid=none",
-    "-Xclang=-disable-O0-optnone",
-    "-Xclang=-disable-llvm-passes",
-    // Without libdevice clang does not tell its front end the version, and falls back on CUDA 8's launches.
-    "-Xclang=-target-sdk-version=12.8",
-    "--cuda-feature=+ptx87",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -62,23 +40,9 @@ pub enum Side {
 /// What clang wrote, or its diagnostics if it failed.
 pub type Answer<T = Vec<u8>> = Result<T, String>;
 
-pub struct Preprocessing {
-    pub text: Vec<u8>,
-    /// A `make` rule that lists the headers, the absent ones too.
-    pub listing: Vec<u8>,
-    /// The search path.
-    pub folders: BTreeSet<PathBuf>,
-}
-
-pub fn digest(value: &impl Hash) -> u128 {
-    let mut hasher = Xxh3::new();
-    value.hash(&mut hasher);
-    hasher.digest128()
-}
-
 /// One side of one file, ready to be run in several ways.
 pub struct Invocation<'a> {
-    pub compiler: &'a Compiler,
+    pub environment: &'a Environment,
     pub path: &'a Arc<Path>,
     pub flags: &'a Flags,
     side: Side,
@@ -86,19 +50,19 @@ pub struct Invocation<'a> {
     /// Skips the costly headers, to learn which of them the file includes.
     pub is_first_look: bool,
     scratch: TempDir,
-    last_answer: RefCell<Option<(u128, Answer)>>,
+    pub last_answer: RefCell<Option<(u128, Answer)>>,
 }
 
 impl<'a> Invocation<'a> {
     pub fn new(
-        compiler: &'a Compiler,
+        environment: &'a Environment,
         path: &'a Arc<Path>,
         flags: &'a Flags,
         side: Side,
         extras: Extras,
     ) -> io::Result<Invocation<'a>> {
         let (scratch, last_answer) = (tempfile::tempdir()?, RefCell::default());
-        Ok(Invocation { compiler, path, flags, side, extras, is_first_look: false, scratch, last_answer })
+        Ok(Invocation { environment, path, flags, side, extras, is_first_look: false, scratch, last_answer })
     }
 
     /// Where the files that cufix makes up for this compile lie.
@@ -107,11 +71,11 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn support(&self) -> &Path {
-        &self.compiler.support
+        &self.environment.support
     }
 
     pub fn announce(&self, message: &str) {
-        (self.compiler.toolchain.announce)(message);
+        (self.environment.toolchain.announce)(message);
     }
 
     pub fn prelude_identity(&self) -> u128 {
@@ -125,7 +89,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn clang(&self) -> Command {
-        let mut command = Command::new(&self.compiler.toolchain.clang);
+        let mut command = Command::new(&self.environment.toolchain.clang);
         command.args(self.prelude_flags());
         command
     }
@@ -142,12 +106,12 @@ impl<'a> Invocation<'a> {
         let side = if self.side == Side::Device { "--cuda-device-only" } else { "--cuda-host-only" };
         let mut words: Vec<OsString> = ALWAYS.iter().chain([&side]).map(Into::into).collect();
         words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch=sm_{arch}")].map(Into::into));
-        let cuda = &self.compiler.toolchain.cuda.root;
+        let cuda = &self.environment.toolchain.cuda.root;
         words.push(joined("--cuda-path=", cuda));
         words.push(joined("-idirafter", &cuda.join("include")));
         // CUDA 13 keeps CUB, Thrust and libcu++ in a folder of their own.
         words.push(joined("-idirafter", &cuda.join("include/cccl")));
-        words.push(joined("-isystem", &self.compiler.support));
+        words.push(joined("-isystem", &self.environment.support));
         if let Some(torch) = &self.extras.torch {
             words.extend(torch.folders().iter().map(|folder| joined("-idirafter", folder)));
             words.extend(torch.macros(self.extras.has_half_operators).map(|name| format!("-D{name}").into()));
@@ -157,7 +121,7 @@ impl<'a> Invocation<'a> {
         words
     }
 
-    fn shows_undefined(&self) -> bool {
+    pub fn shows_undefined(&self) -> bool {
         self.flags.shows_undefined && self.side == Side::Device
     }
 
@@ -166,10 +130,10 @@ impl<'a> Invocation<'a> {
     }
 
     /// `prelude` are the flags that bring it in.
-    fn command(&self, prelude: &[OsString], overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
+    pub fn command(&self, prelude: &[OsString], overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
         let mut command = self.clang();
         command.arg("-nocudainc");
-        command.args(undefined::CLANG_FLAGS.iter().filter(|_| self.shows_undefined()));
+        command.args(tags::CLANG_FLAGS.iter().filter(|_| self.shows_undefined()));
         command.args(self.extras.torch.iter().map(|_| "-DTORCH_EXTENSION_NAME=extension")).args(self.macros());
         // A build's own toolkit folder would mix two versions of the headers. Its torch folders come with the prelude.
         let no_toolkit = |folder: &&PathBuf| !is_toolkit_folder(folder) && !Torch::is_own_folder(folder);
@@ -208,62 +172,6 @@ impl<'a> Invocation<'a> {
         flags.map(|flag| joined("-Xclang=", flag)).into_iter().chain([joined("-Xclang=", listing)])
     }
 
-    pub fn preprocess(&self, overlay: &Overlay) -> Result<Answer<Preprocessing>, CompileError> {
-        let mut prelude = Prelude::of(self).for_preprocessing()?;
-        prelude.extend(self.is_first_look.then(|| joined("-isystem", &self.support().join(SKIPPED))));
-        let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
-        // With its `#define`s and `#include`s, so that a branch which holds nothing else shows as active.
-        command.args(["-E", "-dD", "-dI", "-Xclang=-v", "-fno-temp-file"]);
-        command.args(Invocation::listing_dependencies(&listing));
-        Ok(match self.run(command, &plain(self.path), Budget::for_preprocessing())? {
-            Ok(text) => {
-                let folders = lookups::search_path(&self.said()?).collect();
-                Ok(Preprocessing { text, listing: fs::read(listing)?, folders })
-            }
-            Err(diagnostics) => Err(diagnostics),
-        })
-    }
-
-    /// `overlay` is `text`'s with edits; `stubs` is declared before the file.
-    pub fn compile(&self, text: &Preprocessed, overlay: &Overlay, stubs: &str) -> Result<Answer, CompileError> {
-        let prelude = Prelude::of(self);
-        let key = digest(&(text.digest, self.prelude_identity(), prelude.inputs()?.stamp, self.path, overlay, stubs));
-        let key = digest(&(key, self.shows_undefined()));
-        if let Some((_, answer)) = self.last_answer.borrow().as_ref().filter(|(known, _)| *known == key) {
-            return Ok(answer.clone());
-        }
-        let cache = self.compiler.cache.as_ref();
-        match cache.and_then(|cache| cache.get(key)).as_deref() {
-            Some([0, bitcode @ ..]) => return Ok(Ok(bitcode.to_vec())),
-            Some([1, diagnostics @ ..]) => return Ok(Err(String::from_utf8_lossy(diagnostics).into_owned())),
-            _ => {}
-        }
-        let stubs_file = self.scratch().join("cufix_stubs.h");
-        fs::write(&stubs_file, format!("{SYSTEM_HEADER}{stubs}"))?;
-        let attempt = || -> Result<(Answer, bool), CompileError> {
-            let header = prelude.precompiled()?;
-            let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &header)];
-            let mut command = self.command(&flags, overlay, &text.absent)?;
-            command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
-            let answer = self.run(command, &plain(self.path), text.budget)?;
-            let blames_prelude = answer.as_ref().is_err_and(|said| said.contains(&*header.to_string_lossy()));
-            Ok((answer, blames_prelude))
-        };
-        let (mut answer, mut blames_prelude) = attempt()?;
-        if blames_prelude {
-            prelude.discard();
-            (answer, blames_prelude) = attempt()?;
-        }
-        match (cache, &answer) {
-            (Some(cache), Ok(bitcode)) => cache.put(key, &[&[0], &bitcode[..]].concat()),
-            (_, Err(said)) if blames_prelude || !diagnostics::blames_source(said) => self.note_mishap(),
-            (Some(cache), Err(said)) => cache.put(key, &[&[1], said.as_bytes()].concat()),
-            (None, _) => {}
-        }
-        self.last_answer.replace(Some((key, answer.clone())));
-        Ok(answer)
-    }
-
     pub fn run(&self, mut command: Command, input: &Path, budget: Budget) -> Result<Answer, CompileError> {
         let (output, start) = (self.scratch().join("output"), Instant::now());
         _ = fs::remove_file(&output);
@@ -293,12 +201,12 @@ impl<'a> Invocation<'a> {
     }
 
     /// The standard error of the last run.
-    fn said(&self) -> io::Result<String> {
+    pub fn said(&self) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&fs::read(self.scratch().join("diagnostics"))?).into_owned())
     }
 
-    fn note_mishap(&self) {
-        self.compiler.had_mishap.store(true, Ordering::Relaxed);
+    pub fn note_mishap(&self) {
+        self.environment.had_mishap.store(true, Ordering::Relaxed);
     }
 }
 
@@ -309,6 +217,6 @@ pub fn joined(flag: &str, path: &Path) -> OsString {
 }
 
 /// A spelling that clang cannot take for a flag or a response file.
-fn plain(path: &Path) -> PathBuf {
+pub fn plain(path: &Path) -> PathBuf {
     Path::new(".").join(path)
 }

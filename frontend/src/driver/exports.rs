@@ -3,8 +3,7 @@
 use cufix_ir::Location;
 use inkwell::context::Context;
 
-use super::Unit;
-use crate::lower::SourceMap;
+use super::unit::Unit;
 use crate::{llvm, names};
 
 #[derive(Default)]
@@ -17,7 +16,7 @@ pub struct Exports {
 impl Unit {
     /// `None` if the bitcode cannot be read.
     pub fn exports(&self) -> Option<Exports> {
-        let (context, map) = (Context::create(), SourceMap::new(&self.device.text, &self.device.result.edits));
+        let (context, map) = (Context::create(), self.device.source_map());
         let defined = |module| llvm::functions(module).into_iter().filter(|function| !function.is_declaration());
         let device = llvm::load(&context, &self.device.result.bitcode).ok()?;
         let host = self.host.as_ref().and_then(|host| llvm::load(&context, &host.result.bitcode).ok());

@@ -4,18 +4,19 @@
 mod tests;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_rewrite::{Claim, Edit, Effects, Macros, Semantics, Source, Text, apply};
-use inkwell::context::Context;
+use cufix_rewrite::{Claim, Edit, Macros, Semantics, Source, SourceEffects, Text, apply};
 
-use super::clang::{Invocation, Side};
-use super::{CompileError, Compiler, Unit, diagnostics, recover};
-use crate::lower::{SourceMap, source_effects};
-use crate::{llvm, names};
+use super::compiler::Compiler;
+use super::unit::{Unit, macros_of};
+use crate::compile::invocation::{Invocation, Side};
+use crate::compile::{diagnostics, recover};
+use crate::error::CompileError;
+use crate::lower::source_effects::source_effects;
 
 type Question = (Arc<Path>, Claim);
 
@@ -28,7 +29,7 @@ pub struct Clang<'a> {
     units: Vec<&'a Unit>,
     macros: OnceCell<Macros>,
     /// By the file and the start of a function.
-    effects: RefCell<BTreeMap<(Arc<Path>, usize), Effects>>,
+    effects: RefCell<BTreeMap<(Arc<Path>, usize), SourceEffects>>,
     /// `None` until it is checked.
     claims: RefCell<BTreeMap<Question, Option<bool>>>,
 }
@@ -55,8 +56,13 @@ impl<'a> Clang<'a> {
         let (text, result) = (&unit.device.text, &unit.device.result);
         let is_own = |(path, _): &Question| text.sources.contains_key(path);
         while claims.iter().any(is_own) {
-            let invocation =
-                Invocation::new(self.compiler, &unit.path, &unit.flags, Side::Device, text.extras.clone())?;
+            let invocation = Invocation::new(
+                &self.compiler.environment,
+                &unit.path,
+                &unit.flags,
+                Side::Device,
+                text.extras.clone(),
+            )?;
             let mut edits = result.edits.clone();
             for (path, claim) in claims.iter().filter(|it| is_own(it)) {
                 edits.entry(path.clone()).or_default().push(claim.probe());
@@ -82,10 +88,10 @@ impl<'a> Clang<'a> {
         Ok(())
     }
 
-    fn effects_of(&self, source: &Source, function: &Range<usize>) -> Result<Effects, CompileError> {
+    fn effects_of(&self, source: &Source, function: &Range<usize>) -> Result<SourceEffects, CompileError> {
         let (mut all, mut next_id) = (Vec::new(), 0);
         for Unit { device, .. } in self.units.iter().filter(|unit| unit.sources().contains_key(&source.path)) {
-            let map = SourceMap::new(&device.text, &device.result.edits);
+            let map = device.source_map();
             all.extend(source_effects(&device.result.bitcode, &map, (source, function), &mut next_id)?);
         }
         all.sort();
@@ -95,7 +101,7 @@ impl<'a> Clang<'a> {
 }
 
 impl Semantics for Clang<'_> {
-    fn effects(&self, source: &Source, function: Range<usize>) -> Effects {
+    fn effects(&self, source: &Source, function: Range<usize>) -> SourceEffects {
         let mut known = self.effects.borrow_mut();
         let entry = known.entry((source.path.clone(), function.start));
         entry.or_insert_with(|| self.effects_of(source, &function).unwrap_or_default()).clone()
@@ -108,24 +114,4 @@ impl Semantics for Clang<'_> {
     fn macros(&self) -> &Macros {
         self.macros.get_or_init(|| macros_of(&self.units))
     }
-}
-
-impl Unit {
-    /// A function that the device code calls here and nowhere in `other`, as when another overload is chosen there.
-    pub fn call_missing_from(&self, other: &Unit) -> Result<Option<String>, CompileError> {
-        let callees = |unit: &Unit| -> Result<BTreeSet<String>, CompileError> {
-            let context = Context::create();
-            let module = llvm::load(&context, &unit.device.result.bitcode)?;
-            let called = llvm::functions(&module).into_iter().filter(|function| !function.calls().is_empty());
-            let symbols = called.map(|function| function.name()).filter(|symbol| !symbol.starts_with("llvm."));
-            Ok(symbols.map(|symbol| names::base_symbol(&symbol).to_owned()).collect())
-        };
-        Ok(callees(self)?.difference(&callees(other)?).next().map(|symbol| names::readable(symbol)))
-    }
-}
-
-pub(super) fn macros_of(units: &[&Unit]) -> Macros {
-    let sources: BTreeMap<_, _> = units.iter().flat_map(|unit| unit.sources()).collect();
-    let flags = units.iter().flat_map(|unit| &unit.flags.macros).filter(|(_, is_defined)| *is_defined);
-    Macros::new(sources.into_values().map(|source| &**source), flags.map(|(text, _)| text.as_str()))
 }

@@ -1,0 +1,54 @@
+//! Runs clang on preprocessed text for its bitcode, unless the cache has the answer.
+
+use std::fs;
+
+use super::diagnostics;
+use super::files::Overlay;
+use super::invocation::{Answer, Invocation, SYSTEM_HEADER, joined, plain};
+use super::prelude::Prelude;
+use super::preprocessed::Preprocessed;
+use crate::cache::digest;
+use crate::error::CompileError;
+
+impl Invocation<'_> {
+    /// `overlay` is `text`'s with edits; `stubs` is declared before the file.
+    pub fn compile(&self, text: &Preprocessed, overlay: &Overlay, stubs: &str) -> Result<Answer, CompileError> {
+        let prelude = Prelude::of(self);
+        let key = digest(&(text.digest, self.prelude_identity(), prelude.inputs()?.stamp, self.path, overlay, stubs));
+        let key = digest(&(key, self.shows_undefined()));
+        if let Some((_, answer)) = self.last_answer.borrow().as_ref().filter(|(known, _)| *known == key) {
+            return Ok(answer.clone());
+        }
+        let cache = self.environment.cache.as_ref();
+        match cache.and_then(|cache| cache.get(key)).as_deref() {
+            Some([0, bitcode @ ..]) => return Ok(Ok(bitcode.to_vec())),
+            Some([1, diagnostics @ ..]) => return Ok(Err(String::from_utf8_lossy(diagnostics).into_owned())),
+            _ => {}
+        }
+        let _span = tracing::debug_span!("clang").entered();
+        let stubs_file = self.scratch().join("cufix_stubs.h");
+        fs::write(&stubs_file, format!("{SYSTEM_HEADER}{stubs}"))?;
+        let attempt = || -> Result<(Answer, bool), CompileError> {
+            let header = prelude.precompiled()?;
+            let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &header)];
+            let mut command = self.command(&flags, overlay, &text.absent)?;
+            command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
+            let answer = self.run(command, &plain(self.path), text.budget)?;
+            let blames_prelude = answer.as_ref().is_err_and(|said| said.contains(&*header.to_string_lossy()));
+            Ok((answer, blames_prelude))
+        };
+        let (mut answer, mut blames_prelude) = attempt()?;
+        if blames_prelude {
+            prelude.discard();
+            (answer, blames_prelude) = attempt()?;
+        }
+        match (cache, &answer) {
+            (Some(cache), Ok(bitcode)) => cache.put(key, &[&[0], &bitcode[..]].concat()),
+            (_, Err(said)) if blames_prelude || !diagnostics::blames_source(said) => self.note_mishap(),
+            (Some(cache), Err(said)) => cache.put(key, &[&[1], said.as_bytes()].concat()),
+            (None, _) => {}
+        }
+        self.last_answer.replace(Some((key, answer.clone())));
+        Ok(answer)
+    }
+}
