@@ -1,9 +1,12 @@
 //! What the search concludes about a kernel.
 
-use cufix_ir::{InstId, Launch, Location};
+use cufix_ir::conflict::Distance;
+use cufix_ir::{Assumption, InstId, Location};
 use serde::{Deserialize, Serialize};
 
-use crate::{Distance, Divergence, OutOfBounds, Race};
+use crate::incomplete::Incomplete;
+use crate::input::Input;
+use crate::outcome::{Divergence, OutOfBounds, Race};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rule {
@@ -19,20 +22,6 @@ impl Rule {
     pub fn is_error(self) -> bool {
         matches!(self, Rule::DataRace | Rule::BarrierDivergence | Rule::OutOfBounds)
     }
-}
-
-/// A point in the space of launches. It fits every compile of the same kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Input {
-    /// Which of the kernel's launch facts it meets.
-    pub facts: usize,
-    /// One for each of their variables.
-    pub values: Vec<u64>,
-    pub launch: Launch,
-    /// Blocks to run besides the usual sample of a big grid, by linear index.
-    pub blocks: Vec<u64>,
-    /// The steps after which the search stopped it. To run it much further again would only cost time.
-    pub cut_at: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +48,7 @@ impl Finding {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Exploration {
-    /// One for each rule and set of places.
+    /// One for each rule and set of locations.
     pub findings: Vec<Finding>,
     /// The well-formed inputs that added coverage or showed an error.
     pub inputs: Vec<Input>,
@@ -69,11 +58,11 @@ pub struct Exploration {
     pub unreached: Vec<InstId>,
     pub accesses: u64,
     /// Why the kernel cannot be called tested.
-    pub incomplete: Option<String>,
+    pub incomplete: Option<Incomplete>,
     /// The launch facts for which no launch was found that the kernel accepts.
     pub refused: Vec<usize>,
     /// What the search had to guess, such as the block's shape.
-    pub guesses: Vec<String>,
+    pub guesses: Vec<Assumption>,
 }
 
 impl Exploration {

@@ -2,8 +2,12 @@
 
 use cufix_ir::{Kernel, Ty};
 
-use crate::machine::{Machine, Program};
-use crate::{Exploration, Input, Outcome, Settings, search};
+use crate::finding::Exploration;
+use crate::input::{Input, Settings};
+use crate::machine::program::Program;
+use crate::machine::state::Machine;
+use crate::outcome::Outcome;
+use crate::search::findings::findings_of;
 
 /// Gives the bits of the value of a type at an address.
 pub type Memory<'a> = &'a dyn Fn(u64, Ty) -> u64;
@@ -33,7 +37,7 @@ pub fn observe<T>(
         machine
     });
     let outcome = after.run();
-    let exploration = search::findings_of(kernel, input, &outcome, settings.strict);
+    let exploration = findings_of(kernel, input, &outcome, settings.strict);
     let touched = after.touched();
     let (before, after) = (&|at, ty| before.get(at, ty), &|at, ty| after.get(at, ty));
     look(Observed { outcome, exploration, before, after, touched })

@@ -30,7 +30,7 @@ pub struct Access {
     pub round: u32,
 }
 
-/// One way in which two threads of a block met.
+/// Where a barrier could order one conflicting pair of accesses within a block.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Separation {
     /// The `Site` instructions that both threads passed together between the two accesses.
@@ -38,7 +38,8 @@ pub struct Separation {
     pub within_warp: bool,
 }
 
-/// All the unordered meetings of two instructions, either within blocks or across them, with the first one as the example.
+/// All the unordered conflicts between two instructions, either within blocks or across them, with the first one as the
+/// example.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Race {
     /// The earlier access in the lockstep run.
@@ -47,9 +48,9 @@ pub struct Race {
     pub region: Region,
     pub offset: i64,
     pub bytes: u32,
-    /// The widest over all meetings.
+    /// The greatest over all the conflicts.
     pub reach: Distance,
-    /// Every meeting left the value as it was, or was the load that starts a compare-and-swap loop.
+    /// Every conflict left the value as it was, or was the load that starts a compare-and-swap loop.
     pub harmless: bool,
     /// Each needs a barrier at one of its sites.
     pub separations: BTreeSet<Separation>,
@@ -70,7 +71,7 @@ pub enum Absence {
     Returned(InstId),
     /// It waits at this other barrier.
     AtBarrier(InstId),
-    /// It went round by a branch, a `continue` or a shorter loop.
+    /// It skipped the barrier by a branch, a `continue` or a shorter loop.
     WentRound,
 }
 
@@ -126,4 +127,25 @@ pub struct Outcome {
     pub visits: Vec<u32>,
     /// The loads that read shared memory which nothing had written.
     pub uninitialised: BTreeSet<InstId>,
+}
+
+/// One thread's shared or global access.
+#[derive(Clone, Copy, Debug)]
+pub struct Touched {
+    pub inst: InstId,
+    pub by: ThreadId,
+    /// How many block barriers its block had passed.
+    pub interval: u32,
+    pub region: Region,
+    pub offset: i64,
+    pub bytes: u32,
+    pub writes: bool,
+}
+
+/// The accesses that two blocks make to one region.
+pub struct Trace {
+    pub blocks: [u64; 2],
+    /// `None` for all.
+    pub region: Option<Region>,
+    pub touches: Vec<Touched>,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::launch::Dim3;
 use crate::source::Location;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Assumption {
     NoLaunchInSight,
     /// Host code that was not followed may change this launch, or with `None` make any launch.
@@ -24,6 +24,12 @@ pub enum Assumption {
     UnreadBlockAxis(usize),
     /// The same for the grid.
     UnreadGridAxis(usize),
+    /// The signed parameter of this name and width is not negative.
+    NonNegative {
+        name: String,
+        bits: u32,
+    },
+    NoOverflow,
 }
 
 impl fmt::Display for Assumption {
@@ -33,6 +39,8 @@ impl fmt::Display for Assumption {
         match self {
             Assumption::UnreadBlockAxis(axis) => unread("blockDim", *axis),
             Assumption::UnreadGridAxis(axis) => unread("gridDim", *axis),
+            Assumption::NonNegative { name, bits } => write!(f, "0 <= {name} < 2^{}", bits - 1),
+            Assumption::NoOverflow => f.write_str("index arithmetic does not overflow"),
             Assumption::NoLaunchInSight => {
                 f.write_str("no launch is in sight, so the kernel's own code guides the search")
             }

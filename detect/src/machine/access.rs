@@ -1,17 +1,16 @@
-//! Loads, stores and atomics, and the general way to make one thread's access.
+//! Loads, stores and atomics, and the slow path that makes one thread's access.
 
 use cufix_ir::address;
 use cufix_ir::{AtomicOp, BinOp, Op, Order, Pure, Scope, Space, Strength, Ty};
 
 use super::contents;
-use super::pages::{Mark, PAGE};
+use super::pages::{PAGE, Stamp};
 use super::program::{Pc, Step};
-use super::schedule::Run;
-use super::shadow::{Checker, Touch};
-use crate::{Blocks, Ending};
+use super::shadow::{Checker, MemoryAccess};
+use super::state::{ACCESS_COST, Executor};
+use crate::input::Blocks;
+use crate::outcome::Ending;
 
-/// In units of one thread's arithmetic.
-pub const ACCESS_COST: usize = 12;
 const PAGE_COST: usize = 600;
 const MAX_PAGES: usize = 300_000;
 /// Lower, as several runs of a search are under way at once.
@@ -34,43 +33,43 @@ fn updated(op: AtomicOp, ty: Ty, old: u64, value: u64, replacement: u64) -> u64 
     }
 }
 
-impl Run<'_, '_> {
+impl Executor<'_, '_> {
     /// Reads the value, and replaces it if `change` gives another.
     #[inline(always)]
     fn visit(
         &mut self,
-        mark: Mark,
+        stamp: Stamp,
         address: u64,
         ty: Ty,
         reads: bool,
         change: impl Fn(u64) -> Option<u64>,
     ) -> Result<u64, Ending> {
         let (width, at) = (ty.bytes() as usize, address as usize % PAGE);
-        if !self.locate(mark, address, width, !reads)? {
+        if !self.locate(stamp, address, width, !reads)? {
             return Ok(0);
         }
         let space = self.block.window.space;
         if at + width > PAGE || space == Space::Local && at % 8 + width > 8 {
-            return self.visit_bytes(mark, address, width, reads, &change);
+            return self.visit_bytes(stamp, address, width, reads, &change);
         } else if space == Space::Local {
             let mut old = [0];
-            self.read_private(mark, &[address], ty, &mut old)?;
-            change(old[0]).map(|new| self.write_private(mark, &[address], ty, &[new])).transpose()?;
+            self.read_private(stamp, &[address], ty, &mut old)?;
+            change(old[0]).map(|new| self.write_private(stamp, &[address], ty, &[new])).transpose()?;
             return Ok(old[0]);
         } else if space == Space::Shared && self.block.shared.page(address).read_at > self.block.clocks.barrier {
             self.record_deferred_reads();
         }
         let (machine, block) = (&mut *self.machine, &mut *self.block);
         let page = if space == Space::Shared { block.shared.page(address) } else { machine.global.page(address) };
-        let was_known = page.knows(at, width);
+        let was_known = page.is_initialised(at, width);
         if reads && !was_known {
-            let step = &machine.program.steps[machine.history.pc_at(mark.time)];
+            let step = &machine.program.steps[machine.history.pc_at(stamp.epoch)];
             if space == Space::Shared {
                 machine.uninitialised.insert(step.id);
             } else if step.takes_ticket && machine.skipped_blocks > 0 {
                 page.complete(at, width, machine.skipped_blocks);
             } else {
-                let counted = step.polls || step.guesses || matches!(step.op, Some(Op::Atomic(..)));
+                let counted = step.polls || step.peeks || matches!(step.op, Some(Op::Atomic(..)));
                 page.complete(
                     at,
                     width,
@@ -85,19 +84,20 @@ impl Run<'_, '_> {
                 );
             }
         }
-        let is_junk = machine.perturbed && !was_known && space == Space::Shared;
-        let old = if is_junk { ty.nearest(1.0) } else { page.read(at, width) & ty.mask() };
+        let is_uninitialised = machine.perturbed && !was_known && space == Space::Shared;
+        let old = if is_uninitialised { ty.nearest(1.0) } else { page.read(at, width) & ty.mask() };
         let new = change(old);
         if let Some(new) = new {
             page.write(at, width, new);
-            page.written_at = mark.time;
+            page.written_at = stamp.epoch;
         }
         machine.accesses += u64::from(space != Space::Constant);
-        if block.window.is_watched || new.is_some() {
-            let touch = Touch { mark, address, width, writes: new.is_some(), repeats: was_known && new == Some(old) };
+        if block.window.may_race || new.is_some() {
+            let access =
+                MemoryAccess { stamp, address, width, writes: new.is_some(), repeats: was_known && new == Some(old) };
             let mut checker = Checker::new(machine.program, &mut machine.history, &block.clocks, &block.sites, space);
             for cell in page.cells(at, width) {
-                checker.check(cell, touch);
+                checker.check(cell, access);
             }
         }
         Ok(old)
@@ -107,7 +107,7 @@ impl Run<'_, '_> {
     #[cold]
     fn visit_bytes(
         &mut self,
-        mark: Mark,
+        stamp: Stamp,
         address: u64,
         width: usize,
         reads: bool,
@@ -115,25 +115,25 @@ impl Run<'_, '_> {
     ) -> Result<u64, Ending> {
         let mut old = 0;
         for byte in (0..width as u64).filter(|_| reads) {
-            old |= self.read(mark, address + byte, Ty::Int(8))? << (8 * byte);
+            old |= self.read(stamp, address + byte, Ty::Int(8))? << (8 * byte);
         }
         for (byte, value) in (0..width as u64).zip(change(old).into_iter().flat_map(u64::to_le_bytes)) {
-            self.write(mark, address + byte, Ty::Int(8), value.into())?;
+            self.write(stamp, address + byte, Ty::Int(8), value.into())?;
         }
         Ok(old)
     }
 
     #[inline(never)]
-    pub fn read(&mut self, mark: Mark, address: u64, ty: Ty) -> Result<u64, Ending> {
-        self.visit(mark, address, ty, true, |_| None)
+    pub fn read(&mut self, stamp: Stamp, address: u64, ty: Ty) -> Result<u64, Ending> {
+        self.visit(stamp, address, ty, true, |_| None)
     }
 
     #[inline(never)]
-    pub fn write(&mut self, mark: Mark, address: u64, ty: Ty, value: u64) -> Result<u64, Ending> {
-        self.visit(mark, address, ty, false, |_| Some(value))
+    pub fn write(&mut self, stamp: Stamp, address: u64, ty: Ty, value: u64) -> Result<u64, Ending> {
+        self.visit(stamp, address, ty, false, |_| Some(value))
     }
 
-    pub fn pay(&mut self, accesses: usize) -> Result<(), Ending> {
+    pub fn charge_accesses(&mut self, accesses: usize) -> Result<(), Ending> {
         let pages = self.machine.global.len();
         if pages > MAX_SAMPLE_PAGES && (pages > MAX_PAGES || !matches!(self.machine.settings.blocks, Blocks::All)) {
             return Err(Ending::OutOfSteps);
@@ -145,37 +145,37 @@ impl Run<'_, '_> {
     pub fn load(&mut self, step: &Step, pc: Pc, ty: Ty, strength: Strength) -> Result<(), Ending> {
         let (now, Some(result)) = (self.tick(pc)?, step.result) else { return Ok(()) };
         if strength != Strength::Plain && !self.machine.released.is_empty() {
-            return self.give_each(step, |run, thread| {
-                let value = run.read(Mark::new(now, thread), run.arg(step, 0, thread), ty);
-                run.acquire(thread, run.arg(step, 0, thread));
+            return self.set_results(step, |this, thread| {
+                let value = this.read(Stamp::new(now, thread), this.arg(step, 0, thread), ty);
+                this.acquire(thread, this.arg(step, 0, thread));
                 value
             });
         }
         let active = std::mem::take(&mut self.block.active);
         let ends =
-            [active.threads().next(), active.threads().next_back()].map(|thread| Mark::new(now, thread.unwrap_or(0)));
+            [active.threads().next(), active.threads().next_back()].map(|thread| Stamp::new(now, thread.unwrap_or(0)));
         match self.block.registers.shared(step.args[0]) {
-            // The first and the last thread stand for all that read one place.
+            // The first and the last thread stand for all that read one address.
             Some(address)
                 if self.locate(ends[0], address, ty.bytes() as usize, false)?
                     && self.block.window.space != Space::Local =>
             {
                 let before = self.machine.accesses;
                 let mut value = [0];
-                ends.into_iter().try_for_each(|mark| self.gather(mark, &[address], ty, &mut value))?;
+                ends.into_iter().try_for_each(|stamp| self.gather(stamp, &[address], ty, &mut value))?;
                 self.machine.accesses = before + (self.machine.accesses - before) / 2 * active.count as u64;
                 self.block.registers.set(result, &active, value[0]);
-                self.pay(2)?;
+                self.charge_accesses(2)?;
             }
             _ => {
-                let addresses = self.block.registers.lend(step.args[0], &active);
+                let addresses = self.block.registers.copy_out(step.args[0], &active);
                 let mut values = self.block.registers.take(result, &active);
                 for run in &active.runs {
-                    self.gather(Mark::new(now, run.start), &addresses[run.clone()], ty, &mut values[run.clone()])?;
+                    self.gather(Stamp::new(now, run.start), &addresses[run.clone()], ty, &mut values[run.clone()])?;
                 }
-                self.block.registers.give_back(addresses);
+                self.block.registers.recycle(addresses);
                 self.block.registers.put(result, values);
-                self.pay(active.count)?;
+                self.charge_accesses(active.count)?;
             }
         }
         self.block.active = active;
@@ -184,23 +184,23 @@ impl Run<'_, '_> {
 
     pub fn store(&mut self, step: &Step, pc: Pc, ty: Ty, strength: Strength) -> Result<(), Ending> {
         let (now, active) = (self.tick(pc)?, std::mem::take(&mut self.block.active));
-        self.machine.history.events[now as usize].is_unanimous =
+        self.machine.history.events[now as usize].is_uniform_store =
             active.alone && step.args.iter().all(|&arg| self.block.registers.shared(arg).is_some());
-        let [addresses, values] = [0, 1].map(|at| self.block.registers.lend(step.args[at], &active));
+        let [addresses, values] = [0, 1].map(|at| self.block.registers.copy_out(step.args[at], &active));
         if strength == Strength::Plain {
             for run in &active.runs {
-                self.scatter(Mark::new(now, run.start), &addresses[run.clone()], ty, &values[run.clone()])?;
+                self.scatter(Stamp::new(now, run.start), &addresses[run.clone()], ty, &values[run.clone()])?;
             }
         } else {
             for thread in active.threads() {
-                let old = self.write(Mark::new(now, thread), addresses[thread], ty, values[thread])?;
+                let old = self.write(Stamp::new(now, thread), addresses[thread], ty, values[thread])?;
                 self.machine.version += u64::from(old != values[thread]);
                 self.release(thread, addresses[thread], strength);
             }
         }
-        [addresses, values].into_iter().for_each(|lent| self.block.registers.give_back(lent));
+        [addresses, values].into_iter().for_each(|copy| self.block.registers.recycle(copy));
         self.block.active = active;
-        self.pay(self.block.active.count)
+        self.charge_accesses(self.block.active.count)
     }
 
     pub fn atomic(
@@ -213,27 +213,27 @@ impl Run<'_, '_> {
         order: Order,
     ) -> Result<(), Ending> {
         let now = self.tick(pc)?;
-        self.give_each(step, |run, thread| {
-            let [address, value, replacement] = [0, 1, step.args.len() - 1].map(|index| run.arg(step, index, thread));
+        self.set_results(step, |this, thread| {
+            let [address, value, replacement] = [0, 1, step.args.len() - 1].map(|index| this.arg(step, index, thread));
             let change =
                 |old| (op != AtomicOp::CompareSwap || old == value).then(|| updated(op, ty, old, value, replacement));
-            let old = run.visit(Mark::new(now, thread), address, ty, true, change)?;
+            let old = this.visit(Stamp::new(now, thread), address, ty, true, change)?;
             let takes_lock = op == AtomicOp::CompareSwap && step.polls && !order.acquire;
-            if takes_lock && run.machine.settings.strict {
-                run.machine
+            if takes_lock && this.machine.settings.strict {
+                this.machine
                     .released
-                    .get(&run.location(address))
-                    .inspect(|released| run.block.clocks.observe(thread, released));
+                    .get(&this.location(address))
+                    .inspect(|released| this.block.clocks.observe(thread, released));
             } else if step.is_used {
-                run.acquire(thread, address);
+                this.acquire(thread, address);
             }
             if let Some(new) = change(old) {
-                run.machine.version += u64::from(new != old);
-                run.release(thread, address, Strength::Atomic(scope, order));
+                this.machine.version += u64::from(new != old);
+                this.release(thread, address, Strength::Atomic(scope, order));
             }
             Ok(old)
         })?;
-        self.pay(2 * self.block.active.count)
+        self.charge_accesses(2 * self.block.active.count)
     }
 
     /// Each block has shared memory of its own at the same addresses.

@@ -1,13 +1,13 @@
-//! Block barriers, and who failed to come to them.
+//! Block barriers, and barrier divergence.
 
 use cufix_ir::{BarrierKind, InstId, Op};
 
 use super::lanes::Lanes;
 use super::program::Step;
-use super::schedule::{Group, Run, Wait};
-use crate::{Absence, Divergence};
+use super::state::{Executor, Group, Wait};
+use crate::outcome::{Absence, Divergence};
 
-impl Run<'_, '_> {
+impl Executor<'_, '_> {
     pub fn returning(&mut self, step: &Step, lanes: Lanes) {
         let kernel = self.machine.program.kernel;
         let known = self.block.returns.entry(step.id).or_default();
@@ -26,7 +26,7 @@ impl Run<'_, '_> {
             return false;
         }
         let (program, groups) = (self.machine.program, self.block.take(|group| group.wait == Wait::Barrier));
-        self.judge_attendance(&groups, waiting);
+        self.check_divergence(&groups, waiting);
         let mut votes = 0;
         for group in &groups {
             let voters = program.steps[group.pc]
@@ -39,9 +39,9 @@ impl Run<'_, '_> {
             let step = &program.steps[group.pc];
             self.block.active.set(group.lanes, self.block.live);
             match step.op {
-                Some(Op::Barrier(BarrierKind::All)) => self.give(step, (votes == waiting.count()).into()),
-                Some(Op::Barrier(BarrierKind::Any)) => self.give(step, (votes > 0).into()),
-                _ => self.give(step, votes as u64),
+                Some(Op::Barrier(BarrierKind::All)) => self.set_result(step, (votes == waiting.count()).into()),
+                Some(Op::Barrier(BarrierKind::Any)) => self.set_result(step, (votes > 0).into()),
+                _ => self.set_result(step, votes as u64),
             }
             self.count_pass(group);
             self.block.release(group);
@@ -57,7 +57,7 @@ impl Run<'_, '_> {
         self.block.barriers_passed += 1;
     }
 
-    fn judge_attendance(&mut self, groups: &[Group], waiting: Lanes) {
+    fn check_divergence(&mut self, groups: &[Group], waiting: Lanes) {
         let (program, kernel) = (self.machine.program, self.machine.program.kernel);
         let (barrier, waiter) = (program.steps[groups[0].pc].id, groups[0].lanes.first().unwrap_or(0));
         // Returning from a helper is an early exit only if the thread comes to no later barrier.

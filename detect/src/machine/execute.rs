@@ -4,19 +4,19 @@ use cufix_ir::address::{self, BufferId, Region};
 use cufix_ir::{Op, Special, Terminator};
 
 use super::contents::{FIRST_MALLOC, MALLOCS};
+use super::happens_before::Epoch;
 use super::lanes::Lanes;
-use super::order::Time;
 use super::program::{Jump, Pc, Slot, Step};
-use super::schedule::{Group, Run, Wait};
 use super::shadow::Event;
-use crate::Ending;
+use super::state::{Executor, Group, Wait};
+use crate::outcome::Ending;
 
 /// What decoding an instruction costs, in units of one thread's arithmetic.
 const DECODING: usize = 12;
 const MAX_RECURSION: usize = 512;
 const MAX_EVENTS: usize = 40_000_000;
 
-impl Run<'_, '_> {
+impl Executor<'_, '_> {
     pub fn execute(&mut self, mut group: Group) -> Result<(), Ending> {
         let program = self.machine.program;
         let others = self.block.groups.iter().map(|other| if other.wait == Wait::Ready { other.pc } else { 0 });
@@ -40,7 +40,7 @@ impl Run<'_, '_> {
                 (None, _) => {
                     self.machine.spend(DECODING + self.block.active.count / 2)?;
                     match self.leave_block(step, group)? {
-                        Some(next) if next.wait == Wait::Ready && next.pc < others_at && !self.gives_way(&next) => {
+                        Some(next) if next.wait == Wait::Ready && next.pc < others_at && !self.yields(&next) => {
                             group = next
                         }
                         next => {
@@ -61,13 +61,13 @@ impl Run<'_, '_> {
         match &step.jumps[..] {
             [] if matches!(program.kernel.block(step.id.block).end, Terminator::Trap) => Err(Ending::Rejected),
             [only] => {
-                let (goes_round, version) = (program.spins[step.id.block.index()], self.machine.version);
-                let is_idle = goes_round && std::mem::replace(&mut group.seen, version) == version;
-                self.block.scattered |= is_idle;
+                let (is_spin_latch, version) = (program.spins[step.id.block.index()], self.machine.version);
+                let is_idle = is_spin_latch && std::mem::replace(&mut group.seen, version) == version;
+                self.block.out_of_lockstep |= is_idle;
                 Ok(self.jump(only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
             }
             [yes, no] => {
-                let taken = self.block.registers.holding(step.args[0], &self.block.active);
+                let taken = self.block.registers.nonzero_lanes(step.args[0], &self.block.active);
                 if taken == group.lanes || taken.is_empty() {
                     return Ok(self.jump(if taken.is_empty() { no } else { yes }, group));
                 }
@@ -98,14 +98,14 @@ impl Run<'_, '_> {
         Some(Group { pc: self.machine.program.starts[jump.to.index()], ..group })
     }
 
-    /// Moves time on for a step that touches memory.
-    pub fn tick(&mut self, pc: Pc) -> Result<Time, Ending> {
+    /// Starts a new epoch for a step that touches memory.
+    pub fn tick(&mut self, pc: Pc) -> Result<Epoch, Ending> {
         let round = self.block.visits[self.machine.program.steps[pc].id.block.index()];
         self.machine.history.events.push(Event {
             pc: pc as u32,
             block: self.block.clocks.slot,
             round,
-            is_unanimous: false,
+            is_uniform_store: false,
         });
         if self.machine.history.events.len() > MAX_EVENTS {
             Err(Ending::OutOfSteps)
@@ -114,12 +114,12 @@ impl Run<'_, '_> {
         }
     }
 
-    pub fn give(&mut self, step: &Step, value: u64) {
+    pub fn set_result(&mut self, step: &Step, value: u64) {
         step.result.inspect(|&result| self.block.registers.set(result, &self.block.active, value));
     }
 
-    /// Works out a value for each active thread, in the order in which their atomics land.
-    pub fn give_each(
+    /// Works out a value for each active thread, in the order in which their atomics take effect.
+    pub fn set_results(
         &mut self,
         step: &Step,
         mut value: impl FnMut(&mut Self, usize) -> Result<u64, Ending>,
@@ -150,8 +150,8 @@ impl Run<'_, '_> {
         match *op {
             Op::Pure(_) => {}
             Op::Special(special) => self.special(special, step),
-            Op::Param(index) => self.give(step, self.machine.launch.args.get(index).copied().unwrap_or(0)),
-            Op::Undefined(ty) => self.give(step, ty.nearest(f64::from(u8::from(self.machine.perturbed)))),
+            Op::Param(index) => self.set_result(step, self.machine.launch.args.get(index).copied().unwrap_or(0)),
+            Op::Undefined(ty) => self.set_result(step, ty.nearest(f64::from(u8::from(self.machine.perturbed)))),
             Op::Unspecified(_) => {
                 step.result.inspect(|&result| self.block.registers.copy(result, step.args[0], &self.block.active));
             }
@@ -160,17 +160,17 @@ impl Run<'_, '_> {
             Op::Atomic(op, ty, scope, order) => self.atomic(step, group.pc, op, ty, scope, order)?,
             Op::Copy(_) | Op::Set | Op::AsyncCopy => self.transfer(op, step, group.pc)?,
             Op::AsyncCommit => {
-                group.lanes.iter().for_each(|thread| self.block.flights.entry(thread).or_default().commit())
+                group.lanes.iter().for_each(|thread| self.block.async_copies.entry(thread).or_default().commit())
             }
-            Op::AsyncWait => self.land(group.lanes, Some(step.args[0]))?,
-            Op::Malloc => self.give_each(step, |run, thread| {
-                run.machine.mallocs.push(run.arg(step, 0, thread));
-                let number = run.machine.mallocs.len() as u32 - 1;
+            Op::AsyncWait => self.complete_copies(group.lanes, Some(step.args[0]))?,
+            Op::Malloc => self.set_results(step, |this, thread| {
+                this.machine.mallocs.push(this.arg(step, 0, thread));
+                let number = this.machine.mallocs.len() as u32 - 1;
                 Ok(if number < MALLOCS { address::of_buffer(BufferId(FIRST_MALLOC + number)) } else { 0 })
             })?,
             Op::Free => self.free(step, group.pc)?,
             Op::Launch(Some(child)) => self.launch_child(child, step, group.pc)?,
-            Op::External(_) => self.give(step, 0),
+            Op::External(_) => self.set_result(step, 0),
             // No run shows what these do. They keep the prover from a proof or a removal that they could spoil.
             Op::Print { .. } | Op::Texture | Op::Surface { .. } | Op::Launch(None) | Op::AwaitGrids | Op::Progress => {}
             Op::Barrier(_) => return Ok(Some(Wait::Barrier)),
@@ -192,19 +192,19 @@ impl Run<'_, '_> {
                 self.count_pass(group);
             }
             Op::Returning => self.returning(step, group.lanes),
-            Op::Assume if self.block.registers.holding(step.args[0], &self.block.active) != group.lanes => {
+            Op::Assume if self.block.registers.nonzero_lanes(step.args[0], &self.block.active) != group.lanes => {
                 return Err(Ending::Rejected);
             }
             Op::Assume => {}
             Op::PushFrame(ref saved) | Op::PopFrame(ref saved) => {
                 let slots =
-                    self.machine.program.lasting[saved.start as usize..saved.end as usize].iter().flatten().copied();
+                    self.machine.program.long_lived[saved.start as usize..saved.end as usize].iter().flatten().copied();
                 self.change_frame(&slots.collect::<Vec<Slot>>(), matches!(op, Op::PushFrame(_)), group.lanes)?;
             }
-            Op::FrameAddress => self.give_each(step, |run, thread| {
-                let (start, depth) = (run.arg(step, 0, thread), run.block.frames.get(thread).map_or(0, Vec::len));
+            Op::FrameAddress => self.set_results(step, |this, thread| {
+                let (start, depth) = (this.arg(step, 0, thread), this.block.frames.get(thread).map_or(0, Vec::len));
                 let Region::Object(id) = address::split(start).0 else { return Ok(start) };
-                Ok(start + depth as u64 * run.machine.program.kernel.object(id).bytes.unwrap_or(0))
+                Ok(start + depth as u64 * this.machine.program.kernel.object(id).bytes.unwrap_or(0))
             })?,
             Op::Unsupported(ref what) => return Err(Ending::Unsupported(step.id, what.clone())),
         }
@@ -213,7 +213,7 @@ impl Run<'_, '_> {
 
     pub fn count_pass(&mut self, group: Group) {
         let (block, visited) = (&*self.block, self.machine.program.steps[group.pc].id.block);
-        self.machine.tally.count(
+        self.machine.pass_counts.count(
             group.pc,
             block.visits[visited.index()],
             group.lanes,
@@ -243,7 +243,7 @@ impl Run<'_, '_> {
                 self.machine.clock_reads.wrapping_pow(2).wrapping_mul(997)
             }
         };
-        self.give(step, value);
+        self.set_result(step, value);
     }
 
     fn change_frame(&mut self, slots: &[Slot], pushes: bool, lanes: Lanes) -> Result<(), Ending> {

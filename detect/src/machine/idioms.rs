@@ -19,8 +19,9 @@ pub struct Idioms {
     pub polls_globally: bool,
     /// The latches of those loops.
     pub spins: BTreeSet<BlockId>,
-    /// The loads that give a compare-and-swap its first guess, or decide whether an atomic on that place is worth doing.
-    pub guesses: BTreeSet<InstId>,
+    /// The loads that give a compare-and-swap its first guess, or decide whether an atomic on that address is worth
+    /// doing.
+    pub peeks: BTreeSet<InstId>,
     /// The atomics with which blocks count themselves, to find the last.
     pub tickets: BTreeSet<InstId>,
 }
@@ -58,11 +59,11 @@ impl Idioms {
             let guard = kernel.block(dominators[at.block.index()]).end.condition().filter(|_| at.block.0 > 0);
             flow.walk(guard, |id, inst| {
                 let peeks = matches!(inst.op, Op::Load(..)) && is_same(flow, inst.args[0], atomic.args[0], SAME_DEPTH);
-                idioms.guesses.extend(peeks.then_some(id));
+                idioms.peeks.extend(peeks.then_some(id));
                 matches!(inst.op, Op::Pure(_))
             });
             flow.walk((op == AtomicOp::CompareSwap).then_some(atomic.args[1]), |id, inst| {
-                idioms.guesses.extend(matches!(inst.op, Op::Load(..)).then_some(id));
+                idioms.peeks.extend(matches!(inst.op, Op::Load(..)).then_some(id));
                 matches!(inst.op, Op::Pure(_))
             });
         }
@@ -97,7 +98,7 @@ fn deciding(flow: &Flow, found: &Loop) -> Vec<Operand> {
     }
 }
 
-/// Whether the address is the same in every round, as far as the loop's own registers go.
+/// Whether the address is the same in every iteration, as far as the loop's own registers go.
 fn stays(flow: &Flow, found: &Loop, address: Operand) -> bool {
     let sources =
         flow.walk([address], |id, inst| found.contains(id.block) && !matches!(inst.op, Op::Pure(Pure::Opaque(..))));

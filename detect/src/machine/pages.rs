@@ -2,52 +2,52 @@
 
 use rustc_hash::FxHashMap;
 
-use super::order::Time;
+use super::happens_before::Epoch;
 
 pub const PAGE: usize = 256;
 
-/// One access, as the shadow remembers it. Time 0 marks an empty place.
+/// The epoch and the thread of one access, as the shadow keeps them. Epoch 0 means no access.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Mark {
-    pub time: Time,
-    who: u32,
+pub struct Stamp {
+    pub epoch: Epoch,
+    thread_and_flag: u32,
 }
 
-impl Mark {
+impl Stamp {
     const IN_FLIGHT: u32 = 1 << 15;
 
     #[inline]
-    pub fn new(time: Time, thread: usize) -> Mark {
-        Mark { time, who: thread as u32 }
+    pub fn new(epoch: Epoch, thread: usize) -> Stamp {
+        Stamp { epoch, thread_and_flag: thread as u32 }
     }
 
     /// The same access by a later thread.
     #[inline]
-    pub fn ahead(self, threads: usize) -> Mark {
-        Mark { who: self.who + threads as u32, ..self }
+    pub fn plus_threads(self, threads: usize) -> Stamp {
+        Stamp { thread_and_flag: self.thread_and_flag + threads as u32, ..self }
     }
 
     /// An asynchronous copy that its thread has not waited for, and that no barrier orders.
-    pub fn flying(self) -> Mark {
-        Mark { who: self.who | Mark::IN_FLIGHT, ..self }
+    pub fn in_flight(self) -> Stamp {
+        Stamp { thread_and_flag: self.thread_and_flag | Stamp::IN_FLIGHT, ..self }
     }
 
     #[inline]
     pub fn thread(self) -> usize {
-        (self.who & !Mark::IN_FLIGHT) as usize
+        (self.thread_and_flag & !Stamp::IN_FLIGHT) as usize
     }
 
     #[inline]
-    pub fn is_flying(self) -> bool {
-        self.who & Mark::IN_FLIGHT != 0
+    pub fn is_in_flight(self) -> bool {
+        self.thread_and_flag & Stamp::IN_FLIGHT != 0
     }
 }
 
 /// Of each kind, the latest access and one earlier that it is not ordered with.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    pub writes: [Mark; 2],
-    pub reads: [Mark; 2],
+    pub writes: [Stamp; 2],
+    pub reads: [Stamp; 2],
 }
 
 pub struct Page {
@@ -57,9 +57,9 @@ pub struct Page {
     /// A cell covers `1 << grain` bytes. A page that was never checked has none.
     grain: u32,
     cells: Vec<Cell>,
-    pub written_at: Time,
-    /// The time of the last read that is not in the cells yet.
-    pub read_at: Time,
+    pub written_at: Epoch,
+    /// The epoch of the last read that is not in the cells yet.
+    pub read_at: Epoch,
 }
 
 #[inline]
@@ -85,7 +85,7 @@ impl Page {
 
     /// Whether all of these bytes have a value yet.
     #[inline]
-    pub fn knows(&self, at: usize, width: usize) -> bool {
+    pub fn is_initialised(&self, at: usize, width: usize) -> bool {
         let bits = if at % 8 + width <= 8 { self.known[at / 8].into() } else { self.known_bits(at) };
         !(bits >> (at % 8)) & ((1 << width) - 1) == 0
     }
@@ -124,7 +124,7 @@ impl Page {
             return self.write(at, width, value);
         }
         for byte in 0..width {
-            if !self.knows(at + byte, 1) {
+            if !self.is_initialised(at + byte, 1) {
                 self.write(at + byte, 1, value >> (8 * byte));
             }
         }
@@ -149,8 +149,8 @@ impl Page {
         self.grain = grain;
     }
 
-    pub fn last_write(&self, at: usize) -> Mark {
-        self.cells.get(at >> self.grain).map_or_else(Mark::default, |cell| cell.writes[0])
+    pub fn last_write(&self, at: usize) -> Stamp {
+        self.cells.get(at >> self.grain).map_or_else(Stamp::default, |cell| cell.writes[0])
     }
 }
 

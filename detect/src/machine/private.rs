@@ -3,19 +3,19 @@
 use cufix_ir::Ty;
 use cufix_ir::address::Region;
 
-use super::pages::{Mark, low_bytes};
-use super::schedule::Run;
-use crate::Ending;
+use super::pages::{Stamp, low_bytes};
+use super::state::Executor;
+use crate::outcome::Ending;
 
 const MAX_PRIVATE_WORDS: usize = 32 << 20;
 
-impl Run<'_, '_> {
+impl Executor<'_, '_> {
     /// Calls `each` with a lane, its word and its bit offset there, for as long as the accesses stay inside the window
     /// and inside one word. Gives how many it made.
     #[inline(always)]
     fn each_private(
         &mut self,
-        first: Mark,
+        first: Stamp,
         addresses: &[u64],
         width: usize,
         mut each: impl FnMut(usize, &mut u64, u64),
@@ -31,7 +31,7 @@ impl Run<'_, '_> {
             let row = (address - window.start) as usize / 8;
             let needed = (row + 1).saturating_mul(threads);
             if needed > MAX_PRIVATE_WORDS {
-                let inst = machine.program.steps[machine.history.pc_at(first.time)].id;
+                let inst = machine.program.steps[machine.history.pc_at(first.epoch)].id;
                 let size = machine.program.kernel.object(id).bytes.unwrap_or(0);
                 return Err(Ending::Unsupported(inst, format!("a local array of {size} bytes in each thread")));
             } else if needed > words.len() {
@@ -49,12 +49,12 @@ impl Run<'_, '_> {
         Ok(done)
     }
 
-    pub fn read_private(&mut self, first: Mark, addresses: &[u64], ty: Ty, out: &mut [u64]) -> Result<usize, Ending> {
+    pub fn read_private(&mut self, first: Stamp, addresses: &[u64], ty: Ty, out: &mut [u64]) -> Result<usize, Ending> {
         let mask = ty.mask();
         self.each_private(first, addresses, ty.bytes() as usize, |lane, word, shift| out[lane] = *word >> shift & mask)
     }
 
-    pub fn write_private(&mut self, first: Mark, addresses: &[u64], ty: Ty, values: &[u64]) -> Result<usize, Ending> {
+    pub fn write_private(&mut self, first: Stamp, addresses: &[u64], ty: Ty, values: &[u64]) -> Result<usize, Ending> {
         let own = low_bytes(ty.bytes() as usize);
         self.each_private(first, addresses, ty.bytes() as usize, |lane, word, shift| {
             *word = *word & !(own << shift) | (values[lane] & own) << shift;

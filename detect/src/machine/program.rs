@@ -38,7 +38,7 @@ pub struct Step<'k> {
     pub args: Vec<Slot>,
     pub jumps: Vec<Jump>,
     pub polls: bool,
-    pub guesses: bool,
+    pub peeks: bool,
     pub is_used: bool,
     pub takes_ticket: bool,
 }
@@ -51,8 +51,8 @@ pub struct Program<'k> {
     pub constants: Vec<(Slot, u64)>,
     pub first_temporary: usize,
     pub slot_count: usize,
-    /// The slots of the registers that outlive a stretch of code in which no thread waits.
-    pub lasting: Vec<Option<Slot>>,
+    /// The slots of the registers that outlive a segment of code in which no thread waits.
+    pub long_lived: Vec<Option<Slot>>,
     /// Blocks may wait for each other, so a sample of them may not finish.
     pub blocks_interact: bool,
     /// Nothing but block and warp barriers orders accesses or delays a write.
@@ -84,31 +84,31 @@ fn written(kernel: &Kernel) -> Option<BTreeSet<Region>> {
     Some(regions)
 }
 
-/// For each register, its last use if all its uses are in the stretch that defines it.
+/// For each register, its last use if all its uses are in the segment that defines it.
 fn last_uses(kernel: &Kernel) -> Vec<Option<InstId>> {
     let (mut defined_in, mut last) = (vec![0; kernel.registers.len()], vec![None; kernel.registers.len()]);
-    let (mut lasts, mut stretch) = (vec![false; kernel.registers.len()], 0);
+    let (mut is_long_lived, mut segment) = (vec![false; kernel.registers.len()], 0);
     for block in kernel.block_ids() {
         let (insts, end) = (&kernel.block(block).insts, &kernel.block(block).end);
         let ending: Vec<Operand> =
             end.edges().iter().flat_map(|edge| &edge.moves).map(|&(_, from)| from).chain(end.condition()).collect();
-        stretch += 1;
+        segment += 1;
         for index in 0..=insts.len() {
             let (inst, id) = (insts.get(index), InstId { block, index: index as u32 });
             let waits = usize::from(inst.is_some_and(|inst| inst.op.effects().waits));
-            stretch += waits;
+            segment += waits;
             for reg in inst.map_or(&ending, |inst| &inst.args).iter().filter_map(|arg| arg.reg()) {
-                lasts[reg.index()] |= defined_in[reg.index()] != stretch;
+                is_long_lived[reg.index()] |= defined_in[reg.index()] != segment;
                 last[reg.index()] = Some(id);
             }
             if let Some(result) = inst.and_then(|inst| inst.result) {
-                (defined_in[result.index()], last[result.index()]) = (stretch, Some(id));
+                (defined_in[result.index()], last[result.index()]) = (segment, Some(id));
             }
-            stretch += waits;
+            segment += waits;
         }
     }
-    kernel.moves().for_each(|(to, _)| lasts[to.index()] = true);
-    lasts.into_iter().zip(last).map(|(lasts, last)| last.filter(|_| !lasts)).collect()
+    kernel.moves().for_each(|(to, _)| is_long_lived[to.index()] = true);
+    is_long_lived.into_iter().zip(last).map(|(is_long_lived, last)| last.filter(|_| !is_long_lived)).collect()
 }
 
 struct Slots {
@@ -171,7 +171,7 @@ impl<'k> Program<'k> {
                 slots.operand(operand);
             }
         }
-        let (lasting, first_temporary) = (slots.of.clone(), slots.count as usize);
+        let (long_lived, first_temporary) = (slots.of.clone(), slots.count as usize);
         let (mut steps, mut starts) = (Vec::new(), Vec::new());
         for block in kernel.block_ids() {
             let (insts, end) = (&kernel.block(block).insts, &kernel.block(block).end);
@@ -185,7 +185,7 @@ impl<'k> Program<'k> {
                 let edges = if inst.is_none() { end.edges() } else { &[] };
                 let jumps = edges.iter().map(|edge| slots.jump(edge)).collect();
                 let is_used = result.is_some_and(|reg| last[reg.index()] != Some(id));
-                let (polls, guesses) = (idioms.polls.contains(&id), idioms.guesses.contains(&id));
+                let (polls, peeks) = (idioms.polls.contains(&id), idioms.peeks.contains(&id));
                 steps.push(Step {
                     id,
                     op: inst.map(|inst| &inst.op),
@@ -193,7 +193,7 @@ impl<'k> Program<'k> {
                     args,
                     jumps,
                     polls,
-                    guesses,
+                    peeks,
                     is_used,
                     takes_ticket: is_used && idioms.tickets.contains(&id),
                 });
@@ -216,7 +216,7 @@ impl<'k> Program<'k> {
             constants: slots.constants.into_iter().map(|(value, slot)| (slot, value)).collect(),
             first_temporary,
             slot_count: slots.count as usize,
-            lasting,
+            long_lived,
             blocks_interact: idioms.polls_globally || kernel.any_op(|op| *op == Op::GridSync),
             orders_by_barriers_alone: !kernel.any_op(orders_otherwise),
             written: written(kernel),
@@ -242,21 +242,21 @@ impl<'k> Program<'k> {
         block.insts.is_empty() && matches!(block.end, Terminator::Exit)
     }
 
-    /// Whether threads at `other` have come to a place that threads at `waiting` will come to as well.
+    /// Whether threads at `other` have come to a point that threads at `waiting` will come to as well.
     pub fn is_join(&self, waiting: Pc, other: Pc) -> bool {
         let (from, to) = (self.steps[waiting].id.block, self.steps[other].id.block);
         other > waiting && (from == to || self.joins[from.index()].get_or_init(|| self.joins_of(from))[to.index()])
     }
 
-    /// What lies ahead within this round of each loop and after it, leaving aside paths that return or trap.
+    /// What lies ahead within this iteration of each loop and after it, leaving aside paths that return or trap.
     fn joins_of(&self, from: BlockId) -> Vec<bool> {
         let kernel = self.kernel;
         let mut ahead = vec![false; kernel.blocks.len()];
         ahead[from.index()] = true;
         for block in kernel.block_ids().skip(from.index()) {
-            let round = kernel.loops.iter().find(|found| found.latch == block).map_or(block, |found| found.header);
+            let first = kernel.loops.iter().find(|found| found.latch == block).map_or(block, |found| found.header);
             if ahead[block.index()] {
-                let targets = (round.0..=block.0).flat_map(|member| cfg::successors(kernel, BlockId(member)));
+                let targets = (first.0..=block.0).flat_map(|member| cfg::successors(kernel, BlockId(member)));
                 targets.filter(|&to| to > block).for_each(|to| ahead[to.index()] = true);
             }
         }

@@ -80,7 +80,7 @@ impl Registers {
         active.alone || slot.index() >= self.first_temporary
     }
 
-    /// Lends out a slot's values for the active threads to set; [`Registers::put`] takes them back.
+    /// Takes out a slot's values for the active threads to set; [`Registers::put`] takes them back.
     pub fn take(&mut self, slot: Slot, active: &Active) -> Vec<u64> {
         let is_free = self.is_free(slot, active);
         let register = &mut self.slots[slot.index()];
@@ -96,8 +96,8 @@ impl Registers {
         self.slots[slot.index()] = Register { shared: None, each };
     }
 
-    /// A copy of the active threads' values, in a buffer that [`Registers::give_back`] keeps for the next time.
-    pub fn lend(&mut self, slot: Slot, active: &Active) -> Vec<u64> {
+    /// A copy of the active threads' values, in a buffer that [`Registers::recycle`] keeps for the next time.
+    pub fn copy_out(&mut self, slot: Slot, active: &Active) -> Vec<u64> {
         let (mut copy, span) = (self.spare.pop().unwrap_or_else(|| vec![0; self.threads]), active.span());
         match &self.slots[slot.index()] {
             Register { shared: Some(value), .. } => copy[span].fill(*value),
@@ -106,7 +106,7 @@ impl Registers {
         copy
     }
 
-    pub fn give_back(&mut self, copy: Vec<u64>) {
+    pub fn recycle(&mut self, copy: Vec<u64>) {
         self.spare.push(copy);
     }
 
@@ -159,7 +159,7 @@ impl Registers {
     }
 
     /// The active threads for which the slot is not zero.
-    pub fn holding(&self, slot: Slot, active: &Active) -> Lanes {
+    pub fn nonzero_lanes(&self, slot: Slot, active: &Active) -> Lanes {
         let register = &self.slots[slot.index()];
         if let Some(value) = register.shared {
             return if value != 0 { active.lanes } else { Lanes::default() };

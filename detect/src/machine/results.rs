@@ -2,13 +2,13 @@
 
 use cufix_ir::address::{self, Region};
 
-use super::Machine;
 use super::pages::PAGE;
+use super::state::Machine;
 
 impl Machine<'_> {
     fn written(&self, address: u64) -> Option<u8> {
         let (page, at) = (self.global.peek(address)?, address as usize % PAGE);
-        (page.last_write(at).time != 0).then(|| page.read(at, 1) as u8)
+        (page.last_write(at).epoch != 0).then(|| page.read(at, 1) as u8)
     }
 
     /// The address that `address` of `other`'s kernel has in this one.

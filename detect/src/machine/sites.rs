@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::happens_before::Epoch;
 use super::lanes::Lanes;
-use super::order::Time;
 use super::program::Pc;
-use crate::Passes;
+use crate::outcome::Passes;
 
 /// The last pass of each site since the block's last barrier, oldest first.
 #[derive(Default)]
-pub struct Sites(Vec<(Pc, Time, Lanes)>);
+pub struct Sites(Vec<(Pc, Epoch, Lanes)>);
 
 impl Sites {
-    pub fn pass(&mut self, pc: Pc, now: Time, lanes: Lanes) {
+    pub fn pass(&mut self, pc: Pc, now: Epoch, lanes: Lanes) {
         if let Some(at) = self.0.iter().rposition(|&(site, ..)| site == pc) {
             self.0.remove(at);
         }
@@ -24,22 +24,22 @@ impl Sites {
     }
 
     /// The sites that both threads passed after the event at `since`.
-    pub fn passed_together(&self, since: Time, threads: [usize; 2]) -> impl Iterator<Item = Pc> {
-        let later = self.0.iter().rev().take_while(move |&&(_, time, _)| time >= since);
+    pub fn passed_together(&self, since: Epoch, threads: [usize; 2]) -> impl Iterator<Item = Pc> {
+        let later = self.0.iter().rev().take_while(move |&&(_, epoch, _)| epoch >= since);
         later.filter(move |(_, _, lanes)| threads.iter().all(|&thread| lanes.contains(thread))).map(|&(pc, ..)| pc)
     }
 }
 
 #[derive(Default)]
-pub struct Tally(pub BTreeMap<Pc, Passes>);
+pub struct PassCounts(pub BTreeMap<Pc, Passes>);
 
-impl Tally {
+impl PassCounts {
     /// `expected` are the threads that have not returned, of `all` in the block.
-    pub fn count(&mut self, pc: Pc, round: u32, lanes: Lanes, expected: Lanes, all: Lanes) {
+    pub fn count(&mut self, pc: Pc, visits: u32, lanes: Lanes, expected: Lanes, all: Lanes) {
         let mask = lanes.warps().next().map(|(warp, word)| word | if word == all.0[warp] { !word } else { 0 });
         let passes =
             self.0.entry(pc).or_insert(Passes { count: 0, together: true, after_return: false, warp_mask: mask });
-        passes.count = passes.count.max(round.into());
+        passes.count = passes.count.max(visits.into());
         passes.together &= (expected - lanes).is_empty();
         passes.after_return |= expected != all;
         passes.warp_mask = passes.warp_mask.filter(|mask| lanes.warps().all(|(warp, word)| word == mask & all.0[warp]));

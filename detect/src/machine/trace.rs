@@ -1,35 +1,15 @@
 //! A record of who touched what between which barriers, for a picture of one launch.
 
 use cufix_ir::address::{self, Region};
-use cufix_ir::{Footprint, InstId, Length, Op, Space};
+use cufix_ir::{Footprint, Length, Op, Space};
 
 use super::program::Step;
-use super::schedule::Run;
-use crate::ThreadId;
+use super::state::Executor;
+use crate::outcome::Touched;
 
-const MOST_TOUCHES: usize = 2_000_000;
+const MOST_TRACED: usize = 2_000_000;
 
-/// One thread's shared or global access.
-#[derive(Clone, Copy, Debug)]
-pub struct Touched {
-    pub inst: InstId,
-    pub by: ThreadId,
-    /// How many block barriers its block had passed.
-    pub interval: u32,
-    pub region: Region,
-    pub offset: i64,
-    pub bytes: u32,
-    pub writes: bool,
-}
-
-pub struct Trace {
-    pub blocks: [u64; 2],
-    /// `None` for all.
-    pub region: Option<Region>,
-    pub touches: Vec<Touched>,
-}
-
-impl Run<'_, '_> {
+impl Executor<'_, '_> {
     #[cold]
     pub fn record(&mut self, op: &Op, step: &Step) {
         let (block, kernel) = (&*self.block, self.machine.program.kernel);
@@ -38,7 +18,7 @@ impl Run<'_, '_> {
         };
         for (footprint, writes) in op.effects().footprints() {
             let Footprint::Bytes { address: at, length } = footprint else { continue };
-            for thread in block.active.threads().take(MOST_TOUCHES - trace.touches.len()) {
+            for thread in block.active.threads().take(MOST_TRACED - trace.touches.len()) {
                 let (region, offset) = address::split(block.registers.get(step.args[at], thread));
                 let bytes = match length {
                     Length::Fixed(bytes) => bytes,

@@ -6,7 +6,7 @@ use cufix_ir::{Collective, Op, Pure, Shuffle, WARP};
 
 use super::lanes::{Lanes, bits};
 use super::program::Step;
-use super::schedule::{Group, Run, Wait};
+use super::state::{Executor, Group, Wait};
 
 /// The lane that `lane` reads, by PTX's rule for `shfl`.
 fn source_lane(kind: Shuffle, lane: usize, by: u64, clamp: u64) -> usize {
@@ -22,7 +22,7 @@ fn source_lane(kind: Shuffle, lane: usize, by: u64, clamp: u64) -> usize {
     if in_range { source as usize } else { lane }
 }
 
-impl Run<'_, '_> {
+impl Executor<'_, '_> {
     fn mask(&self, group: &Group, thread: usize) -> u32 {
         self.arg(&self.machine.program.steps[group.pc], 0, thread) as u32
     }

@@ -3,20 +3,18 @@
 use cufix_ir::flow::Flow;
 use cufix_ir::{InstId, Op, WARP};
 
-use super::Search;
 use super::space::Role;
-use crate::{Evidence, Finding, Rule};
+use super::state::Search;
+use crate::finding::{Evidence, Finding, Rule};
 
 impl Search<'_> {
-    /// Those that happen on every run of a launch in the host code that gets to them, at an address that no unknown moves.
-    pub(super) fn out_of_bounds(&self) -> Vec<Finding> {
+    /// Those that happen on every run of a launch in the host code that gets to them, at an address that no unknown
+    /// moves.
+    pub fn out_of_bounds(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> = Vec::new();
         for space in self.spaces.iter().filter(|space| space.facts.place.is_some() && !space.facts.block_is_guessed()) {
-            let trials = || {
-                self.trials
-                    .iter()
-                    .filter(|trial| trial.input.facts == space.index && !trial.is_scaled && !trial.is_refused())
-            };
+            let runs =
+                || self.runs.iter().filter(|run| run.input.facts == space.index && !run.is_scaled && !run.is_refused());
             let is_grid_guessed = space.roles.iter().any(|role| matches!(role, Role::GridExtent(_)));
             // Dispatch code lists blocks of less than a warp for completeness; nobody may ever ask for one.
             let is_conditional = space
@@ -26,7 +24,7 @@ impl Search<'_> {
                 .flat_map(|(guard, _)| guard.vars())
                 .any(|var| space.roles[var.index()] == Role::Size);
             let Some(first) =
-                trials().next().filter(|first| !is_conditional || first.input.launch.block.volume() >= WARP as u64)
+                runs().next().filter(|first| !is_conditional || first.input.launch.block.volume() >= WARP as u64)
             else {
                 continue;
             };
@@ -34,8 +32,8 @@ impl Search<'_> {
                 let inst = found.access.inst;
                 let is_unknown = |sources| space.vars_of(sources).iter().any(|&var| space.roles[var] == Role::Size);
                 let steering = self.steering(inst);
-                let always = trials().all(|trial| {
-                    trial.visits(inst) == 0 || trial.outcome.out_of_bounds.iter().any(|other| other.access.inst == inst)
+                let always = runs().all(|run| {
+                    run.visits(inst) == 0 || run.outcome.out_of_bounds.iter().any(|other| other.access.inst == inst)
                 });
                 let is_own_array = matches!(found.region, cufix_ir::address::Region::Object(_));
                 let places = vec![self.kernel.location_of(inst).clone()];
@@ -55,7 +53,7 @@ impl Search<'_> {
     }
 
     /// What the address depends on, with the conditions on the way to the access and in the loops that count for it.
-    fn steering(&self, inst: InstId) -> super::influence::Sources {
+    fn steering(&self, inst: InstId) -> super::influence::Dependencies {
         let (kernel, access) = (self.kernel, self.kernel.inst(inst));
         let mut sources = self.influence.of_address(access);
         let (flow, dominators) = (Flow::new(kernel), cufix_ir::cfg::dominators(kernel));

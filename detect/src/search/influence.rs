@@ -11,7 +11,7 @@ use cufix_ir::provenance::Provenance;
 use cufix_ir::{BinOp, BlockId, Footprint, Inst, InstId, Kernel, Op, Operand, Orders, Pure, Space, Special, Ty, cfg};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sources {
+pub struct Dependencies {
     /// Parameters past the last bit share it.
     params: u128,
     pub data: bool,
@@ -19,20 +19,20 @@ pub struct Sources {
     pub opaque: bool,
 }
 
-impl Sources {
+impl Dependencies {
     pub fn has(self, param: usize) -> bool {
         self.params >> param.min(127) & 1 == 1
     }
 
-    fn absorb(&mut self, other: Sources) -> bool {
+    fn absorb(&mut self, other: Dependencies) -> bool {
         let before = *self;
         *self |= other;
         before != *self
     }
 }
 
-impl BitOrAssign for Sources {
-    fn bitor_assign(&mut self, other: Sources) {
+impl BitOrAssign for Dependencies {
+    fn bitor_assign(&mut self, other: Dependencies) {
         self.params |= other.params;
         self.data |= other.data;
         self.opaque |= other.opaque;
@@ -40,13 +40,13 @@ impl BitOrAssign for Sources {
 }
 
 pub struct Influence {
-    registers: Vec<Sources>,
+    registers: Vec<Dependencies>,
     /// What decides branches.
-    pub control: Sources,
+    pub control: Dependencies,
     /// What takes part in a comparison, a division or a shift, so is more than a stride or an offset.
-    pub measures: Sources,
+    pub measures: Dependencies,
     /// What the addresses in shared memory depend on.
-    pub tiling: Sources,
+    pub tiling: Dependencies,
     /// The shared and global accesses and the barriers.
     pub targets: Vec<InstId>,
     /// The constants that the kernel compares with or steps by.
@@ -67,10 +67,10 @@ impl Influence {
         let provenance = Provenance::new(kernel);
         let is_target = |inst: &Inst| bears_on_races(&inst.op) || provenance.is_visible_access(kernel, inst);
         let mut found = Influence {
-            registers: vec![Sources::default(); kernel.registers.len()],
-            control: Sources::default(),
-            measures: Sources::default(),
-            tiling: Sources::default(),
+            registers: vec![Dependencies::default(); kernel.registers.len()],
+            control: Dependencies::default(),
+            measures: Dependencies::default(),
+            tiling: Dependencies::default(),
             targets: kernel.insts().filter(|(_, inst)| is_target(inst)).map(|(id, _)| id).collect(),
             constants: BTreeSet::new(),
             thread_axes: [0, 1, 2].map(|axis| kernel.any_op(|op| *op == Op::Special(Special::ThreadIdx(axis)))),
@@ -99,14 +99,14 @@ impl Influence {
     }
 
     fn spread(&mut self, kernel: &Kernel, provenance: &Provenance) {
-        let mut stored: BTreeMap<Region, Sources> = BTreeMap::new();
+        let mut stored: BTreeMap<Region, Dependencies> = BTreeMap::new();
         let joins = cfg::post_dominators(kernel, &cfg::doomed(kernel, |block| cfg::returns(kernel, block)));
         let mut changed = true;
         while std::mem::take(&mut changed) {
             let mut steered_until = 0;
             for (at, block) in kernel.blocks.iter().enumerate() {
                 for inst in &block.insts {
-                    let mut sources = Sources::default();
+                    let mut sources = Dependencies::default();
                     match inst.op {
                         Op::Param(index) => sources.params = 1 << index.min(127),
                         Op::Pure(Pure::Opaque(..)) => (sources.data, sources.opaque) = (true, true),
@@ -121,7 +121,7 @@ impl Influence {
                     values.filter(|(at, _)| inst.op.reads() != Some(*at)).for_each(|(_, &arg)| sources |= self.of(arg));
                     for region in inst.op.writes().into_iter().flat_map(|at| provenance.of(inst.args[at]).known) {
                         let data = sources.data || at < steered_until;
-                        changed |= stored.entry(region).or_default().absorb(Sources { data, ..sources });
+                        changed |= stored.entry(region).or_default().absorb(Dependencies { data, ..sources });
                     }
                     changed |= inst.result.is_some_and(|result| self.registers[result.index()].absorb(sources));
                 }
@@ -137,20 +137,25 @@ impl Influence {
         }
     }
 
-    pub fn of(&self, operand: Operand) -> Sources {
-        operand.reg().map_or_else(Sources::default, |reg| self.registers[reg.index()])
+    pub fn of(&self, operand: Operand) -> Dependencies {
+        operand.reg().map_or_else(Dependencies::default, |reg| self.registers[reg.index()])
     }
 
-    pub fn of_address(&self, inst: &Inst) -> Sources {
-        let mut sources = Sources::default();
+    pub fn of_address(&self, inst: &Inst) -> Dependencies {
+        let mut sources = Dependencies::default();
         inst.op.reads().into_iter().chain(inst.op.writes()).for_each(|at| sources |= self.of(inst.args[at]));
         sources
     }
 }
 
-fn contents(kernel: &Kernel, provenance: &Provenance, address: Operand, stored: &BTreeMap<Region, Sources>) -> Sources {
+fn contents(
+    kernel: &Kernel,
+    provenance: &Provenance,
+    address: Operand,
+    stored: &BTreeMap<Region, Dependencies>,
+) -> Dependencies {
     let targets = provenance.of(address);
-    let mut sources = Sources { data: targets.is_unknown(), ..Sources::default() };
+    let mut sources = Dependencies { data: targets.is_unknown(), ..Dependencies::default() };
     for region in targets.known {
         sources |= stored.get(&region).copied().unwrap_or_default();
         sources.data |= match region {

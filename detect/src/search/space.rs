@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use cufix_ir::{ArgFact, Expr, Fill, Kernel, LaunchFacts, Pure, Ty, VarId, VarKind, address};
 use fastrand::Rng;
 
-use super::influence::{Influence, Sources};
-use crate::Input;
+use super::influence::{Dependencies, Influence};
+use crate::input::Input;
 
 pub const FILLS: [Fill; 9] = [
     Fill::Rising,
@@ -32,7 +32,7 @@ pub enum Role {
     Other,
 }
 
-pub struct Space<'a> {
+pub struct InputSpace<'a> {
     pub kernel: &'a Kernel,
     pub facts: &'a LaunchFacts,
     pub index: usize,
@@ -42,7 +42,7 @@ pub struct Space<'a> {
     /// Those that the kernel can see, through an argument or a dimension.
     seen: BTreeSet<VarId>,
     constants: Vec<u64>,
-    control: Sources,
+    control: Dependencies,
     strict: bool,
 }
 
@@ -54,14 +54,14 @@ fn bare_var(expr: &Expr) -> Option<VarId> {
     }
 }
 
-impl<'a> Space<'a> {
+impl<'a> InputSpace<'a> {
     pub fn new(
         kernel: &'a Kernel,
         facts: &'a LaunchFacts,
         index: usize,
         influence: &Influence,
         strict: bool,
-    ) -> Space<'a> {
+    ) -> InputSpace<'a> {
         let vars_of = |arg: &ArgFact| match arg {
             ArgFact::Scalar(value) => value.vars(),
             ArgFact::Pointer(pointer) => &pointer.offset.vars() | &pointer.present.vars(),
@@ -85,7 +85,7 @@ impl<'a> Space<'a> {
         }
         let dimensions = facts.grid.iter().chain(&facts.block).flat_map(Expr::vars);
         let seen = dimensions.chain(arg_vars.iter().flatten().copied()).collect();
-        Space {
+        InputSpace {
             kernel,
             facts,
             index,
@@ -103,7 +103,7 @@ impl<'a> Space<'a> {
     }
 
     /// The variables behind the arguments among `sources`.
-    pub fn vars_of(&self, sources: Sources) -> BTreeSet<usize> {
+    pub fn vars_of(&self, sources: Dependencies) -> BTreeSet<usize> {
         let args = self.arg_vars.iter().enumerate().filter(|(param, _)| sources.has(*param));
         args.flat_map(|(_, vars)| vars.iter().map(|var| var.index())).collect()
     }
@@ -148,7 +148,7 @@ impl<'a> Space<'a> {
     }
 
     /// Every size is `size`, and each list gives its `pick`th member.
-    pub fn even(&self, block: [u32; 3], blocks: u64, size: u64, pick: usize) -> Vec<u64> {
+    pub fn equal_sizes(&self, block: [u32; 3], blocks: u64, size: u64, pick: usize) -> Vec<u64> {
         let values = self.facts.vars.iter().zip(&self.roles).map(|(var, role)| match (role, &var.kind) {
             (Role::BlockExtent(axis), _) => block[*axis].into(),
             (Role::GridExtent(_), _) => blocks,
@@ -166,7 +166,7 @@ impl<'a> Space<'a> {
     }
 
     /// The nearest input that meets the guards, as far as a random walk finds one.
-    pub fn admit(&self, mut values: Vec<u64>, like: Option<&Input>, rng: &mut Rng) -> Option<Input> {
+    pub fn satisfy_guards(&self, mut values: Vec<u64>, like: Option<&Input>, rng: &mut Rng) -> Option<Input> {
         let broken = |values: &[u64]| -> Vec<&Expr> {
             let guards = self.facts.guards.iter().map(|(guard, _)| guard).filter(|guard| guard.eval(values) == 0);
             let threads: u64 =
@@ -224,7 +224,7 @@ impl<'a> Space<'a> {
     }
 
     /// A neighbour of `parent` that differs in what `aim` depends on, or in anything if there is no aim.
-    pub fn mutate(&self, parent: &Input, aim: Option<Sources>, rng: &mut Rng) -> Option<Input> {
+    pub fn mutate(&self, parent: &Input, aim: Option<Dependencies>, rng: &mut Rng) -> Option<Input> {
         let tested = self.vars_of(self.control);
         let movable = |var: &usize| match self.roles[*var] {
             Role::BlockExtent(_) | Role::Flat => false,

@@ -1,17 +1,21 @@
 //! Tells a race that any caller would meet from one that needs an input which callers avoid.
 //!
-//! Well-formed inputs cannot be listed, so this puts a witness right instead: distinct indices, wide
-//! strides, sizes that agree. If the collision goes while both accesses still run, the witness was at fault.
+//! Well-formed inputs cannot be listed, so this tries well-formed variants of a witness: distinct indices, wide
+//! strides, sizes that agree. If the race goes while both accesses still run, the witness was at fault.
+//!
+//! Blind spot: a rule about inputs that no variant meets. The race is then reported as an error.
 
+use cufix_ir::conflict::Distance;
 use cufix_ir::flow::Flow;
 use cufix_ir::{Fill, InstId, Op, Ty};
 use rustc_hash::FxHashMap;
 
-use super::influence::Sources;
+use super::influence::Dependencies;
+use super::run::{Run, pair};
 use super::space::Role;
-use super::trial::{Trial, pair};
-use super::{GLANCE_STEPS, RUN_STEPS, Search};
-use crate::{Distance, Ending, Input, Race};
+use super::state::{RUN_STEPS, SHORT_RUN_STEPS, Search};
+use crate::input::Input;
+use crate::outcome::{Ending, Race};
 
 /// Wide, and with no small common multiples.
 const STRIDES: [u64; 8] = [4_111, 70_001, 9_007, 150_011, 21_011, 310_019, 43_003, 501_013];
@@ -20,8 +24,8 @@ const WIDEST_ELEMENT: u64 = 16;
 const BLOCKS_SAMPLED: u64 = 5;
 const MAX_SIZES: usize = 8;
 
-/// The runs of repaired inputs, which many races share.
-pub type Repairs = FxHashMap<Input, Trial>;
+/// The runs of well-formed variants, which many races share.
+pub type VariantRuns = FxHashMap<Input, Run>;
 
 /// Whether a well-formed input is known to avoid a race.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +37,7 @@ pub enum Avoided {
 }
 
 impl Search<'_> {
-    fn address_sources(&self, insts: [InstId; 2]) -> [Sources; 2] {
+    fn address_sources(&self, insts: [InstId; 2]) -> [Dependencies; 2] {
         insts.map(|inst| self.influence.of_address(self.kernel.inst(inst)))
     }
 
@@ -45,11 +49,11 @@ impl Search<'_> {
     }
 
     /// Whether no choice of input moves either address.
-    pub(super) fn is_fixed(&self, input: &Input, race: &Race) -> bool {
+    pub fn is_fixed(&self, input: &Input, race: &Race) -> bool {
         self.sizes(input, race).is_empty() && self.address_sources(pair(race)).iter().all(|sources| !sources.data)
     }
 
-    pub(super) fn is_avoided(&mut self, witness: usize, race: &Race, flow: &Flow, repairs: &mut Repairs) -> Avoided {
+    pub fn is_avoided(&mut self, witness: usize, race: &Race, flow: &Flow, variant_runs: &mut VariantRuns) -> Avoided {
         if self.address_sources(pair(race)).iter().all(|sources| sources.opaque) {
             return Avoided::Yes;
         }
@@ -57,30 +61,30 @@ impl Search<'_> {
         if self.rests_on_contents(race, flow, by_data) || self.rests_on_a_short_buffer(witness, race) {
             return Avoided::Yes;
         }
-        let launch = &self.trials[witness].input.launch;
+        let launch = &self.runs[witness].input.launch;
         let is_distinct = launch
             .fills
             .values()
             .chain([&launch.fill])
             .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread | Fill::Offsets));
         let mut avoided = Avoided::No;
-        for input in self.repaired(witness, race, by_data, is_distinct) {
+        for input in self.variants(witness, race, by_data, is_distinct) {
             // Larger sizes bring more blocks, and each must get as far as the witness did.
             let whole =
-                (BLOCKS_SAMPLED * self.trials[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
+                (BLOCKS_SAMPLED * self.runs[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
             // A race that stays mostly shows at once.
-            for steps in [GLANCE_STEPS, whole] {
-                let is_open = |known: &Trial| {
+            for steps in [SHORT_RUN_STEPS, whole] {
+                let is_open = |known: &Run| {
                     known.outcome.ending == Ending::OutOfSteps
                         && known.max_steps < steps.min(RUN_STEPS)
                         && known.shows(race).is_none()
                 };
-                if repairs.get(&input).is_none_or(is_open) {
-                    let trial = self.simulate(input.clone(), steps);
-                    repairs.insert(input.clone(), trial);
+                if variant_runs.get(&input).is_none_or(is_open) {
+                    let run = self.simulate(input.clone(), steps);
+                    variant_runs.insert(input.clone(), run);
                 }
             }
-            let (before, after) = (&self.trials[witness], &repairs[&input]);
+            let (before, after) = (&self.runs[witness], &variant_runs[&input]);
             // Repeated indices can also be what opens the path, as in a test for a match.
             let may_leave_path = by_data == [true; 2] && !is_distinct && !self.kernel.is_shared(race.region);
             let same_path =
@@ -106,21 +110,21 @@ impl Search<'_> {
         // One statement is several instructions when its function is called twice.
         let [first, second] = pair(race).map(|inst| (self.kernel.location_of(inst), &self.kernel.inst(inst).op));
         let is_scatter = first == second && by_data != [false; 2];
-        let avoids = |trial: &Trial| {
-            let ran = |inst| trial.visits(inst) > 0;
+        let avoids = |run: &Run| {
+            let ran = |inst| run.visits(inst) > 0;
             let is_reached = if is_scatter { pair(race).into_iter().all(ran) } else { pair(race).into_iter().any(ran) };
-            trial.is_finished() && is_reached && trial.shows(race).is_none()
+            run.is_finished() && is_reached && run.shows(race).is_none()
         };
-        (is_scatter || by_data != [false; 2] && self.follows_links(race, flow)) && self.trials.iter().any(avoids)
+        (is_scatter || by_data != [false; 2] && self.follows_links(race, flow)) && self.runs.iter().any(avoids)
     }
 
     /// Whether the sizes are so small that the kernel overruns the buffer, and the race goes with sizes that it fits.
     fn rests_on_a_short_buffer(&self, witness: usize, race: &Race) -> bool {
-        let overruns = |trial: &Trial| trial.outcome.out_of_bounds.iter().any(|found| found.region == race.region);
-        let avoids = |trial: &Trial| {
-            !overruns(trial) && pair(race).iter().all(|&inst| trial.visits(inst) > 0) && trial.shows(race).is_none()
+        let overruns = |run: &Run| run.outcome.out_of_bounds.iter().any(|found| found.region == race.region);
+        let avoids = |run: &Run| {
+            !overruns(run) && pair(race).iter().all(|&inst| run.visits(inst) > 0) && run.shows(race).is_none()
         };
-        !self.kernel.is_shared(race.region) && overruns(&self.trials[witness]) && self.trials.iter().any(avoids)
+        !self.kernel.is_shared(race.region) && overruns(&self.runs[witness]) && self.runs.iter().any(avoids)
     }
 
     /// Whether an address comes out of the very global buffer that it points into.
@@ -148,8 +152,8 @@ impl Search<'_> {
             .all(|(inst, by_data)| !by_data || self.kernel.inst(inst).op.writes().is_none())
     }
 
-    fn repaired(&self, witness: usize, race: &Race, by_data: [bool; 2], is_distinct: bool) -> Vec<Input> {
-        let input = &self.trials[witness].input;
+    fn variants(&self, witness: usize, race: &Race, by_data: [bool; 2], is_distinct: bool) -> Vec<Input> {
+        let input = &self.runs[witness].input;
         let (space, sizes) = (&self.spaces[input.facts], self.sizes(input, race));
         let measures = space.vars_of(self.influence.measures);
         let numbers =
@@ -221,7 +225,7 @@ impl Search<'_> {
                 inputs.push(refilled);
             }
         }
-        inputs.retain(|repaired| repaired != input);
+        inputs.retain(|variants| variants != input);
         inputs
     }
 }

@@ -32,7 +32,7 @@ pub enum Verdict {
 /// Adds to `exploration` what the solver's models show in the simulator.
 pub fn settle(kernel: &Kernel, facts: &[LaunchFacts], exploration: &mut Exploration, options: &Options) -> Verdict {
     if let Some(reason) = &exploration.incomplete {
-        return Verdict::Unproved(reason.clone());
+        return Verdict::Unproved(reason.to_string());
     }
     let (axes, shapes) = (Guessed::axes(kernel, facts), Guessed::shapes(kernel, facts, exploration));
     reach_uncovered(kernel, facts, &shapes.as_ref().unwrap_or(&axes).facts, exploration, options);

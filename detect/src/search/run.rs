@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use cufix_ir::InstId;
 use cufix_ir::address::Region;
+use cufix_ir::conflict::Distance;
 
-use crate::{Distance, Ending, Input, Outcome, Race};
+use crate::input::Input;
+use crate::outcome::{Ending, Outcome, Race};
 
-pub struct Trial {
+pub struct Run {
     pub input: Input,
     pub outcome: Outcome,
     /// Arguments that the host code fixes were made smaller, so that the run could end.
@@ -25,7 +27,7 @@ pub fn identity(race: &Race) -> ([InstId; 2], bool) {
     (pair(race), race.reach == Distance::Grid)
 }
 
-impl Trial {
+impl Run {
     pub fn visits(&self, inst: InstId) -> u32 {
         self.outcome.visits[inst.block.index()]
     }
@@ -55,7 +57,7 @@ impl Trial {
         self.outcome.races.iter().find(|race| identity(race) == identity(wanted) && !race.harmless)
     }
 
-    /// Whether the two accesses met outside their object.
+    /// Whether the two accesses overlap outside their object.
     pub fn is_outside(&self, race: &Race) -> bool {
         let mut overruns = self.outcome.out_of_bounds.iter().filter(|found| found.region == race.region);
         overruns.any(|found| race.offset < 0 || race.offset as u64 >= found.size)

@@ -1,8 +1,8 @@
 //! Happens-before.
 //!
-//! Time counts the steps of the whole run that touch memory or synchronize. An earlier access is
+//! An epoch counts the steps of the whole run that touch memory or synchronize. An earlier access is
 //! ordered before a thread's next one if a barrier of their block or their warp came between, which one
-//! comparison shows. Only kernels that use fences, named barriers or `mbarrier`s carry [`Knowledge`].
+//! comparison shows. Only kernels that use fences, named barriers or `mbarrier`s carry [`VectorClock`].
 //!
 //! Blind spot: a read that observes a release acquires it with no fence of its own, as the usual
 //! last-block reduction expects. Under `--strict`, taking a compare-and-swap lock does need one.
@@ -14,43 +14,43 @@ use cufix_ir::{Scope, WARP};
 
 use super::lanes::{Lanes, bits};
 
-pub type Time = u32;
+pub type Epoch = u32;
 
 /// A block, numbered in the order in which the run started them.
 pub type BlockSlot = u32;
 
-type Row = [Time; WARP];
+type Row = [Epoch; WARP];
 
 const WHOLE_BLOCK: usize = 32;
 
-/// For each warp of each block, the time up to which each lane's accesses are ordered before the holder.
+/// For each warp of each block, the epoch up to which each lane's accesses happen before the clock's owner.
 #[derive(Clone, Default)]
-pub struct Knowledge(Option<Rc<BTreeMap<(BlockSlot, usize), Row>>>);
+pub struct VectorClock(Option<Rc<BTreeMap<(BlockSlot, usize), Row>>>);
 
 fn raise(row: &mut Row, other: &Row) {
-    row.iter_mut().zip(other).for_each(|(time, &other)| *time = (*time).max(other));
+    row.iter_mut().zip(other).for_each(|(epoch, &other)| *epoch = (*epoch).max(other));
 }
 
-impl Knowledge {
+impl VectorClock {
     pub fn size(&self) -> usize {
         self.0.as_ref().map_or(0, |rows| rows.len())
     }
 
     #[inline]
-    pub fn covers(&self, block: BlockSlot, thread: usize, time: Time) -> bool {
+    pub fn covers(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
         let reaches =
-            |rows: &BTreeMap<_, Row>, warp| rows.get(&(block, warp)).is_some_and(|row| time <= row[thread % WARP]);
+            |rows: &BTreeMap<_, Row>, warp| rows.get(&(block, warp)).is_some_and(|row| epoch <= row[thread % WARP]);
         self.0.as_deref().is_some_and(|rows| reaches(rows, WHOLE_BLOCK) || reaches(rows, thread / WARP))
     }
 
     fn add(&mut self, key: (BlockSlot, usize), row: &Row) {
-        let known = self.0.as_ref().and_then(|rows| rows.get(&key));
-        if known.is_none_or(|known| known.iter().zip(row).any(|(known, new)| known < new)) {
+        let clock = self.0.as_ref().and_then(|rows| rows.get(&key));
+        if clock.is_none_or(|clock| clock.iter().zip(row).any(|(clock, new)| clock < new)) {
             raise(Rc::make_mut(self.0.get_or_insert_default()).entry(key).or_default(), row);
         }
     }
 
-    pub fn join(&mut self, other: &Knowledge) {
+    pub fn join(&mut self, other: &VectorClock) {
         match (&self.0, &other.0) {
             (_, None) => {}
             (None, _) => *self = other.clone(),
@@ -63,8 +63,8 @@ impl Knowledge {
 /// What a fence, or an atomic location after it, makes visible.
 #[derive(Clone, Default)]
 pub struct Released {
-    to_device: Knowledge,
-    to_block: BTreeMap<BlockSlot, Knowledge>,
+    to_device: VectorClock,
+    to_block: BTreeMap<BlockSlot, VectorClock>,
 }
 
 impl Released {
@@ -74,25 +74,25 @@ impl Released {
 
     pub fn join(&mut self, other: &Released) {
         self.to_device.join(&other.to_device);
-        other.to_block.iter().for_each(|(&block, known)| self.to_block.entry(block).or_default().join(known));
+        other.to_block.iter().for_each(|(&block, clock)| self.to_block.entry(block).or_default().join(clock));
     }
 
-    fn add(&mut self, scope: Scope, block: BlockSlot, known: &Knowledge) {
-        if scope == Scope::Device { &mut self.to_device } else { self.to_block.entry(block).or_default() }.join(known);
+    fn add(&mut self, scope: Scope, block: BlockSlot, clock: &VectorClock) {
+        if scope == Scope::Device { &mut self.to_device } else { self.to_block.entry(block).or_default() }.join(clock);
     }
 }
 
 pub struct Clocks {
     pub slot: BlockSlot,
-    /// The time of the block's last barrier.
-    pub barrier: Time,
-    /// The time of each warp's last barrier of all its lanes.
+    /// The epoch of the block's last barrier.
+    pub barrier: Epoch,
+    /// The epoch of each warp's last barrier of all its lanes.
     warps: Row,
-    /// For each thread, once part of a warp has met.
+    /// For each thread, once a `__syncwarp` has named only part of a warp.
     pairs: Vec<Row>,
-    block_knows: Knowledge,
+    block_acquired: VectorClock,
     /// For each thread, once one has acquired anything.
-    knows: Vec<Knowledge>,
+    acquired: Vec<VectorClock>,
     block_fenced: Released,
     fenced: BTreeMap<usize, Released>,
     /// What each thread's next fence acquires.
@@ -102,14 +102,14 @@ pub struct Clocks {
 
 impl Clocks {
     pub fn new(slot: BlockSlot, threads: usize) -> Clocks {
-        let (block_knows, block_fenced, fenced) = Default::default();
+        let (block_acquired, block_fenced, fenced) = Default::default();
         Clocks {
             slot,
             barrier: 0,
             warps: [0; WARP],
             pairs: Vec::new(),
-            block_knows,
-            knows: Vec::new(),
+            block_acquired,
+            acquired: Vec::new(),
             block_fenced,
             fenced,
             observed: BTreeMap::new(),
@@ -117,37 +117,38 @@ impl Clocks {
         }
     }
 
-    /// Whether what `earlier` of this block did at `time` is ordered before what `thread` does now.
+    /// Whether what `earlier` of this block did at `epoch` is ordered before what `thread` does now.
     #[inline(always)]
-    pub fn orders_own(&self, earlier: usize, time: Time, thread: usize) -> bool {
+    pub fn happens_before(&self, earlier: usize, epoch: Epoch, thread: usize) -> bool {
         let met = || {
-            time <= self.warps[thread / WARP] || self.pairs.get(thread).is_some_and(|row| time <= row[earlier % WARP])
+            epoch <= self.warps[thread / WARP] || self.pairs.get(thread).is_some_and(|row| epoch <= row[earlier % WARP])
         };
         earlier == thread
-            || time <= self.barrier
+            || epoch <= self.barrier
             || earlier / WARP == thread / WARP && met()
-            || self.has_learnt(self.slot, earlier, time, thread)
+            || self.has_acquired(self.slot, earlier, epoch, thread)
     }
 
     #[inline(always)]
-    pub fn has_learnt(&self, block: BlockSlot, earlier: usize, time: Time, thread: usize) -> bool {
-        (self.block_knows.0.is_some() || !self.knows.is_empty()) && self.knows_of(block, earlier, time, thread)
+    pub fn has_acquired(&self, block: BlockSlot, earlier: usize, epoch: Epoch, thread: usize) -> bool {
+        (self.block_acquired.0.is_some() || !self.acquired.is_empty())
+            && self.lookup_acquired(block, earlier, epoch, thread)
     }
 
     #[inline(never)]
-    fn knows_of(&self, block: BlockSlot, earlier: usize, time: Time, thread: usize) -> bool {
-        self.block_knows.covers(block, earlier, time)
-            || self.knows.get(thread).is_some_and(|known| known.covers(block, earlier, time))
+    fn lookup_acquired(&self, block: BlockSlot, earlier: usize, epoch: Epoch, thread: usize) -> bool {
+        self.block_acquired.covers(block, earlier, epoch)
+            || self.acquired.get(thread).is_some_and(|clock| clock.covers(block, earlier, epoch))
     }
 
-    pub fn block_barrier(&mut self, now: Time) {
+    pub fn block_barrier(&mut self, now: Epoch) {
         self.barrier = now;
-        std::mem::take(&mut self.knows).iter().for_each(|known| self.block_knows.join(known));
+        std::mem::take(&mut self.acquired).iter().for_each(|clock| self.block_acquired.join(clock));
         std::mem::take(&mut self.fenced).values().for_each(|fenced| self.block_fenced.join(fenced));
     }
 
     /// `is_whole` when these are all the lanes that the warp has.
-    pub fn warp_barrier(&mut self, warp: usize, lanes: u32, is_whole: bool, now: Time) {
+    pub fn warp_barrier(&mut self, warp: usize, lanes: u32, is_whole: bool, now: Epoch) {
         let threads = || bits(lanes).map(|lane| warp * WARP + lane);
         if is_whole {
             self.warps[warp] = now;
@@ -158,10 +159,10 @@ impl Clocks {
             bits(lanes).for_each(|lane| joined[lane] = now);
             threads().for_each(|thread| self.pairs[thread] = joined);
         }
-        if !self.knows.is_empty() {
-            let mut known = Knowledge::default();
-            threads().for_each(|thread| known.join(&self.knows[thread]));
-            threads().for_each(|thread| self.knows[thread] = known.clone());
+        if !self.acquired.is_empty() {
+            let mut clock = VectorClock::default();
+            threads().for_each(|thread| clock.join(&self.acquired[thread]));
+            threads().for_each(|thread| self.acquired[thread] = clock.clone());
         }
         let mut fenced = Released::default();
         self.fenced
@@ -174,39 +175,39 @@ impl Clocks {
     }
 
     /// All that is ordered before one of these threads now.
-    pub fn snapshot(&self, lanes: Lanes, now: Time) -> Knowledge {
-        let mut known = self.block_knows.clone();
-        known.add((self.slot, WHOLE_BLOCK), &[self.barrier; WARP]);
+    pub fn snapshot(&self, lanes: Lanes, now: Epoch) -> VectorClock {
+        let mut clock = self.block_acquired.clone();
+        clock.add((self.slot, WHOLE_BLOCK), &[self.barrier; WARP]);
         for (warp, word) in lanes.warps() {
             let mut row = [self.warps[warp]; WARP];
             for lane in bits(word) {
                 self.pairs.get(warp * WARP + lane).inspect(|pairs| raise(&mut row, pairs));
-                self.knows.get(warp * WARP + lane).inspect(|own| known.join(own));
+                self.acquired.get(warp * WARP + lane).inspect(|own| clock.join(own));
                 row[lane] = now;
             }
-            known.add((self.slot, warp), &row);
+            clock.add((self.slot, warp), &row);
         }
-        known
+        clock
     }
 
-    pub fn learn(&mut self, thread: usize, known: &Knowledge) {
-        if known.size() > 0 {
-            self.knows.resize(self.threads, Knowledge::default());
-            self.knows[thread].join(known);
+    pub fn join_clock(&mut self, thread: usize, clock: &VectorClock) {
+        if clock.size() > 0 {
+            self.acquired.resize(self.threads, VectorClock::default());
+            self.acquired[thread].join(clock);
         }
     }
 
     /// Gives the size of what it had to copy.
-    pub fn fence(&mut self, thread: usize, scope: Scope, now: Time) -> usize {
+    pub fn fence(&mut self, thread: usize, scope: Scope, now: Epoch) -> usize {
         if let Some(mut observed) = self.observed.get(&thread).cloned() {
             if let Some(rows) = observed.to_device.0.as_mut().filter(|_| scope == Scope::Block) {
                 Rc::make_mut(rows).retain(|&(block, _), _| block == self.slot);
             }
             self.acquire(thread, &observed);
         }
-        let known = self.snapshot(Lanes::only(thread), now);
-        self.fenced.entry(thread).or_default().add(scope, self.slot, &known);
-        known.size()
+        let clock = self.snapshot(Lanes::only(thread), now);
+        self.fenced.entry(thread).or_default().add(scope, self.slot, &clock);
+        clock.size()
     }
 
     /// Adds what the fences before a strong write by this thread make visible.
@@ -224,7 +225,7 @@ impl Clocks {
     }
 
     pub fn acquire(&mut self, thread: usize, from: &Released) {
-        self.learn(thread, &from.to_device);
-        from.to_block.get(&self.slot).inspect(|known| self.learn(thread, known));
+        self.join_clock(thread, &from.to_device);
+        from.to_block.get(&self.slot).inspect(|clock| self.join_clock(thread, clock));
     }
 }

@@ -2,8 +2,9 @@
 
 use cufix_ir::Ty;
 
+use super::contents;
 use super::pages::PAGE;
-use super::{Machine, contents};
+use super::state::Machine;
 
 impl Machine<'_> {
     pub fn set(&mut self, address: u64, ty: Ty, bits: u64) {
@@ -24,7 +25,7 @@ impl Machine<'_> {
         let untouched = contents::initial(self.program.kernel, self.launch, false, address, ty, false);
         (0..u64::from(ty.bytes())).fold(0, |word, byte| {
             let at = address.wrapping_add(byte);
-            let page = self.global.peek(at).filter(|page| page.knows(at as usize % PAGE, 1));
+            let page = self.global.peek(at).filter(|page| page.is_initialised(at as usize % PAGE, 1));
             word | page.map_or(untouched >> (8 * byte) & 0xff, |page| page.read(at as usize % PAGE, 1)) << (8 * byte)
         })
     }

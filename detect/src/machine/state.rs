@@ -1,0 +1,231 @@
+//! The state of a launch and of each block. The files beside this add the methods that run instructions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cufix_ir::address::Region;
+use cufix_ir::{InstId, Launch};
+use rustc_hash::FxHashMap;
+
+use super::happens_before::{BlockSlot, Clocks, Released};
+use super::lanes::Lanes;
+use super::pages::Pages;
+use super::pending::{AsyncCopies, SplitBarriers};
+use super::program::{Pc, Program};
+use super::read_log::DeferredReads;
+use super::registers::{Active, Registers};
+use super::shadow::History;
+use super::sites::{PassCounts, Sites};
+use super::window::Window;
+use crate::input::Settings;
+use crate::outcome::{Divergence, Ending, OutOfBounds, ThreadId, Trace};
+
+/// What one access costs, in units of one thread's arithmetic.
+pub const ACCESS_COST: usize = 12;
+
+/// What all the blocks of a launch share.
+pub struct Machine<'a> {
+    pub program: &'a Program<'a>,
+    pub launch: &'a Launch,
+    pub settings: &'a Settings,
+    /// Gives other values to whatever the kernel has no right to depend on.
+    pub perturbed: bool,
+    pub global: Pages,
+    /// Where stores can go; `None` if anywhere.
+    pub written: Option<BTreeSet<Region>>,
+    /// The blocks outside the sample, which count as having taken their tickets.
+    pub skipped_blocks: u64,
+    pub paid_pages: usize,
+    pub fault: Option<InstId>,
+    pub history: History,
+    pub released: FxHashMap<u64, Released>,
+    /// Counts the changes that a polling loop could see.
+    pub version: u64,
+    pub mallocs: Vec<u64>,
+    pub child_grids: u32,
+    pub clock_reads: u64,
+    pub steps: u64,
+    pub step_limit: u64,
+    pub block_limit: u64,
+    pub accesses: u64,
+    pub visits: Vec<u32>,
+    pub pass_counts: PassCounts,
+    pub trace: Option<Trace>,
+    pub divergences: BTreeMap<(InstId, bool), Divergence>,
+    pub out_of_bounds: BTreeMap<InstId, OutOfBounds>,
+    pub uninitialised: BTreeSet<InstId>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(program: &'a Program<'a>, launch: &'a Launch, settings: &'a Settings, perturbed: bool) -> Machine<'a> {
+        Machine {
+            program,
+            launch,
+            settings,
+            perturbed,
+            global: Pages::default(),
+            written: program.written_in(launch),
+            skipped_blocks: 0,
+            paid_pages: 0,
+            fault: None,
+            history: History::new(),
+            released: FxHashMap::default(),
+            version: 1,
+            mallocs: Vec::new(),
+            child_grids: 0,
+            clock_reads: 0,
+            steps: 0,
+            step_limit: settings.max_steps,
+            block_limit: u64::MAX,
+            accesses: 0,
+            visits: vec![0; program.starts.len()],
+            pass_counts: PassCounts::default(),
+            trace: None,
+            divergences: BTreeMap::new(),
+            out_of_bounds: BTreeMap::new(),
+            uninitialised: BTreeSet::new(),
+        }
+    }
+
+    pub fn is_reversed(&self) -> bool {
+        self.launch.reversed != self.perturbed
+    }
+
+    pub fn spend(&mut self, steps: usize) -> Result<(), Ending> {
+        self.steps += steps as u64;
+        if self.steps > self.step_limit.min(self.block_limit) { Err(Ending::OutOfSteps) } else { Ok(()) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Ready,
+    Barrier,
+    Warp,
+    Named(u64),
+    Grid,
+    Polling,
+}
+
+#[derive(Clone, Copy)]
+pub struct Group {
+    pub pc: Pc,
+    pub lanes: Lanes,
+    pub wait: Wait,
+    /// The version of memory at its last iteration of a polling loop.
+    pub seen: u64,
+}
+
+pub struct Block {
+    pub index: u64,
+    pub threads: usize,
+    pub all: Lanes,
+    pub live: Lanes,
+    /// The threads that have run a `return` statement of the kernel itself.
+    pub returned: Lanes,
+    pub groups: Vec<Group>,
+    pub out_of_lockstep: bool,
+    pub active: Active,
+    pub registers: Registers,
+    pub shared: Pages,
+    /// Where the last access went.
+    pub window: Window,
+    pub deferred: DeferredReads,
+    /// By object, with each level of recursion after the last.
+    pub private: Vec<Vec<u64>>,
+    /// For each thread, the registers that each recursive call saved.
+    pub frames: Vec<Vec<Vec<u64>>>,
+    pub clocks: Clocks,
+    pub sites: Sites,
+    pub split_barriers: SplitBarriers,
+    pub async_copies: BTreeMap<usize, AsyncCopies>,
+    /// The `return` statements that threads have run since their last barrier.
+    pub returns: BTreeMap<InstId, Lanes>,
+    /// A barrier that these live threads missed by returning from a function, and a thread that waited there.
+    pub missed: Option<(InstId, usize, Lanes)>,
+    pub visits: Vec<u32>,
+    pub barriers_passed: u32,
+}
+
+impl Block {
+    pub fn new(machine: &mut Machine, index: u64) -> Block {
+        let (program, threads) = (machine.program, machine.launch.block.volume() as usize);
+        let all = Lanes::first_n(threads);
+        machine.history.blocks.push(index);
+        machine.steps += (program.slot_count + threads + 500) as u64;
+        let mut visits = vec![0; program.starts.len()];
+        visits[0] = 1;
+        Block {
+            index,
+            threads,
+            all,
+            live: all,
+            returned: Lanes::default(),
+            groups: vec![Group { pc: 0, lanes: all, wait: Wait::Ready, seen: 0 }],
+            out_of_lockstep: false,
+            active: Active::default(),
+            registers: Registers::new(program, threads),
+            shared: Pages::default(),
+            window: Window::default(),
+            deferred: DeferredReads::default(),
+            private: vec![Vec::new(); program.kernel.objects.len()],
+            frames: Vec::new(),
+            clocks: Clocks::new(machine.history.blocks.len() as BlockSlot - 1, threads),
+            sites: Sites::default(),
+            split_barriers: SplitBarriers::default(),
+            async_copies: BTreeMap::new(),
+            returns: BTreeMap::new(),
+            missed: None,
+            barriers_passed: 0,
+            visits,
+        }
+    }
+
+    pub fn thread_id(&self, thread: usize) -> ThreadId {
+        ThreadId { block: self.index, thread: thread as u32 }
+    }
+
+    pub fn add(&mut self, group: Group) {
+        match self.groups.iter_mut().find(|known| (known.pc, known.wait) == (group.pc, group.wait)) {
+            Some(known) => (known.lanes, known.seen) = (known.lanes | group.lanes, known.seen.min(group.seen)),
+            None if group.lanes.is_empty() => {}
+            None => self.groups.push(group),
+        }
+    }
+
+    /// Takes out the groups that `wanted` accepts, earliest first.
+    pub fn take(&mut self, wanted: impl Fn(&Group) -> bool) -> Vec<Group> {
+        let mut taken: Vec<Group> = self.groups.extract_if(.., |group| wanted(group)).collect();
+        taken.sort_by_key(|group| group.pc);
+        taken
+    }
+
+    /// Lets a group go on past the instruction that it waits at.
+    pub fn release(&mut self, group: Group) {
+        self.add(Group { pc: group.pc + 1, wait: Wait::Ready, ..group });
+    }
+
+    pub fn lanes_where(&self, wanted: impl Fn(Wait) -> bool) -> Lanes {
+        self.groups.iter().filter(|group| wanted(group.wait)).fold(Lanes::default(), |lanes, group| lanes | group.lanes)
+    }
+
+    pub fn awaits_grid(&self) -> bool {
+        self.groups.iter().all(|group| group.wait == Wait::Grid)
+    }
+
+    pub fn pass_grid_barrier(&mut self) {
+        self.take(|_| true).into_iter().for_each(|group| self.release(group));
+        self.sites.clear();
+    }
+
+    pub fn wake(&mut self, due: impl Fn(u64) -> bool) {
+        for group in self.take(|group| group.wait == Wait::Polling && due(group.seen)) {
+            self.add(Group { wait: Wait::Ready, ..group });
+        }
+    }
+}
+
+/// Runs one block's instructions.
+pub struct Executor<'r, 'a> {
+    pub machine: &'r mut Machine<'a>,
+    pub block: &'r mut Block,
+}

@@ -1,0 +1,58 @@
+//! Single launches: run one, trace one, or compare two kernels on one.
+
+use cufix_ir::address::Region;
+use cufix_ir::{Kernel, Launch};
+
+use crate::finding::Exploration;
+use crate::input::{Input, Settings};
+use crate::machine::program::Program;
+use crate::machine::results::difference;
+use crate::machine::state::Machine;
+use crate::outcome::{Ending, Outcome, Touched, Trace};
+use crate::search::findings::findings_of;
+
+pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcome {
+    Machine::new(&Program::new(kernel), launch, settings, false).run()
+}
+
+/// Runs an input, and lists the accesses that two of its blocks make to one region, or to all.
+pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Region>) -> (Outcome, Vec<Touched>) {
+    let (program, settings) = (Program::new(kernel), Settings::for_input(input, false));
+    let mut machine = Machine::new(&program, &input.launch, &settings, false);
+    machine.trace = Some(Trace { blocks, region, touches: Vec::new() });
+    (machine.run(), machine.trace.map(|trace| trace.touches).unwrap_or_default())
+}
+
+/// The findings of exactly one launch, with no search and no judgement of whether its input is well-formed.
+pub fn replay(kernel: &Kernel, input: &Input, settings: &Settings) -> Exploration {
+    findings_of(kernel, input, &simulate(kernel, &input.launch, settings), settings.strict)
+}
+
+/// Whether `patched` leaves global memory as the lockstep run of `original` does. The error says where not.
+pub fn same_results(original: &Kernel, patched: &Kernel, input: &Input) -> Result<(), String> {
+    let (settings, programs) = (Settings::for_input(input, false), [original, patched].map(Program::new));
+    let run = |program, perturbed| {
+        let mut machine = Machine::new(program, &input.launch, &settings, perturbed);
+        (machine.run().ending, machine)
+    };
+    let ((ending, before), (new_ending, after)) = (run(&programs[0], false), run(&programs[1], false));
+    if ending != Ending::Finished || new_ending == Ending::OutOfSteps {
+        return Ok(());
+    } else if new_ending != Ending::Finished {
+        return Err("the kernel no longer runs to its end".to_owned());
+    } else if difference(&before, &before, &after).is_none() {
+        return Ok(());
+    }
+    let Some((region, offset)) = difference(&before, &run(&programs[0], true).1, &after) else {
+        return Ok(());
+    };
+    let name = match region {
+        Region::Object(id) => Some(&original.object(id).name),
+        Region::Buffer(id) => original.params.get(id.0 as usize).map(|param| &param.name),
+        Region::Nowhere => None,
+    };
+    Err(format!(
+        "byte {offset} of {} ends with another value",
+        name.map_or("a buffer".to_owned(), |name| format!("`{name}`"))
+    ))
+}
