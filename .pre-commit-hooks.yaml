@@ -9,7 +9,7 @@
   require_serial: true
 - id: cufix-write
   name: cufix --write
-  description: Mend data races and divergent barriers in CUDA source
+  description: Fix data races and divergent barriers in CUDA source
   entry: cufix --force-exclude --write
   args: [--only, bugs]
   language: system

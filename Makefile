@@ -1,8 +1,9 @@
-# The demo and the tests share the dev profile, which is optimised, so the code is built once.
+# The demo and the tests share the dev profile, so the code is built once. Cargo.toml says which crates it optimises.
 
-.PHONY: demo test install lint snapshots soak fuzz torch bench package setup
+.PHONY: demo test test-long install lint snapshots soak fuzz torch bench package setup
 
 DEMO := target/demo
+CASES := 100000
 
 # Repairs a copy of an example, then checks the result.
 demo: setup
@@ -41,17 +42,23 @@ lint:
 	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/*.py tests/shapes/oracle/run bench/compare
 	cargo clippy --locked --all-targets -- -D warnings
 
-# The prover against the simulator, on many more generated kernels than the tests take, and all of candle.
-soak: setup
-	KERNELS=5000 cargo test --locked --test prover -- --nocapture
+# The generated tests, on far more cases than `make test` has time for.
+test-long: fuzz soak
 	cargo test --locked --test candle -- --ignored
 
-# The property tests of the parsers and the rewriter, on many more damaged texts.
+# The prover against the simulator, the launch facts against a mock runtime, the patches against ThreadSanitizer.
+soak: setup
+	KERNELS=5000 cargo test --locked --test prover -- --nocapture
+	PROGRAMS=200 cargo test --locked --test hosts generated -- --nocapture
+	cargo build --locked
+	tests/shapes/judge --count 200
+
+# The property tests, which are among the unit tests and in `properties`.
 fuzz: setup
-	ROUNDS=200000 cargo test --locked --lib --test properties fuzz_
+	PROPTEST_CASES=$(CASES) cargo test --locked --lib --test properties
 
 snapshots: setup
-	UPDATE_SNAPSHOTS=1 cargo test --locked --test corpus
+	INSTA_UPDATE=always cargo test --locked --test corpus
 
 setup:
 	scripts/setup

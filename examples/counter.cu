@@ -1,4 +1,4 @@
-// Many threads update one counter. No barrier mends that, so cufix gives advice and no patch.
+// Many threads update one counter. No barrier fixes that, so cufix gives advice and no patch.
 __global__ void count_positive(const float *in, int *count, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n && in[i] > 0) *count += 1;

@@ -1,4 +1,4 @@
-// The threads past the end of the data go round the barrier that the others wait at.
+// The threads past the end of the data skip the barrier that the others wait at.
 __global__ void differences(const float *in, float *out, int n) {
   __shared__ float window[128];
   int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;

@@ -1,4 +1,4 @@
-// A tiled matrix product. The next round overwrites the tiles while slower threads still read them.
+// A tiled matrix product. The next iteration overwrites the tiles while slower threads still read them.
 constexpr int TILE = 16;
 
 __global__ void matmul(const float *a, const float *b, float *c, int n) {

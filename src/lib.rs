@@ -14,24 +14,19 @@
 //! # anyhow::Ok(())
 //! ```
 
-// In the order that data flows. `docs/architecture.md` has the map.
-mod cli;
-
-mod commands;
-
-mod project;
-
-mod pipeline;
-
-mod verify;
-
-pub mod report;
-
-mod render;
+// Data flows through the modules in this order: `cli` parses the command line, `commands` acts on it, `project` reads
+// the user's files and settings, `pipeline` (or `verify`) analyses them into a `report`, and `render` prints that or
+// `bot` makes pull requests of it. `runtime` serves them all.
 
 mod bot;
-
+mod cli;
+mod commands;
+mod pipeline;
+mod project;
+mod render;
+pub mod report;
 mod runtime;
+mod verify;
 
 use std::ffi::OsString;
 

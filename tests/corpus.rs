@@ -38,7 +38,7 @@ fn check(path: &Path) {
 
     let report = folder.report(&command);
     check_expectations(&source, name, &report);
-    check_snapshot(&path.with_extension("out"), &snapshot(&report));
+    check_snapshot(path, &snapshot(&report));
     errors(&report).into_iter().for_each(|error| folder.assert_replays(error));
     if report["patch"] != "" {
         folder.git_apply(text(&report["patch"]).as_bytes());
@@ -58,7 +58,7 @@ fn check_expectations(source: &str, name: &str, report: &Value) {
     let mut faults = Vec::new();
     for (index, &(start, expected)) in expectations.iter().enumerate() {
         let end = expectations.get(index + 1).map_or(u64::MAX, |(next, _)| *next);
-        // The first comment also speaks for the kernels in headers.
+        // The first comment also covers the kernels in headers.
         let is_covered = |kernel: &&Value| match kernel["line"].as_u64().unwrap() {
             line if kernel["path"] == name => line < end && (index == 0 || start <= line),
             _ => index == 0,
@@ -77,7 +77,7 @@ fn check_expectations(source: &str, name: &str, report: &Value) {
     assert!(faults.is_empty(), "{}\n\n{}", faults.join("\n"), snapshot(report));
 }
 
-/// In the words of an `expect` comment. Fixes and proofs are told only where it asks about them.
+/// In the words of an `expect` comment. Fixes and proofs are listed only where it asks about them.
 fn outcome(report: &Value, kernels: &[&Value], expected: &BTreeSet<&str>) -> BTreeSet<String> {
     let own = list(&report["findings"]).iter().filter(|found| kernels.iter().any(|k| k["name"] == found["kernel"]));
     let mut words: BTreeSet<String> = own
@@ -116,17 +116,16 @@ fn snapshot(report: &Value) -> String {
     out + text(&report["patch"])
 }
 
-/// An empty snapshot has no file.
-fn check_snapshot(path: &Path, actual: &str) {
-    let stored = fs::read_to_string(path).unwrap_or_default();
-    if stored == actual {
+/// Compares with `NAME.snap` beside the kernel. A file with nothing to report needs no snapshot.
+fn check_snapshot(kernel: &Path, actual: &str) {
+    if actual.is_empty() && !kernel.with_extension("snap").exists() {
         return;
     }
-    if std::env::var_os("UPDATE_SNAPSHOTS").is_none() {
-        let diff = cufix_rewrite::unified_diff(path, stored.as_bytes(), actual.as_bytes());
-        panic!("the snapshot differs; `make snapshots` updates it\n{}", String::from_utf8_lossy(&diff));
-    }
-    if actual.is_empty() { fs::remove_file(path) } else { fs::write(path, actual) }.unwrap();
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path(kernel.parent().unwrap());
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    settings.bind(|| insta::assert_snapshot!(kernel.file_stem().unwrap().to_str().unwrap(), actual));
 }
 
 fn check_second_run(first: &Value, second: &Value) {
@@ -136,6 +135,6 @@ fn check_second_run(first: &Value, second: &Value) {
     assert_eq!(left_out(second), left_out(first), "the patch does not compile: {:#}", second["files"]);
     assert!(complete(second) >= complete(first), "the patch makes a kernel incomplete:\n{}", snapshot(second));
     assert!(second["patch"] == "", "a second run changes more:\n{}", snapshot(second));
-    let unmended = errors(first).iter().filter(|error| error["fix"].is_null()).count();
-    assert!(errors(second).len() <= unmended, "errors outlive their fix:\n{}", snapshot(second));
+    let unfixed = errors(first).iter().filter(|error| error["fix"].is_null()).count();
+    assert!(errors(second).len() <= unfixed, "errors outlive their fix:\n{}", snapshot(second));
 }

@@ -1,4 +1,4 @@
-//! Checks comments, options and settings against the compiled code. A mistake fails only the file or kernel it is about.
+//! Checks comments, options and settings against the compiled code. A mistake fails only its own file or kernel.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

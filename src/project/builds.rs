@@ -122,7 +122,8 @@ impl Project {
         Ok(self.entries(file)?.swap_remove(0).1)
     }
 
-    /// The flags of each entry in the database; never empty. The command line goes before `cufix.toml`, and that before the build's own flags.
+    /// The flags of each entry in the database; never empty. The command line overrides `cufix.toml`, and that
+    /// overrides the build's own flags.
     fn entries(&mut self, file: &Path) -> Result<Vec<(Option<NonZeroUsize>, Flags)>> {
         let (settings, real) = (self.settings(file)?, real(file)?);
         let built = self.database(&real)?.and_then(|database| closest_entry(database, &real));

@@ -78,7 +78,8 @@ fn rule(rule: &Rule) -> Value {
 
 /// Brackets would start a link, and braces a placeholder.
 fn message(text: &str) -> Value {
-    json!({"text": text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")})
+    let text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 fn line(checkout: &Checkout, at: &Line) -> Value {

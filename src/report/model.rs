@@ -258,7 +258,7 @@ impl Report {
         &self.patch[start..starts(b"--- a/", start + 1).unwrap_or(self.patch.len())]
     }
 
-    /// Groups the findings that differ only in their kernel: a template or a helper gives one for each kernel that uses it.
+    /// Groups the findings that differ only in their kernel, as those in a template or a helper do.
     pub(crate) fn finding_groups(&self) -> impl Iterator<Item = &[Finding]> {
         self.findings.chunk_by(|a, b| (&a.rule, a.level, a.places(), &a.fix) == (&b.rule, b.level, b.places(), &b.fix))
     }

@@ -17,8 +17,8 @@ pub fn install() -> Result<()> {
     let Some(value) = std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) else { return Ok(()) };
     let filter = parse(&value).with_context(|| {
         format!(
-            "{VARIABLE}: cannot read `{}`; expected a level (off, error, warn, info, debug or trace), or a list such as \
-             `info,cufix_prove=debug`; the crates are {}",
+            "{VARIABLE}: cannot read `{}`; expected a level (off, error, warn, info, debug or trace), or a list such \
+             as `info,cufix_prove=debug`; the crates are {}",
             value.display(),
             CRATES.join(", ")
         )

@@ -84,7 +84,10 @@ impl<'a> Case<'a> {
         let (kernel, facts) = (&contract.kernel, &facts);
         let assumptions = assumptions::of_launch(kernel, config);
         let mut case = Case { sides: vec![(contract, facts.clone())], assumptions, config: config.clone() };
-        let is_unsized = |&index: &usize| matches!(&facts.args[index], ArgFact::Pointer(it) if it.bytes.is_none() && it.present != Expr::Const(0));
+        let is_unsized = |&index: &usize| match &facts.args[index] {
+            ArgFact::Pointer(pointer) => pointer.bytes.is_none() && pointer.present != Expr::Const(0),
+            ArgFact::Scalar(_) => false,
+        };
         let names: Vec<String> =
             (0..facts.args.len()).filter(is_unsized).map(|it| arguments::name(kernel, it)).collect();
         if !names.is_empty() {

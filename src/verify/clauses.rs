@@ -3,11 +3,12 @@
 //! The file is compiled again with a probe for each name in a clause, so that clang resolves the name in its scope.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use cufix_frontend::{Compiler, LeftOut, Unit};
+use cufix_frontend::{Compiler, DiagnosticKind, LeftOut, Unit};
 use cufix_ir::{Kernel, Location};
 use cufix_prove::contract::{Claim, Contract, probe};
 use cufix_rewrite::contract::{Clause, ClauseKind};
@@ -81,7 +82,7 @@ impl Clauses {
         (0..self.all.len()).filter(is_claim).any(|index| self.belongs_to(index, kernel))
     }
 
-    fn error(&self, index: usize, problem: &str) -> anyhow::Error {
+    fn error(&self, index: usize, problem: impl Display) -> anyhow::Error {
         anyhow!("{}: cannot read this `cufix:` comment: {problem}", self.line(index))
     }
 
@@ -110,7 +111,7 @@ impl Clauses {
         let contracts = probed.into_iter().map(|kernel| {
             let at = Line::from(&kernel.place);
             let contract = Contract::new(kernel, &self.all, &|index| self.belongs_to(index, &at));
-            contract.map_err(|(index, problem)| self.error(index, &problem))
+            contract.map_err(|(index, problem)| self.error(index, problem))
         });
         contracts.collect()
     }
@@ -121,7 +122,7 @@ impl Clauses {
             unit.left_out().iter().any(|old| matches!(old, LeftOut::Code(place, _) if Line::from(place) == *line))
         };
         for left_out in probed.left_out() {
-            let LeftOut::Code(place, message) = left_out else { continue };
+            let LeftOut::Code(place, error) = left_out else { continue };
             if is_old(&place.into()) || !edits.contains_key(&place.path) {
                 continue;
             }
@@ -129,17 +130,17 @@ impl Clauses {
             let names_it = |index: usize| match &self.all[index].kind {
                 ClauseKind::Requires(it) | ClauseKind::Ensures(it) | ClauseKind::Invariant(it) => {
                     let mut words = it.leaves.iter().flat_map(|leaf| leaf.split(['[', '.', ':']));
-                    words.any(|word| message.contains(&format!("'{word}'")))
+                    words.any(|word| error.quoted_names().any(|name| name == word))
                 }
                 ClauseKind::Protocol(_) => false,
             };
             match near.max_by_key(|&index| (*self.all[index].lines.start(), names_it(index))) {
                 // clang's own words would be about the probe, which the user has never seen.
-                Some(index) if message.contains("typeof") => {
+                Some(index) if error.kind == DiagnosticKind::Typeof => {
                     return Err(self.error(index, "each name must be a number, and a pointer needs a subscript"));
                 }
-                Some(index) => return Err(self.error(index, message)),
-                None => bail!("{place}: the code does not compile with its contracts: {message}"),
+                Some(index) => return Err(self.error(index, error)),
+                None => bail!("{place}: the code does not compile with its contracts: {error}"),
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Checks invariants and protocols in the simulator. Both are about what happens during a run, so they read a log of it.
+//! Checks invariants and protocols in the simulator. Both are about the course of a run, so they read its log.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use cufix_prove::contract::{Concrete, Contract, Spec, protocols};
 use cufix_rewrite::contract::{Protocol, Steps, Use};
 
 use super::instrument::{self, LogEntry, LogPoint};
-use super::simulation::{self, Simulation, Violation};
+use super::simulation::{self, Refutation, Simulation};
 use crate::render::words;
 
 /// Runs the kernel with logging at `points`, and passes the finished run and its log to `look`.
@@ -27,7 +27,7 @@ fn logged<T>(
 }
 
 /// The first iteration in which the invariant of clause `index` fails.
-pub fn invariant(simulation: &Simulation, side: usize, contract: &Contract, index: usize) -> Option<Violation> {
+pub fn invariant(simulation: &Simulation, side: usize, contract: &Contract, index: usize) -> Option<Refutation> {
     contract.invariants.iter().filter(|own| own.0 == index).find_map(|(_, block, spec)| {
         let registers = spec.parts().into_iter().filter_map(|part| match part {
             Spec::Register(reg) => Some(Operand::Reg(*reg)),
@@ -55,7 +55,7 @@ pub fn invariant(simulation: &Simulation, side: usize, contract: &Contract, inde
                         (Dim3(entry.thread), Dim3(entry.block), simulation::describe_breach(&breach));
                     let iterations = words::counted(iteration, "iteration");
                     let what = format!("after {iterations} of thread ({thread}) in block ({block}) it {fails}");
-                    return Some(Violation::Breach(what, None));
+                    return Some(Refutation::Breach(what, None));
                 }
             }
             None
@@ -64,7 +64,7 @@ pub fn invariant(simulation: &Simulation, side: usize, contract: &Contract, inde
 }
 
 /// The first step at which a block breaks the protocol of clause `index`.
-pub fn protocol(simulation: &Simulation, side: usize, contract: &Contract, index: usize) -> Option<Violation> {
+pub fn protocol(simulation: &Simulation, side: usize, contract: &Contract, index: usize) -> Option<Refutation> {
     contract.protocols.iter().filter(|own| own.0 == index).find_map(|(_, array, protocol)| {
         let (events, name) = (protocols::events(&contract.kernel, *array), &protocol.array);
         let points: Vec<LogPoint> =
@@ -81,14 +81,14 @@ pub fn protocol(simulation: &Simulation, side: usize, contract: &Contract, index
                         contract.kernel.location_of(event.inst),
                         if event.step == Use::Read { "reads" } else { "writes" },
                     );
-                    return Some(Violation::Breach(
+                    return Some(Refutation::Breach(
                         format!("block ({}) {verb} `{name}` out of turn", Dim3(entry.block)),
                         Some(place.clone()),
                     ));
                 }
             }
             let (block, _) = blocks.into_iter().find(|(_, now)| !protocol.may_end(*now))?;
-            Some(Violation::Breach(format!("block ({}) ends before the protocol does", Dim3(block)), None))
+            Some(Refutation::Breach(format!("block ({}) ends before the protocol does", Dim3(block)), None))
         })
     })
 }

@@ -1,10 +1,12 @@
 //! `cufix verify`: checks assertions and contracts, for one launch or for every size.
 //!
-//! [`driver`] reads a file's [`clauses`] and builds a [`case`] for each kernel and launch configuration. [`decide`]
-//! chooses the proofs to try on it, [`witness`] has the simulator confirm each counterexample, [`vacuity`] withdraws
-//! the proofs that say nothing, and [`reporter`] words the verdicts. [`regression`] runs all this on a patch.
+//! [`driver`] reads a file's [`clauses`] and builds a [`case`] for each kernel and launch configuration. [`check`]
+//! takes the cases through the rest: [`decide`] chooses the proofs to try, [`witness`] has the simulator confirm each
+//! counterexample, [`vacuity`] withdraws the proofs that say nothing, and [`reporter`] words the verdicts.
+//! [`regression`] runs all this before and after a patch.
 
 mod case;
+mod check;
 mod clauses;
 mod decide;
 pub mod driver;

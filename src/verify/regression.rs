@@ -7,7 +7,7 @@ use anyhow::Result;
 use cufix_frontend::{Compiler, Flags};
 use regex::bytes::Regex;
 
-use super::driver::{self, Task};
+use super::driver::{self, VerifyRequest};
 use crate::cli::options::{Check, Common};
 use crate::pipeline::unit::{self, LoweredUnit};
 use crate::project::builds::Project;
@@ -26,7 +26,7 @@ pub fn find(report: &Report, check: &Check, common: &Common, compiler: &Compiler
     }
     let mut project = Project::new(&common.build)?;
     let launch = Check { grid: check.grid, block: check.block, ..Check::default() };
-    let task = Task { launch: &launch, common, compiler, options: None };
+    let request = VerifyRequest { launch: &launch, common, compiler, options: None };
     for file in report.files.iter().filter(|file| file.status == FileStatus::Analysed) {
         for (variant, flags) in project.builds_of(&file.path)? {
             let flags = Flags { shows_undefined: true, ..flags };
@@ -38,11 +38,11 @@ pub fn find(report: &Report, check: &Check, common: &Common, compiler: &Compiler
                 continue;
             }
             let after = unit::lower(&file.path, || compiler.recompile(&before.unit, &changed), &[]);
-            let before = match driver::verify_build(LoweredUnit { variant, ..before }, &task, &mut project) {
+            let before = match driver::verify_build(LoweredUnit { variant, ..before }, &request, &mut project) {
                 Ok(report) => report.conditions,
                 Err(error) => return Ok(Some(format!("the contracts cannot be checked against it: {error:#}"))),
             };
-            let after = after.ok().and_then(|after| driver::verify_build(after, &task, &mut project).ok());
+            let after = after.ok().and_then(|after| driver::verify_build(after, &request, &mut project).ok());
             let after = after.map(|report| report.conditions).unwrap_or_default();
             // Lines move, so conditions are matched by their text.
             for held in before.iter().filter(|condition| condition.status <= ConditionStatus::ProvedForThisLaunch) {

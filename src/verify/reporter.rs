@@ -9,7 +9,7 @@ use cufix_prove::contract::{Claim, Contract, Example, Spec};
 
 use super::case::Case;
 use super::clauses::Clauses;
-use super::simulation::{self, Violation};
+use super::simulation::{self, Refutation};
 use super::verdict::{CaseResult, Verdict};
 use super::{elements, witness};
 use crate::pipeline::describe::findings;
@@ -91,14 +91,14 @@ impl Reporter<'_> {
 
     /// Empty unless the simulator shows the claim to fail.
     pub fn findings(&self, case: &Case, claim: &Claim, example: &Example) -> Vec<Finding> {
-        let (Some(violation), Some(launches)) =
+        let (Some(refutation), Some(launches)) =
             (witness::confirm(case, claim, example), case.launches(&example.values))
         else {
             return Vec::new();
         };
-        let (what, access) = match violation {
-            Violation::Breach(what, access) => (what, access),
-            Violation::Errors(side, errors) => {
+        let (what, access) = match refutation {
+            Refutation::Breach(what, access) => (what, access),
+            Refutation::Errors(side, errors) => {
                 let kernel = &case.sides[side].0.kernel;
                 let each = errors.iter().map(|error| {
                     let mut witness = self.witness(case, &launches, example);

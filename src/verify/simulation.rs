@@ -8,7 +8,7 @@ use super::case::Case;
 use super::elements;
 
 /// How a simulation shows that an obligation fails.
-pub enum Violation {
+pub enum Refutation {
     /// Races and the like, in the kernel of this side.
     Errors(usize, Vec<cufix_detect::Finding>),
     /// What happens, and where if that is not at the claim itself.

@@ -9,7 +9,7 @@ use cufix_ir::{Fill, Op, Terminator, Ty};
 use cufix_prove::contract::{Array, Claim, Concrete, Element, Example, Part};
 
 use super::case::Case;
-use super::simulation::{self, Simulation, Violation};
+use super::simulation::{self, Refutation, Simulation};
 use super::{elements, log_checks};
 
 /// Whether the last block runs first, and whether unwritten memory and the order of blocks are perturbed.
@@ -22,7 +22,7 @@ pub struct RunSummary {
 }
 
 /// How the claim fails on the counterexample. `None` if it holds there, or if the input does not meet the `requires`.
-pub fn confirm(case: &Case, claim: &Claim, example: &Example) -> Option<Violation> {
+pub fn confirm(case: &Case, claim: &Claim, example: &Example) -> Option<Refutation> {
     VARIANTS.into_iter().find_map(|variant| {
         let simulation = Simulation::new(case, example, Fill::Zeros, variant)?;
         match claim {
@@ -66,12 +66,12 @@ fn summary(simulation: &Simulation) -> RunSummary {
 }
 
 /// How one side of the case breaks the claim, if it does.
-fn failure(simulation: &Simulation, side: usize, claim: &Claim) -> Option<Violation> {
+fn failure(simulation: &Simulation, side: usize, claim: &Claim) -> Option<Refutation> {
     let (contract, kernel) = (simulation.case.sides[side].0, &simulation.case.sides[side].0.kernel);
     match claim {
         Claim::Safe => simulation.run(side, kernel, |seen| {
             let errors: Vec<_> = seen.exploration.errors().cloned().collect();
-            (!errors.is_empty()).then_some(Violation::Errors(side, errors))
+            (!errors.is_empty()).then_some(Refutation::Errors(side, errors))
         }),
         Claim::Assert(place) => simulation.run(side, kernel, |seen| {
             let ran = kernel.blocks.iter().zip(&seen.outcome.visits).filter(|(_, visits)| **visits > 0).map(|it| it.0);
@@ -79,7 +79,7 @@ fn failure(simulation: &Simulation, side: usize, claim: &Claim) -> Option<Violat
             let assumed = ran.flat_map(|block| &block.insts).filter(|inst| inst.op == Op::Assume).map(|inst| inst.span);
             let failing: Vec<_> = trap.map_or_else(|| assumed.collect(), |span| vec![span]);
             let is_here = failing.iter().any(|&span| kernel.spans.location(span) == place);
-            (seen.outcome.ending == Ending::Rejected && is_here).then(|| Violation::Breach("fails".to_owned(), None))
+            (seen.outcome.ending == Ending::Rejected && is_here).then(|| Refutation::Breach("fails".to_owned(), None))
         }),
         Claim::Clause(index) => {
             let mut ensures = contract.ensures.iter().filter(|own| own.0 == *index);
@@ -88,7 +88,7 @@ fn failure(simulation: &Simulation, side: usize, claim: &Claim) -> Option<Violat
                     simulation.breach(side, seen, spec).filter(|_| seen.outcome.ending == Ending::Finished)
                 })
             });
-            let breach = breach.map(|breach| Violation::Breach(simulation::describe_breach(&breach), None));
+            let breach = breach.map(|breach| Refutation::Breach(simulation::describe_breach(&breach), None));
             breach
                 .or_else(|| log_checks::invariant(simulation, side, contract, *index))
                 .or_else(|| log_checks::protocol(simulation, side, contract, *index))
@@ -98,7 +98,7 @@ fn failure(simulation: &Simulation, side: usize, claim: &Claim) -> Option<Violat
 }
 
 /// The first element that the two kernels of the case leave different.
-fn difference(simulation: &Simulation) -> Option<Violation> {
+fn difference(simulation: &Simulation) -> Option<Refutation> {
     let [own, reference] = [0, 1].map(|side| &simulation.case.sides[side].0.kernel);
     simulation.run(0, own, |first| {
         simulation.run(1, reference, |second| {
@@ -112,7 +112,7 @@ fn difference(simulation: &Simulation) -> Option<Violation> {
                 let at = addresses.find(|&at| !Concrete::are_close(ty, values(at)[0], values(at)[1]))?;
                 let element = Element { array: Array::Buffer(buffer), offset: address::split(at).1, ty, bits: 0 };
                 let ([a, b], name) = (values(at).map(|bits| elements::number(ty, bits)), elements::name(own, &element));
-                Some(Violation::Breach(format!("leaves {a} in `{name}`, where `{}` leaves {b}", reference.name), None))
+                Some(Refutation::Breach(format!("leaves {a} in `{name}`, where `{}` leaves {b}", reference.name), None))
             })
         })
     })
@@ -122,7 +122,9 @@ fn difference(simulation: &Simulation) -> Option<Violation> {
 fn stored_type(simulation: &Simulation, side: usize, at: u64) -> Option<Ty> {
     let (kernel, args) = (&simulation.case.sides[side].0.kernel, &simulation.launches[side].args);
     let provenance = Provenance::new(kernel);
-    let is_it = |region: &Region| matches!(region, Region::Buffer(param) if address::split(args[param.0 as usize]).0 == address::split(at).0);
+    let buffer_of = |address| address::split(address).0;
+    let is_it =
+        |region: &Region| matches!(region, Region::Buffer(id) if buffer_of(args[id.0 as usize]) == buffer_of(at));
     kernel.insts().find_map(|(_, inst)| match inst.op {
         Op::Store(ty, _) | Op::Atomic(_, ty, ..) => provenance.of(inst.args[0]).known.iter().any(is_it).then_some(ty),
         _ => None,

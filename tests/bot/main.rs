@@ -85,7 +85,7 @@ impl World {
 
     /// Gives the methods of the API's writes, and whether the remote's branches moved.
     #[track_caller]
-    fn tend(&self, words: &str) -> (String, bool) {
+    fn run_bot(&self, words: &str) -> (String, bool) {
         let (before, run) = (self.branches(), self.pr(words));
         assert_eq!(run.exit, 0, "{}", run.stderr);
         (std::mem::take(&mut self.github.state().writes).join(" "), before != self.branches())
@@ -112,52 +112,52 @@ fn wrote(methods: &str, pushed: bool) -> (String, bool) {
 fn fixes_and_removals_go_apart_and_a_second_run_writes_nothing() {
     let world = World::racy();
     world.push("idle.cu", IDLE);
-    assert_eq!(world.tend(""), wrote("POST POST", true));
+    assert_eq!(world.run_bot(""), wrote("POST POST", true));
     assert_eq!([BUGS, "cufix/redundant/main"].map(|branch| world.changed_on(branch)), ["k.cu\n", "idle.cu\n"]);
     for part in ["`k.cu:3`", "`k.cu:4`", "block 64", "cufix simulate k.cu", "**proved**"] {
         assert!(world.body(0).contains(part), "{part}: {}", world.body(0));
     }
-    assert_eq!(world.tend(""), wrote("", false));
+    assert_eq!(world.run_bot(""), wrote("", false));
     world.push("README", "the base moves on");
-    assert_eq!(world.tend(""), wrote("", false));
+    assert_eq!(world.run_bot(""), wrote("", false));
 }
 
 #[test]
 fn a_changed_patch_updates_the_request_and_a_vanished_one_closes_it() {
     let world = World::racy();
-    world.tend("--only bugs");
+    world.run_bot("--only bugs");
     world.push("more.cu", &RACY.replace("reverse", "mirror").replace("run", "go"));
-    assert_eq!(world.tend("--only bugs"), wrote("PATCH", true));
+    assert_eq!(world.run_bot("--only bugs"), wrote("PATCH", true));
     assert_eq!(world.changed_on(BUGS), "k.cu\nmore.cu\n");
 
     world.push("more.cu", "");
     world.push("k.cu", "#error broken\n");
-    assert_eq!(world.tend("--only bugs"), wrote("", false), "what is not analysed has not vanished");
+    assert_eq!(world.run_bot("--only bugs"), wrote("", false), "what is not analysed has not vanished");
     world.push("k.cu", "");
-    assert_eq!(world.tend("--only bugs"), wrote("PATCH", false));
+    assert_eq!(world.run_bot("--only bugs"), wrote("PATCH", false));
     assert_eq!(world.github.state().pulls[0]["state"], "closed");
     world.push("k.cu", RACY);
-    assert_eq!(world.tend("--only bugs"), wrote("POST", true), "the bot's own closing declines nothing");
+    assert_eq!(world.run_bot("--only bugs"), wrote("POST", true), "the bot's own closing declines nothing");
 }
 
 #[test]
 fn a_request_stays_until_a_run_has_seen_its_bug_gone() {
     let (world, other) = (World::racy(), RACY.replace("reverse", "mirror").replace("run", "go"));
     world.shell("mkdir docs");
-    world.tend("--only bugs");
+    world.run_bot("--only bugs");
     world.push("docs/example.cu", "");
-    assert_eq!(world.tend("--only bugs docs"), wrote("", false), "other paths");
+    assert_eq!(world.run_bot("--only bugs docs"), wrote("", false), "other paths");
     world.push("docs/example.cu", &other);
-    assert_eq!(world.tend("--only bugs docs"), wrote("", false), "a patch that lacks its file");
+    assert_eq!(world.run_bot("--only bugs docs"), wrote("", false), "a patch that lacks its file");
     world.push("docs/example.cu", "");
 
     let read = "  data[threadIdx.x] = staged[63 - threadIdx.x];\n";
     world.push("k.cu", &RACY.replace(read, &format!("#ifdef MIRROR\n{read}#endif\n")));
-    assert_eq!(world.tend("--only bugs"), wrote("", false), "a macro hides the bug");
+    assert_eq!(world.run_bot("--only bugs"), wrote("", false), "a macro hides the bug");
     world.push("k.cu", &RACY.replace(read, "  data[64] = threadIdx.x;\n"));
-    assert_eq!(world.tend("--only bugs"), wrote("", false), "no barrier mends it now");
+    assert_eq!(world.run_bot("--only bugs"), wrote("", false), "no barrier fixes it now");
     world.push("k.cu", &RACY.replace(read, &format!("  __syncthreads();\n{read}")));
-    assert_eq!(world.tend("--only bugs"), wrote("PATCH", false));
+    assert_eq!(world.run_bot("--only bugs"), wrote("PATCH", false));
 }
 
 #[test]
@@ -183,25 +183,25 @@ fn it_copes_with_a_branch_named_cufix_and_spells_paths_from_the_root() {
 #[test]
 fn what_a_person_declined_is_not_proposed_again() {
     let world = World::racy();
-    world.tend("--only bugs");
+    world.run_bot("--only bugs");
     world.github.state().pulls[0]["state"] = json!("closed");
     world.shell(&format!("git push -q origin :{BUGS}"));
     world.push("k.cu", &format!("// lines shift\n{RACY}"));
-    assert_eq!(world.tend("--only bugs"), wrote("", false));
+    assert_eq!(world.run_bot("--only bugs"), wrote("", false));
     world.push("more.cu", &RACY.replace("reverse", "mirror").replace("run", "go"));
-    assert_eq!(world.tend("--only bugs"), wrote("POST", true));
+    assert_eq!(world.run_bot("--only bugs"), wrote("POST", true));
     assert_eq!(world.changed_on(BUGS), "more.cu\n");
 }
 
 #[test]
 fn a_persons_commit_is_never_overwritten() {
     let world = World::racy();
-    world.tend("--only bugs");
+    world.run_bot("--only bugs");
     world.shell(&format!(
         "git fetch -q && git push -q origin $(git commit-tree -m own -p origin/{BUGS} HEAD^{{tree}}):{BUGS}"
     ));
     world.push("more.cu", RACY);
-    assert_eq!(world.tend("--only bugs"), wrote("", false));
+    assert_eq!(world.run_bot("--only bugs"), wrote("", false));
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn the_checkout_is_left_as_it_was_and_its_own_changes_stay_out() {
     world.shell("git checkout -qb topic && echo '// staged' >> k.cu && git add k.cu && echo '// unsaved' >> k.cu");
     let state = || world.shell("find . -type f | sort | xargs cksum");
     let before = state();
-    assert_eq!(world.tend("--only bugs"), wrote("POST", true));
+    assert_eq!(world.run_bot("--only bugs"), wrote("POST", true));
     assert_eq!(state(), before);
     let proposed = world.shell(&format!("git -C ../remote.git show {BUGS}:k.cu"));
     assert_eq!(proposed.replace("  __syncthreads();\n", ""), RACY);
@@ -252,11 +252,11 @@ fn limits_are_waited_out_and_a_lost_answer_makes_no_second_request() {
     let wait = || Some("Retry-After: 0".to_owned());
     let spam = json!({"message": "Validation Failed", "errors": [{"message": "was submitted too quickly"}]});
     world.github.state().faults.extend([(403, json!({}), wait()), (429, json!({}), wait()), (422, spam, wait())]);
-    assert_eq!(world.tend("--only bugs"), wrote("POST POST POST POST", true));
+    assert_eq!(world.run_bot("--only bugs"), wrote("POST POST POST POST", true));
 
     world.push("idle.cu", IDLE);
     world.github.state().loses_answer = true;
-    assert_eq!(world.tend("--only redundant").0, "POST POST PATCH");
+    assert_eq!(world.run_bot("--only redundant").0, "POST POST PATCH");
     assert_eq!(world.github.state().pulls.len(), 2);
 }
 
@@ -290,7 +290,7 @@ fn nothing_of_the_repository_runs_and_nothing_outside_it_is_touched_or_told() {
     fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
     world.shell(&format!("git config core.fsmonitor {}", hook.display()));
 
-    assert_eq!(world.tend("--only bugs"), wrote("POST", true));
+    assert_eq!(world.run_bot("--only bugs"), wrote("POST", true));
 
     assert!(!world.folder.path("ran").exists());
     assert_eq!(fs::read_to_string(world.folder.path("outside.cuh")).unwrap(), outside);

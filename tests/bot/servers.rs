@@ -19,7 +19,7 @@ fn a_redirect_is_followed_only_within_the_apis_own_server() {
     assert_eq!(other.state().authorized, Vec::<bool>::new());
 
     world.github.state().faults.push_back(to(""));
-    world.tend("--only bugs");
+    world.run_bot("--only bugs");
     assert!(world.body(0).contains("`k.cu:3`"));
 }
 

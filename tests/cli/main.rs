@@ -4,6 +4,7 @@ mod comments;
 #[path = "../common/mod.rs"]
 mod common;
 mod formats;
+mod inspect;
 mod output;
 mod patches;
 mod projects;
@@ -37,7 +38,7 @@ __global__ void wraps(int *out, int width) {
 }
 ";
 
-fn mended(racy: &str) -> String {
+fn fixed(racy: &str) -> String {
     racy.replace("  data[t] = staged", "  __syncthreads();\n  data[t] = staged")
 }
 

@@ -18,7 +18,7 @@ fn the_text_shows_both_accesses_the_replay_and_the_patch() {
         "= fix: insert __syncthreads() ",
         "(proved race-free)\n\n--- a/k.cu\n+++ b/k.cu\n",
         "+  __syncthreads();\n",
-        "1 kernel in 1 file: 1 buggy. 1 error.\nThe patch mends 1 finding; --write applies it.\n",
+        "1 kernel in 1 file: 1 buggy. 1 error.\nThe patch fixes 1 finding; --write applies it.\n",
     ] {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its place in\n{}", run.out())).1;
     }
@@ -134,5 +134,5 @@ fn a_reader_that_stops_early_is_no_error() {
     let folder = racy();
     let run = Run::from(folder.command("cufix").args(["k.cu", "--write"]).stdout(writer).output().unwrap());
     assert_eq!((run.exit, run.stderr.as_str()), (0, ""));
-    assert_eq!(folder.read("k.cu"), mended(RACY));
+    assert_eq!(folder.read("k.cu"), fixed(RACY));
 }

@@ -17,7 +17,7 @@ fn git_applies_the_diff_and_it_equals_what_write_does() {
     applied.git_apply(&diff.stdout);
     assert_eq!(written.run(". --write").exit, 0);
     for name in names {
-        assert_eq!([applied.read(name), written.read(name)], [mended(RACY), mended(RACY)], "{name}");
+        assert_eq!([applied.read(name), written.read(name)], [fixed(RACY), fixed(RACY)], "{name}");
     }
     let again = applied.run(". --diff");
     assert_eq!((again.exit, again.out()), (0, ""));
@@ -33,7 +33,7 @@ fn every_other_byte_is_kept() {
     applied.git_apply(&applied.run("k.cu --diff").stdout);
     assert_eq!(written.run("k.cu --write").exit, 0);
     for folder in [applied, written] {
-        assert_eq!(fs::read(folder.path("k.cu")).unwrap(), saved_on_windows(&mended(RACY)));
+        assert_eq!(fs::read(folder.path("k.cu")).unwrap(), saved_on_windows(&fixed(RACY)));
     }
 }
 
@@ -44,7 +44,7 @@ fn mixed_line_ends_and_any_path_are_kept() {
     let saved = |source: &str| [b"// \xd6\xd0\xce\xc4\r\n", source.replacen('\n', "\r\n", 2).as_bytes()].concat();
     let folder = Folder::new().with(path, saved(RACY));
     folder.git_apply(&folder.run(". --diff").stdout);
-    assert_eq!(fs::read(folder.path(path)).unwrap(), saved(&mended(RACY)));
+    assert_eq!(fs::read(folder.path(path)).unwrap(), saved(&fixed(RACY)));
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn write_keeps_links_and_permissions_and_leaves_no_other_file() {
     fs::set_permissions(folder.path("real/k.cu"), fs::Permissions::from_mode(0o640)).unwrap();
     let report = folder.report("link.cu --write");
     assert!(report["written"] == true && report["kernels"][0]["status"] == "buggy");
-    assert_eq!(folder.read("real/k.cu"), mended(RACY));
+    assert_eq!(folder.read("real/k.cu"), fixed(RACY));
     assert!(folder.path("link.cu").is_symlink());
     assert_eq!(folder.path("real/k.cu").metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(fs::read_dir(folder.path("real")).unwrap().count(), 1);
@@ -66,8 +66,8 @@ fn write_mends_what_it_can_and_still_fails_for_the_rest() {
     let folder = racy().with("counter.cu", counter);
     let run = folder.run(". --write");
     assert_eq!(run.exit, 1);
-    assert!(run.out().contains("= help: ") && run.out().contains("mends 1 finding and leaves "), "{}", run.out());
-    assert_eq!([folder.read("k.cu"), folder.read("counter.cu")], [mended(RACY), counter.to_owned()]);
+    assert!(run.out().contains("= help: ") && run.out().contains("fixes 1 finding and leaves "), "{}", run.out());
+    assert_eq!([folder.read("k.cu"), folder.read("counter.cu")], [fixed(RACY), counter.to_owned()]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_header_that_two_files_include_is_mended_once() {
     let report = folder.report(". -Iinclude --write");
     assert_eq!(column(&report, "kernels", "path"), ["include/k.cuh"]);
     assert_eq!(column(&report, "findings", "rule"), ["data-race"]);
-    assert_eq!(folder.read("include/k.cuh"), mended(&kernel));
+    assert_eq!(folder.read("include/k.cuh"), fixed(&kernel));
 }
 
 #[test]

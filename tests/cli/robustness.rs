@@ -1,4 +1,4 @@
-//! One bad file, comment or slip costs nothing else.
+//! One bad file, comment or option costs nothing else.
 
 use crate::*;
 
@@ -23,12 +23,12 @@ fn a_baseline_replaces_only_a_baseline() {
 #[test]
 fn a_bad_comment_costs_only_its_file() {
     let folder = Folder::new()
-        .with("k.cu", format!("#include \"slip.h\"\n{RACY}"))
-        .with("slip.h", "// cufix: ignor[data-race]\n")
+        .with("k.cu", format!("#include \"typo.h\"\n{RACY}"))
+        .with("typo.h", "// cufix: ignor[data-race]\n")
         .with("wraps.cu", format!("// cufix: requires height > 0\n{WRAPS}"));
     let run = folder.run(". --write");
-    assert!(run.exit == 3 && ["slip.h:1: ", "wraps.cu:1: "].iter().all(|at| run.out().contains(at)), "{}", run.out());
-    assert!(folder.read("k.cu").ends_with(&mended(RACY)));
+    assert!(run.exit == 3 && ["typo.h:1: ", "wraps.cu:1: "].iter().all(|at| run.out().contains(at)), "{}", run.out());
+    assert!(folder.read("k.cu").ends_with(&fixed(RACY)));
 }
 
 #[test]

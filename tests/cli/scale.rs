@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use crate::common::{Folder, text};
-use crate::{RACY, column, mended, racy};
+use crate::{RACY, column, fixed, racy};
 
 const HEADER: &str = "\
 template <bool Mirror> __global__ void stage(int *out) {
@@ -57,7 +57,7 @@ fn one_patch_holds_in_every_build() {
 }
 
 #[test]
-fn a_kept_report_goes_stale_with_any_header_or_setting() {
+fn a_cached_report_goes_stale_with_any_header_or_setting() {
     let source = format!("#include \"width.h\"\n{}", RACY.replace("1, 64", "1, WIDTH"));
     let folder = Folder::new().with("k.cu", source).with("include/width.h", "#define WIDTH 64\n");
     let [first, again] = [(); 2].map(|()| folder.run("k.cu -I include"));
@@ -69,7 +69,7 @@ fn a_kept_report_goes_stale_with_any_header_or_setting() {
 }
 
 #[test]
-fn kept_answers_give_the_report_of_a_fresh_run() {
+fn cached_answers_give_the_report_of_a_fresh_run() {
     let folder = racy().with("shared.cuh", HEADER).with("a.cu", user("first", "stage<false><<<1, 64>>>(out);"));
     assert!(text(&folder.report(". --unsafe-fixes")["patch"]).contains("-  __syncthreads"));
     let folder = folder.with("b.cu", user("second", "stage<true><<<1, 64>>>(out); racy<<<1, 1>>>(out);"));
@@ -81,7 +81,7 @@ fn kept_answers_give_the_report_of_a_fresh_run() {
 #[test]
 fn a_full_disk_stops_the_write_and_leaves_nothing_behind() {
     let folder = racy();
-    // The second run recalls this one's report, so the patch is all that it writes.
+    // The second run takes this one's report from the cache, so the patch is all that it writes.
     assert_eq!(folder.run("k.cu").exit, 1);
     let run = folder.command("sh").args(["-c", "trap '' XFSZ; ulimit -f 0; cufix k.cu --write"]).output().unwrap();
     let said = String::from_utf8(run.stderr).unwrap();
@@ -110,7 +110,7 @@ fn a_read_only_file_stops_the_write_and_says_so() {
         "{}",
         run.stderr
     );
-    assert_ne!(folder.read("k.cu"), mended(RACY));
+    assert_ne!(folder.read("k.cu"), fixed(RACY));
 }
 
 #[test]

@@ -80,13 +80,13 @@ fn every_format_carries_what_was_left_out() {
         .with("cufix.toml", "[[launch]]\nkernel = 'fin'\n");
     for flag in ["--format=text", "--format=json", "--format=github", "--format=sarif", "--format=html", "--diff"] {
         let run = folder.run(&format!(". {flag}"));
-        let told = if ["--format=text", "--diff"].contains(&flag) {
+        let output = if ["--format=text", "--diff"].contains(&flag) {
             run.out().to_owned() + &run.stderr
         } else {
             run.out().into()
         };
         for part in ["config.h", "HAVE_MORE", "host.cpp", "`fin`"] {
-            assert!(told.contains(part), "{flag} lacks {part}: {told}");
+            assert!(output.contains(part), "{flag} lacks {part}: {output}");
         }
     }
     let sarif = folder.with("k.cu", "#error no\n").run("k.cu --format sarif").json();

@@ -5,7 +5,7 @@ use crate::*;
 #[test]
 fn the_exit_status_tells_the_outcome() {
     let template = "template <class T> __global__ void unused(T *out) { *out = 1; }\n";
-    let folder = racy().with("clean.cu", mended(RACY)).with("template.cu", template);
+    let folder = racy().with("clean.cu", fixed(RACY)).with("template.cu", template);
     for (line, exit) in [("clean.cu", 0), ("k.cu", 1), ("template.cu", 3), (".", 1), ("clean.cu template.cu", 3)] {
         assert_eq!(folder.run(line).exit, exit, "{line}");
     }

@@ -41,7 +41,7 @@ impl Folder {
             Path::new(BINARY).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
         let mut command = Command::new(if program == "cufix" { BINARY } else { program });
         command.current_dir(self.0.path()).env("PATH", std::env::join_paths(folders).unwrap());
-        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").env_remove("CUFIX_LOG");
         command
     }
 

@@ -108,7 +108,7 @@ class Program:
         return [self.update(self.value(scope)), *wait, self.read(last)]
 
     def skipping(self, condition: Code, scope: Scope) -> Block:
-        """Racing code that the threads which meet the condition go round."""
+        """Racing code that the threads which meet the condition skip."""
         rest = self.racing(scope, self.value(scope))
         if self.random.random() < 0.5:
             return [self.counting("i", "0", "2", 1, [Statement("if", (condition,), [Statement("continue")]), *rest])]
@@ -160,7 +160,7 @@ class Program:
         return [*outer, Statement("if", (self.guard(),), body)]
 
     def with_operator(self, scope: Scope) -> Block:
-        """A macro holds an operator that binds less tightly than those round it."""
+        """A macro holds an operator that binds less tightly than those around it."""
         tests = [Code("AT_EDGE", "t < 9 or t > 50"), Code("t == FIRST_OR_LAST", "t == 0 or t == 63")]
         return self.skipping(self.random.choice(tests), scope)
 

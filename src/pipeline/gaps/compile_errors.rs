@@ -1,13 +1,13 @@
 //! The code that the front end blanked because it did not compile.
 
-use cufix_frontend::{LeftOut, Unit};
+use cufix_frontend::{Diagnostic, LeftOut, Unit};
 use cufix_ir::{Kernel, Location};
 
 use crate::pipeline::unit::LoweredUnit;
 
-pub fn errors(unit: &Unit) -> impl Iterator<Item = (&Location, &str)> {
+pub fn errors(unit: &Unit) -> impl Iterator<Item = (&Location, &Diagnostic)> {
     unit.left_out().into_iter().filter_map(|left_out| match left_out {
-        LeftOut::Code(place, message) => Some((place, message.as_str())),
+        LeftOut::Code(place, error) => Some((place, error)),
         _ => None,
     })
 }
@@ -30,11 +30,11 @@ pub fn in_kernel(unit: &Unit, kernel: &Kernel) -> Option<String> {
         let Some(lines) = source.function_lines(source.offset_of(place)) else { return false };
         kernel.spans.frames().iter().any(|frame| frame.place.path == place.path && lines.contains(&frame.place.line))
     };
-    errors(unit).find(|(place, _)| runs(place)).map(|(place, message)| does_not_compile(unit, place, message))
+    errors(unit).find(|(place, _)| runs(place)).map(|(place, error)| does_not_compile(unit, place, error))
 }
 
 /// The reason why a kernel with this error is incomplete.
-pub fn does_not_compile(unit: &Unit, place: &Location, message: &str) -> String {
+pub fn does_not_compile(unit: &Unit, place: &Location, error: &Diagnostic) -> String {
     let absent = absent_headers(unit).next().map(|name| format!(" (header `{name}` was not found)"));
-    format!("{place} does not compile: {message}{}", absent.unwrap_or_default())
+    format!("{place} does not compile: {error}{}", absent.unwrap_or_default())
 }

@@ -20,7 +20,7 @@ pub fn of_unit(lowered: &LoweredUnit, inputs: &Inputs) -> FileOutcome {
         LeftOut::Torch(remedy) => Some((LeftOutKind::Code, format!("PyTorch's headers, because {remedy}"))),
         _ => None,
     });
-    let errors = compile_errors::errors(unit).map(|(place, message)| format!("{place}: {message}"));
+    let errors = compile_errors::errors(unit).map(|(place, error)| format!("{place}: {error}"));
     let host = unit.host_failure.iter().map(|why| format!("all the host code, and so its launches: {why}"));
     let code = errors.chain(host).map(|text| (LeftOutKind::Code, text));
     FileOutcome {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use cufix_frontend::Unit;
+use cufix_frontend::{DiagnosticKind, Unit};
 use cufix_ir::Location;
 use cufix_rewrite::Source;
 use regex::Regex;
@@ -40,13 +40,13 @@ pub fn in_unit(lowered: &LoweredUnit, inputs: &Inputs) -> Option<String> {
         ));
     }
     let is_unreadable = has_none && unit.dependencies().1.is_empty();
-    let (place, message) = compile_errors::errors(unit).find(|(place, message)| {
+    let (place, error) = compile_errors::errors(unit).find(|(place, error)| {
         let in_kernel = || unit.sources().get(&place.path).is_some_and(|source| heads_unlisted_kernel(source, place));
-        is_unreadable || message.starts_with("--instantiate") || in_kernel()
+        is_unreadable || error.kind == DiagnosticKind::Instantiate || in_kernel()
     })?;
-    let remedy =
-        absent.or_else(|| message.starts_with("unknown type name").then(|| "if it is a macro, -D defines it".into()));
-    Some(format!("{place}: {message}{}", remedy.map(|remedy| format!(" ({remedy})")).unwrap_or_default()))
+    let remedy = absent
+        .or_else(|| (error.kind == DiagnosticKind::UnknownType).then(|| "if it is a macro, -D defines it".into()));
+    Some(format!("{place}: {error}{}", remedy.map(|remedy| format!(" ({remedy})")).unwrap_or_default()))
 }
 
 fn sees_kernel(LoweredUnit { unit, names, .. }: &LoweredUnit) -> bool {
@@ -139,13 +139,15 @@ fn includes_kernel(branch: &InactiveBranch, unit: &Unit, read: &Paths) -> bool {
 pub fn launching_unknown(units: &[LoweredUnit]) -> Vec<(Arc<Path>, String)> {
     let heads = || units.iter().flat_map(|lowered| lowered.unit.kernel_heads());
     let found = units.iter().filter(|lowered| !lowered.is_auxiliary).filter_map(|LoweredUnit { unit, .. }| {
-        let (place, name) = compile_errors::errors(unit).find_map(|(place, message)| {
+        let (place, name) = compile_errors::errors(unit).find_map(|(place, error)| {
             let code = String::from_utf8_lossy(unit.sources().get(&place.path)?.text.line(place.line));
             let launch = LAUNCH.captures(&code)?;
-            let is_named_in_error =
-                inactive::identifiers(&launch[1]).chain([&launch[2]]).any(|it| message.contains(&format!("'{it}'")));
+            let is_named_in_error = inactive::identifiers(&launch[1])
+                .chain([&launch[2]])
+                .any(|name| error.quoted_names().any(|it| it == name));
             let is_defined = heads().any(|head| kernel_name::matches(&launch[2], "", &head.name));
-            (is_named_in_error && !is_defined && message.contains("undeclared")).then(|| (place, launch[2].to_owned()))
+            (is_named_in_error && !is_defined && error.kind == DiagnosticKind::Undeclared)
+                .then(|| (place, launch[2].to_owned()))
         })?;
         let remedy = match unit.unknown_headers().first() {
             Some(header) => format!("header `{header}` was not found; name its folder with -I"),

@@ -57,7 +57,7 @@ pub fn kernels(units: &[LoweredUnit], wanted: &[String]) -> Vec<report::Kernel> 
 fn why_no_code(unit: &Unit, path: &Arc<Path>, definition: &KernelDefinition) -> String {
     match compile_errors::errors(unit).find(|(place, _)| place.path == *path && definition.lines.contains(&place.line))
     {
-        Some((place, message)) => compile_errors::does_not_compile(unit, place, message),
+        Some((place, error)) => compile_errors::does_not_compile(unit, place, error),
         None if definition.is_template => {
             format!("nothing instantiates this template; supply it with --instantiate '{}<...>'", definition.name)
         }

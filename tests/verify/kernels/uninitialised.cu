@@ -7,10 +7,10 @@ __global__ void in_one_branch(const int *in, int *out) {
   out[t] = total;
 }
 
-// Each round has a variable of its own.
-// expect in_each_round: contract
+// Each iteration has a variable of its own.
+// expect in_each_iteration: contract
 // cufix: ensures out[0] == in[0] + in[1]
-__global__ void in_each_round(const int *in, int *out) {
+__global__ void in_each_iteration(const int *in, int *out) {
   for (int k = 0; k < 2; ++k) {
     int total;
     if (k == 0) total = 0;
@@ -18,9 +18,9 @@ __global__ void in_each_round(const int *in, int *out) {
   }
 }
 
-// expect array_in_each_round: contract
+// expect array_in_each_iteration: contract
 // cufix: ensures out[0] == 5
-__global__ void array_in_each_round(int *out) {
+__global__ void array_in_each_iteration(int *out) {
   for (int k = 0; k < 2; ++k) {
     int cells[2];
     cells[k] = 5;
@@ -60,8 +60,8 @@ __global__ void set_before_use(const int *in, int *out) {
 
 void run(int *a, int *b, int n) {
   in_one_branch<<<1, 4>>>(a, b);
-  in_each_round<<<1, 1>>>(a, b);
-  array_in_each_round<<<1, 1>>>(a);
+  in_each_iteration<<<1, 1>>>(a, b);
+  array_in_each_iteration<<<1, 1>>>(a);
   in_a_temporary<<<1, 4>>>(a);
   for_some_size<<<1, 1>>>(a, n);
   set_before_use<<<1, 8>>>(a, b);

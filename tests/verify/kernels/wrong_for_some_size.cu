@@ -107,7 +107,7 @@ __global__ void breaks_far_out(int *out, int n) {
   }
 }
 
-// A round reads what the one before it wrote.
+// An iteration reads what the one before it wrote.
 // expect reads_its_own_store: unknown
 // cufix: requires n >= 0 && n <= 100000
 // cufix: ensures forall i in 0..n: data[i + 5000] == old(data[i])
@@ -115,7 +115,7 @@ __global__ void reads_its_own_store(int *data, int n) {
   for (int i = 0; i < n; ++i) data[i + 5000] = data[i];
 }
 
-// A later round undoes the store that comes last in the code.
+// A later iteration undoes the store that comes last in the code.
 // expect undone_later: unknown
 // cufix: requires n >= 0 && n <= 100000
 // cufix: ensures forall i in 0..n: out[i] == 1
