@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use cufix_ir::graph::reachable;
 use regex::Regex;
 use tree_sitter::Node;
 
@@ -28,6 +29,10 @@ pub struct Macros(BTreeMap<String, BTreeSet<MacroDefinition>>);
 struct MacroDefinition {
     parameters: Vec<String>,
     body: String,
+    /// The words of the body, but for the parameters.
+    free_words: Vec<String>,
+    /// The words of the body that no bracket encloses.
+    exposed_words: Vec<String>,
 }
 
 /// How the text of a macro fits where it is used, from best to worst.
@@ -60,7 +65,9 @@ impl Macros {
         for line in written.chain(flags.into_iter().map(|flag| format!("define {}", flag.replacen('=', " ", 1)))) {
             if let Some(parts) = DEFINITION.captures(&line) {
                 let parameters = parts.get(2).map(|list| ascii_words(list.as_str())).unwrap_or_default();
-                let definition = MacroDefinition { parameters, body: parts[3].trim().to_owned() };
+                let body = parts[3].trim().to_owned();
+                let free_words = ascii_words(&body).into_iter().filter(|word| !parameters.contains(word)).collect();
+                let definition = MacroDefinition { exposed_words: exposed_words(&body), free_words, parameters, body };
                 macros.0.entry(parts[1].to_owned()).or_default().insert(definition);
             }
         }
@@ -77,15 +84,12 @@ impl Macros {
 
     /// The word itself, and every word that its expansion can hold, but for its arguments.
     pub(crate) fn words(&self, word: &str) -> BTreeSet<String> {
-        let (mut found, mut work) = (BTreeSet::new(), vec![word.to_owned()]);
-        while let Some(next) = work.pop() {
-            if found.insert(next.clone()) {
-                for MacroDefinition { parameters, body } in self.0.get(&next).into_iter().flatten() {
-                    work.extend(ascii_words(body).into_iter().filter(|word| !parameters.contains(word)));
-                }
-            }
-        }
-        found
+        let inside = |name| self.own_definitions(name).flat_map(|it| &it.free_words).map(String::as_str);
+        reachable([word], inside).into_iter().map(str::to_owned).collect()
+    }
+
+    fn own_definitions<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a MacroDefinition> + use<'a> {
+        self.0.get(name).into_iter().flatten()
     }
 
     /// The definitions of the word, and of the macros that those use.
@@ -111,17 +115,13 @@ impl Macros {
 
     /// The worst over its definitions. Any other word is an operand.
     pub(crate) fn shape(&self, word: &str) -> Shape {
-        let (mut worst, mut seen, mut work) = (Shape::Operand, BTreeSet::new(), vec![word.to_owned()]);
-        while let Some(next) = work.pop() {
-            for definition in self.0.get(&next).filter(|_| seen.insert(next.clone())).into_iter().flatten() {
-                let exposed = exposed_words(&definition.body);
-                let passes_argument = exposed.iter().any(|word| definition.parameters.contains(word));
-                worst =
-                    worst.max(shape_of(&definition.body)).max(if passes_argument { Shape::Expression } else { worst });
-                work.extend(exposed);
-            }
-        }
-        worst
+        let exposed = |name| self.own_definitions(name).flat_map(|it| &it.exposed_words).map(String::as_str);
+        let definitions = reachable([word], exposed).into_iter().flat_map(|name| self.own_definitions(name));
+        let shapes = definitions.map(|MacroDefinition { parameters, body, exposed_words, .. }| {
+            let passes_argument = exposed_words.iter().any(|word| parameters.contains(word));
+            shape_of(body).max(if passes_argument { Shape::Expression } else { Shape::Operand })
+        });
+        shapes.max().unwrap_or(Shape::Operand)
     }
 
     /// The worst shape among the words of some text that no bracket encloses.

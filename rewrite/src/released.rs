@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cufix_ir::Place;
+use cufix_ir::Location;
 
 use crate::contract::clauses::{Clause, ClauseKind};
 use crate::edit::Edit;
@@ -42,7 +42,7 @@ impl Condition {
 
 impl Helper {
     #[deprecated(note = "renamed to `divergent_call`")]
-    pub fn doubtful_call(&self, files: &[Source], was_compiled: &dyn Fn(&Place) -> bool) -> Option<Place> {
+    pub fn doubtful_call(&self, files: &[Source], was_compiled: &dyn Fn(&Location) -> bool) -> Option<Location> {
         self.divergent_call(files, was_compiled)
     }
 }

@@ -20,7 +20,7 @@ pub struct Site {
     pub(crate) next: usize,
     /// The start of a statement at the gap's own level, which gives the indentation.
     indent_from: Option<usize>,
-    /// The body to put braces round, when it has none.
+    /// The body to put braces around, when it has none.
     unbraced: Option<Unbraced>,
     depth: usize,
     /// The block that holds the gap, or the body without braces that it adjoins.

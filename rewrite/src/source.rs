@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use cufix_ir::Place;
+use cufix_ir::Location;
 use tree_sitter::{Node, Tree};
 
 use crate::definition::Definition;
@@ -65,12 +65,12 @@ impl Source {
         String::from_utf8_lossy(self.bytes_of(node))
     }
 
-    pub fn offset_of(&self, place: &Place) -> usize {
+    pub fn offset_of(&self, place: &Location) -> usize {
         self.text.offset(place.line, place.column)
     }
 
-    pub fn place_at(&self, offset: usize) -> Place {
+    pub fn place_at(&self, offset: usize) -> Location {
         let (line, column) = self.text.position(offset);
-        Place { path: self.path.clone(), line, column }
+        Location { path: self.path.clone(), line, column }
     }
 }

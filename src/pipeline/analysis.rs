@@ -52,7 +52,7 @@ fn final_findings(
     let mut plotter = needs_pictures.then(|| Plotter::new(request.compiler, &patch.texts));
     let mut all = Vec::new();
     for (id, finding) in detected.reported {
-        let mut finding = findings::with_remedy(finding, patch.remedies.get(&id).cloned());
+        let mut finding = findings::with_resolution(finding, patch.resolutions.get(&id).cloned());
         if let Some(plotter) = &mut plotter {
             let (unit, examined) = (&program.units[id.unit].unit, &results[id.unit].examined[id.kernel]);
             finding.picture = plotter.plot(unit, examined, Some(&examined.exploration.findings[id.finding]), &finding);

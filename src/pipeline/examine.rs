@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::SearchOptions;
-use cufix_ir::{Kernel, LaunchFacts};
-use cufix_synthesize::{Examined, FindingId, Memo, Options, Verdict};
+use cufix_synthesize::{FindingId, KernelAnalysis, ProofStatus, QueryCache, search_only};
 
 use super::describe::replay::{self, Replay};
 use super::describe::{assumptions, findings};
@@ -20,7 +18,7 @@ use crate::runtime::{parallel, supervisor};
 /// The results for the kernels of one unit.
 #[derive(Default)]
 pub struct UnitResults {
-    pub examined: Vec<Examined>,
+    pub examined: Vec<KernelAnalysis>,
     /// The launch configurations of each kernel in `examined`.
     configs: Vec<Vec<LaunchConfig>>,
 }
@@ -40,7 +38,7 @@ pub fn examine(
     kernels: Vec<KernelLaunches>,
     report: &mut Report,
 ) -> Vec<UnitResults> {
-    let (options, no_fix, memo) = (request.options(), request.check.no_fix, Memo::new(request.compiler));
+    let (options, no_fix, cache) = (request.options(), request.check.no_fix, QueryCache::new(request.compiler));
     let outcomes = parallel::map("analysing", kernels, |KernelLaunches { unit, kernel, configs }| {
         let _span = tracing::info_span!("kernel", name = %kernel.name).entered();
         let (name, at) = (kernel.name.clone(), (&kernel.place).into());
@@ -49,7 +47,7 @@ pub fn examine(
             let facts = configs.iter().map(|config| config.facts.clone()).collect();
             let examine = || match no_fix {
                 true => search_only(kernel, facts, &options),
-                false => memo.examine(kernel, facts, &options),
+                false => cache.analyse(kernel, facts, &options),
             };
             Ok((unit, supervisor::isolate(task, examine)?, configs))
         };
@@ -66,12 +64,6 @@ pub fn examine(
         }
     }
     results
-}
-
-fn search_only(kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> Examined {
-    let search = SearchOptions { seed: options.seed, strict: options.strict, ..SearchOptions::default() };
-    let exploration = cufix_detect::search(&kernel, &facts, &search);
-    Examined { kernel, facts, exploration, verdict: Verdict::Unproved("--no-fix tries no proof".to_owned()) }
 }
 
 /// Adds each kernel's entry to the report. The findings are returned, since they still lack their fixes.
@@ -115,22 +107,22 @@ pub fn describe(request: &Request, program: &Program, results: &[UnitResults], r
 /// The simulator's status for a kernel, raised to `proved` if the prover's verdict allows.
 fn kernel_entry(
     lowered: &LoweredUnit,
-    examined: &Examined,
+    examined: &KernelAnalysis,
     configs: &[LaunchConfig],
     has_errors: bool,
 ) -> report::Kernel {
-    let Examined { kernel, exploration, verdict, .. } = examined;
+    let KernelAnalysis { kernel, exploration, proof, .. } = examined;
     let assumptions = assumptions::list(kernel, configs, &exploration.guesses);
     let mut entry = findings::kernel_entry(&lowered.unit, kernel, exploration, has_errors, assumptions);
     entry.launched = configs.iter().any(|config| config.facts.place.is_some());
-    match verdict {
+    match proof {
         _ if entry.status != Status::Tested => {}
         _ if exploration.errors().next().is_some() => entry.reason = Some("its errors are ignored".into()),
-        Verdict::Proved(assumptions) => {
+        ProofStatus::Proved(assumptions) => {
             entry.status = Status::Proved;
             entry.assumptions.extend(assumptions.iter().map(ToString::to_string));
         }
-        Verdict::Unproved(why) => entry.reason = Some(why.to_string()),
+        ProofStatus::Unproved(why) => entry.reason = Some(why.to_string()),
     }
     entry
 }

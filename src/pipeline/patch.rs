@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cufix_ir::Location;
-use cufix_synthesize::{Analysed, FindingId, Patch, Spared};
+use cufix_synthesize::{AnalysedUnit, Exclusions, FindingId, Patch};
 
 use super::describe::findings;
 use super::examine::{Detected, UnitResults};
@@ -25,8 +25,8 @@ pub fn make(
         return Patch::default();
     }
     let (read_only, kept) = (&program.read_only, &program.read_only | &program.keeps_barriers);
-    let spared = Spared { errors: &detected.suppressed, barriers: &|barrier| kept.contains(&barrier.path) };
-    let mut patch = synthesize(request, program, results, &spared, report);
+    let excluded = Exclusions { errors: &detected.suppressed, barriers: &|barrier| kept.contains(&barrier.path) };
+    let mut patch = synthesize(request, program, results, &excluded, report);
 
     let redundant: Vec<Finding> = patch.redundant.iter().map(findings::redundant_barrier).collect();
     let known = program.known(&request.restrictions.baselines, &Vec::from_iter(&redundant));
@@ -47,7 +47,7 @@ pub fn make(
         detected.suppressed.iter().chain(detected.reported.keys().filter(runs_read_only_code)).copied().collect();
     let new: BTreeSet<Location> = patch.redundant.into_iter().map(|barrier| barrier.place).collect();
     let stays = |barrier: &Location| kept.contains(&barrier.path) || removes_known && !new.contains(barrier);
-    synthesize(request, program, results, &Spared { errors: &errors, barriers: &stays }, report)
+    synthesize(request, program, results, &Exclusions { errors: &errors, barriers: &stays }, report)
 }
 
 /// A crash fails every file, since the patch is made for all of them at once.
@@ -55,13 +55,13 @@ fn synthesize(
     request: &Request,
     program: &Program,
     results: &[UnitResults],
-    spared: &Spared,
+    excluded: &Exclusions,
     report: &mut Report,
 ) -> Patch {
     let units = program.units.iter().zip(results);
-    let analysed: Vec<Analysed> =
-        units.map(|(lowered, results)| Analysed { unit: &lowered.unit, kernels: &results.examined }).collect();
-    let synthesize = || cufix_synthesize::synthesize(request.compiler, &analysed, spared, &request.options());
+    let analysed: Vec<AnalysedUnit> =
+        units.map(|(lowered, results)| AnalysedUnit { unit: &lowered.unit, kernels: &results.examined }).collect();
+    let synthesize = || cufix_synthesize::synthesize(request.compiler, &analysed, excluded, &request.options());
     parallel::with_spinner("patching", || supervisor::isolate("patching", synthesize)).unwrap_or_else(|why| {
         for file in report.files.iter_mut().filter(|file| file.status == FileStatus::Analysed) {
             (file.status, file.reason) = (FileStatus::Failed, Some(format!("no patch could be made: {why}")));

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cufix_frontend::Unit;
-use cufix_ir::Place;
+use cufix_ir::Location;
 use cufix_rewrite::{Edit, LineMap, Source, Text, apply};
 
 pub type Texts = BTreeMap<Arc<Path>, Vec<u8>>;
@@ -39,7 +39,7 @@ impl Draft {
         draft
     }
 
-    /// The other draft changes other files.
+    /// The two drafts must change different files.
     pub fn absorb(&mut self, other: Draft) {
         self.files.extend(other.files);
     }
@@ -69,17 +69,17 @@ impl Draft {
         self.files.get(path).map_or(line, |file| file.lines.original(line))
     }
 
-    /// Where the place was, if its line is as it was but for indentation.
-    pub fn original(&self, place: &Place) -> Option<Place> {
+    /// The location in the original text, if its line has changed in nothing but indentation.
+    pub fn original(&self, place: &Location) -> Option<Location> {
         let Some(file) = self.files.get(&place.path) else { return Some(place.clone()) };
         let line = Some(file.lines.original(place.line)).filter(|_| file.lines.is_unchanged(place.line))?;
         let indent = |text: &Text, line| text.indent_at(text.line_range(line).start).len() as u32;
         let column = (place.column + indent(&file.old, line)).saturating_sub(indent(&file.new, place.line));
-        Some(Place { path: place.path.clone(), line, column })
+        Some(Location { path: place.path.clone(), line, column })
     }
 
-    /// Whether `place` may be what became of `original`.
-    pub fn descends_from(&self, place: &Place, original: &Place) -> bool {
+    /// Whether `location` may be what became of `original`.
+    pub fn descends_from(&self, place: &Location, original: &Location) -> bool {
         match self.original(place) {
             Some(known) => known == *original,
             None => {

@@ -1,10 +1,12 @@
-//! What the synthesizer hands back. Every place is in the text as it was read.
+//! What the synthesizer hands back. Every location is in the text as it was read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_ir::Place;
+use cufix_ir::Location;
+
+use crate::reasons::{Advice, FixSummary, Idleness};
 
 /// Indices into the units, that unit's kernels, and that kernel's `exploration.findings`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -14,37 +16,46 @@ pub struct FindingId {
     pub finding: usize,
 }
 
+/// What a patch has to leave alone.
+pub struct Exclusions<'a> {
+    pub errors: &'a BTreeSet<FindingId>,
+    /// Takes the location of a barrier in the text as it was read.
+    pub barriers: &'a (dyn Fn(&Location) -> bool + Sync),
+}
+
+/// What shows that a fix is right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Confidence {
     Tested,
     Proved,
 }
 
+/// What became of a finding.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {
-    /// The patch mends the finding.
-    Fix { summary: String, evidence: Confidence },
+pub enum Resolution {
+    /// The patch fixes the finding.
+    Fix { summary: FixSummary, evidence: Confidence },
     /// A fix that is withheld, or advice where no barrier helps.
-    Suggestion(String),
+    Suggestion(Advice),
 }
 
 /// A barrier that nothing needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Redundant {
-    pub place: Place,
+pub struct RedundantBarrier {
+    pub place: Location,
     /// The name of the first kernel that runs it.
     pub kernel: String,
-    pub message: String,
-    /// A warning if so, else a note.
+    pub message: Idleness,
+    /// A proved one is reported as a warning, and any other as a note.
     pub proved: bool,
-    pub remedy: Remedy,
+    pub resolution: Resolution,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Patch {
     /// The whole new text of each file that changes. The old text is in [`cufix_frontend::Unit::sources`].
     pub texts: BTreeMap<Arc<Path>, Vec<u8>>,
-    /// For each error that is not ignored, when bugs are being mended.
-    pub remedies: BTreeMap<FindingId, Remedy>,
-    pub redundant: Vec<Redundant>,
+    /// For each error that is not ignored, when bugs are being fixed.
+    pub resolutions: BTreeMap<FindingId, Resolution>,
+    pub redundant: Vec<RedundantBarrier>,
 }

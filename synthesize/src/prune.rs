@@ -1,83 +1,101 @@
-//! Takes the idle barriers out of the mended text.
+//! Removes the idle barriers from the repaired text.
 //!
 //! A barrier that only a repair made idle was misplaced. Its removal completes a move, and is part of that fix.
 
 use std::collections::BTreeMap;
 
 use cufix_frontend::{CompileError, Compiler, Unit};
-use cufix_ir::{InstId, Kernel, Op, Place};
+use cufix_ir::{InstId, Kernel, Location, Op};
 use cufix_prove::Pointers;
 use rayon::prelude::*;
 
+use crate::analysis::{AnalysedUnit, KernelAnalysis};
 use crate::draft::Draft;
-use crate::repair::{Repair, recompile, same_kernels};
-use crate::{Analysed, Examined, FindingId, Jobs, Memo, Options, Patch, Redundant, Remedy, Spared, removal};
+use crate::options::{Jobs, Options};
+use crate::patch::{Exclusions, FindingId, Patch, RedundantBarrier, Resolution};
+use crate::query_cache::QueryCache;
+use crate::reasons::{Advice, FixSummary};
+use crate::recompile::{recompile, same_kernels};
+use crate::removal;
+use crate::repair::Repair;
 
-pub fn prune(compiler: &Compiler, units: &[Analysed], mut repair: Repair, spared: &Spared, options: &Options) -> Patch {
+pub fn prune(
+    compiler: &Compiler,
+    units: &[AnalysedUnit],
+    mut repair: Repair,
+    excluded: &Exclusions,
+    options: &Options,
+) -> Patch {
+    let _span = tracing::info_span!("removal").entered();
     let mut redundant = Vec::new();
     let wanted = options.jobs != Jobs::Bugs || !repair.kernels.is_empty();
-    // Without every caller in its mended form, no barrier can be shown idle.
-    if let Some(Ok(mended)) = wanted.then(|| mended_units(compiler, units, &mut repair)) {
+    // Without every caller in its repaired form, no barrier can be shown idle.
+    if let Some(Ok(repaired)) = wanted.then(|| repaired_units(compiler, units, &mut repair)) {
         let current = units
             .iter()
             .enumerate()
-            .map(|(index, &old)| mended.get(&index).map_or(old, |(unit, kernels)| Analysed { unit, kernels }));
-        redundant = take_out(compiler, units, &current.collect::<Vec<_>>(), &mut repair, spared, options);
+            .map(|(index, &old)| repaired.get(&index).map_or(old, |(unit, kernels)| AnalysedUnit { unit, kernels }));
+        redundant = remove_idle(compiler, units, &current.collect::<Vec<_>>(), &mut repair, excluded, options);
     }
-    Patch { texts: repair.draft.texts(), remedies: repair.remedies, redundant }
+    Patch { texts: repair.draft.texts(), resolutions: repair.resolutions, redundant }
 }
 
 /// The units that the repair changes, with all their kernels.
-fn mended_units(
+fn repaired_units(
     compiler: &Compiler,
-    units: &[Analysed],
+    units: &[AnalysedUnit],
     repair: &mut Repair,
-) -> Result<BTreeMap<usize, (Unit, Vec<Examined>)>, CompileError> {
-    let mut mended = BTreeMap::new();
+) -> Result<BTreeMap<usize, (Unit, Vec<KernelAnalysis>)>, CompileError> {
+    let mut repaired = BTreeMap::new();
     for (index, old) in units.iter().enumerate().filter(|(_, old)| repair.draft.outdates(old.unit)) {
         let unit = match repair.units.remove(&index).filter(|unit| !repair.draft.outdates(unit)) {
             Some(unit) => unit,
             None => recompile(compiler, old.unit, &repair.draft)?,
         };
-        let kernels = same_kernels(&unit, &old.kernels.iter().map(|examined| &examined.kernel).collect::<Vec<_>>())?;
-        let examined = kernels.into_iter().enumerate().map(|(at, kernel)| Examined {
+        let kernels = same_kernels(&unit, &old.kernels.iter().map(|analysis| &analysis.kernel).collect::<Vec<_>>())?;
+        let analysis = kernels.into_iter().enumerate().map(|(at, kernel)| KernelAnalysis {
             kernel,
             ..repair.kernels.get(&(index, at)).unwrap_or(&old.kernels[at]).clone()
         });
-        mended.insert(index, (unit, examined.collect()));
+        repaired.insert(index, (unit, analysis.collect()));
     }
-    Ok(mended)
+    Ok(repaired)
 }
 
-fn take_out(
+/// Edits the repair's draft, and returns the idle barriers that are findings of their own.
+fn remove_idle(
     compiler: &Compiler,
-    original: &[Analysed],
-    current: &[Analysed],
+    original: &[AnalysedUnit],
+    current: &[AnalysedUnit],
     repair: &mut Repair,
-    spared: &Spared,
+    excluded: &Exclusions,
     options: &Options,
-) -> Vec<Redundant> {
-    let (draft, memo) = (repair.draft.clone(), Memo::new(compiler));
-    let source_of = |place: &Place| current.iter().find_map(|it| it.unit.sources().get(&place.path));
-    let fixes_at = |place: &Place| -> Vec<FindingId> {
-        let fixes =
-            repair.remedies.iter().filter(|(_, remedy)| matches!(remedy, Remedy::Fix { .. })).map(|(&id, _)| id);
+) -> Vec<RedundantBarrier> {
+    let (draft, cache) = (repair.draft.clone(), QueryCache::new(compiler));
+    let source_of = |place: &Location| current.iter().find_map(|it| it.unit.sources().get(&place.path));
+    let fixes_at = |place: &Location| -> Vec<FindingId> {
+        let fixes = repair
+            .resolutions
+            .iter()
+            .filter(|(_, resolution)| matches!(resolution, Resolution::Fix { .. }))
+            .map(|(&id, _)| id);
         fixes.filter(|id| !barriers_at(&current[id.unit].kernels[id.kernel].kernel, place).is_empty()).collect()
     };
-    let was_needed = |place: &Place, id: &FindingId| {
-        let Examined { kernel, facts, .. } = &original[id.unit].kernels[id.kernel];
+    let was_needed = |place: &Location, id: &FindingId| {
+        let KernelAnalysis { kernel, facts, .. } = &original[id.unit].kernels[id.kernel];
         let pointers = if options.unsafe_fixes { Pointers::Distinct } else { Pointers::MayOverlap };
         draft
             .original(place)
-            .is_none_or(|old| !memo.idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
+            .is_none_or(|old| !cache.idle(kernel, facts, &barriers_at(kernel, &old), pointers).is_proved())
     };
 
-    let is_spared = |place: &Place| draft.original(place).is_some_and(|old| (spared.barriers)(&old));
-    let candidate = |place: &Place| !is_spared(place) && (options.jobs != Jobs::Bugs || !fixes_at(place).is_empty());
+    let is_excluded = |place: &Location| draft.original(place).is_some_and(|old| (excluded.barriers)(&old));
+    let candidate =
+        |place: &Location| !is_excluded(place) && (options.jobs != Jobs::Bugs || !fixes_at(place).is_empty());
     let (mut reported, mut moved, mut edits) = (Vec::new(), Vec::new(), Vec::new());
-    for idle in removal::idle_barriers(memo, current, &candidate, options) {
+    for idle in removal::idle_barriers(cache, current, &candidate, options) {
         let edit = source_of(&idle.place)
-            .filter(|_| matches!(idle.remedy, Remedy::Fix { .. }))
+            .filter(|_| matches!(idle.resolution, Resolution::Fix { .. }))
             .and_then(|source| Some((&**source, source.remove_barrier(source.offset_of(&idle.place))?)));
         let fixes = fixes_at(&idle.place);
         if fixes.first().is_some_and(|id| was_needed(&idle.place, id)) {
@@ -85,14 +103,12 @@ fn take_out(
             moved.extend(fixes.into_iter().filter(|_| edit.is_some()).map(|id| (id, line)));
             edits.extend(edit);
         } else if let Some(place) = draft.original(&idle.place).filter(|_| options.jobs != Jobs::Bugs) {
-            let remedy = match idle.remedy {
-                Remedy::Fix { .. } if edit.is_none() => Remedy::Suggestion(NOT_A_STATEMENT.to_owned()),
-                Remedy::Fix { evidence, .. } if place.line != idle.place.line => {
-                    Remedy::Fix { summary: format!("remove the barrier at line {}", place.line), evidence }
-                }
-                remedy => remedy,
+            let resolution = match idle.resolution {
+                Resolution::Fix { .. } if edit.is_none() => Resolution::Suggestion(Advice::NotAStatement),
+                Resolution::Fix { evidence, .. } => Resolution::Fix { summary: FixSummary::removal(&place), evidence },
+                resolution => resolution,
             };
-            reported.push(Redundant { place, remedy, ..idle });
+            reported.push(RedundantBarrier { place, resolution, ..idle });
             edits.extend(edit);
         }
     }
@@ -102,27 +118,25 @@ fn take_out(
         None => {
             repair.draft = pruned;
             for (id, line) in moved {
-                if let Some(Remedy::Fix { summary, .. }) = repair.remedies.get_mut(&id) {
-                    *summary += &format!("; remove the barrier at line {line}, which is then idle");
+                if let Some(Resolution::Fix { summary, .. }) = repair.resolutions.get_mut(&id) {
+                    summary.made_idle.push(line);
                 }
             }
         }
         Some(error) => {
-            for idle in reported.iter_mut().filter(|idle| matches!(idle.remedy, Remedy::Fix { .. })) {
-                idle.remedy = Remedy::Suggestion(format!("remove it by hand; the patch did not compile: {error}"));
+            for idle in reported.iter_mut().filter(|idle| matches!(idle.resolution, Resolution::Fix { .. })) {
+                idle.resolution = Resolution::Suggestion(Advice::RemovalDidNotCompile(error.to_string()));
             }
         }
     }
     reported
 }
 
-const NOT_A_STATEMENT: &str = "remove it by hand: it is not a statement of its own";
-
-fn first_failure(compiler: &Compiler, units: &[Analysed], draft: &Draft) -> Option<CompileError> {
+fn first_failure(compiler: &Compiler, units: &[AnalysedUnit], draft: &Draft) -> Option<CompileError> {
     units.par_iter().filter(|it| draft.outdates(it.unit)).find_map_first(|it| recompile(compiler, it.unit, draft).err())
 }
 
-fn barriers_at(kernel: &Kernel, place: &Place) -> Vec<InstId> {
+fn barriers_at(kernel: &Kernel, place: &Location) -> Vec<InstId> {
     let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))).map(|(id, _)| id);
-    barriers.filter(|&id| kernel.place_of(id) == place).collect()
+    barriers.filter(|&id| kernel.location_of(id) == place).collect()
 }

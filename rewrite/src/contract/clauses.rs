@@ -21,8 +21,6 @@ pub enum ClauseKind {
 #[derive(Clone, Debug)]
 pub struct Clause {
     pub kind: ClauseKind,
-    /// The same as `kind`.
-    pub demand: ClauseKind,
     /// The comment, from its keyword on.
     pub text: String,
     pub line: u32,
@@ -91,7 +89,7 @@ impl Source {
                 found.ok_or_else(|| format!("`{word}` must stand above a kernel's definition"))?
             }
         };
-        Ok(Some(Clause { demand: kind.clone(), kind, text, line: comment.line, lines, probe_point }))
+        Ok(Some(Clause { kind, text, line: comment.line, lines, probe_point }))
     }
 
     /// Whether the function whose name is on this line starts with `template <>`.

@@ -3,7 +3,8 @@
 //! Each one is a single step that keeps what every thread computes, and adds no plain barrier itself. The caller
 //! compiles the result and asks again, so steps compose: a guarded statement is split, then its guard is cut, then
 //! the loop around it is made uniform. What a step may repeat, move or retype is decided by clang's
-//! [`Semantics`](crate::Semantics), and a step that cannot be shown to keep the meaning is refused with an [`Obstacle`].
+//! [`Semantics`](crate::Semantics), and a step that cannot be shown to keep the meaning is refused with an
+//! [`Obstacle`].
 //!
 //! `choose.rs` has the entry points. The steps are in `split.rs`, `cut.rs`, `loops.rs` and `jumps.rs`.
 

@@ -102,8 +102,8 @@ impl Source {
         found.map(|arm| self.text.line_of(arm.range.start))
     }
 
-    /// The line of text that this build leaves out, and that may let only some threads get to `offset`. A `return` from a
-    /// kernel counts only if `is_strict`.
+    /// The line of text that this build leaves out, and that may let only some threads get to `offset`. A `return`
+    /// from a kernel counts only if `is_strict`.
     pub fn diverges_in_other_builds(&self, offset: usize, macros: &Macros, is_strict: bool) -> Option<u32> {
         let point = self.node_around(offset);
         let function = outermost_function(point)?;

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_ir::Place;
+use cufix_ir::Location;
 use tree_sitter::Node;
 
 use super::dependence::Dependence;
@@ -32,7 +32,7 @@ pub struct Helper {
 impl Helper {
     /// The location of a call in `files` that only some threads may make. `was_compiled` tells the lines whose calls
     /// dataflow has judged already.
-    pub fn divergent_call(&self, files: &[Source], was_compiled: &dyn Fn(&Place) -> bool) -> Option<Place> {
+    pub fn divergent_call(&self, files: &[Source], was_compiled: &dyn Fn(&Location) -> bool) -> Option<Location> {
         let macros = Macros::new(files, []);
         let (mut seen, mut work) = (BTreeSet::new(), vec![self.clone()]);
         while let Some(helper) = work.pop() {

@@ -10,7 +10,7 @@ use cufix_detect::{
 use cufix_frontend::Unit;
 use cufix_ir::address::Region;
 use cufix_ir::{InstId, Kernel, Launch};
-use cufix_synthesize::{Confidence, Redundant, Remedy};
+use cufix_synthesize::{Confidence, RedundantBarrier, Resolution};
 
 use crate::pipeline::gaps::compile_errors;
 use crate::project::arguments;
@@ -53,21 +53,21 @@ pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::
     report::Finding { witness: Some(witness), ..entry }
 }
 
-pub fn redundant_barrier(barrier: &Redundant) -> report::Finding {
+pub fn redundant_barrier(barrier: &RedundantBarrier) -> report::Finding {
     let locations = vec![Location::new(&barrier.place, "this barrier".to_owned(), true)];
     let (rule, level) = (report::Rule::RedundantBarrier, if barrier.proved { Level::Warning } else { Level::Note });
     let finding = report::Finding::new(rule, barrier.kernel.clone(), barrier.message.to_string(), locations);
-    with_remedy(report::Finding { level, ..finding }, Some(barrier.remedy.clone()))
+    with_resolution(report::Finding { level, ..finding }, Some(barrier.resolution.clone()))
 }
 
 /// Adds what the patch does about a finding, or the advice where it does nothing.
-pub fn with_remedy(mut finding: report::Finding, remedy: Option<Remedy>) -> report::Finding {
-    match remedy {
-        Some(Remedy::Fix { summary, evidence }) => {
+pub fn with_resolution(mut finding: report::Finding, resolution: Option<Resolution>) -> report::Finding {
+    match resolution {
+        Some(Resolution::Fix { summary, evidence }) => {
             let evidence = if evidence == Confidence::Proved { Status::Proved } else { Status::Tested };
             finding.fix = Some(Fix { summary: summary.to_string(), evidence });
         }
-        Some(Remedy::Suggestion(advice)) => finding.suggestion = Some(advice.to_string()),
+        Some(Resolution::Suggestion(advice)) => finding.suggestion = Some(advice.to_string()),
         None => {}
     }
     finding

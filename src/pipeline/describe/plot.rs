@@ -8,7 +8,7 @@ use cufix_detect::{Evidence, Finding, Input, Touched};
 use cufix_frontend::{Compiler, Unit};
 use cufix_ir::address::Region;
 use cufix_ir::{InstId, Kernel, ObjectId};
-use cufix_synthesize::Examined;
+use cufix_synthesize::KernelAnalysis;
 
 use crate::project::arguments;
 use crate::report;
@@ -45,7 +45,7 @@ impl<'a> Plotter<'a> {
     pub fn plot(
         &mut self,
         unit: &Unit,
-        examined: &Examined,
+        examined: &KernelAnalysis,
         detected: Option<&Finding>,
         reported: &report::Finding,
     ) -> Option<Picture> {

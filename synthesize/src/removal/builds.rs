@@ -7,42 +7,45 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_frontend::Unit;
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{Kernel, Op, Place};
-use cufix_rewrite::{Conditional, Defines, Definition, Source, words};
+use cufix_ir::{Kernel, Location, Op};
+use cufix_rewrite::{Conditional, Defines, Definition, words};
 
-use super::barrier::{Barrier, Caller, Run};
-use super::callers::{definitions, is_header};
+use super::callers::{is_header, line_start};
+use super::candidates::{Candidate, Candidates, UnitKernel};
+use super::references::{Defined, Filter, References};
+use crate::reasons::RemovalAssumption;
 
 const NUMBER_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
 
 /// The definitions that a kernel's code depends on.
-struct Text<'a> {
+struct Dependencies<'a> {
     unit: &'a Unit,
-    definitions: Vec<(&'a Source, &'a Definition)>,
+    references: &'a References,
+    definitions: Vec<Defined<'a>>,
     names: BTreeSet<&'a str>,
-    /// Its number types only say what the elements are, so that others in their place change no index.
+    /// Whether its arithmetic types are only element types, so that other types would change no index.
     has_plain_types: bool,
 }
 
-/// What must hold of other builds for the barrier to go, as a clause.
-pub fn premise(run: &Run, barrier: &Barrier) -> Option<String> {
-    let callers = barrier.uses.iter().map(|it| &run.kernels[it.kernel]);
+/// What must hold of other builds for the barrier to go.
+pub fn assumption(candidates: &Candidates, barrier: &Candidate) -> Option<RemovalAssumption> {
+    let callers = barrier.copies.iter().map(|it| &candidates.kernels[it.kernel]);
     callers.filter(|caller| !ends_kernel(caller, &barrier.place)).find_map(|caller| {
-        let (kernel, text) = (&caller.examined.kernel, Text::of_kernel(caller));
-        text.by_preprocessor(run, &barrier.place)
-            .or_else(|| text.discarded_arm())
-            .or_else(|| text.template_arguments(kernel))
+        let (kernel, code) = (&caller.analysis.kernel, Dependencies::of_kernel(candidates, caller));
+        code.by_preprocessor(candidates, &barrier.place)
+            .or_else(|| code.discarded_arm())
+            .or_else(|| code.template_arguments(kernel))
     })
 }
 
 /// Whether another build could launch the kernel with another block.
-pub fn may_change_shape(run: &Run, caller: &Caller) -> bool {
-    Text::of_launches(caller).by_preprocessor(run, &caller.examined.kernel.place).is_some()
+pub fn may_change_shape(candidates: &Candidates, caller: &UnitKernel) -> bool {
+    Dependencies::of_launches(candidates, caller).by_preprocessor(candidates, &caller.analysis.kernel.place).is_some()
 }
 
 /// Whether the kernel's closing brace follows the barrier, so that no build can need it.
-fn ends_kernel(caller: &Caller, barrier: &Place) -> bool {
-    let (start, source) = (&caller.examined.kernel.place, &caller.unit.sources()[&barrier.path]);
+fn ends_kernel(caller: &UnitKernel, barrier: &Location) -> bool {
+    let (start, source) = (&caller.analysis.kernel.place, &caller.unit.sources()[&barrier.path]);
     source.function_lines(source.offset_of(barrier)).is_some_and(|lines| {
         let rest = source.code_of(barrier.line..=*lines.end());
         start.path == barrier.path
@@ -51,61 +54,48 @@ fn ends_kernel(caller: &Caller, barrier: &Place) -> bool {
     })
 }
 
-fn at(source: &Source, line: u32) -> Place {
-    Place { path: source.path.clone(), line, column: 1 }
-}
-
-impl<'a> Text<'a> {
-    fn of_kernel(caller: &Caller<'a>) -> Text<'a> {
-        let frames = caller.examined.kernel.spans.frames().iter().filter(|frame| frame.is_user);
+impl<'a> Dependencies<'a> {
+    fn of_kernel(candidates: &'a Candidates, caller: &UnitKernel<'a>) -> Dependencies<'a> {
+        let frames = caller.analysis.kernel.spans.frames().iter().filter(|frame| frame.is_user);
         let lines = BTreeSet::from_iter(frames.map(|frame| (&frame.place.path, frame.place.line)));
-        let text = Text::starting_from(caller.unit, |source, it| {
-            lines.range((&source.path, *it.lines.start())..=(&source.path, *it.lines.end())).next().is_some()
-        });
-        let has_plain_types = !text.looks_at_types() && has_one_type_in_each_region(&caller.examined.kernel);
-        Text { has_plain_types, ..text }
+        let code =
+            Dependencies::starting_from(caller.unit, candidates.references(caller.unit_index), &|(source, it)| {
+                lines.range((&source.path, *it.lines.start())..=(&source.path, *it.lines.end())).next().is_some()
+            });
+        let has_plain_types = !code.looks_at_types() && has_one_type_in_each_region(&caller.analysis.kernel);
+        Dependencies { has_plain_types, ..code }
     }
 
-    /// The code that names the kernel, its callers, and the functions of the same file that they call.
-    fn of_launches(caller: &Caller<'a>) -> Text<'a> {
-        let (unit, kernel) = (caller.unit, &caller.examined.kernel);
-        let source = &unit.sources()[&unit.path];
-        let kernels = source.kernel_definitions();
-        let own =
-            source.definitions().iter().filter(|it| kernels.iter().all(|kernel| !it.lines.contains(&kernel.line)));
-        let (mut rest, mut chosen) = (Vec::from_iter(own), Vec::new());
-        let mut names = BTreeSet::from([kernel.plain_name()]);
-        while let Some(at) = rest.iter().position(|it| it.uses_any(&names)) {
-            names.extend(rest[at].names.iter().map(String::as_str));
-            chosen.push(rest.swap_remove(at));
-        }
-        let mut names = BTreeSet::from_iter(chosen.iter().flat_map(|it| words(&it.code)));
-        while let Some(at) = rest.iter().position(|it| it.defines_any(&names)) {
-            names.extend(words(&rest[at].code));
-            chosen.push(rest.swap_remove(at));
-        }
-        Text::starting_from(unit, |_, it| chosen.iter().any(|&own| std::ptr::eq(own, it)))
+    /// The code that launches the kernel, its callers, and the functions of the same file that they call.
+    fn of_launches(candidates: &'a Candidates, caller: &UnitKernel<'a>) -> Dependencies<'a> {
+        let (unit, references) = (caller.unit, candidates.references(caller.unit_index));
+        let kernels = unit.sources()[&unit.path].kernel_definitions();
+        let is_host_code = |(source, it): Defined| {
+            source.path == unit.path && kernels.iter().all(|kernel| !it.lines.contains(&kernel.line))
+        };
+        let is_among = |all: &[Defined], (_, it): Defined| all.iter().any(|(_, own)| std::ptr::eq(*own, it));
+        let name = BTreeSet::from([caller.analysis.kernel.plain_name()]);
+        let callers = references.users(&|it| is_host_code(it) && it.1.uses_any(&name), &|it| !is_host_code(it));
+        let code = references.used(&|it| is_host_code(it) && is_among(&callers, it), &is_host_code);
+        Dependencies::starting_from(unit, references, &|it| is_among(&code, it))
     }
 
-    fn starting_from(unit: &'a Unit, is_start: impl Fn(&Source, &Definition) -> bool) -> Text<'a> {
-        let (mut work, mut rest): (Vec<_>, Vec<_>) =
-            definitions(unit).filter(|(_, it)| it.is_active).partition(|(source, it)| is_start(source, it));
-        rest.retain(|(_, it)| it.kind != Defines::Function);
-        let mut text = Text { unit, definitions: Vec::new(), names: BTreeSet::new(), has_plain_types: false };
-        while !work.is_empty() {
-            text.names.extend(work.iter().flat_map(|(_, it)| words(&it.code)));
-            text.definitions.append(&mut work);
-            work.extend(rest.extract_if(.., |(_, it)| it.defines_any(&text.names)));
-        }
-        text
+    /// The active definitions of `start`, and the macros, types and constants that they need.
+    fn starting_from(unit: &'a Unit, references: &'a References, start: Filter) -> Dependencies<'a> {
+        let is_needed = |(_, it): Defined| it.is_active && it.kind != Defines::Function;
+        let definitions = references.used(&|it| it.1.is_active && start(it), &is_needed);
+        let names = definitions.iter().flat_map(|(_, it)| words(&it.code)).collect();
+        Dependencies { unit, references, definitions, names, has_plain_types: false }
     }
 
-    fn by_preprocessor(&self, run: &Run, barrier: &Place) -> Option<String> {
-        self.conditional(run, barrier).or_else(|| self.other_definition(run)).or_else(|| self.outside_value(barrier))
+    fn by_preprocessor(&self, candidates: &Candidates, barrier: &Location) -> Option<RemovalAssumption> {
+        self.conditional(candidates, barrier)
+            .or_else(|| self.other_definition(candidates))
+            .or_else(|| self.outside_value(barrier))
     }
 
     /// An `#if` within the text, one that gives a macro a default, or one that picks a header.
-    fn conditional(&self, run: &Run, barrier: &Place) -> Option<String> {
+    fn conditional(&self, candidates: &Candidates, barrier: &Location) -> Option<RemovalAssumption> {
         self.unit.sources().values().find_map(|source| {
             let own = || self.definitions.iter().filter(|(of, _)| of.path == source.path).map(|(_, it)| *it);
             source.conditionals().into_iter().find_map(|conditional| {
@@ -114,10 +104,7 @@ impl<'a> Text<'a> {
                 let mut defaults = own().filter(|it| it.kind == Defines::Macro).filter(in_arm);
                 if let Some(default) = defaults.find(|it| words(tests).any(|word| it.names[0] == word)) {
                     let name = &default.names[0];
-                    return Some(format!(
-                        "no build gives `{name}` another value than its default at {}",
-                        at(source, *line)
-                    ));
+                    return Some(RemovalAssumption::MacroDefault(name.clone(), line_start(source, *line)));
                 }
                 let code = Vec::from_iter(arms.iter().map(|arm| source.code_of(arm.start..=arm.end - 1)));
                 let has_code = |code: &String| {
@@ -131,36 +118,38 @@ impl<'a> Text<'a> {
                     including > 1 && has_own_header || including > 0 && arms.len() > 1 && own().any(|it| in_arm(&it));
                 // The barrier is not there when another arm is taken.
                 let holds_barrier = source.path == barrier.path && arms.iter().any(|it| it.contains(&barrier.line));
-                let builds = Vec::from_iter(run.copies(self.unit, source));
+                let builds = Vec::from_iter(candidates.builds_of(self.unit, source));
                 let taken = BTreeSet::from_iter(builds.iter().map(|copy| copy.arm_taken(&conditional)));
                 let mut unseen = (0..arms.len()).map(Some).chain((!has_else).then_some(None));
                 let unseen = unseen.find(|arm| !taken.contains(arm) && arm.is_none_or(|arm| has_code(&code[arm])));
                 let unseen = unseen.or((taken.len() < 2).then_some(None));
                 match unseen.filter(|_| (is_inside || picks_header) && !holds_barrier)? {
-                    Some(arm) => Some(inactive_text(source, arms[arm].start)),
-                    None => Some(format!("no build needs it without the text of the `#if` at {}", at(source, *line))),
+                    Some(arm) => Some(RemovalAssumption::InactiveText(line_start(source, arms[arm].start))),
+                    None => Some(RemovalAssumption::ActiveText(line_start(source, *line))),
                 }
             })
         })
     }
 
-    fn other_definition(&self, run: &Run) -> Option<String> {
+    /// An inactive definition of a name that the code uses.
+    fn other_definition(&self, candidates: &Candidates) -> Option<RemovalAssumption> {
         let is_harmless =
             |it: &Definition| self.has_plain_types && it.names.len() == 1 && self.is_precision(&it.names[0]);
-        let others = definitions(self.unit).filter(|(_, it)| !it.is_active && it.defines_any(&self.names));
+        let others = self.references.all().filter(|(_, it)| !it.is_active && it.defines_any(&self.names));
         let mut others = others.filter(|(_, it)| !is_harmless(it));
-        let (source, other) = others.find(|(source, it)| !run.is_compiled(self.unit, source, *it.lines.start()))?;
-        Some(inactive_text(source, *other.lines.start()))
+        let (source, other) =
+            others.find(|(source, it)| !candidates.is_compiled(self.unit, source, *it.lines.start()))?;
+        Some(RemovalAssumption::InactiveText(line_start(source, *other.lines.start())))
     }
 
     /// A name that the command line, the compiler or a header's includer defines.
-    fn outside_value(&self, barrier: &Place) -> Option<String> {
+    fn outside_value(&self, barrier: &Location) -> Option<RemovalAssumption> {
         let in_code = |name: &str| {
             let lines = self.definitions.iter().flat_map(|(_, it)| it.code.lines());
             let is_test = |line: &&str| line.trim_start().starts_with('#') && words(line).next() != Some("define");
             lines.filter(|line| !is_test(line)).flat_map(words).any(|word| word == name)
         };
-        let given = self.unit.flags.macros.iter().filter_map(|(text, _)| words(text).next());
+        let given = self.unit.flags.macros.iter().filter_map(|(flag, _)| words(flag).next());
         let in_header = is_header(self.unit, &self.unit.sources()[&barrier.path]);
         let includer = self
             .definitions
@@ -169,24 +158,21 @@ impl<'a> Text<'a> {
         let includer = includer.flat_map(|(_, it)| it.names.iter().map(String::as_str));
         let matters = |&name: &&str| in_code(name) || name == "NDEBUG" && in_code("assert");
         let name = given.chain(["__CUDA_ARCH__"]).chain(includer).find(matters)?;
-        Some(format!("no build defines `{name}` otherwise"))
+        Some(RemovalAssumption::OutsideDefinition(name.to_owned()))
     }
 
-    fn discarded_arm(&self) -> Option<String> {
+    fn discarded_arm(&self) -> Option<RemovalAssumption> {
         self.definitions.iter().find_map(|(source, it)| {
             let all = Vec::from_iter(words(&it.code));
             all.windows(2).any(|pair| pair == ["if", "constexpr"]).then_some(())?;
-            Some(format!(
-                "no other arm of the `if constexpr` in the code at {} needs it",
-                at(source, *it.lines.start())
-            ))
+            Some(RemovalAssumption::DiscardedArm(line_start(source, *it.lines.start())))
         })
     }
 
-    fn template_arguments(&self, kernel: &Kernel) -> Option<String> {
+    fn template_arguments(&self, kernel: &Kernel) -> Option<RemovalAssumption> {
         let (name, arguments) = kernel.name.split_once('<')?;
         let are_numbers = words(arguments).all(|word| NUMBER_WORDS.contains(&word)) && !arguments.contains('*');
-        (!(are_numbers && self.has_plain_types)).then(|| format!("no other template arguments of `{name}` need it"))
+        (!(are_numbers && self.has_plain_types)).then(|| RemovalAssumption::TemplateArguments(name.to_owned()))
     }
 
     /// Whether it takes a type's size or traits, or may view one piece of memory as two types.
@@ -195,25 +181,21 @@ impl<'a> Text<'a> {
             let kept = self.definitions.iter().filter(|(_, it)| keeps(it));
             String::from_iter(kept.flat_map(|(_, it)| it.code.split_whitespace()))
         };
-        let (all, run) = (code(|_| true), code(|it| it.kind != Defines::Other));
-        ["sizeof", "alignof", ">::", "_v<", "union"].iter().any(|sign| all.contains(sign))
-            || ["*)", "*>", "&)", "&>"].iter().any(|cast| run.contains(cast))
-            || run.matches("extern__shared__").count() > 1
+        let (whole, executed) = (code(|_| true), code(|it| it.kind != Defines::Other));
+        ["sizeof", "alignof", ">::", "_v<", "union"].iter().any(|sign| whole.contains(sign))
+            || ["*)", "*>", "&)", "&>"].iter().any(|cast| executed.contains(cast))
+            || executed.matches("extern__shared__").count() > 1
     }
 
     /// Whether the name is `float` or `double` in every build.
     fn is_precision(&self, name: &str) -> bool {
-        definitions(self.unit).filter(|(_, it)| it.names == [name]).all(|(_, it)| {
+        self.references.all().filter(|(_, it)| it.names == [name]).all(|(_, it)| {
             matches!(
                 Vec::from_iter(words(&it.code).filter(|&word| word != name))[..],
                 ["typedef" | "using" | "define", "float" | "double"]
             )
         })
     }
-}
-
-fn inactive_text(source: &Source, line: u32) -> String {
-    format!("no build needs it with the inactive text at {}", at(source, line))
 }
 
 fn has_one_type_in_each_region(kernel: &Kernel) -> bool {

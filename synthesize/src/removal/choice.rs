@@ -8,82 +8,84 @@ use cufix_ir::{ArgFact, Callers, InstId, LaunchFacts};
 use cufix_prove::{Pointers, Verdict};
 use rayon::prelude::*;
 
-use super::barrier::{Barrier, Caller, Run};
+use super::candidates::{Candidate, Candidates, UnitKernel};
 use super::{builds, callers};
-use crate::Examined;
+use crate::analysis::KernelAnalysis;
 
 /// How many barriers that lost to others get a try at going first.
 const MOST_RESTARTS: usize = 4;
 
-/// What a proof may rest on, from the most to the least.
+/// The launches that a proof covers, from the fewest to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Premises {
+pub enum Generality {
     /// The launches as they are written, with pointers that do not overlap.
-    Today,
-    /// As `Today`, for any sizes.
+    AsWritten,
+    /// As `AsWritten`, for any sizes.
     AnySize,
     /// As `AnySize`, and from any code that can launch the kernel.
     AnyCaller,
     /// As `AnyCaller`, with pointers that may overlap. Only this survives an edit of the host code.
-    Lasting,
+    AnyAliasing,
 }
 
-/// A kernel, and the barriers that go from it.
-type Question = (usize, Vec<InstId>, Premises);
+/// The index of a kernel, the barriers that are removed from it, and the launches to cover.
+type Query = (usize, Vec<InstId>, Generality);
 
 pub struct Chooser<'a> {
-    run: &'a Run<'a>,
-    answers: Mutex<HashMap<Question, Verdict>>,
+    candidates: &'a Candidates<'a>,
+    answers: Mutex<HashMap<Query, Verdict>>,
 }
 
 /// The copies in one kernel of all these barriers, in rising order.
-pub fn insts_in(kernel: usize, chosen: &[&Barrier], barrier: &Barrier) -> Vec<InstId> {
-    let uses = chosen.iter().copied().chain([barrier]).flat_map(|it| &it.uses).filter(|it| it.kernel == kernel);
-    uses.flat_map(|it| it.insts.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect()
+pub fn insts_in(kernel: usize, chosen: &[&Candidate], barrier: &Candidate) -> Vec<InstId> {
+    let copies = chosen.iter().copied().chain([barrier]).flat_map(|it| &it.copies).filter(|it| it.kernel == kernel);
+    copies.flat_map(|it| it.insts.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(run: &'a Run<'a>) -> Chooser<'a> {
-        Chooser { run, answers: Mutex::default() }
+    pub fn new(candidates: &'a Candidates<'a>) -> Chooser<'a> {
+        Chooser { candidates, answers: Mutex::default() }
     }
 
     /// Whether the barrier can go along with `chosen`; the first kernel where it cannot decides.
-    pub fn verdict(&self, chosen: &[&Barrier], barrier: &Barrier, premises: Premises) -> Verdict {
-        self.verdict_in(barrier.uses.iter().map(|it| it.kernel), chosen, barrier, premises)
+    pub fn verdict(&self, chosen: &[&Candidate], barrier: &Candidate, generality: Generality) -> Verdict {
+        self.verdict_in(barrier.copies.iter().map(|it| it.kernel), chosen, barrier, generality)
     }
 
     fn verdict_in(
         &self,
         kernels: impl Iterator<Item = usize>,
-        chosen: &[&Barrier],
-        barrier: &Barrier,
-        premises: Premises,
+        chosen: &[&Candidate],
+        barrier: &Candidate,
+        generality: Generality,
     ) -> Verdict {
-        let mut verdicts = kernels.map(|kernel| self.ask((kernel, insts_in(kernel, chosen, barrier), premises)));
+        let mut verdicts = kernels.map(|kernel| self.ask((kernel, insts_in(kernel, chosen, barrier), generality)));
         verdicts.find(|verdict| !verdict.is_proved()).unwrap_or(Verdict::Proved(Vec::new()))
     }
 
-    fn ask(&self, question: Question) -> Verdict {
+    fn ask(&self, query: Query) -> Verdict {
         let answers = || self.answers.lock().expect("nothing panics while it holds the lock");
-        let known = answers().get(&question).cloned();
+        let known = answers().get(&query).cloned();
         known.unwrap_or_else(|| {
-            let (kernel, barriers, premises) = &question;
-            let caller = &self.run.kernels[*kernel];
-            let pointers = if *premises == Premises::Lasting { Pointers::MayOverlap } else { Pointers::Distinct };
-            let facts = self.launches(caller, *premises);
-            let verdict = self.run.memo.idle(&caller.examined.kernel, &facts, barriers, pointers);
-            answers().insert(question, verdict.clone());
+            let (kernel, barriers, generality) = &query;
+            let caller = &self.candidates.kernels[*kernel];
+            let pointers =
+                if *generality == Generality::AnyAliasing { Pointers::MayOverlap } else { Pointers::Distinct };
+            let facts = self.launches(caller, *generality);
+            let verdict = self.candidates.cache.idle(&caller.analysis.kernel, &facts, barriers, pointers);
+            tracing::debug!(kernel = caller.analysis.kernel.name, ?barriers, ?generality, idle = verdict.is_proved());
+            answers().insert(query, verdict.clone());
             verdict
         })
     }
 
-    fn launches(&self, caller: &Caller, premises: Premises) -> Vec<LaunchFacts> {
-        let Examined { kernel, facts, .. } = caller.examined;
-        let (callers, keeps_shape) = match premises {
-            Premises::Today => return facts.clone(),
-            Premises::AnySize => (Callers::Seen, true),
-            Premises::AnyCaller | Premises::Lasting => {
-                (callers::of_kernel(self.run, caller), !builds::may_change_shape(self.run, caller))
+    fn launches(&self, caller: &UnitKernel, generality: Generality) -> Vec<LaunchFacts> {
+        let KernelAnalysis { kernel, facts, .. } = caller.analysis;
+        let (callers, keeps_shape) = match generality {
+            Generality::AsWritten => return facts.clone(),
+            Generality::AnySize => (Callers::Seen, true),
+            Generality::AnyCaller | Generality::AnyAliasing => {
+                (callers::of_kernel(self.candidates, caller), !builds::may_change_shape(self.candidates, caller))
             }
         };
         let mut general = Vec::new();
@@ -97,20 +99,20 @@ impl<'a> Chooser<'a> {
         general
     }
 
-    pub fn best_set<'b>(&self, idle: &[&'b Barrier], premises: Premises) -> Vec<&'b Barrier> {
-        let mut order: Vec<&Barrier> =
-            idle.par_iter().copied().filter(|it| self.verdict(&[], it, premises).is_proved()).collect();
-        let contested = self.contested(&order, premises);
+    pub fn best_set<'b>(&self, idle: &[&'b Candidate], generality: Generality) -> Vec<&'b Candidate> {
+        let mut order: Vec<&Candidate> =
+            idle.par_iter().copied().filter(|it| self.verdict(&[], it, generality).is_proved()).collect();
+        let contested = self.contested(&order, generality);
         // Of two that save as much, the later goes: a barrier belongs after its stores.
-        order.sort_by_cached_key(|it| (Reverse(self.run.executions(it)), Reverse(it.place.clone())));
-        let saving = |set: &[&Barrier]| (set.iter().map(|it| self.run.executions(it)).sum::<u64>(), set.len());
-        let mut best = self.greedily(order.iter().copied(), &contested, premises);
-        let losers: Vec<&Barrier> = order.iter().copied().filter(|it| !holds(&best, it)).collect();
+        order.sort_by_cached_key(|it| (Reverse(self.candidates.executions(it)), Reverse(it.place.clone())));
+        let saving = |set: &[&Candidate]| (set.iter().map(|it| self.candidates.executions(it)).sum::<u64>(), set.len());
+        let mut best = self.greedily(order.iter().copied(), &contested, generality);
+        let losers: Vec<&Candidate> = order.iter().copied().filter(|it| !contains(&best, it)).collect();
         for first in losers.into_iter().take(MOST_RESTARTS) {
             let other = self.greedily(
                 [first].into_iter().chain(best.clone()).chain(order.iter().copied()),
                 &contested,
-                premises,
+                generality,
             );
             if saving(&other) > saving(&best) {
                 best = other;
@@ -119,26 +121,26 @@ impl<'a> Chooser<'a> {
         best
     }
 
-    /// The kernels from which these barriers cannot all go. Any of them can go from the others, with no more questions.
-    fn contested(&self, barriers: &[&Barrier], premises: Premises) -> BTreeSet<usize> {
-        let users: BTreeMap<usize, &Barrier> =
-            barriers.iter().flat_map(|&barrier| barrier.uses.iter().map(move |it| (it.kernel, barrier))).collect();
-        let needs_some = |&(kernel, own): &(usize, &Barrier)| {
-            !self.ask((kernel, insts_in(kernel, barriers, own), premises)).is_proved()
+    /// The kernels from which these barriers cannot all go. Any of them can go from the others, with no more queries.
+    fn contested(&self, barriers: &[&Candidate], generality: Generality) -> BTreeSet<usize> {
+        let users: BTreeMap<usize, &Candidate> =
+            barriers.iter().flat_map(|&barrier| barrier.copies.iter().map(move |it| (it.kernel, barrier))).collect();
+        let needs_some = |&(kernel, own): &(usize, &Candidate)| {
+            !self.ask((kernel, insts_in(kernel, barriers, own), generality)).is_proved()
         };
         users.into_par_iter().filter(needs_some).map(|(kernel, _)| kernel).collect()
     }
 
     fn greedily<'b>(
         &self,
-        order: impl Iterator<Item = &'b Barrier>,
+        order: impl Iterator<Item = &'b Candidate>,
         contested: &BTreeSet<usize>,
-        premises: Premises,
-    ) -> Vec<&'b Barrier> {
+        generality: Generality,
+    ) -> Vec<&'b Candidate> {
         let mut chosen = Vec::new();
         for barrier in order {
-            let kernels = barrier.uses.iter().map(|it| it.kernel).filter(|kernel| contested.contains(kernel));
-            if !holds(&chosen, barrier) && self.verdict_in(kernels, &chosen, barrier, premises).is_proved() {
+            let kernels = barrier.copies.iter().map(|it| it.kernel).filter(|kernel| contested.contains(kernel));
+            if !contains(&chosen, barrier) && self.verdict_in(kernels, &chosen, barrier, generality).is_proved() {
                 chosen.push(barrier);
             }
         }
@@ -146,7 +148,7 @@ impl<'a> Chooser<'a> {
     }
 }
 
-/// Only those that no two parameters share, so that no offset matters.
+/// Keeps the host's separate allocations, but only those that no two parameters share, so that no offset matters.
 fn keep_allocations(general: &mut LaunchFacts, own: &LaunchFacts) {
     let pointers = || own.args.iter().filter_map(|arg| if let ArgFact::Pointer(it) = arg { Some(it) } else { None });
     for (any, arg) in general.args.iter_mut().zip(&own.args) {
@@ -156,6 +158,6 @@ fn keep_allocations(general: &mut LaunchFacts, own: &LaunchFacts) {
     }
 }
 
-fn holds(set: &[&Barrier], barrier: &Barrier) -> bool {
+fn contains(set: &[&Candidate], barrier: &Candidate) -> bool {
     set.iter().any(|it| it.place == barrier.place)
 }

@@ -10,10 +10,10 @@ use std::collections::BTreeSet;
 use cufix_detect::{Input, Settings, simulate};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::uniformity::{Exits, Uniformity};
-use cufix_ir::{Inst, InstId, Kernel, Op, Place, SiteId, cfg};
+use cufix_ir::{Inst, InstId, Kernel, Location, Op, SiteId, cfg};
 
-/// The places of the operations whose mask names lanes that go round them, with a block barrier ahead of those lanes.
-pub fn stranded(kernel: &Kernel, inputs: &[Input]) -> BTreeSet<Place> {
+/// The locations of the operations whose mask names lanes that skip them and then come to a block barrier.
+pub fn deadlocked(kernel: &Kernel, inputs: &[Input]) -> BTreeSet<Location> {
     let mask =
         |inst: &Inst| inst.args.first()?.constant().filter(|_| matches!(inst.op, Op::Collective(_) | Op::WarpSync));
     if kernel.insts().all(|(_, inst)| mask(inst).is_none()) {
@@ -46,7 +46,10 @@ pub fn stranded(kernel: &Kernel, inputs: &[Input]) -> BTreeSet<Place> {
                 .is_some_and(|it| !it.together && mask != 0 && it.warp_mask.is_none_or(|came| mask & !came != 0))
         };
         found.extend(
-            sites.iter().filter(|(site, _, mask)| is_short(site, *mask)).map(|&(_, id, _)| kernel.place_of(id).clone()),
+            sites
+                .iter()
+                .filter(|(site, _, mask)| is_short(site, *mask))
+                .map(|&(_, id, _)| kernel.location_of(id).clone()),
         );
     }
     found

@@ -1,158 +1,173 @@
-//! Picks the cheapest barriers that meet every demand, tries them in the IR, and repeats while races appear.
+//! Picks the cheapest barriers that meet every constraint, as a weighted set cover. The choice is simulated in the IR,
+//! and any race that it uncovers adds a constraint.
+//!
+//! Blind spot: the cost counts executions on the kept inputs only.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use cufix_detect::Reach;
+use cufix_detect::Distance;
 use cufix_ir::SiteId;
 use cufix_rewrite::{Barrier, Site, Source};
 
-use super::admission::{Admission, Standing};
-use super::survey::{Choice, Demand};
-use super::{Refusal, advice};
+use super::legality::{Convergence, Legality};
+use super::simulation::{Constraint, Insertions};
+use super::unfixable::Refusal;
+use crate::reasons::{Advice, Declined};
 
-/// Costs: of one execution in a block, of the line in the source, and of each degree of oddness.
+/// Costs: of one execution in a block, of the line in the source, and of each point of [`Source::style_cost`].
 const BLOCK_EXECUTION: u64 = 1000;
 const WARP_EXECUTION: u64 = 20;
 const BLOCK_LINE: u64 = 600;
 const WARP_LINE: u64 = 200;
-const ODDNESS: u64 = 2;
+const STYLE: u64 = 2;
 /// Sends a barrier ahead of an early `return` when that costs no more.
 const BEHIND_RETURN: u64 = 20;
 
-const MAX_ROUNDS: usize = 24;
-const MAX_GRID_TRIALS: usize = 16;
+const MAX_ITERATIONS: usize = 24;
+const MAX_GRID_CANDIDATES: usize = 16;
 
-pub type Sites = [(Arc<Source>, Site)];
+pub type SiteTable = [(Arc<Source>, Site)];
 type Candidate = (SiteId, Barrier);
 
 pub enum Placement {
-    Found(Choice, BTreeSet<Demand>),
+    Found(Insertions, BTreeSet<Constraint>),
     /// No barrier that is shown uniform meets these.
-    Stuck(Vec<Demand>),
+    Stuck(Vec<Constraint>),
     Refused(Vec<Refusal>),
 }
 
 pub struct Placer<'a> {
-    pub admission: &'a Admission<'a>,
-    pub sites: &'a Sites,
-    /// The worst standing that a barrier may have, when a demand leaves no choice.
-    pub worst: Standing,
+    pub legality: &'a Legality<'a>,
+    pub sites: &'a SiteTable,
+    /// The weakest convergence that a barrier may have, when a constraint leaves no choice.
+    pub weakest: Convergence,
 }
 
 impl Placer<'_> {
-    pub fn place(&self) -> Placement {
-        let baselines = &self.admission.baselines;
-        let mut demands: BTreeSet<Demand> = baselines.iter().flat_map(|it| it.survey.demands.iter().cloned()).collect();
-        for _ in 0..MAX_ROUNDS {
-            let mut choice = match self.cover(&demands) {
-                Ok(choice) => choice,
+    pub fn solve(&self) -> Placement {
+        let kernels = &self.legality.kernels;
+        let mut constraints: BTreeSet<Constraint> =
+            kernels.iter().flat_map(|it| it.observed.constraints.iter().cloned()).collect();
+        for _ in 0..MAX_ITERATIONS {
+            let mut insertions = match self.cover(&constraints) {
+                Ok(insertions) => insertions,
                 Err(stuck) => return Placement::Stuck(stuck),
             };
-            for demand in demands.iter().filter(|demand| demand.reach == Reach::Grid) {
-                if !self.part_blocks(demand, &mut choice) {
-                    let advice = advice::for_obstacle("the whole grid passes no point between the two accesses");
-                    return Placement::Refused(vec![Refusal::of(demand, advice)]);
+            for constraint in constraints.iter().filter(|constraint| constraint.distance == Distance::Grid) {
+                if !self.add_grid_barrier(constraint, &mut insertions) {
+                    let advice = Advice::Declined(Declined::NoGridPoint);
+                    return Placement::Refused(vec![constraint.refusal(advice)]);
                 }
             }
+            let _span = tracing::info_span!("candidate", barriers = ?insertions).entered();
             let (mut left, mut refusals) = (Vec::new(), Vec::new());
-            for trial in baselines.iter().map(|it| it.trial).filter(|trial| !trial.subject.targets.is_empty()) {
-                let survey = trial.survey(&choice);
-                left.extend(survey.demands);
-                refusals.extend(Refusal::all(trial.id, survey.hopeless));
+            for marked in kernels.iter().map(|it| it.marked).filter(|marked| !marked.affected.pending.is_empty()) {
+                let observed = marked.simulate(&insertions);
+                left.extend(observed.constraints);
+                refusals.extend(observed.unfixable);
             }
+            tracing::debug!(unmet = left.len(), unfixable = refusals.len(), "simulated");
             if !refusals.is_empty() {
                 return Placement::Refused(refusals);
             } else if left.is_empty() {
-                return Placement::Found(choice, demands);
-            } else if left.iter().all(|demand| demands.contains(demand)) {
-                demands = left.into_iter().collect();
+                return Placement::Found(insertions, constraints);
+            } else if left.iter().all(|constraint| constraints.contains(constraint)) {
+                constraints = left.into_iter().collect();
                 break;
             }
-            demands.extend(left);
+            constraints.extend(left);
         }
-        let advice = advice::for_obstacle("the race outlives every barrier that was tried");
-        Placement::Refused(demands.iter().map(|demand| Refusal::of(demand, advice.clone())).collect())
+        let advice = Advice::Declined(Declined::RaceRemains);
+        Placement::Refused(constraints.iter().map(|constraint| constraint.refusal(advice.clone())).collect())
     }
 
     /// The solver is asked only about the sites that a cover picks.
-    fn cover(&self, demands: &BTreeSet<Demand>) -> Result<Choice, Vec<Demand>> {
-        let demands: Vec<&Demand> = demands.iter().filter(|demand| demand.reach != Reach::Grid).collect();
+    fn cover(&self, constraints: &BTreeSet<Constraint>) -> Result<Insertions, Vec<Constraint>> {
+        let constraints: Vec<&Constraint> =
+            constraints.iter().filter(|constraint| constraint.distance != Distance::Grid).collect();
         loop {
-            let clauses: Vec<Vec<Candidate>> = demands.iter().map(|demand| self.candidates(demand)).collect();
-            let stuck = demands.iter().zip(&clauses).filter(|(_, clause)| clause.is_empty());
-            let stuck: Vec<Demand> = stuck.map(|(&demand, _)| demand.clone()).collect();
+            let clauses: Vec<Vec<Candidate>> =
+                constraints.iter().map(|constraint| self.candidates(constraint)).collect();
+            let stuck = constraints.iter().zip(&clauses).filter(|(_, clause)| clause.is_empty());
+            let stuck: Vec<Constraint> = stuck.map(|(&constraint, _)| constraint.clone()).collect();
             if !stuck.is_empty() {
                 return Err(stuck);
             }
             let chosen = cheapest(&clauses, |&(site, barrier)| self.cost(site, barrier));
-            let disappoints = |&&(site, barrier): &&Candidate| {
-                self.admission.hope(site, barrier) < self.admission.settle(site, barrier)
+            let is_worse_than_assumed = |&&(site, barrier): &&Candidate| {
+                self.legality.best_case(site, barrier) < self.legality.decide(site, barrier)
             };
-            if chosen.iter().filter(disappoints).count() == 0 {
+            if chosen.iter().filter(is_worse_than_assumed).count() == 0 {
                 // A block barrier sorts first, and so replaces a warp barrier at its site.
                 return Ok(chosen.into_iter().rev().collect());
             }
         }
     }
 
-    fn candidates(&self, demand: &Demand) -> Vec<Candidate> {
-        let within = |limit: Standing| {
-            let admitted = |&(site, barrier): &Candidate| self.admission.hope(site, barrier) <= limit;
+    fn candidates(&self, constraint: &Constraint) -> Vec<Candidate> {
+        let within = |limit: Convergence| {
+            let is_legal = |&(site, barrier): &Candidate| self.legality.best_case(site, barrier) <= limit;
             let mut found: Vec<Candidate> =
-                demand.sites.iter().map(|&site| (site, Barrier::Block)).filter(admitted).collect();
-            if demand.reach == Reach::Warp && (demand.stays_in_warp || found.is_empty()) {
-                let warps = demand.sites.iter().filter_map(|&site| Some((site, self.admission.warp_barrier(site)?)));
-                found.extend(warps.filter(admitted));
+                constraint.sites.iter().map(|&site| (site, Barrier::Block)).filter(is_legal).collect();
+            if constraint.distance == Distance::Warp && (constraint.stays_in_warp || found.is_empty()) {
+                let warps = constraint.sites.iter().filter_map(|&site| Some((site, self.legality.warp_barrier(site)?)));
+                found.extend(warps.filter(is_legal));
             }
             found
         };
-        Some(within(Standing::AmongRemaining)).filter(|safe| !safe.is_empty()).unwrap_or_else(|| within(self.worst))
+        Some(within(Convergence::AmongRemaining))
+            .filter(|safe| !safe.is_empty())
+            .unwrap_or_else(|| within(self.weakest))
     }
 
     pub fn cost(&self, site: SiteId, barrier: Barrier) -> u64 {
         let is_warp = matches!(barrier, Barrier::Warp(_));
         let (execution, line) = if is_warp { (WARP_EXECUTION, WARP_LINE) } else { (BLOCK_EXECUTION, BLOCK_LINE) };
-        let baselines = &self.admission.baselines;
-        let means = baselines.iter().map(|baseline| {
-            let count: u64 = baseline.usage(site).map(|usage| usage.count).sum();
-            count * execution / baseline.trial.subject.inputs.len().max(1) as u64
+        let kernels = &self.legality.kernels;
+        let means = kernels.iter().map(|analysed| {
+            let count: u64 = analysed.executions(site).map(|executions| executions.count).sum();
+            count * execution / analysed.marked.affected.inputs.len().max(1) as u64
         });
         let (source, gap) = &self.sites[site.0 as usize];
-        let behind_return = self.admission.hope(site, barrier) > Standing::Uniform;
-        let users = baselines.iter().filter(|baseline| baseline.instances.contains_key(&site)).count().max(1);
+        let behind_return = self.legality.best_case(site, barrier) > Convergence::Uniform;
+        let users = kernels.iter().filter(|analysed| analysed.instances.contains_key(&site)).count().max(1);
         means.sum::<u64>() / users as u64
             + line
-            + ODDNESS * source.style_cost(gap)
+            + STYLE * source.style_cost(gap)
             + BEHIND_RETURN * u64::from(behind_return)
     }
 
-    /// Blocks run one after another, so no run says which sites part two of them. Each is tried in turn.
-    fn part_blocks(&self, demand: &Demand, choice: &mut Choice) -> bool {
-        let baseline = &self.admission.baselines[demand.subject];
-        let is_met = |choice: &Choice| {
-            let same =
-                |left: &Demand| left.reach == Reach::Grid && left.spans.iter().all(|span| demand.spans.contains(span));
-            !baseline.trial.survey(choice).demands.iter().any(same)
+    /// Blocks run one after another, so no run says which sites order two of them. Each is tried in turn.
+    fn add_grid_barrier(&self, constraint: &Constraint, insertions: &mut Insertions) -> bool {
+        let analysed = &self.legality.kernels[constraint.kernel];
+        let is_met = |insertions: &Insertions| {
+            let same = |left: &Constraint| {
+                left.distance == Distance::Grid && left.spans.iter().all(|span| constraint.spans.contains(span))
+            };
+            !analysed.marked.simulate(insertions).constraints.iter().any(same)
         };
-        if is_met(choice) {
+        if is_met(insertions) {
             return true;
         }
-        let [from, to] =
-            if demand.blocks[0] <= demand.blocks[1] { demand.blocks } else { [demand.blocks[1], demand.blocks[0]] };
-        let shared_loop = baseline.trial.kernel.loops.iter().find(|it| it.contains(from) && it.contains(to));
+        let [from, to] = if constraint.blocks[0] <= constraint.blocks[1] {
+            constraint.blocks
+        } else {
+            [constraint.blocks[1], constraint.blocks[0]]
+        };
+        let shared_loop = analysed.marked.kernel.loops.iter().find(|it| it.contains(from) && it.contains(to));
         let between = shared_loop.map_or(from..=to, |it| it.header..=it.latch);
         let near =
-            baseline.instances.iter().filter(|(_, insts)| insts.iter().any(|inst| between.contains(&inst.block)));
+            analysed.instances.iter().filter(|(_, insts)| insts.iter().any(|inst| between.contains(&inst.block)));
         let mut sites: Vec<SiteId> =
-            near.map(|(&site, _)| site).filter(|&site| self.admission.suits_grid(site)).collect();
-        sites.sort_by_key(|&site| (!choice.contains_key(&site), self.cost(site, Barrier::Grid)));
-        let trials = sites
+            near.map(|(&site, _)| site).filter(|&site| self.legality.allows_grid_barrier(site)).collect();
+        sites.sort_by_key(|&site| (!insertions.contains_key(&site), self.cost(site, Barrier::Grid)));
+        let choices = sites
             .into_iter()
-            .take(MAX_GRID_TRIALS)
-            .map(|site| choice.clone().into_iter().chain([(site, Barrier::Grid)]).collect::<Choice>());
-        let found = { trials }.find(is_met);
-        found.map(|found| *choice = found).is_some()
+            .take(MAX_GRID_CANDIDATES)
+            .map(|site| insertions.clone().into_iter().chain([(site, Barrier::Grid)]).collect::<Insertions>());
+        let found = { choices }.find(is_met);
+        found.map(|found| *insertions = found).is_some()
     }
 }
 

@@ -17,7 +17,7 @@ const VALUE_ADDRESS: u64 = 8;
 const END_ADDRESS: u64 = 16;
 
 fn condition(clause: &Clause) -> Option<&Condition> {
-    match &clause.demand {
+    match &clause.kind {
         Demand::Requires(condition) | Demand::Ensures(condition) | Demand::Invariant(condition) => Some(condition),
         Demand::Protocol(_) => None,
     }
@@ -32,7 +32,7 @@ pub fn probe(index: usize, clause: &Clause) -> Option<String> {
     let mut stores = Vec::new();
     let mut store = |ty: &str, value: String| stores.push(format!("*({ty} volatile *){VALUE_ADDRESS} = {value}"));
     for leaf in &condition(clause)?.leaves {
-        let value = match clause.demand {
+        let value = match clause.kind {
             // A pointer, which is of type class 5, stands for whether it is not null.
             Demand::Requires(_) => {
                 format!("+__builtin_choose_expr(__builtin_classify_type({leaf}) == 5, (bool)({leaf}), ({leaf}))")
@@ -122,7 +122,7 @@ impl Probed<'_> {
             let leaf = self.leaf(text, &mut values);
             let leaf =
                 leaf.ok_or_else(|| format!("`{name}` is not an integer, a `float` or a `double` in one array"))?;
-            if !matches!(clause.demand, Demand::Invariant(_))
+            if !matches!(clause.kind, Demand::Invariant(_))
                 && leaf.value.parts().into_iter().any(|it| self.is_own(it))
             {
                 return Err(format!("`{name}` differs from thread to thread, so only an invariant can name it"));
@@ -167,7 +167,7 @@ impl Contract {
         }
         for (index, clause) in clauses.iter().enumerate().filter(|(index, _)| is_own(*index)) {
             let is_taken = contract.requires.iter().chain(&contract.ensures).any(|taken| taken.0 == index);
-            match &clause.demand {
+            match &clause.kind {
                 Demand::Protocol(protocol) => {
                     let objects = (0..).map(ObjectId).zip(&contract.kernel.objects);
                     let named = objects.filter(|(_, it)| it.space == Space::Shared && it.name == protocol.array);
@@ -204,12 +204,12 @@ impl Contract {
                 (Some(VALUE_ADDRESS), _) if !clauses.is_empty() => values.push(inst.args[1]),
                 (Some(END_ADDRESS), Some((index, clause))) => {
                     let (values, is_invariant) =
-                        (std::mem::take(&mut values), matches!(clause.demand, Demand::Invariant(_)));
+                        (std::mem::take(&mut values), matches!(clause.kind, Demand::Invariant(_)));
                     if is_invariant && !starts_round {
                         self.unplaced.push(index);
                     } else {
                         let spec = probed.condition(clause, values).map_err(|problem| (index, problem))?;
-                        match clause.demand {
+                        match clause.kind {
                             Demand::Requires(_) => self.requires.extend(spec.map(|spec| (index, spec))),
                             Demand::Ensures(_) => self.ensures.extend(spec.map(|spec| (index, spec))),
                             _ => self.invariants.extend(spec.map(|spec| (index, block, spec))),

@@ -1,7 +1,7 @@
 //! The answers of earlier runs about a kernel, so that a change to one file costs only its own kernels.
 //!
-//! The search and the prover repeat exactly. So an answer is keyed on the question alone: the kernel's IR with its
-//! places, its launches, the options, and the builds of cufix and Z3.
+//! The search and the prover are deterministic. So an answer is keyed on the query alone: the kernel's IR with its
+//! locations, its launches, the options, and the builds of cufix and Z3.
 
 use std::hash::Hash;
 
@@ -11,26 +11,27 @@ use cufix_prove::Pointers;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Examined, Options};
+use crate::analysis::{KernelAnalysis, search_and_prove};
+use crate::options::Options;
 
 #[derive(Clone, Copy)]
-pub struct Memo<'a> {
-    /// With what identifies the programs that answer.
+pub struct QueryCache<'a> {
+    /// The cache, with a digest of the builds of cufix and Z3.
     store: Option<(&'a Cache, u128)>,
 }
 
-impl<'a> Memo<'a> {
-    /// Keeps nothing if the compiler does not.
-    pub fn new(compiler: &'a Compiler) -> Memo<'a> {
+impl<'a> QueryCache<'a> {
+    /// Keeps nothing if the compiler has no cache.
+    pub fn new(compiler: &'a Compiler) -> QueryCache<'a> {
         let program = || Some(digest(&(cufix_frontend::program_identity().ok()?, cufix_prove::solver_version())));
-        Memo { store: compiler.cache().and_then(|cache| Some((cache, program()?))) }
+        QueryCache { store: compiler.cache().and_then(|cache| Some((cache, program()?))) }
     }
 
-    /// As [`crate::examine`].
-    pub fn examine(self, kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> Examined {
-        let question = ("examine", &kernel, &facts, options.strict, options.seed);
-        let (exploration, verdict) = self.answer(&question, || crate::search_and_prove(&kernel, &facts, options));
-        Examined { kernel, facts, exploration, verdict }
+    /// As [`crate::analyse`].
+    pub fn analyse(self, kernel: Kernel, facts: Vec<LaunchFacts>, options: &Options) -> KernelAnalysis {
+        let query = ("analyse", &kernel, &facts, options.strict, options.seed);
+        let (exploration, proof) = self.answer(&query, || search_and_prove(&kernel, &facts, options));
+        KernelAnalysis { kernel, facts, exploration, proof }
     }
 
     pub(crate) fn idle(
@@ -45,10 +46,10 @@ impl<'a> Memo<'a> {
         })
     }
 
-    /// `question` must hold all that `work` depends on.
-    pub(crate) fn answer<T: Serialize + DeserializeOwned>(self, question: &impl Hash, work: impl FnOnce() -> T) -> T {
+    /// `query` must hold all that `work` depends on.
+    pub(crate) fn answer<T: Serialize + DeserializeOwned>(self, query: &impl Hash, work: impl FnOnce() -> T) -> T {
         let Some((cache, program)) = self.store else { return work() };
-        let key = digest(&(program, question));
+        let key = digest(&(program, query));
         cache.get(key).and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_else(|| {
             let answer = work();
             if let Ok(bytes) = serde_json::to_vec(&answer) {

@@ -1,6 +1,9 @@
-//! Brings the prover to bear on a kernel that the search has been through.
+//! Runs the prover on a kernel that the search has been through, and decides whether that counts as a proof.
 //!
-//! The solver's models are only suggestions: each goes to the simulator, which decides whether it shows a bug.
+//! The prover over-approximates the kernel, so each of its counterexamples is replayed in the simulator, which decides
+//! whether it shows a bug. The solver also finds inputs for the code that the search did not reach.
+//!
+//! Blind spot: an axis of the launch that nothing fixes and the kernel never reads is assumed to be 1.
 
 mod guesses;
 mod vacuity;
@@ -8,61 +11,59 @@ mod vacuity;
 use std::collections::BTreeSet;
 
 use cufix_detect::{Exploration, Input, Rule};
-use cufix_ir::{Kernel, LaunchFacts, Place};
-use cufix_prove::Model;
-use serde::{Deserialize, Serialize};
+use cufix_ir::{Kernel, LaunchFacts, Location};
+use cufix_prove::{Model, Verdict};
 
 use self::guesses::Guessed;
-use crate::Options;
+use crate::options::Options;
+use crate::reasons::{NotProved, ProofAssumption, ProofStatus};
 
-/// Each costs a symbolic run, and one model usually reaches many lines.
+/// The most unreached blocks to ask the solver for. Each costs a symbolic run, and one input usually reaches many.
 const MOST_TARGETS: usize = 6;
 
-const GUESSED_SHAPE: &str =
-    "race-free for the guessed block shape; for a proof, give the shape with --block or `requires`";
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verdict {
-    /// Free of races and divergence for every input that meets the launch facts and these assumptions.
-    Proved(Vec<String>),
-    /// Why not.
-    Unproved(String),
-}
-
 /// Adds to `exploration` what the solver's models show in the simulator.
-pub fn settle(kernel: &Kernel, facts: &[LaunchFacts], exploration: &mut Exploration, options: &Options) -> Verdict {
+pub fn attempt(
+    kernel: &Kernel,
+    facts: &[LaunchFacts],
+    exploration: &mut Exploration,
+    options: &Options,
+) -> ProofStatus {
     if let Some(reason) = &exploration.incomplete {
-        return Verdict::Unproved(reason.to_string());
+        return ProofStatus::Unproved(NotProved::Incomplete(reason.clone()));
     }
     let (axes, shapes) = (Guessed::axes(kernel, facts), Guessed::shapes(kernel, facts, exploration));
     reach_uncovered(kernel, facts, &shapes.as_ref().unwrap_or(&axes).facts, exploration, options);
     if exploration.errors().next().is_some() {
-        return Verdict::Unproved("the simulator found an error".to_owned());
+        return ProofStatus::Unproved(NotProved::HasError);
     }
     let prove =
         |facts: &[LaunchFacts]| cufix_prove::prove(kernel, facts, cufix_prove::Options { strict: options.strict });
     let verdict = match (prove(&axes.facts), shapes) {
-        (cufix_prove::Verdict::Proved(assumptions), _) => {
+        (Verdict::Proved(assumptions), _) => {
             // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
             let race = exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit);
-            let race = race.map(|race| format!("the simulator saw a race at line {}", race.places[0].line));
-            if let Some(why) = race.or_else(|| vacuity::why_empty(kernel, &axes.facts, exploration)) {
-                return Verdict::Unproved(why);
+            let race = race.map(|race| NotProved::RaceSeen { line: race.places[0].line });
+            if let Some(why) = race.or_else(|| vacuity::check(kernel, &axes.facts, exploration).map(NotProved::Vacuous))
+            {
+                return ProofStatus::Unproved(why);
             }
-            // The proof rests on none of them.
+            // The proof does not rest on the search's guesses.
             exploration.guesses.clear();
-            return Verdict::Proved(axes.assumptions.into_iter().chain(assumptions).collect());
+            let of_launch = axes.assumptions.into_iter().map(ProofAssumption::Launch);
+            return ProofStatus::Proved(
+                of_launch.chain(assumptions.into_iter().map(ProofAssumption::Prover)).collect(),
+            );
         }
-        // A guess is no premise, but the solver's models are worth more for the shape that was simulated.
+        // A guessed shape gives no proof, but counterexamples on it are the likeliest to be real bugs.
         (_, Some(shapes)) => prove(&shapes.facts),
         (verdict, None) => verdict,
     };
-    Verdict::Unproved(match verdict {
-        cufix_prove::Verdict::Proved(_) => GUESSED_SHAPE.to_owned(),
-        cufix_prove::Verdict::Unknown(reason) => reason,
-        cufix_prove::Verdict::Refuted(models) => {
-            try_models(kernel, facts, &models, exploration, options);
-            format!("not proved: {}", models[0].doubt)
+    ProofStatus::Unproved(match verdict {
+        Verdict::Proved(_) => NotProved::GuessedShape,
+        Verdict::Unknown(reason) => NotProved::Unknown(reason),
+        Verdict::Refuted(models) => {
+            replay(kernel, facts, &models, exploration, options);
+            NotProved::Refuted(models[0].doubt.clone())
         }
     })
 }
@@ -79,7 +80,7 @@ fn reach_uncovered(
         && tried.len() < MOST_TARGETS
     {
         tried.insert(target.block);
-        try_models(kernel, facts, cufix_prove::reach(kernel, guessed, target).as_slice(), exploration, options);
+        replay(kernel, facts, cufix_prove::reach(kernel, guessed, target).as_slice(), exploration, options);
     }
 }
 
@@ -91,22 +92,17 @@ pub fn input_of(model: &Model, facts: &[LaunchFacts], options: &Options) -> Opti
     Some(Input { facts: model.facts, values: model.values.clone(), launch, blocks, cut_at: None })
 }
 
-fn try_models(
-    kernel: &Kernel,
-    facts: &[LaunchFacts],
-    models: &[Model],
-    exploration: &mut Exploration,
-    options: &Options,
-) {
+fn replay(kernel: &Kernel, facts: &[LaunchFacts], models: &[Model], exploration: &mut Exploration, options: &Options) {
     let mut inputs: Vec<Input> = models.iter().filter_map(|model| input_of(model, facts, options)).collect();
     inputs.dedup();
     if inputs.is_empty() {
         return;
     }
+    tracing::debug!(launches = inputs.len(), "replaying the solver's inputs");
     let shown = cufix_detect::try_suggestions(kernel, facts, &inputs, &exploration.inputs, &options.search());
     let before = (exploration.uncovered.len(), exploration.errors().count());
     for finding in shown.findings {
-        let known = exploration.findings.iter().position(|known| same_places(&known.places, &finding.places));
+        let known = exploration.findings.iter().position(|known| same_locations(&known.places, &finding.places));
         match known {
             Some(at) if finding.rule.is_error() && !exploration.findings[at].rule.is_error() => {
                 exploration.findings[at] = finding
@@ -122,6 +118,6 @@ fn try_models(
     }
 }
 
-pub fn same_places(a: &[Place], b: &[Place]) -> bool {
+pub fn same_locations(a: &[Location], b: &[Location]) -> bool {
     a.iter().collect::<BTreeSet<_>>() == b.iter().collect()
 }

@@ -6,58 +6,65 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_detect::{Evidence, Exploration, Finding, Input, Reach, Rule, SearchOptions, search};
+use cufix_detect::{Distance, Evidence, Exploration, Finding, Input, Rule, SearchOptions, search};
 use cufix_frontend::Unit;
-use cufix_ir::{Kernel, LaunchFacts, Place};
+use cufix_ir::{Kernel, LaunchFacts, Location};
 
-use super::advice;
+use super::unfixable;
+use crate::analysis::{AnalysedUnit, KernelAnalysis};
 use crate::draft::Draft;
-use crate::{Analysed, Examined, FindingId, Verdict};
+use crate::patch::FindingId;
+use crate::reasons::{Advice, NotProved, ProofStatus};
 
 /// A function by its file and its first and last line.
 type Function = (Arc<Path>, u32, u32);
 
-pub struct Subject<'a> {
+pub struct AffectedKernel<'a> {
     pub unit: usize,
     /// `None` for a kernel that the run does not look at. It is never simulated, but must still reach new barriers.
     pub index: Option<usize>,
-    pub examined: Cow<'a, Examined>,
+    pub analysis: Cow<'a, KernelAnalysis>,
     /// How many findings the report has. Any after those came to light during the repair.
     reported: usize,
     /// Every input that has shown something.
     pub inputs: Vec<Input>,
-    /// The errors that are still to be mended, as indices into the findings.
-    pub targets: BTreeSet<usize>,
+    /// The errors that are still to be fixed, as indices into the findings.
+    pub pending: BTreeSet<usize>,
     /// For the errors that were given up, what to tell the user.
-    pub advice: BTreeMap<usize, String>,
+    pub advice: BTreeMap<usize, Advice>,
     /// Whether a barrier may stand behind a `return` that only some threads take.
     pub tolerates_exits: bool,
     functions: BTreeSet<Function>,
 }
 
-impl<'a> Subject<'a> {
-    fn new(units: &[Analysed], unit: usize, index: Option<usize>, examined: Cow<'a, Examined>) -> Subject<'a> {
-        let mut subject = Subject {
+impl<'a> AffectedKernel<'a> {
+    fn new(
+        units: &[AnalysedUnit],
+        unit: usize,
+        index: Option<usize>,
+        analysis: Cow<'a, KernelAnalysis>,
+    ) -> AffectedKernel<'a> {
+        let mut affected = AffectedKernel {
             unit,
             index,
-            reported: examined.exploration.findings.len(),
+            reported: analysis.exploration.findings.len(),
             inputs: Vec::new(),
-            targets: BTreeSet::new(),
+            pending: BTreeSet::new(),
             advice: BTreeMap::new(),
             tolerates_exits: false,
-            functions: functions(units[unit].unit, &examined.kernel),
-            examined,
+            functions: functions(units[unit].unit, &analysis.kernel),
+            analysis,
         };
-        let exploration = subject.examined.exploration.clone();
-        subject.keep(exploration.errors().map(|finding| &finding.witness).chain(&exploration.inputs));
-        subject
+        let exploration = affected.analysis.exploration.clone();
+        affected.keep(exploration.errors().map(|finding| &finding.witness).chain(&exploration.inputs));
+        affected
     }
 
     pub fn findings(&self) -> &[Finding] {
-        &self.examined.exploration.findings
+        &self.analysis.exploration.findings
     }
 
-    /// Keeps the inputs that are new, and gives them.
+    /// Keeps the inputs that are new, and returns those.
     fn keep<'i>(&mut self, inputs: impl Iterator<Item = &'i Input>) -> Vec<Input> {
         let before = self.inputs.len();
         for input in inputs {
@@ -70,58 +77,57 @@ impl<'a> Subject<'a> {
 
     /// Keeps the witnesses of errors in the patched kernel, and tells whether any is new. An error that the original
     /// shows on them too was missed by the first search, and is no fault of the patch.
-    pub fn learn(&mut self, patched: &Exploration, options: SearchOptions) -> bool {
+    pub fn add_witnesses(&mut self, patched: &Exploration, options: SearchOptions) -> bool {
         let inputs = self.keep(patched.errors().map(|finding| &finding.witness));
         if inputs.is_empty() {
             return false;
         }
         let options = SearchOptions { inputs, only_given: true, ..options };
-        for missed in search(&self.examined.kernel, &self.examined.facts, &options).errors() {
+        for missed in search(&self.analysis.kernel, &self.analysis.facts, &options).errors() {
             let is_same = |known: &Finding| {
                 known.rule == missed.rule && missed.places.iter().all(|place| known.places.contains(place))
             };
             if !self.findings().iter().any(is_same) {
                 let index = self.findings().len();
-                self.targets.extend((!self.targets.is_empty()).then_some(index));
-                self.examined.to_mut().exploration.findings.push(missed.clone());
+                self.pending.extend((!self.pending.is_empty()).then_some(index));
+                self.analysis.to_mut().exploration.findings.push(missed.clone());
             }
         }
-        self.give_up_hopeless();
+        self.give_up_unfixable();
         true
     }
 
-    /// Takes back the races across blocks that the patch has mended on the way, as a barrier ahead of a signal can.
-    pub fn reclaim(&mut self, patched: &Examined, draft: &Draft, options: SearchOptions) {
+    /// Counts as fixed the races across blocks that were given up and are gone anyway. A barrier ahead of a signal can
+    /// have that effect.
+    pub fn credit_side_effects(&mut self, patched: &KernelAnalysis, draft: &Draft, options: SearchOptions) {
         let is_across = |index: &usize| self.findings()[*index].is_across_blocks();
         let mut gone: BTreeSet<usize> = self.advice.keys().copied().filter(is_across).collect();
-        if gone.is_empty() || self.targets.is_empty() {
+        if gone.is_empty() || self.pending.is_empty() {
             return;
         }
         let inputs = gone.iter().map(|&index| self.findings()[index].witness.clone()).collect();
         let replayed = search(&patched.kernel, &patched.facts, &SearchOptions { inputs, only_given: true, ..options });
         for left in replayed.findings.iter().chain(&patched.exploration.findings) {
-            gone = &gone - &self.origins(draft, true, &left.places);
+            gone = &gone - &self.original_findings(draft, true, &left.places);
         }
         for index in gone.into_iter().filter(|_| replayed.incomplete.is_none()) {
             self.advice.remove(&index);
-            self.targets.insert(index);
+            self.pending.insert(index);
         }
     }
 
-    /// The advice for the store at this place, if several threads make it at once. To restructure round such a store
-    /// would only hide that.
-    pub fn advice_for_store(&self, draft: &Draft, place: &Place) -> Option<&String> {
+    /// The advice for the store at this location, if several threads make it at once. Restructuring around such a
+    /// store would only hide the race.
+    pub fn advice_for_store(&self, draft: &Draft, place: &Location) -> Option<&Advice> {
         let mut given_up = self.advice.iter().map(|(&index, advice)| (&self.findings()[index], advice));
         let is_there = |finding: &Finding| finding.places.iter().all(|old| draft.descends_from(place, old));
-        given_up
-            .find(|(finding, advice)| advice::is_about_one_store(advice) && is_there(finding))
-            .map(|(_, advice)| advice)
+        given_up.find(|(finding, advice)| advice.is_about_one_store() && is_there(finding)).map(|(_, advice)| advice)
     }
 
-    /// The findings of the original that a race or a divergence at these places of the draft may stand for.
-    pub fn origins(&self, draft: &Draft, is_race: bool, places: &[Place]) -> BTreeSet<usize> {
+    /// The findings of the original that a race or a divergence at these locations of the draft may stem from.
+    pub fn original_findings(&self, draft: &Draft, is_race: bool, places: &[Location]) -> BTreeSet<usize> {
         let descends = |new: usize, old: usize, finding: &Finding| {
-            let at = |places: &'_ [Place], index: usize| places.get(index).or(places.first()).cloned();
+            let at = |places: &'_ [Location], index: usize| places.get(index).or(places.first()).cloned();
             at(places, new).zip(at(&finding.places, old)).is_some_and(|(new, old)| draft.descends_from(&new, &old))
         };
         let matches = |finding: &Finding| match finding.rule {
@@ -134,30 +140,30 @@ impl<'a> Subject<'a> {
         (0..self.findings().len()).filter(|&index| matches(&self.findings()[index])).collect()
     }
 
-    /// Whether something with these origins is to be mended. What is new always is.
-    pub fn wants(&self, origins: &BTreeSet<usize>) -> bool {
-        !self.targets.is_empty() && (origins.is_empty() || !origins.is_disjoint(&self.targets))
+    /// Whether an error that stems from these findings is to be fixed. One that stems from none is new, and always is.
+    pub fn wants(&self, findings: &BTreeSet<usize>) -> bool {
+        !self.pending.is_empty() && (findings.is_empty() || !findings.is_disjoint(&self.pending))
     }
 
     pub fn id(&self, finding: usize) -> Option<FindingId> {
         Some(FindingId { unit: self.unit, kernel: self.index?, finding }).filter(|_| finding < self.reported)
     }
 
-    pub fn give_up(&mut self, findings: &BTreeSet<usize>, advice: &str) {
+    pub fn give_up(&mut self, findings: &BTreeSet<usize>, advice: &Advice) {
         for &finding in findings {
-            if self.targets.remove(&finding) {
-                self.advice.insert(finding, advice.to_owned());
+            if self.pending.remove(&finding) {
+                self.advice.insert(finding, advice.clone());
             }
         }
     }
 
-    /// Gives up what no barrier mends and takes no markers to recognise.
-    pub fn give_up_hopeless(&mut self) {
-        for target in self.targets.clone() {
+    /// Gives up the errors that no barrier fixes, as far as that shows without markers.
+    pub fn give_up_unfixable(&mut self) {
+        for target in self.pending.clone() {
             let advice = match &self.findings()[target].evidence {
-                Evidence::OutOfBounds(_) => Some(advice::OUT_OF_BOUNDS.to_owned()),
-                Evidence::Race(race) if race.reach == Reach::Grid => {
-                    advice::for_race(&self.examined.kernel, race, self.is_cooperative())
+                Evidence::OutOfBounds(_) => Some(Advice::OutOfBounds),
+                Evidence::Race(race) if race.reach == Distance::Grid => {
+                    unfixable::advice_for(&self.analysis.kernel, race, self.is_cooperative())
                 }
                 _ => None,
             };
@@ -167,20 +173,20 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Whether an error of the report is still to be mended.
+    /// Whether an error of the report is still to be fixed.
     pub fn is_pending(&self) -> bool {
-        self.targets.first().is_some_and(|&first| first < self.reported)
+        self.pending.first().is_some_and(|&first| first < self.reported)
     }
 
     pub fn is_cooperative(&self) -> bool {
-        self.examined.facts.iter().all(|facts| facts.cooperative)
+        self.analysis.facts.iter().all(|facts| facts.cooperative)
     }
 
     pub fn is_changed_by(&self, draft: &Draft) -> bool {
         self.functions.iter().any(|(path, first, last)| draft.touches(path, &(*first..=*last)))
     }
 
-    pub fn shares_code_with(&self, other: &Subject) -> bool {
+    pub fn shares_code_with(&self, other: &AffectedKernel) -> bool {
         !self.functions.is_disjoint(&other.functions)
     }
 
@@ -204,53 +210,54 @@ fn functions(unit: &Unit, kernel: &Kernel) -> BTreeSet<Function> {
     found
 }
 
-/// Sets of subjects whose patches lie in different files.
-pub fn groups<'a>(units: &[Analysed<'a>], ignored: &BTreeSet<FindingId>) -> Vec<Vec<Subject<'a>>> {
-    let targets_of = |unit: usize, kernel: usize| -> BTreeSet<usize> {
+/// Groups of kernels that can be repaired independently, because their patches lie in different files.
+pub fn groups<'a>(units: &[AnalysedUnit<'a>], ignored: &BTreeSet<FindingId>) -> Vec<Vec<AffectedKernel<'a>>> {
+    let errors_of = |unit: usize, kernel: usize| -> BTreeSet<usize> {
         let findings = units[unit].kernels[kernel].exploration.findings.iter().enumerate();
         let errors = findings.filter(|(_, finding)| finding.rule.is_error()).map(|(finding, _)| finding);
         errors.filter(|&finding| !ignored.contains(&FindingId { unit, kernel, finding })).collect()
     };
     let all = || (0..units.len()).flat_map(|unit| (0..units[unit].kernels.len()).map(move |kernel| (unit, kernel)));
-    let subject = |(unit, kernel): (usize, usize)| Subject {
-        targets: targets_of(unit, kernel),
-        ..Subject::new(units, unit, Some(kernel), Cow::Borrowed(&units[unit].kernels[kernel]))
+    let affected = |(unit, kernel): (usize, usize)| AffectedKernel {
+        pending: errors_of(unit, kernel),
+        ..AffectedKernel::new(units, unit, Some(kernel), Cow::Borrowed(&units[unit].kernels[kernel]))
     };
-    let (buggy, sound): (Vec<_>, Vec<_>) = all().partition(|&(unit, kernel)| !targets_of(unit, kernel).is_empty());
+    let (buggy, clean): (Vec<_>, Vec<_>) = all().partition(|&(unit, kernel)| !errors_of(unit, kernel).is_empty());
 
-    let mut groups: Vec<Vec<Subject>> = Vec::new();
-    for subject in buggy.into_iter().map(subject) {
-        let meets = |group: &Vec<Subject>| group.iter().any(|other| !other.paths().is_disjoint(&subject.paths()));
+    let mut groups: Vec<Vec<AffectedKernel>> = Vec::new();
+    for affected in buggy.into_iter().map(affected) {
+        let meets =
+            |group: &Vec<AffectedKernel>| group.iter().any(|other| !other.paths().is_disjoint(&affected.paths()));
         let (met, apart): (Vec<_>, Vec<_>) = groups.into_iter().partition(meets);
         groups = apart;
-        groups.push(met.into_iter().flatten().chain([subject]).collect());
+        groups.push(met.into_iter().flatten().chain([affected]).collect());
     }
     for group in &mut groups {
         let reads = |unit: usize| {
-            group.iter().flat_map(Subject::paths).any(|path| units[unit].unit.sources().contains_key(path))
+            group.iter().flat_map(AffectedKernel::paths).any(|path| units[unit].unit.sources().contains_key(path))
         };
         let near: Vec<usize> = (0..units.len()).filter(|&unit| reads(unit)).collect();
-        let has_helpers = group.iter().any(|subject| subject.functions.len() > 1);
-        let unseen = near.iter().filter(|_| has_helpers).flat_map(|&unit| unexamined(units, unit));
-        let others = sound.iter().copied().filter(|(unit, _)| near.contains(unit)).map(subject).chain(unseen);
-        let bystanders: Vec<Subject> =
+        let has_helpers = group.iter().any(|affected| affected.functions.len() > 1);
+        let left_out = near.iter().filter(|_| has_helpers).flat_map(|&unit| unanalysed(units, unit));
+        let others = clean.iter().copied().filter(|(unit, _)| near.contains(unit)).map(affected).chain(left_out);
+        let sharing_code: Vec<AffectedKernel> =
             others.filter(|other| group.iter().any(|own| own.shares_code_with(other))).collect();
-        group.extend(bystanders);
+        group.extend(sharing_code);
     }
     groups
 }
 
 /// The kernels of a unit that the run's filters left out.
-fn unexamined<'a>(units: &[Analysed], unit: usize) -> Vec<Subject<'a>> {
+fn unanalysed<'a>(units: &[AnalysedUnit], unit: usize) -> Vec<AffectedKernel<'a>> {
     let is_unseen = |symbol: &str, _: &str| units[unit].kernels.iter().all(|seen| seen.kernel.symbol != symbol);
-    let subject = |kernel: Kernel| {
-        let (facts, verdict) = (vec![LaunchFacts::unknown(&kernel)], Verdict::Unproved(String::new()));
-        Subject::new(
+    let affected = |kernel: Kernel| {
+        let (facts, proof) = (vec![LaunchFacts::unknown(&kernel)], ProofStatus::Unproved(NotProved::NotAttempted));
+        AffectedKernel::new(
             units,
             unit,
             None,
-            Cow::Owned(Examined { kernel, facts, exploration: Exploration::default(), verdict }),
+            Cow::Owned(KernelAnalysis { kernel, facts, exploration: Exploration::default(), proof }),
         )
     };
-    units[unit].unit.kernels(&is_unseen).unwrap_or_default().into_iter().map(subject).collect()
+    units[unit].unit.kernels(&is_unseen).unwrap_or_default().into_iter().map(affected).collect()
 }

@@ -1,12 +1,12 @@
-//! Holds the solver to what the search guessed about a launch, so that it reports no race on a shape that nobody meant.
+//! Adds guesses about the shape of a launch to its facts, so that the prover skips shapes that nobody meant.
 
 use cufix_detect::Exploration;
-use cufix_ir::{Compare, Dim3, Expr, Kernel, LaunchFacts, Op, Special, Ty, VarKind};
+use cufix_ir::{Assumption, Compare, Dim3, Expr, Kernel, LaunchFacts, Op, Origin, Special, Ty, VarKind};
 
-/// Launch facts with more conditions on the same variables, and those conditions in words.
+/// Launch facts with more conditions on the same variables, and the assumptions that these amount to.
 pub struct Guessed {
     pub facts: Vec<LaunchFacts>,
-    pub assumptions: Vec<String>,
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Guessed {
@@ -14,17 +14,17 @@ impl Guessed {
     pub fn axes(kernel: &Kernel, facts: &[LaunchFacts]) -> Guessed {
         let mut guessed = Guessed { facts: facts.to_vec(), assumptions: Vec::new() };
         for (index, own) in facts.iter().enumerate() {
-            for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
+            for axis in 0..3 {
                 let dimensions = [
-                    ("blockDim", &own.block, Special::ThreadIdx(axis)),
-                    ("gridDim", &own.grid, Special::BlockIdx(axis)),
+                    (Assumption::UnreadBlockAxis(axis), &own.block, Special::ThreadIdx(axis)),
+                    (Assumption::UnreadGridAxis(axis), &own.grid, Special::BlockIdx(axis)),
                 ];
-                for (name, extents, index_along) in dimensions {
-                    // A host that works out only some of the extents means them.
+                for (assumption, extents, index_along) in dimensions {
+                    // If host code fixes one extent, the others are deliberate too.
                     let is_open = own.place.is_none() || extents.iter().all(|it| is_free(own, it));
                     if is_open && is_free(own, &extents[axis]) && !kernel.any_op(|op| *op == Op::Special(index_along)) {
                         guessed.pin(index, &extents[axis], 1);
-                        guessed.assume(format!("{name}.{letter} = 1 (the kernel never reads that axis)"));
+                        guessed.assume(assumption);
                     }
                 }
             }
@@ -32,7 +32,8 @@ impl Guessed {
         guessed
     }
 
-    /// Also gives each block whose shape is a guess the first shape that the search kept. `None` if there is no such block.
+    /// As [`Guessed::axes`], and each block of unknown shape gets the first shape that the search kept. `None` if there
+    /// is no such block.
     pub fn shapes(kernel: &Kernel, facts: &[LaunchFacts], exploration: &Exploration) -> Option<Guessed> {
         let mut guessed = Guessed::axes(kernel, facts);
         let open: Vec<usize> = (0..facts.len()).filter(|&index| facts[index].block_is_guessed()).collect();
@@ -46,10 +47,10 @@ impl Guessed {
 
     fn pin(&mut self, index: usize, extent: &Expr, value: u32) {
         let condition = Expr::compare(Compare::Eq, Ty::I32, extent.clone(), Expr::Const(value.into()));
-        self.facts[index].guards.push((condition, "a guess".to_owned()));
+        self.facts[index].add_guard(condition, Origin::Guess);
     }
 
-    fn assume(&mut self, assumption: String) {
+    fn assume(&mut self, assumption: Assumption) {
         if !self.assumptions.contains(&assumption) {
             self.assumptions.push(assumption);
         }

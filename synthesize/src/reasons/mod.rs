@@ -1,0 +1,11 @@
+//! What the synthesizer says about its results, as data. Only the `Display` of each type makes text.
+
+mod advice;
+mod fix;
+mod idleness;
+mod proof;
+
+pub use self::advice::{Advice, Declined, DivergenceRisk, Regression};
+pub use self::fix::{Action, ActionKind, FixSummary};
+pub use self::idleness::{IdleCause, Idleness, RemovalAssumption};
+pub use self::proof::{NotProved, ProofAssumption, ProofStatus, Vacuity};

@@ -1,0 +1,338 @@
+//! The loop of a repair: decide on a step, take it, validate the patch, and give up what cannot be fixed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+
+use cufix_frontend::{CompileError, Compiler, Unit};
+use rayon::prelude::*;
+
+use super::actions::{self, AppliedAction};
+use super::affected::{self, AffectedKernel};
+use super::legality::{Convergence, Legality, SiteAnalysis};
+use super::placement::{Placement, Placer};
+use super::planner::{PlannedChange, Planner};
+use super::revision::Revision;
+use super::simulation::{Constraint, Insertions, MarkedKernel, Observations};
+use super::uncompiled::UncompiledCode;
+use super::unfixable::Refusal;
+use super::validation::{Failure, Validation, validate};
+use crate::analysis::{AnalysedUnit, KernelAnalysis};
+use crate::draft::Draft;
+use crate::options::Options;
+use crate::patch::{Confidence, FindingId, Resolution};
+use crate::reasons::{Advice, Declined, FixSummary, ProofStatus, Regression};
+
+/// The most restructuring steps for one patch.
+const MAX_STEPS: usize = 12;
+/// How often validation may send new witnesses back.
+const MAX_REFINEMENTS: usize = 8;
+
+#[derive(Default)]
+pub struct Repair {
+    pub draft: Draft,
+    pub resolutions: BTreeMap<FindingId, Resolution>,
+    /// Some of the units, compiled with the patch.
+    pub units: BTreeMap<usize, Unit>,
+    /// The kernels whose code the patch changes, by unit and index.
+    pub kernels: BTreeMap<(usize, usize), KernelAnalysis>,
+}
+
+pub fn repair(compiler: &Compiler, units: &[AnalysedUnit], ignored: &BTreeSet<FindingId>, options: &Options) -> Repair {
+    let span = tracing::info_span!("repair").entered();
+    let parent = span.id();
+    let repair_group = |kernels: Vec<AffectedKernel>| {
+        let _span = tracing::info_span!(parent: parent.clone(), "group", kernels = kernels.len()).entered();
+        Driver { compiler, units, options, kernels }.run()
+    };
+    let parts: Vec<Repair> = affected::groups(units, ignored).into_par_iter().map(repair_group).collect();
+    parts.into_iter().fold(Repair::default(), |mut all, part| {
+        all.draft.absorb(part.draft);
+        all.resolutions.extend(part.resolutions);
+        all.units.extend(part.units);
+        all.kernels.extend(part.kernels);
+        all
+    })
+}
+
+/// What one iteration decides.
+enum Decision {
+    Insert(Insertions, BTreeSet<Constraint>),
+    Restructure(Vec<PlannedChange>),
+    GiveUp(Vec<Refusal>),
+    /// Let barriers stand behind the early returns of these kernels.
+    KeepExits(BTreeSet<usize>),
+}
+
+struct Driver<'a> {
+    compiler: &'a Compiler,
+    units: &'a [AnalysedUnit<'a>],
+    options: &'a Options,
+    kernels: Vec<AffectedKernel<'a>>,
+}
+
+impl Driver<'_> {
+    fn run(mut self) -> Repair {
+        for affected in &mut self.kernels {
+            affected.give_up_unfixable();
+        }
+        // A bug in cufix in one file should not cost the other files their patches.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.fix_errors()));
+        let outcome = outcome.map_err(|_| self.give_up_all(Declined::InternalError));
+        let mut repair = outcome.ok().flatten().unwrap_or_default();
+        for affected in &self.kernels {
+            let advice = affected.advice.iter().filter_map(|(&finding, advice)| Some((affected.id(finding)?, advice)));
+            repair.resolutions.extend(advice.map(|(id, advice)| (id, Resolution::Suggestion(advice.clone()))));
+        }
+        repair
+    }
+
+    fn has_pending_errors(&self) -> bool {
+        self.kernels.iter().any(AffectedKernel::is_pending)
+    }
+
+    /// Every iteration restructures, adds a witness or gives an error up, and each of those is bounded.
+    fn fix_errors(&mut self) -> Option<Repair> {
+        let first = self.has_pending_errors().then(|| self.revision(Draft::default(), Vec::new()))?;
+        let first =
+            Rc::new(first.map_err(|error| self.give_up_all(Declined::MarkersDidNotCompile(error.to_string()))).ok()?);
+        let (mut revision, mut steps, mut refinements) = (first.clone(), 0, 0);
+        while self.has_pending_errors() {
+            let refusals = match self.decide(&revision) {
+                Decision::GiveUp(refusals) => refusals,
+                Decision::KeepExits(kernels) => {
+                    kernels.into_iter().for_each(|id| self.kernels[id].tolerates_exits = true);
+                    (revision, steps) = (first.clone(), 0);
+                    continue;
+                }
+                Decision::Restructure(changes) if steps == MAX_STEPS => self.blame(&changes, &Declined::TooManySteps),
+                Decision::Restructure(changes) => match self.restructured(&revision, &changes) {
+                    Ok(next) => {
+                        (revision, steps) = (Rc::new(next), steps + 1);
+                        continue;
+                    }
+                    Err(refusals) => refusals,
+                },
+                Decision::Insert(insertions, constraints) => {
+                    let (draft, history) = with_barriers(&revision, &insertions, &constraints);
+                    match validate(self.compiler, self.units, &self.kernels, &draft, self.options) {
+                        Ok(validation) if validation.failures.is_empty() => {
+                            return Some(self.finish(draft, &history, validation));
+                        }
+                        Ok(validation) if refinements < MAX_REFINEMENTS && self.add_witnesses(&validation) => {
+                            refinements += 1;
+                            continue;
+                        }
+                        Ok(validation) if self.keep_exits_for(&validation) => {
+                            (revision, steps) = (first.clone(), 0);
+                            continue;
+                        }
+                        Ok(validation) => self.refusals_for(validation),
+                        Err(error) => {
+                            self.give_up_all(Declined::PatchDidNotCompile(error.to_string()));
+                            return None;
+                        }
+                    }
+                }
+            };
+            self.give_up(&refusals);
+            let is_wanted = |applied: &AppliedAction| {
+                applied.serves.iter().any(|(id, finding)| self.kernels[*id].pending.contains(finding))
+            };
+            if !revision.history.iter().all(is_wanted) {
+                (revision, steps) = (first.clone(), 0);
+            }
+        }
+        None
+    }
+
+    fn revision(&self, draft: Draft, history: Vec<AppliedAction>) -> Result<Revision, CompileError> {
+        Revision::new(self.compiler, self.units, &self.kernels, draft, history)
+    }
+
+    fn decide(&self, revision: &Revision) -> Decision {
+        let (draft, strict) = (&revision.draft, self.options.strict);
+        let marked_kernels = self.kernels.iter().zip(&revision.kernels).enumerate();
+        let marked_kernels: Vec<MarkedKernel> = marked_kernels
+            .map(|(id, (affected, kernel))| MarkedKernel { id, affected, kernel, draft, strict })
+            .collect();
+        let observations: Vec<Observations> =
+            marked_kernels.par_iter().map(|marked| marked.simulate(&Insertions::new())).collect();
+        let unfixable = observations.iter().flat_map(|observed| observed.unfixable.clone());
+        let unfixable: Vec<Refusal> = unfixable.collect();
+        if !unfixable.is_empty() {
+            return Decision::GiveUp(unfixable);
+        }
+
+        let clang = revision.semantics(self.compiler, self.units);
+        let uncompiled = UncompiledCode::new(self.compiler, self.units, revision, &clang, strict);
+        let analyses = marked_kernels.into_iter().zip(observations).map(|(marked, it)| SiteAnalysis::new(marked, it));
+        let legality = Legality::new(analyses.collect(), &uncompiled);
+        let weakest = if self.options.unsafe_fixes { Convergence::Unproved } else { Convergence::AmongRemaining };
+        let placer = Placer { legality: &legality, sites: &revision.sites, weakest };
+        let mut planner = Planner::run(&placer, &revision.sources, &clang, |planner| {
+            for analysed in &legality.kernels {
+                analysed.observed.divergences.iter().for_each(|(findings, it)| planner.lift(analysed, findings, it));
+            }
+        });
+        if planner.changes.is_empty() && planner.refusals.is_empty() {
+            match placer.solve() {
+                Placement::Found(insertions, constraints) => return Decision::Insert(insertions, constraints),
+                Placement::Refused(refusals) => return Decision::GiveUp(refusals),
+                Placement::Stuck(constraints) => {
+                    planner = Planner::run(&placer, &revision.sources, &clang, |it| it.open_gaps(&constraints))
+                }
+            }
+        }
+        match planner {
+            Planner { keep_exits, .. } if !keep_exits.is_empty() => Decision::KeepExits(keep_exits),
+            Planner { changes, refusals, .. } if refusals.is_empty() && !changes.is_empty() => {
+                Decision::Restructure(changes)
+            }
+            Planner { refusals, .. } => Decision::GiveUp(refusals),
+        }
+    }
+
+    /// If the changes do not compile or resolve a call otherwise, those that fail on their own are to blame.
+    fn restructured(&self, revision: &Revision, changes: &[PlannedChange]) -> Result<Revision, Vec<Refusal>> {
+        let with = |changes: &[PlannedChange]| {
+            let _span = tracing::info_span!("restructure", changes = changes.len()).entered();
+            let draft = revision.draft.edited(changes.iter().map(|it| (&*it.source, it.change.edit.clone())));
+            let new = changes.iter().map(|it| AppliedAction {
+                action: actions::restructuring(&revision.draft, &it.source, &it.change),
+                serves: it.serves.clone(),
+            });
+            let history = revision.history.iter().cloned().chain(new);
+            let failed = |_| Declined::RestructuringDidNotCompile;
+            let next = self.revision(draft, history.collect()).map_err(failed)?;
+            match next.lost_call(self.units).map_err(failed)? {
+                Some(callee) => Err(Declined::CalleeChanged(callee)),
+                None => Ok(next),
+            }
+        };
+        with(changes).map_err(|why| {
+            let failing =
+                changes.chunks(1).filter(|_| changes.len() > 1).filter_map(|one| Some((one, with(one).err()?)));
+            let refusals: Vec<Refusal> = failing.flat_map(|(one, why)| self.blame(one, &why)).collect();
+            if refusals.is_empty() { self.blame(changes, &why) } else { refusals }
+        })
+    }
+
+    fn blame(&self, changes: &[PlannedChange], why: &Declined) -> Vec<Refusal> {
+        let served = changes.iter().flat_map(|change| &change.serves);
+        served
+            .map(|&(kernel, finding)| Refusal {
+                kernel,
+                findings: [finding].into(),
+                advice: Advice::Declined(why.clone()),
+            })
+            .collect()
+    }
+
+    /// Tells whether any witness is new.
+    fn add_witnesses(&mut self, validation: &Validation) -> bool {
+        let failed: BTreeSet<usize> = validation.failures.iter().map(|failure| failure.kernel).collect();
+        failed
+            .into_iter()
+            .filter(|&id| self.kernels[id].add_witnesses(&validation.kernels[&id].exploration, self.options.search()))
+            .count()
+            > 0
+    }
+
+    /// Lets threads `return` ahead of a barrier wherever a guard in its place would deadlock a warp. Tells whether that
+    /// is new for any kernel.
+    fn keep_exits_for(&mut self, validation: &Validation) -> bool {
+        let failures = validation
+            .failures
+            .iter()
+            .filter(|failure| matches!(failure.why, Regression::WarpDeadlock { .. }) && !self.options.strict);
+        failures.filter(|failure| !std::mem::replace(&mut self.kernels[failure.kernel].tolerates_exits, true)).count()
+            > 0
+    }
+
+    /// A failure in a kernel with no error of its own is blamed on the kernels that share code with it.
+    fn refusals_for(&self, validation: Validation) -> Vec<Refusal> {
+        let mut refusals = Vec::new();
+        for Failure { kernel, findings, why } in validation.failures {
+            let (advice, failed) = (Advice::FailedValidation(why), &self.kernels[kernel]);
+            if failed.pending.is_empty() {
+                let near = (0..self.kernels.len()).filter(|&id| self.kernels[id].shares_code_with(failed));
+                refusals.extend(near.map(|kernel| Refusal {
+                    kernel,
+                    findings: BTreeSet::new(),
+                    advice: advice.clone(),
+                }));
+            } else {
+                refusals.push(Refusal { kernel, findings, advice });
+            }
+        }
+        refusals
+    }
+
+    /// Always gives up at least one error.
+    fn give_up(&mut self, refusals: &[Refusal]) {
+        let before: Vec<BTreeSet<usize>> = self.kernels.iter().map(|kernel| kernel.pending.clone()).collect();
+        for Refusal { kernel, findings, advice } in refusals {
+            tracing::debug!(kernel = self.kernels[*kernel].analysis.kernel.name, %advice, "giving up");
+            let known = !findings.is_disjoint(&before[*kernel]);
+            self.kernels[*kernel].give_up(if known { findings } else { &before[*kernel] }, advice);
+        }
+        if self.kernels.iter().zip(&before).all(|(affected, before)| affected.pending == *before) {
+            self.give_up_all(Declined::NoProgress);
+        }
+    }
+
+    fn give_up_all(&mut self, why: Declined) {
+        for affected in &mut self.kernels {
+            affected.give_up(&affected.pending.clone(), &Advice::Declined(why.clone()));
+        }
+    }
+
+    fn finish(&mut self, draft: Draft, history: &[AppliedAction], validation: Validation) -> Repair {
+        let mut repair = Repair { draft, units: validation.units, ..Repair::default() };
+        for (id, analysis) in validation.kernels {
+            let affected = &mut self.kernels[id];
+            affected.credit_side_effects(&analysis, &repair.draft, self.options.search());
+            let evidence =
+                if matches!(analysis.proof, ProofStatus::Proved(_)) { Confidence::Proved } else { Confidence::Tested };
+            for finding in std::mem::take(&mut affected.pending) {
+                let serving = |test: &dyn Fn(&(usize, usize)) -> bool| {
+                    Some(history.iter().filter(|applied| applied.serves.iter().any(test)).collect::<Vec<_>>())
+                        .filter(|own| !own.is_empty())
+                };
+                let own = serving(&|&served| served == (id, finding)).or_else(|| serving(&|served| served.0 == id));
+                let home = &affected.findings()[finding].places.first().unwrap_or(&analysis.kernel.place).path;
+                let own = own.unwrap_or_else(|| history.iter().collect());
+                let summary = FixSummary::new(own.into_iter().map(|it| it.action.clone()).collect(), home);
+                repair.resolutions.extend(affected.id(finding).map(|id| (id, Resolution::Fix { summary, evidence })));
+            }
+            repair.kernels.extend(affected.index.map(|index| ((affected.unit, index), analysis)));
+        }
+        self.give_up_all(Declined::NotReproduced);
+        repair
+    }
+}
+
+/// The revision's text with the chosen barriers, and all that was done to get it.
+fn with_barriers(
+    revision: &Revision,
+    insertions: &Insertions,
+    constraints: &BTreeSet<Constraint>,
+) -> (Draft, Vec<AppliedAction>) {
+    let (mut history, mut edits) = (revision.history.clone(), Vec::new());
+    for source in revision.sources.values() {
+        let mut statements = Vec::new();
+        for (id, &barrier) in insertions.iter().filter(|(id, _)| revision.sites[id.0 as usize].0.path == source.path) {
+            let site = &revision.sites[id.0 as usize].1;
+            let statement = source.spelling(barrier, site.offset);
+            let met = constraints.iter().filter(|constraint| constraint.sites.contains(id));
+            let serves =
+                met.flat_map(|constraint| constraint.findings.iter().map(|&finding| (constraint.kernel, finding)));
+            let action = actions::insertion(&revision.draft, source, site, &statement);
+            history.push(AppliedAction { action, serves: serves.collect() });
+            statements.push((site, statement));
+        }
+        edits.extend(source.insert_statements(&statements).into_iter().map(|edit| (&**source, edit)));
+    }
+    (revision.draft.edited(edits), history)
+}

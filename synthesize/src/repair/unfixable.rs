@@ -1,0 +1,52 @@
+//! Recognises the races that no barrier fixes.
+
+use std::collections::BTreeSet;
+
+use cufix_detect::{AccessKind, Distance, Race};
+use cufix_ir::{Kernel, Op, Scope, Strength};
+
+use crate::reasons::Advice;
+
+/// Errors of one kernel that are to be given up.
+#[derive(Clone)]
+pub struct Refusal {
+    pub kernel: usize,
+    /// Indices into its findings. If none of them is pending, all its errors are meant.
+    pub findings: BTreeSet<usize>,
+    pub advice: Advice,
+}
+
+/// Advice if no barrier can fix the race.
+pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<Advice> {
+    let accesses = [race.first, race.second];
+    let is_narrow = |op: &Op| matches!(op.strength(), Strength::Atomic(Scope::Block, _));
+    let one_statement = kernel.location_of(race.first.inst).line == kernel.location_of(race.second.inst).line;
+    let one_write = race.first.inst == race.second.inst;
+    let has_no_gap = race.separations.iter().any(|separation| separation.sites.is_empty());
+    Some(if race.reach == Distance::Grid && accesses.iter().any(|access| is_narrow(&kernel.inst(access.inst).op)) {
+        Advice::AtomicScopeTooNarrow
+    } else if one_write && (has_no_gap || race.reach == Distance::Grid) {
+        for_one_write(kernel, race)
+    } else if race.reach != Distance::Grid || is_cooperative {
+        return None;
+    } else if one_statement && accesses.iter().any(|access| access.kind == AccessKind::Read) {
+        Advice::UpdateAcrossBlocks
+    } else if kernel.any_op(|op| matches!(op, Op::Atomic(..)) || op.strength() != Strength::Plain) {
+        Advice::FenceOrSecondKernel
+    } else {
+        Advice::SecondKernel
+    })
+}
+
+fn for_one_write(kernel: &Kernel, race: &Race) -> Advice {
+    let write = race.first.inst;
+    let address = kernel.inst(write).args.first();
+    let earlier = &kernel.block(write.block).insts[..write.index as usize];
+    if earlier.iter().any(|inst| matches!(inst.op, Op::Load(..)) && inst.args.first() == address) {
+        Advice::LostUpdate
+    } else if race.reach == Distance::Grid {
+        Advice::SameStoreByBlocks
+    } else {
+        Advice::SameStoreByThreads
+    }
+}
