@@ -103,13 +103,14 @@ pub fn find_cuda(options: &ToolchainOptions) -> Result<Option<CudaHeaders>, Tool
     }
     let above_nvcc = |nvcc: PathBuf| Some(nvcc.parent()?.parent()?.to_owned());
     let nvcc = which::which("nvcc").ok();
-    let places = [
+    let candidates = [
         (options.cuda_path.clone(), "--cuda-path"),
         (std::env::var_os("CUDA_HOME").map(PathBuf::from), "CUDA_HOME"),
         (nvcc.and_then(|nvcc| nvcc.canonicalize().ok()).and_then(above_nvcc), "nvcc on the path"),
     ];
-    let named =
-        places.into_iter().filter_map(|(root, origin)| Some(CudaHeaders { root: root?.canonicalize().ok()?, origin }));
+    let named = candidates
+        .into_iter()
+        .filter_map(|(root, origin)| Some(CudaHeaders { root: root?.canonicalize().ok()?, origin }));
     Ok(named.chain([fetched(&cache_folder())]).find(|headers| is_toolkit(&headers.root)))
 }
 

@@ -81,8 +81,8 @@ pub fn fetch(headers: Headers, cache: &Path, offline: bool, announce: fn(&str)) 
         let status = process::run_within(python.stderr(fs::File::create(&log).map_err(in_cache)?), Duration::MAX);
         let status = status.map_err(|error| ToolchainError::Fetch(what, format!("python3: {error}")))?;
         if !status.is_some_and(|status| status.success()) {
-            let said = fs::read(log).map_err(in_cache)?;
-            return Err(ToolchainError::Fetch(what, String::from_utf8_lossy(&said).trim().to_owned()));
+            let stderr = fs::read(log).map_err(in_cache)?;
+            return Err(ToolchainError::Fetch(what, String::from_utf8_lossy(&stderr).trim().to_owned()));
         }
     }
     // clang takes a folder for a toolkit only if it has these.

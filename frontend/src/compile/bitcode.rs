@@ -34,7 +34,7 @@ impl Invocation<'_> {
             let mut command = self.command(&flags, overlay, &text.absent)?;
             command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
             let answer = self.run(command, &plain(self.path), text.budget)?;
-            let blames_prelude = answer.as_ref().is_err_and(|said| said.contains(&*header.to_string_lossy()));
+            let blames_prelude = answer.as_ref().is_err_and(|stderr| stderr.contains(&*header.to_string_lossy()));
             Ok((answer, blames_prelude))
         };
         let (mut answer, mut blames_prelude) = attempt()?;
@@ -44,8 +44,8 @@ impl Invocation<'_> {
         }
         match (cache, &answer) {
             (Some(cache), Ok(bitcode)) => cache.put(key, &[&[0], &bitcode[..]].concat()),
-            (_, Err(said)) if blames_prelude || !diagnostics::blames_source(said) => self.note_mishap(),
-            (Some(cache), Err(said)) => cache.put(key, &[&[1], said.as_bytes()].concat()),
+            (_, Err(stderr)) if blames_prelude || !diagnostics::blames_source(stderr) => self.note_transient_failure(),
+            (Some(cache), Err(stderr)) => cache.put(key, &[&[1], stderr.as_bytes()].concat()),
             (None, _) => {}
         }
         self.last_answer.replace(Some((key, answer.clone())));

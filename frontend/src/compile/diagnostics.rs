@@ -107,7 +107,7 @@ pub fn summary(diagnostics: &str) -> String {
     errors(diagnostics).first().map_or_else(|| diagnostics.trim().to_owned(), ToString::to_string)
 }
 
-/// Whether the text is at fault, and not the machine: an error about a full disk, say, has no place.
+/// Whether the text is at fault, and not the machine: an error about a full disk, say, has no location.
 pub fn blames_source(diagnostics: &str) -> bool {
     let errors = errors(diagnostics);
     !errors.is_empty() && errors.iter().all(|error| !error.places.is_empty())

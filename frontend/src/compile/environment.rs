@@ -52,7 +52,7 @@ pub struct Environment {
     pub support: PathBuf,
     pub cache: Option<Cache>,
     /// The parts of preludes whose checksums this run has verified.
-    pub sound_preludes: Mutex<BTreeMap<PathBuf, Inputs>>,
+    pub verified_preludes: Mutex<BTreeMap<PathBuf, Inputs>>,
     pub had_mishap: AtomicBool,
 }
 
@@ -65,7 +65,7 @@ impl Environment {
             toolchain,
             support,
             cache,
-            sound_preludes: Mutex::default(),
+            verified_preludes: Mutex::default(),
             had_mishap: AtomicBool::default(),
         })
     }

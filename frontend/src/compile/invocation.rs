@@ -186,14 +186,14 @@ impl<'a> Invocation<'a> {
         }
         match status.and_then(|status| status.code()) {
             Some(0) => return Ok(Ok(fs::read(output)?)),
-            Some(1) => return Ok(Err(self.said()?)),
-            _ => self.note_mishap(),
+            Some(1) => return Ok(Err(self.stderr()?)),
+            _ => self.note_transient_failure(),
         }
         let status = status.ok_or(CompileError::TimedOut(budget.wait.as_secs()))?;
         let is_killed = status.signal() == Some(rustix::process::Signal::KILL.as_raw());
         if is_killed && start.elapsed().as_secs() + 1 >= budget.processor_seconds {
             Err(CompileError::TooCostly(budget.spent()))
-        } else if is_killed || diagnostics::lacked_memory(&self.said()?) {
+        } else if is_killed || diagnostics::lacked_memory(&self.stderr()?) {
             Err(CompileError::TooCostly("clang ran out of memory".to_owned()))
         } else {
             Ok(Err(format!("clang: error: clang stopped with {status}")))
@@ -201,11 +201,11 @@ impl<'a> Invocation<'a> {
     }
 
     /// The standard error of the last run.
-    pub fn said(&self) -> io::Result<String> {
+    pub fn stderr(&self) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&fs::read(self.scratch().join("diagnostics"))?).into_owned())
     }
 
-    pub fn note_mishap(&self) {
+    pub fn note_transient_failure(&self) {
         self.environment.had_mishap.store(true, Ordering::Relaxed);
     }
 }

@@ -66,8 +66,8 @@ impl Lookups {
 }
 
 /// The folders in what `-v` makes clang say, those that do not exist too.
-pub(super) fn search_path(said: &str) -> impl Iterator<Item = PathBuf> {
-    said.lines().filter_map(|line| {
+pub(super) fn search_path(stderr: &str) -> impl Iterator<Item = PathBuf> {
+    stderr.lines().filter_map(|line| {
         let absent = line.strip_prefix("ignoring nonexistent directory \"").and_then(|rest| rest.strip_suffix('"'));
         absent.or_else(|| line.strip_prefix(' ')).map(PathBuf::from)
     })

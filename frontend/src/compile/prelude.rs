@@ -42,7 +42,8 @@ impl<'a> Prelude<'a> {
 
     /// The flags that give the preprocessor the prelude's macros alone, which is all that it needs.
     ///
-    /// The include guards are among them. A header that says `#pragma once` has none, and gets an empty namesake.
+    /// The include guards are among them. A header that says `#pragma once` has none, and gets an empty file of its
+    /// name.
     pub fn for_preprocessing(&self) -> Result<Vec<OsString>, CompileError> {
         let (macros, empty) = (self.folder.join(MACROS), self.folder.join("empty"));
         self.build_once(&macros, |mut command, input| {
@@ -85,13 +86,24 @@ impl<'a> Prelude<'a> {
     /// For when clang turns it down.
     pub fn discard(&self) {
         for product in [PRECOMPILED, MACROS].map(|name| self.folder.join(name)) {
-            self.invocation.environment.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).remove(&product);
-            _ = fs::remove_file(seal_of(&product));
+            self.invocation
+                .environment
+                .verified_preludes
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .remove(&product);
+            _ = fs::remove_file(checksum_file(&product));
         }
     }
 
     fn checked(&self, product: &Path) -> Option<Inputs> {
-        self.invocation.environment.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner).get(product).cloned()
+        self.invocation
+            .environment
+            .verified_preludes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(product)
+            .cloned()
     }
 
     fn read_inputs(&self) -> io::Result<Inputs> {
@@ -100,8 +112,8 @@ impl<'a> Prelude<'a> {
         Ok(Inputs { stamp: digest(&Vec::from_iter(stamps)), files })
     }
 
-    /// clang crashes on some damage and overlooks other, so each product has a seal: a digest of it and its inputs.
-    fn seal(&self, product: &Path) -> io::Result<([u8; 16], Inputs)> {
+    /// clang crashes on some damage and overlooks other, so each product has a checksum: a digest of it and its inputs.
+    fn checksum(&self, product: &Path) -> io::Result<([u8; 16], Inputs)> {
         let (inputs, mut hasher) = (self.read_inputs()?, Xxh3::new());
         let mut reader = io::BufReader::with_capacity(1 << 18, fs::File::open(product)?);
         while let piece @ [_, ..] = reader.fill_buf()? {
@@ -126,19 +138,19 @@ impl<'a> Prelude<'a> {
         }
         let input = self.folder.join("prelude.cu");
         restore(&input, format!("#include <{COMPAT_NAME}>\n{}", self.invocation.extras.text()).as_bytes())?;
-        let inputs = match (self.seal(product), fs::read(seal_of(product))) {
-            (Ok((seal, inputs)), Ok(stored)) if stored == seal => inputs,
+        let inputs = match (self.checksum(product), fs::read(checksum_file(product))) {
+            (Ok((checksum, inputs)), Ok(stored)) if stored == checksum => inputs,
             _ => {
                 _ = fs::remove_dir_all(product);
                 let mut command = self.invocation.clang();
                 command.current_dir(&self.folder);
                 write_whole(product, &build(command, &input)?)?;
-                let (seal, inputs) = self.seal(product)?;
-                write_whole(&seal_of(product), &seal)?;
+                let (checksum, inputs) = self.checksum(product)?;
+                write_whole(&checksum_file(product), &checksum)?;
                 inputs
             }
         };
-        let mut sound = self.invocation.environment.sound_preludes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sound = self.invocation.environment.verified_preludes.lock().unwrap_or_else(PoisonError::into_inner);
         sound.insert(product.to_owned(), inputs);
         Ok(())
     }
@@ -150,7 +162,7 @@ impl<'a> Prelude<'a> {
     }
 }
 
-fn seal_of(product: &Path) -> PathBuf {
+fn checksum_file(product: &Path) -> PathBuf {
     product.with_extension("seal")
 }
 

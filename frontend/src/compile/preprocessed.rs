@@ -64,7 +64,7 @@ impl Invocation<'_> {
         command.args(Invocation::listing_dependencies(&listing));
         Ok(match self.run(command, &plain(self.path), Budget::for_preprocessing())? {
             Ok(text) => {
-                let folders = lookups::search_path(&self.said()?).collect();
+                let folders = lookups::search_path(&self.stderr()?).collect();
                 Ok(Preprocessing { text, listing: std::fs::read(listing)?, folders })
             }
             Err(diagnostics) => Err(diagnostics),
@@ -80,7 +80,7 @@ struct Output {
     heads: Heads,
     included: BTreeSet<PathBuf>,
     library_bytes: usize,
-    /// The length and place of the longest line.
+    /// The length and location of the longest line.
     longest: Option<(usize, Arc<Path>, u32)>,
     /// A file that a `#line` gives another name.
     renamed: Option<Arc<Path>>,

@@ -2,7 +2,7 @@
 //!
 //! clang gives no code for a file with an error. So names from absent libraries are declared as opaque
 //! host values, and what still fails is replaced by a marker that makes its kernel incomplete. The
-//! launches and instantiations round it stay. Lines never move.
+//! launches and instantiations around it stay. Lines never move.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -20,7 +20,7 @@ use super::source_map::SourceMap;
 use super::stand_ins::{self, Role};
 use crate::error::CompileError;
 
-const MAX_ROUNDS: usize = 16;
+const MAX_ATTEMPTS: usize = 16;
 
 static UNDECLARED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(unknown type name|use of undeclared identifier) '?(\w+)'?$").expect("a fixed pattern")
@@ -59,7 +59,7 @@ impl Compiled {
     }
 }
 
-/// `earlier` is the same file before a small change: its stand-ins save rounds.
+/// `earlier` is the same file before a small change: its stand-ins save attempts.
 pub fn compile(
     invocation: &Invocation,
     text: &Preprocessed,
@@ -70,7 +70,7 @@ pub fn compile(
     state.stubs = earlier.map(|earlier| earlier.stubs.clone()).unwrap_or_default();
     let mut first_error = None;
     let mut undeclared = BTreeMap::new();
-    for _ in 0..MAX_ROUNDS {
+    for _ in 0..MAX_ATTEMPTS {
         let errors = match run(invocation, text, &state.edits, &state)? {
             Ok(bitcode) => return Ok(Recovered { bitcode, ..state }),
             Err(diagnostics) => diagnostics::errors(&diagnostics),
@@ -144,7 +144,7 @@ fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
     [(invocation.path.clone(), uses.map(|line| Edit::insert(end, line)).collect())].into()
 }
 
-/// Each error with its first place in the user's own code, as an offset in the unedited text.
+/// Each error with its first location in the user's own code, as an offset in the unedited text.
 fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
     let mut edited: BTreeMap<&Arc<Path>, _> = BTreeMap::new();
     let located = errors.iter().filter_map(|error| {
@@ -193,7 +193,7 @@ impl Recovered {
         self.stubs.len() > before
     }
 
-    /// Takes out the smallest piece round each error that is not already out. False if there is none.
+    /// Takes out the smallest piece around each error that is not already out. False if there is none.
     fn leave_out(
         &mut self,
         errors: &[(&Error, &Source, usize)],

@@ -1,4 +1,4 @@
-//! Takes `#line` out of what clang reads. Findings and patches need the places in the file itself.
+//! Takes `#line` out of what clang reads. Findings and patches need the locations in the file itself.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

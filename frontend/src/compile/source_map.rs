@@ -1,4 +1,4 @@
-//! From the places that clang saw, in text with markers and stand-ins, to the user's own text.
+//! From the locations that clang saw, in text with markers and stand-ins, to the user's own text.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -31,7 +31,7 @@ impl<'a> SourceMap<'a> {
         SourceMap { text, edited: edited.collect(), paths: RefCell::default() }
     }
 
-    /// The place, and whether it is in the user's own code.
+    /// The location, and whether it is in the user's own code.
     pub fn place(&self, file: &str, line: u32, column: u32) -> (Location, bool) {
         let path = self
             .paths
@@ -47,7 +47,7 @@ impl<'a> SourceMap<'a> {
         }
     }
 
-    /// Whether a jump at this place comes from a `return` statement.
+    /// Whether a jump at this location comes from a `return` statement.
     pub fn is_return(&self, place: &Location) -> bool {
         let spelt = self.text.sources.get(&place.path).is_some_and(|source| {
             let rest = source.text.bytes[source.offset_of(place)..].strip_prefix(b"return");

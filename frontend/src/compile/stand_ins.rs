@@ -6,7 +6,7 @@ pub fn headers() -> impl Iterator<Item = (&'static str, String)> {
     const HALVES: &str = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n";
     const FOURIER: &str = "typedef float cufftReal;\ntypedef double cufftDoubleReal;\ntypedef cuComplex cufftComplex;\n\
         typedef cuDoubleComplex cufftDoubleComplex;\ntypedef int cufftHandle;\n";
-    // Nearly every user of cuBLAS checks its status, and an unknown type there hides the calls from the first round.
+    // Nearly every user of cuBLAS checks its status, and an unknown type there hides the calls from the first attempt.
     const BLAS: &str = "typedef int cublasStatus_t;\n#define CUBLAS_STATUS_SUCCESS 0\n";
     let contents: [(&str, &[&str]); 11] = [
         ("cublas_v2.h", &[NUMBERS, HALVES, BLAS]),

@@ -1,6 +1,6 @@
 //! Which pointer arguments of a launch the host code can make point into one buffer.
 //!
-//! Where some values of the unknowns are found that do so, that is a way of launching of its own. Where it can be
+//! Where some values of the unknowns are found that do so, that is a launch of its own. Where it can be
 //! neither shown nor ruled out, the buffers are joined at unknown distances, for the prover alone.
 
 use std::collections::BTreeSet;
@@ -10,11 +10,11 @@ use cufix_ir::{ArgFact, BinOp, Expr, Kernel, LaunchFacts, PointerFact, Ty, VarId
 
 use super::algebra::{self, FALSE, and, binary, or};
 use super::pointers::Case;
+use super::simplify;
 use super::slicer::Slicer;
-use super::tidy;
-use super::unknowns::{Origin, Whence};
+use super::unknowns::{Class, PointerSource};
 
-/// The most ways that are added to one reading.
+/// The most launches that aliasing adds to one slice.
 const MAX_ALIASES: usize = 3;
 const MAX_TRIES: usize = 20_000;
 /// Conditions that would bring in more unknowns than this are not looked at.
@@ -34,7 +34,7 @@ fn pointer_pairs(kernel: &Kernel) -> Vec<[usize; 2]> {
 }
 
 /// The pairs of cases that point into one object.
-fn meetings<'a>(a: &'a [Case], b: &'a [Case]) -> impl Iterator<Item = [&'a Case; 2]> {
+fn aliasing_cases<'a>(a: &'a [Case], b: &'a [Case]) -> impl Iterator<Item = [&'a Case; 2]> {
     let pairs = a.iter().flat_map(move |a| b.iter().map(move |b| [a, b]));
     pairs.filter(|[a, b]| a.object.is_some() && a.object == b.object)
 }
@@ -52,28 +52,29 @@ impl Slicer<'_> {
             let (a, b) = (a?, b?);
             let [first, second] = pair.map(|index| self.buffer_key(&args[index], index));
             let is_fixed = |cases: &[Case]| cases.iter().all(|case| case.object == cases[0].object);
-            let meeting = meetings(&a, &b).filter(|_| first != second).find(|&meeting| {
+            let cases = aliasing_cases(&a, &b).filter(|_| first != second).find(|&cases| {
                 // Two unknowns that were lost track of may be tied, as the indices of a double buffer are.
-                let vars = both(meeting).vars();
-                let are_free = vars.len() <= 1 || vars.iter().all(|var| self.unknowns[var.index()].is_given);
-                (are_free || is_fixed(&a) || is_fixed(&b)) && self.can_hold(both(meeting), &guards) == Some(true)
+                let vars = both(cases).vars();
+                let are_free = vars.len() <= 1 || vars.iter().all(|var| self.unknowns[var.index()].is_external);
+                (are_free || is_fixed(&a) || is_fixed(&b)) && self.can_hold(both(cases), &guards) == Some(true)
             })?;
             let mut args = args.to_vec();
-            for (index, case) in pair.into_iter().zip(meeting) {
+            for (index, case) in pair.into_iter().zip(cases) {
                 args[index] = binary(BinOp::Add, Ty::I64, Expr::Var(case.object?), case.offset.clone());
             }
-            Some(Alias { condition: both(meeting), args })
+            Some(Alias { condition: both(cases), args })
         });
         found.take(MAX_ALIASES).collect()
     }
 
     /// The pairs of parameters that the host code in sight may point into one buffer.
     pub fn possible_aliases(&self, kernel: &Kernel, args: &[Expr], guards: &[Expr]) -> Vec<[usize; 2]> {
-        let is_lost = |case: &Case| case.object.is_some_and(|it| *self.origin(it) == Origin::Pointer(Whence::Lost));
+        let is_lost =
+            |case: &Case| case.object.is_some_and(|it| *self.class(it) == Class::Pointer(PointerSource::Lost));
         let may_meet = |pair: &[usize; 2]| match pair.map(|index| self.cases(&args[index])) {
             _ if pair.iter().any(|&index| args[index] == FALSE) => false,
             [Some(a), Some(b)] if !a.iter().chain(&b).any(is_lost) => {
-                self.can_hold(meetings(&a, &b).map(both).fold(FALSE, or), guards) != Some(false)
+                self.can_hold(aliasing_cases(&a, &b).map(both).fold(FALSE, or), guards) != Some(false)
             }
             _ => true,
         };
@@ -82,20 +83,23 @@ impl Slicer<'_> {
 
     /// Whether some values of the unknowns meet the condition and the guards on them. `None` if not all were tried.
     fn can_hold(&self, condition: Expr, guards: &[Expr]) -> Option<bool> {
-        let (mut vars, mut demands) = (condition.vars(), vec![condition]);
+        let (mut vars, mut conditions) = (condition.vars(), vec![condition]);
         for guard in guards.iter().cycle().take(MAX_VARS * guards.len()) {
             let joined = &vars | &guard.vars();
-            if !vars.is_disjoint(&guard.vars()) && joined.len() <= MAX_VARS.max(vars.len()) && !demands.contains(guard)
+            if !vars.is_disjoint(&guard.vars())
+                && joined.len() <= MAX_VARS.max(vars.len())
+                && !conditions.contains(guard)
             {
                 vars = joined;
-                demands.push(guard.clone());
+                conditions.push(guard.clone());
             }
         }
         let mut near = BTreeSet::from_iter(0..=8);
-        for demand in &demands {
-            demand.visit(&mut |part| near.extend(part.constant().into_iter().flat_map(|it| [it, it.wrapping_add(1)])));
+        for condition in &conditions {
+            condition
+                .visit(&mut |part| near.extend(part.constant().into_iter().flat_map(|it| [it, it.wrapping_add(1)])));
         }
-        let listed = |id: &VarId| tidy::listed(&self.unknowns[id.index()].var);
+        let listed = |id: &VarId| simplify::listed(&self.unknowns[id.index()].var);
         let samples = |id: &VarId| near.iter().map(|it| it & self.unknowns[id.index()].var.ty.mask()).collect();
         let domains: Vec<Vec<u64>> = vars.iter().map(|id| listed(id).unwrap_or_else(|| samples(id))).collect();
         let count = domains.iter().fold(1usize, |count, domain| count.saturating_mul(domain.len()));
@@ -104,12 +108,12 @@ impl Slicer<'_> {
             for (id, domain) in vars.iter().zip(&domains) {
                 (values[id.index()], number) = (domain[number % domain.len()], number / domain.len());
             }
-            demands.iter().all(|demand| demand.eval(&values) != 0)
+            conditions.iter().all(|condition| condition.eval(&values) != 0)
         });
         if is_met || (count <= MAX_TRIES && vars.iter().all(|id| listed(id).is_some())) {
             return Some(is_met);
         }
-        is_contradiction(&demands[0]).then_some(false)
+        is_contradiction(&conditions[0]).then_some(false)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Pointers that a loop carries from round to round: those that advance, and those that trade places.
+//! Pointers that a loop carries from iteration to iteration: those that advance, and those that are swapped.
 
 use cufix_ir::{BinOp, Cast, Compare, Expr, Pure, Ty, VarKind};
 use rustc_hash::FxHashMap;
@@ -7,14 +7,14 @@ use super::algebra::{self, binary, compare, select};
 use super::frames::FrameId;
 use super::graph::Graph;
 use super::slicer::Slicer;
-use super::unknowns::Origin;
+use super::unknowns::Class;
 use crate::llvm::{Opcode, Value};
 
 /// Pointers that take longer than this to come back to an earlier state are not followed.
-const MAX_TURNS: usize = 8;
+const MAX_ROTATIONS: usize = 8;
 
 impl Slicer<'_> {
-    /// The value of a pointer at the head of its loop, which the last round leaves in `next`.
+    /// The value of a pointer at the head of its loop, which the last iteration leaves in `next`.
     pub(super) fn carried(
         &mut self,
         frame: FrameId,
@@ -31,7 +31,7 @@ impl Slicer<'_> {
         let (fixed, varying) = self.program.layout.offsets(next);
         let mut step = Expr::Const(fixed as u64);
         for (index, scale) in varying {
-            let index = match self.is_steady(frame, index, &in_loop, None) {
+            let index = match self.is_loop_invariant(frame, index, &in_loop, None) {
                 true => algebra::build(
                     Pure::Cast(Cast::Signed, index.ty().scalar()?, Ty::I64),
                     vec![self.value(frame, index)],
@@ -41,11 +41,11 @@ impl Slicer<'_> {
             };
             step = binary(BinOp::Add, Ty::I64, step, binary(BinOp::Mul, Ty::I64, index, Expr::Const(scale as u64)));
         }
-        let round = algebra::resize(self.round(frame, phi, false), Ty::I32, Ty::I64);
-        Some(binary(BinOp::Add, Ty::I64, start.clone(), binary(BinOp::Mul, Ty::I64, round, step)))
+        let iteration = algebra::resize(self.iteration(frame, phi, false), Ty::I32, Ty::I64);
+        Some(binary(BinOp::Add, Ty::I64, start.clone(), binary(BinOp::Mul, Ty::I64, iteration, step)))
     }
 
-    /// Plays the rounds of the pointers that each take another's value, or a fixed one, until they repeat.
+    /// Plays the iterations of the pointers that each take another's value, or a fixed one, until they repeat.
     fn rotated(&mut self, frame: FrameId, graph: &Graph, phi: Value) -> Option<Expr> {
         let header = phi.block();
         let inside = graph.loop_of(graph.number(header)?);
@@ -73,31 +73,31 @@ impl Slicer<'_> {
             let then: Vec<Value> = moves.iter().map(|(.., next)| *now.get(next).unwrap_or(next)).collect();
             match states.iter().position(|state| *state == then) {
                 Some(again) => break again as u64,
-                None if states.len() == MAX_TURNS => return None,
+                None if states.len() == MAX_ROTATIONS => return None,
                 None => states.push(then),
             }
         };
-        let turn = self.turn(frame, phi, again, states.len() as u64);
+        let rotation = self.rotation(frame, phi, again, states.len() as u64);
         let mut values: Vec<Expr> = states.iter().map(|state| self.value(frame, state[own])).collect();
         let last = values.pop()?;
         Some(values.into_iter().enumerate().rev().fold(last, |rest, (index, value)| {
-            select(Ty::I64, compare(Compare::Eq, Ty::I32, turn.clone(), Expr::Const(index as u64)), value, rest)
+            select(Ty::I64, compare(Compare::Eq, Ty::I32, rotation.clone(), Expr::Const(index as u64)), value, rest)
         }))
     }
 
     /// Which of `count` states the loop is in. After the last comes the one numbered `again`.
-    fn turn(&mut self, frame: FrameId, phi: Value, again: u64, count: u64) -> Expr {
-        if let Some(known) = self.turns.get(&(frame, phi.block())) {
+    fn rotation(&mut self, frame: FrameId, phi: Value, again: u64, count: u64) -> Expr {
+        if let Some(known) = self.rotations.get(&(frame, phi.block())) {
             return known.clone();
         }
-        let turn = self.declare("turn", Ty::I32, VarKind::Choice(count), Origin::Number);
-        let (round, first) = (self.round(frame, phi, false), Expr::Const(again));
-        let since = binary(BinOp::Sub, Ty::I32, round.clone(), first.clone());
+        let rotation = self.declare("rotation", Ty::I32, VarKind::Choice(count), Class::Number);
+        let (iteration, first) = (self.iteration(frame, phi, false), Expr::Const(again));
+        let since = binary(BinOp::Sub, Ty::I32, iteration.clone(), first.clone());
         let cycled = binary(BinOp::URem, Ty::I32, since, Expr::Const(count - again));
-        let is_early = compare(Compare::ULt, Ty::I32, round.clone(), first.clone());
-        let state = select(Ty::I32, is_early, round, binary(BinOp::Add, Ty::I32, cycled, first));
-        self.likely.push(compare(Compare::Eq, Ty::I32, turn.clone(), state));
-        self.turns.insert((frame, phi.block()), turn.clone());
-        turn
+        let is_early = compare(Compare::ULt, Ty::I32, iteration.clone(), first.clone());
+        let state = select(Ty::I32, is_early, iteration, binary(BinOp::Add, Ty::I32, cycled, first));
+        self.likely.push(compare(Compare::Eq, Ty::I32, rotation.clone(), state));
+        self.rotations.insert((frame, phi.block()), rotation.clone());
+        rotation
     }
 }

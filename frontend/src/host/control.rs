@@ -10,7 +10,7 @@ use super::algebra::{self, FALSE, TRUE, compare, select};
 use super::frames::{At, FrameId};
 use super::graph::Graph;
 use super::slicer::{MAX_SIZE, Slicer, word};
-use super::unknowns::Origin;
+use super::unknowns::Class;
 use crate::llvm::{Kind, Opcode, Value};
 
 impl Slicer<'_> {
@@ -66,7 +66,7 @@ impl Slicer<'_> {
     pub(super) fn choose(&mut self, name: &str, ty: Ty, values: Vec<Expr>) -> Option<Expr> {
         let mut seen = FxHashSet::default();
         let mut values: Vec<Expr> = values.into_iter().filter(|value| seen.insert(value.clone())).collect();
-        let which = self.declare(name, Ty::I32, VarKind::Choice(values.len() as u64), Origin::Number);
+        let which = self.declare(name, Ty::I32, VarKind::Choice(values.len() as u64), Class::Number);
         let last = values.pop()?;
         Some(values.into_iter().enumerate().rev().fold(last, |rest, (index, value)| {
             select(word(ty), compare(Compare::Eq, Ty::I32, which.clone(), Expr::Const(index as u64)), value, rest)
@@ -116,7 +116,7 @@ impl Slicer<'_> {
         from.remove(&start)
     }
 
-    /// What holds whenever the instruction runs, in its own call and those round it. Each comes with its branch.
+    /// What holds whenever the instruction runs, in its own call and those around it. Each comes with its branch.
     pub fn conditions(&mut self, at: At) -> Vec<(Expr, Value)> {
         let (mut found, mut next) = (Vec::new(), Some(at));
         while let Some((frame, inst)) = next {

@@ -23,7 +23,7 @@ pub struct Target {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Action {
+pub enum EffectKind {
     Store,
     Local,
     /// An atomic operation, after which the writes of another thread show.
@@ -33,38 +33,40 @@ pub enum Action {
 
 pub struct Effect {
     pub inst: Value,
-    /// Its place in its block.
+    /// Its position in its block.
     pub index: usize,
-    pub action: Action,
+    pub action: EffectKind,
     pub targets: Vec<Target>,
 }
 
-impl Action {
+impl EffectKind {
     /// Whether code that is not followed may run.
     pub fn is_opaque(self) -> bool {
         !matches!(
             self,
-            Action::Store | Action::Local | Action::Call(Callee::Body(_) | Callee::Known(_) | Callee::Allocator)
+            EffectKind::Store
+                | EffectKind::Local
+                | EffectKind::Call(Callee::Body(_) | Callee::Known(_) | Callee::Allocator)
         )
     }
 }
 
-fn action(program: &Program, inst: Value) -> Option<Action> {
+fn action(program: &Program, inst: Value) -> Option<EffectKind> {
     use Ordering::*;
     Some(match inst.opcode()? {
-        Opcode::LLVMAlloca => Action::Local,
-        Opcode::LLVMStore => Action::Store,
+        Opcode::LLVMAlloca => EffectKind::Local,
+        Opcode::LLVMStore => EffectKind::Store,
         Opcode::LLVMLoad if matches!(inst.ordering(), LLVMAtomicOrderingNotAtomic | LLVMAtomicOrderingMonotonic) => {
             return None;
         }
-        Opcode::LLVMLoad | Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Action::Acquire,
-        Opcode::LLVMCall | Opcode::LLVMInvoke => Action::Call(program.callee(inst)),
+        Opcode::LLVMLoad | Opcode::LLVMFence | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => EffectKind::Acquire,
+        Opcode::LLVMCall | Opcode::LLVMInvoke => EffectKind::Call(program.callee(inst)),
         _ => return None,
     })
 }
 
 pub fn is_opaque(program: &Program, inst: Value) -> bool {
-    action(program, inst).is_some_and(Action::is_opaque)
+    action(program, inst).is_some_and(EffectKind::is_opaque)
 }
 
 fn target(program: &Program, pointer: Value, bytes: Option<u64>, ty: Option<Ty>) -> Target {
@@ -96,14 +98,14 @@ pub fn of_block(program: &Program, insts: &[Value]) -> Vec<Effect> {
         let action = action(program, inst)?;
         let size = |at| Some(program.layout.size(inst.operand(at).ty()));
         let targets = match (action, inst.opcode()?) {
-            (Action::Call(callee), _) => of_call(program, inst, callee),
-            (Action::Store, _) => vec![target(program, inst.operand(1), size(0), inst.operand(0).ty().scalar())],
+            (EffectKind::Call(callee), _) => of_call(program, inst, callee),
+            (EffectKind::Store, _) => vec![target(program, inst.operand(1), size(0), inst.operand(0).ty().scalar())],
             (_, Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
                 vec![target(program, inst.operand(0), size(1), None)]
             }
             _ => Vec::new(),
         };
-        let is_idle = targets.is_empty() && matches!(action, Action::Call(Callee::Known(_)));
+        let is_idle = targets.is_empty() && matches!(action, EffectKind::Call(Callee::Known(_)));
         (!is_idle).then_some(Effect { inst, index, action, targets })
     });
     effects.collect()

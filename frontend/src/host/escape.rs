@@ -1,7 +1,7 @@
 //! Where the address of a variable, an allocation or a function can go.
 //!
 //! The address is followed forwards through registers, calls and the memory that holds it, in any order and with all
-//! the fields of an object as one. Where the trail ends, the object is lost, and any pointer may lead to it.
+//! the fields of an object as one. Where it cannot be followed, the object is lost, and any pointer may lead to it.
 //!
 //! Blind spot: an address that is turned into text and back.
 
@@ -40,7 +40,7 @@ pub struct Uses {
     pub is_named_outside: bool,
 }
 
-struct Trail<'a> {
+struct Tracker<'a> {
     program: &'a Program,
     uses: Uses,
     /// Each value with the number of loads that lead from it to the address.
@@ -49,19 +49,19 @@ struct Trail<'a> {
 }
 
 pub fn trace(program: &Program, object: Value) -> Uses {
-    let mut trail = Trail { program, uses: Uses::default(), work: Vec::new(), is_stored: false };
-    trail.start(object, 0);
+    let mut tracker = Tracker { program, uses: Uses::default(), work: Vec::new(), is_stored: false };
+    tracker.start(object, 0);
     let mut seen = FxHashSet::default();
-    while let Some((value, depth)) = trail.work.pop() {
+    while let Some((value, depth)) = tracker.work.pop() {
         if seen.len() > MAX_STEPS {
-            trail.uses.is_lost = true;
+            tracker.uses.is_lost = true;
             break;
         } else if seen.insert((value, depth)) {
-            trail.uses.aliases.extend((depth == 0).then_some(value));
-            value.users().into_iter().for_each(|user| trail.follow(value, depth, user));
+            tracker.uses.aliases.extend((depth == 0).then_some(value));
+            value.users().into_iter().for_each(|user| tracker.follow(value, depth, user));
         }
     }
-    let Trail { mut uses, is_stored, .. } = trail;
+    let Tracker { mut uses, is_stored, .. } = tracker;
     uses.is_copied |= uses.is_lost || uses.is_kept;
     if is_stored || object.is_global() {
         // A local that is written under its own name belongs to the call that is running.
@@ -82,17 +82,18 @@ fn can_hold(value: Value) -> bool {
     matches!(value.ty().scalar(), None | Some(Ty::Ptr | Ty::I64))
 }
 
-impl Trail<'_> {
+impl Tracker<'_> {
     fn start(&mut self, object: Value, depth: u8) {
         let (program, depth) = (self.program, depth.min(MAX_DEPTH));
         if !object.is_global() && !object.is_function() {
             return self.work.push((object, depth));
         }
         let object = program.resolve(object);
-        self.work.extend(program.spellings(object).into_iter().map(|spelling| (spelling, depth)));
+        self.work.extend(program.declarations(object).into_iter().map(|declaration| (declaration, depth)));
         if object.is_global() && !object.name().starts_with("llvm.") {
             self.uses.is_exported |= object.is_exported();
-            self.uses.is_named_outside |= (object.is_exported() && (program.has_outsiders || object.is_declaration()))
+            self.uses.is_named_outside |= (object.is_exported()
+                && (program.has_unread_code || object.is_declaration()))
                 || program.left_out.contains(&names::variable(&object.name()));
         }
     }
@@ -119,10 +120,10 @@ impl Trail<'_> {
             LLVMGetElementPtr if user.operand(0) == value => self.work.push((user, depth)),
             LLVMLoad => self.read(user, depth),
             LLVMStore | LLVMAtomicRMW | LLVMAtomicCmpXchg => {
-                let place = usize::from(opcode == LLVMStore);
+                let address = usize::from(opcode == LLVMStore);
                 for (index, _) in user.operands().iter().enumerate().filter(|(_, operand)| **operand == value) {
-                    if index != place {
-                        self.store(user.operand(place as u32), depth + 1);
+                    if index != address {
+                        self.store(user.operand(address as u32), depth + 1);
                     } else if depth == 0 {
                         self.uses.writers.push(user);
                     } else if opcode != LLVMStore {

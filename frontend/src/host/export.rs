@@ -5,19 +5,19 @@ use cufix_ir::{ArgFact, Compare, Expr, Kernel, LaunchFacts, PointerFact, Pure, T
 use rustc_hash::FxHashMap;
 
 use super::algebra::{self, FALSE};
-use super::sites::Passed;
+use super::launch_calls::LaunchValues;
 use super::slicer::Slicer;
-use super::unknowns::Origin;
+use super::unknowns::Class;
 
 impl Slicer<'_> {
-    pub fn facts(&self, kernel: &Kernel, passed: Passed, guards: Vec<(Expr, String)>) -> LaunchFacts {
-        let Passed { grid, block, shared, args, cooperative } = passed;
+    pub fn facts(&self, kernel: &Kernel, passed: LaunchValues, guards: Vec<(Expr, String)>) -> LaunchFacts {
+        let LaunchValues { grid, block, shared, args, cooperative } = passed;
         let vars = self.unknowns.iter().map(|unknown| unknown.var.clone()).collect();
         let unknown = LaunchFacts::unknown(kernel);
         let mut facts = LaunchFacts { vars, grid, block, args: Vec::new(), guards, cooperative, ..unknown };
         let mut presences = FxHashMap::default();
         for (id, unknown) in
-            (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| matches!(unknown.origin, Origin::Pointer(_)))
+            (0..).map(VarId).zip(&self.unknowns).filter(|(_, unknown)| matches!(unknown.class, Class::Pointer(_)))
         {
             presences.insert(Expr::Var(id), facts.fresh(unknown.var.name.clone(), Ty::BOOL, VarKind::Presence));
         }
@@ -30,7 +30,7 @@ impl Slicer<'_> {
             })
         };
         let is_number = |expr: &Expr| {
-            expr.vars().iter().all(|var| self.unknowns.get(var.index()).is_none_or(|of| of.origin == Origin::Number))
+            expr.vars().iter().all(|var| self.unknowns.get(var.index()).is_none_or(|of| of.class == Class::Number))
         };
         let number = |expr: &Expr| Some(without_tests(expr)).filter(is_number);
 
@@ -75,9 +75,9 @@ impl Slicer<'_> {
 
     fn pointer(&self, address: &Expr, buffer: BufferId, number: &impl Fn(&Expr) -> Option<Expr>) -> Option<ArgFact> {
         let object = self.object_of(address);
-        let (allocated, bytes) = match object.as_ref().map(|(object, _)| self.origin(*object)) {
-            Some(Origin::Allocation { bytes, .. }) => (true, bytes.as_ref().and_then(number)),
-            Some(Origin::Symbol((_, symbol))) if symbol.is_function() => return None,
+        let (allocated, bytes) = match object.as_ref().map(|(object, _)| self.class(*object)) {
+            Some(Class::Allocation { bytes, .. }) => (true, bytes.as_ref().and_then(number)),
+            Some(Class::Symbol((_, symbol))) if symbol.is_function() => return None,
             _ => (false, None),
         };
         let offset = object.map_or(Some(FALSE), |(_, offset)| number(&offset))?;

@@ -108,7 +108,7 @@ impl Graph {
         self.blocks[from].terminator().opcode() == Some(Opcode::LLVMInvoke) && self.successors[from][0] != to
     }
 
-    /// The one value that a loop's phi gets from the rounds before, or else from outside.
+    /// The one value that a loop's phi gets from the iterations before, or else from outside.
     pub fn only_incoming(&self, phi: Value, is_backward: bool) -> Option<Value> {
         let header = self.number(phi.block())?;
         let is_wanted = |&(_, from): &(Value, Value)| self.number(from).is_some_and(|it| (it >= header) == is_backward);

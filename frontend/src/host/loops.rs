@@ -1,4 +1,4 @@
-//! Loop counters in closed form, as functions of the number of rounds that the loop has finished.
+//! Loop counters in closed form, as functions of the number of iterations that the loop has finished.
 
 use cufix_ir::{BinOp, Compare, Expr, Math, Pure, Ty, VarKind};
 
@@ -8,17 +8,17 @@ use super::graph::Graph;
 use super::slicer::Slicer;
 use crate::llvm::{Opcode, Value};
 
-/// A loop with more rounds than this is not counted.
-const MAX_ROUNDS: u64 = 4096;
+/// A loop with more iterations than this is not counted.
+const MAX_ITERATIONS: u64 = 4096;
 
-/// How many rounds a loop makes that doubles up to a limit, halves down to one, or strips factors of two.
-fn shift_count(goes_on: &Expr, round: &Expr) -> Option<Expr> {
+/// How many iterations a loop makes that doubles up to a limit, halves down to one, or strips factors of two.
+fn shift_count(goes_on: &Expr, iteration: &Expr) -> Option<Expr> {
     let Expr::Op(Pure::Cmp(how, ty), sides) = goes_on else { return None };
     let (how, ty) = (*how, *ty);
-    let is_steady = |value: &Expr| value.vars().is_disjoint(&round.vars());
+    let is_loop_invariant = |value: &Expr| value.vars().is_disjoint(&iteration.vars());
     let shifted = |value: &Expr, ops: &[BinOp]| {
         let (op, start, by) = as_binary(value)?;
-        (ops.contains(&op) && is_steady(start) && *by == algebra::resize(round.clone(), Ty::I32, ty))
+        (ops.contains(&op) && is_loop_invariant(start) && *by == algebra::resize(iteration.clone(), Ty::I32, ty))
             .then(|| start.clone())
     };
     let halved = |value: &Expr| shifted(value, &[BinOp::LShr, BinOp::AShr]);
@@ -39,17 +39,17 @@ fn shift_count(goes_on: &Expr, round: &Expr) -> Option<Expr> {
         (Compare::Ne, value, Expr::Const(0)) => length_less(halved(value)?, 0),
         (Compare::Eq | Compare::Ne, ..) => return None,
         (_, &Expr::Const(floor @ (0 | 1)), value) if is_strict => length_less(halved(value)?, floor),
-        (_, value, limit) if is_steady(limit) => {
+        (_, value, limit) if is_loop_invariant(limit) => {
             let start = shifted(value, &[BinOp::Shl])?.constant().filter(|start| start.is_power_of_two())?;
             length_less(binary(BinOp::Sub, ty, limit.clone(), Expr::Const(is_strict.into())), start.ilog2().into())
         }
         _ => return None,
     };
-    Some(select(Ty::I32, algebra::replace(goes_on, round, &FALSE), count.resized(ty, Ty::I32), FALSE))
+    Some(select(Ty::I32, algebra::replace(goes_on, iteration, &FALSE), count.resized(ty, Ty::I32), FALSE))
 }
 
 impl Slicer<'_> {
-    /// A variable that each round adds to, doubles or halves, in closed form.
+    /// A variable that each iteration adds to, doubles or halves, in closed form.
     pub(super) fn counter(&mut self, frame: FrameId, graph: &Graph, phi: Value, ty: Ty) -> Option<Expr> {
         let (start, next) = (self.value(frame, graph.only_incoming(phi, false)?), graph.only_incoming(phi, true));
         if next == Some(phi) {
@@ -86,7 +86,7 @@ impl Slicer<'_> {
             _ => return None,
         };
         let inside = graph.loop_of(graph.number(phi.block())?);
-        self.is_steady(frame, step, &|block| graph.number(block).is_some_and(|at| inside.contains(&at)), None)
+        self.is_loop_invariant(frame, step, &|block| graph.number(block).is_some_and(|at| inside.contains(&at)), None)
             .then_some(())?;
         let step = self.value(frame, step);
         let bits = || {
@@ -101,8 +101,8 @@ impl Slicer<'_> {
             LLVMMul => (BinOp::Shl, bits()?),
             _ => (BinOp::LShr, bits()?),
         };
-        let round = self.round(frame, phi, matches!(op, BinOp::Add | BinOp::Sub));
-        let total = binary(BinOp::Mul, ty, algebra::resize(round, Ty::I32, ty), each);
+        let iteration = self.iteration(frame, phi, matches!(op, BinOp::Add | BinOp::Sub));
+        let total = binary(BinOp::Mul, ty, algebra::resize(iteration, Ty::I32, ty), each);
         let applied = |to: Expr| binary(op, ty, to, total.clone());
         if opcode != LLVMSDiv {
             return Some(applied(start.clone()));
@@ -112,24 +112,24 @@ impl Slicer<'_> {
         Some(select(ty, is_negative, negated(applied(negated(start.clone()))), applied(start.clone())))
     }
 
-    /// How many rounds the loop of this counter has finished.
-    pub(super) fn round(&mut self, frame: FrameId, phi: Value, is_linear: bool) -> Expr {
-        if let Some((_, round)) = self.rounds.iter().find(|(header, _)| *header == (frame, phi.block())) {
-            if let Expr::Var(var) = round
+    /// How many iterations the loop of this counter has finished.
+    pub(super) fn iteration(&mut self, frame: FrameId, phi: Value, is_linear: bool) -> Expr {
+        if let Some((_, iteration)) = self.iterations.iter().find(|(header, _)| *header == (frame, phi.block())) {
+            if let Expr::Var(var) = iteration
                 && is_linear
-                && self.unknowns[var.index()].var.name == "round"
+                && self.unknowns[var.index()].var.name == "iteration"
             {
                 self.unknowns[var.index()].var.name = phi.name().split('.').next().unwrap_or_default().to_owned();
             }
-            return round.clone();
+            return iteration.clone();
         }
-        let round = self.fresh(&if is_linear { phi.name() } else { "round".to_owned() }, Ty::I32);
-        self.rounds.push(((frame, phi.block()), round.clone()));
-        round
+        let iteration = self.fresh(&if is_linear { phi.name() } else { "iteration".to_owned() }, Ty::I32);
+        self.iterations.push(((frame, phi.block()), iteration.clone()));
+        iteration
     }
 
-    /// Whether a value is the same in every round, apart from what it takes from the phis of `header`.
-    pub(super) fn is_steady(
+    /// Whether a value is the same in every iteration, apart from what it takes from the phis of `header`.
+    pub(super) fn is_loop_invariant(
         &mut self,
         frame: FrameId,
         value: Value,
@@ -143,39 +143,42 @@ impl Slicer<'_> {
         match value.opcode() {
             Some(LLVMPHI) => Some(value.block()) == header,
             Some(LLVMLoad | LLVMCall | LLVMInvoke) => self.value(frame, value).constant().is_some(),
-            _ => value.operands().into_iter().all(|operand| self.is_steady(frame, operand, in_loop, header)),
+            _ => value.operands().into_iter().all(|operand| self.is_loop_invariant(frame, operand, in_loop, header)),
         }
     }
 
-    /// Limits the round of each loop that was met, by the test at its head.
+    /// Limits the iteration of each loop that was met, by the test at its head.
     pub fn bound_loops(&mut self, launch: At) {
         let mut done = 0;
-        while let Some(((frame, header), round)) = self.rounds.get(done).cloned() {
+        while let Some(((frame, header), iteration)) = self.iterations.get(done).cloned() {
             done += 1;
-            let Expr::Var(var) = round else { continue };
-            let goes_on = self.loop_test(frame, header, &round).unwrap_or(TRUE);
-            let in_round = |round_number: Expr| algebra::replace(&goes_on, &round, &round_number);
+            let Expr::Var(var) = iteration else { continue };
+            let goes_on = self.loop_test(frame, header, &iteration).unwrap_or(TRUE);
+            let in_iteration = |number: Expr| algebra::replace(&goes_on, &iteration, &number);
             let only_counts = goes_on.vars().into_iter().eq([var]);
-            let last = (0..MAX_ROUNDS).take_while(|_| only_counts).find(|&at| in_round(Expr::Const(at)) == FALSE);
-            if let Some(count) = last.map(Expr::Const).or_else(|| shift_count(&goes_on, &round))
+            let last =
+                (0..MAX_ITERATIONS).take_while(|_| only_counts).find(|&at| in_iteration(Expr::Const(at)) == FALSE);
+            if let Some(count) = last.map(Expr::Const).or_else(|| shift_count(&goes_on, &iteration))
                 && self.has_run_out((frame, header), launch)
             {
-                self.axioms.push((Expr::compare(Compare::Eq, Ty::I32, round, count), header.terminator()));
+                self.axioms.push((Expr::compare(Compare::Eq, Ty::I32, iteration, count), header.terminator()));
                 continue;
             }
             // After 64 shifts nothing changes any more, so a loop that ends has ended by then.
             let unshifted = algebra::rewrite(&goes_on, &|part| {
                 matches!(algebra::as_binary(part), Some((BinOp::Shl | BinOp::LShr | BinOp::AShr, _, by)) if by.vars().contains(&var))
-                    .then(|| algebra::replace(part, &round, &FALSE))
+                    .then(|| algebra::replace(part, &iteration, &FALSE))
             });
             let only_shifts = goes_on.vars().contains(&var) && !unshifted.vars().contains(&var);
             match last.or(only_shifts.then_some(64)) {
                 Some(last) => self.unknowns[var.index()].var.kind = VarKind::Choice(last + 1),
-                None => self.axioms.push((compare(Compare::SLe, Ty::I32, FALSE, round.clone()), header.terminator())),
+                None => {
+                    self.axioms.push((compare(Compare::SLe, Ty::I32, FALSE, iteration.clone()), header.terminator()))
+                }
             }
             if only_shifts && last.is_none() {
-                let went_on = in_round(binary(BinOp::Sub, Ty::I32, round.clone(), Expr::Const(1)));
-                let is_first = compare(Compare::Eq, Ty::I32, round.clone(), FALSE);
+                let went_on = in_iteration(binary(BinOp::Sub, Ty::I32, iteration.clone(), Expr::Const(1)));
+                let is_first = compare(Compare::Eq, Ty::I32, iteration.clone(), FALSE);
                 self.axioms.push((algebra::or(is_first, went_on), header.terminator()));
             }
         }
@@ -197,17 +200,17 @@ impl Slicer<'_> {
         onward.all(|&to| inside.contains(&to) || is_fatal(to)) && !calls.any(is_inside)
     }
 
-    /// The condition on which the loop's head starts a round, if only `round` makes it change.
-    fn loop_test(&mut self, frame: FrameId, header: Value, round: &Expr) -> Option<Expr> {
+    /// The condition on which the loop's head starts an iteration, if only `iteration` makes it change.
+    fn loop_test(&mut self, frame: FrameId, header: Value, iteration: &Expr) -> Option<Expr> {
         let (end, graph) = (header.terminator(), self.program.graph(header.terminator().function()));
         let test = (end.opcode() == Some(Opcode::LLVMBr)).then(|| end.condition())??;
         let inside = graph.loop_of(graph.number(header)?);
         let in_loop = |block| graph.number(block).is_some_and(|at| inside.contains(&at));
-        self.is_steady(frame, test, &in_loop, Some(header)).then_some(())?;
+        self.is_loop_invariant(frame, test, &in_loop, Some(header)).then_some(())?;
         let test = self.value(frame, test);
         for phi in header.phis() {
             let Some(Some(value)) = self.values.get(&(frame, phi)) else { continue };
-            if !value.vars().is_superset(&round.vars()) && !value.vars().is_disjoint(&test.vars()) {
+            if !value.vars().is_superset(&iteration.vars()) && !value.vars().is_disjoint(&test.vars()) {
                 return None;
             }
         }
@@ -227,8 +230,8 @@ mod tests {
 
     #[test]
     fn shift_counts_match_the_loops() {
-        let (round, n) = (Expr::Var(VarId(0)), Expr::Var(VarId(1)));
-        let shift = |op, start: &Expr| binary(op, Ty::I32, start.clone(), round.clone());
+        let (iteration, n) = (Expr::Var(VarId(0)), Expr::Var(VarId(1)));
+        let shift = |op, start: &Expr| binary(op, Ty::I32, start.clone(), iteration.clone());
         let lowest = binary(BinOp::And, Ty::I32, shift(BinOp::LShr, &n), TRUE);
         let tests = [
             compare(Compare::SLt, Ty::I32, shift(BinOp::Shl, &Expr::Const(4)), n.clone()),
@@ -238,10 +241,10 @@ mod tests {
             compare(Compare::Eq, Ty::I32, lowest, FALSE),
         ];
         for goes_on in tests {
-            let count = shift_count(&goes_on, &round).unwrap();
+            let count = shift_count(&goes_on, &iteration).unwrap();
             for n in 1..300 {
                 assert_eq!(
-                    (0..).find(|&round| goes_on.eval(&[round, n]) == 0),
+                    (0..).find(|&iteration| goes_on.eval(&[iteration, n]) == 0),
                     Some(count.eval(&[0, n])),
                     "{goes_on:?}"
                 );

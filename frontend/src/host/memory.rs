@@ -8,7 +8,7 @@ use super::frames::At;
 use super::pointers::split_constant;
 use super::program::Callee;
 use super::slicer::{MAX_NESTING, MAX_SIZE, Slicer, word};
-use super::unknowns::{Origin, Whence};
+use super::unknowns::{Class, PointerSource};
 use super::{library, torch_calls};
 use crate::llvm::{Kind, Opcode, Value};
 use crate::names;
@@ -16,7 +16,7 @@ use crate::names;
 /// An array with more elements is not read as a list of choices.
 const MAX_TABLE: u64 = 48;
 /// How many earlier loads of one address are asked whether they saw the same value.
-const MAX_TWINS: usize = 4;
+const MAX_EARLIER_LOADS: usize = 4;
 
 /// Whether an instruction stores a buffer that was just allocated, and that goes nowhere else.
 fn stores_new_buffer(inst: Value) -> bool {
@@ -48,9 +48,9 @@ impl Slicer<'_> {
         if self.is_device_properties(&Expr::Var(object)) {
             return self.property_at(address, &offset, ty, at.1);
         }
-        let variable = match *self.origin(object) {
-            Origin::Symbol((_, symbol)) if symbol.is_function() => return None,
-            Origin::Symbol(variable) => Some(variable),
+        let variable = match *self.class(object) {
+            Class::Symbol((_, symbol)) if symbol.is_function() => return None,
+            Class::Symbol(variable) => Some(variable),
             _ => None,
         };
         let cell = Cell { address: address.clone(), ty, object, variable, uses: self.uses_of(object) };
@@ -66,14 +66,17 @@ impl Slicer<'_> {
         let name =
             &if name.is_empty() { self.unknowns[object.index()].var.name.clone() } else { names::variable(name) };
         let sources = self.sources(at, &cell, None)?;
-        // A write in a loop that is not the only one may be from any earlier round.
+        // A write in a loop that is not the only one may be from any earlier iteration.
         let is_stale = sources.len() > 1 && sources.iter().filter_map(Source::at).any(|at| self.repeats(at));
         let key = (address.clone(), ty.bits(), sources.clone());
         if is_stale {
-            let twins = self.stale_loads.get(&key).cloned().unwrap_or_default();
+            let earlier_loads = self.stale_loads.get(&key).cloned().unwrap_or_default();
             let mut follows = |late, early| self.sources(late, &cell, Some(early)).is_some_and(|it| it.is_empty());
-            let twin = twins.into_iter().take(MAX_TWINS).find(|&(other, _)| follows(at, other) || follows(other, at));
-            let value = twin.map_or_else(|| self.merged(&cell, &sources, true, name), |(_, value)| value);
+            let same_load = earlier_loads
+                .into_iter()
+                .take(MAX_EARLIER_LOADS)
+                .find(|&(other, _)| follows(at, other) || follows(other, at));
+            let value = same_load.map_or_else(|| self.merged(&cell, &sources, true, name), |(_, value)| value);
             self.stale_loads.entry(key).or_default().push((at, value.clone()));
             return Some(value);
         }
@@ -90,7 +93,8 @@ impl Slicer<'_> {
 
     fn sees_every_writer(&mut self, cell: &Cell) -> bool {
         let Some(uses) = cell.uses.as_ref().filter(|uses| !uses.is_lost) else { return false };
-        (self.program.is_whole || !uses.is_exported) && !((uses.is_kept || uses.is_named_outside) && self.doubts())
+        (self.program.is_whole || !uses.is_exported)
+            && !((uses.is_kept || uses.is_named_outside) && self.assumes_worst())
     }
 
     /// The value that one of these sources left.
@@ -132,16 +136,17 @@ impl Slicer<'_> {
     }
 
     fn unknown_contents(&mut self, cell: &Cell, sources: &[Source], name: &str) -> Expr {
-        // The callers may show what it held, or that what was feared cannot reach it.
-        let is_open =
-            |source: &Source| *source == Source::Entry || (self.is_wary && matches!(source, Source::Clobber(_)));
+        // The callers may show what it held, or that the code out of sight cannot reach it.
+        let is_open = |source: &Source| {
+            *source == Source::Entry || (self.is_conservative && matches!(source, Source::Clobber(_)))
+        };
         let is_input = sources.iter().any(is_open) && (cell.global().is_some() || self.is_input(&cell.address));
         let is_invariant =
             self.is_invariant(&cell.address) && !sources.iter().filter_map(Source::at).any(|at| self.repeats(at));
         let unknown = if cell.ty == Ty::Ptr && self.may_hold_copy(cell, sources) {
             self.fresh(name, cell.ty)
         } else {
-            self.given(name, cell.ty)
+            self.external(name, cell.ty)
         };
         (self.newest().is_input, self.newest().is_invariant) = (is_input, is_invariant);
         unknown
@@ -149,7 +154,7 @@ impl Slicer<'_> {
 
     /// Whether code in sight may have put there a pointer that it also has elsewhere.
     fn may_hold_copy(&mut self, cell: &Cell, sources: &[Source]) -> bool {
-        if *self.origin(cell.object) == Origin::Pointer(Whence::Lost) {
+        if *self.class(cell.object) == Class::Pointer(PointerSource::Lost) {
             return true;
         }
         let program = self.program;
@@ -195,7 +200,7 @@ impl Slicer<'_> {
         };
         let start = u64::try_from(start).ok().filter(|&start| start < size && stride <= size)?;
         // What lies before is another field as a rule, but a pointer to the middle of an array may go back.
-        let before = if start >= stride && self.doubts() { start / stride } else { 0 };
+        let before = if start >= stride && self.assumes_worst() { start / stride } else { 0 };
         let length = Some(before + (size - start).div_ceil(stride)).filter(|&length| length <= MAX_TABLE)?;
         let mut element = |position: u64| {
             let address = displace(Expr::Var(cell.object), (start - before * stride + position * stride) as i64);
@@ -210,7 +215,7 @@ impl Slicer<'_> {
             select(word(cell.ty), is_it, element.clone(), rest)
         });
         self.likely.push(compare(Compare::ULt, Ty::I64, index, Expr::Const(length)));
-        let is_known = |element: &Expr| !matches!(element, Expr::Var(var) if *self.origin(*var) == Origin::Number);
+        let is_known = |element: &Expr| !matches!(element, Expr::Var(var) if *self.class(*var) == Class::Number);
         elements.iter().all(is_known).then_some(value)
     }
 
@@ -302,7 +307,7 @@ impl Slicer<'_> {
         let (global, uses) = (cell.global()?, cell.uses.as_ref()?);
         if self.frame(Slicer::ROOT).function.name() == "main" && !self.summaries.may_write_before_main(uses) {
             // So may the constructors of a file that was not read.
-            return if uses.is_named_outside && self.doubts() { None } else { self.initial(cell) };
+            return if uses.is_named_outside && self.assumes_worst() { None } else { self.initial(cell) };
         }
         // One function often allocates the buffers that others use.
         let only_allocated = global.initializer().is_some_and(Value::is_null)
@@ -313,7 +318,7 @@ impl Slicer<'_> {
         let key = (cell.address.clone(), 0, Vec::new());
         if !self.contents.contains_key(&key) {
             let buffer = self.earlier_allocation(name);
-            let is_made = if self.doubts() { self.fresh(name, Ty::BOOL) } else { algebra::TRUE };
+            let is_made = if self.assumes_worst() { self.fresh(name, Ty::BOOL) } else { algebra::TRUE };
             self.contents.insert(key.clone(), select(Ty::I64, is_made, buffer, FALSE));
         }
         self.contents.get(&key).cloned()

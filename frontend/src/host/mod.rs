@@ -5,23 +5,23 @@
 //! what cannot be followed becomes an unknown.
 //!
 //! Code out of sight could change nearly anything, and an error must not rest on that. So a launch is first read
-//! with trust, and those facts guide the search. If that reading passed over a doubt, the launch is read again warily,
-//! and what differs is added as a hypothetical way, which proofs must cover too.
+//! optimistically, and those facts guide the search. If that ignored anything that such code could do, the launch is
+//! read again conservatively, and what differs is added as a hypothetical launch, which proofs must cover too.
 //!
 //! Blind spots: a file that is not read and launches a kernel by its name, and those of [`writes`] and [`escape`].
 
 mod algebra;
 mod aliases;
+mod callers;
 mod carried;
 mod cell;
-mod contexts;
 mod control;
 mod effects;
 mod escape;
-mod evidence;
 mod export;
 mod frames;
 mod graph;
+mod launch_calls;
 mod library;
 mod links;
 mod loops;
@@ -30,14 +30,14 @@ mod models;
 mod outside;
 mod overlap;
 mod pointers;
+mod preconditions;
 mod prepare;
 mod program;
 mod queries;
-mod sites;
+mod simplify;
 mod slicer;
 mod summaries;
 mod tensors;
-mod tidy;
 mod torch_calls;
 mod unknowns;
 mod values;
@@ -47,7 +47,7 @@ use cufix_ir::{Kernel, LaunchFacts, Location};
 use inkwell::context::Context;
 use rustc_hash::FxHashMap;
 
-use self::contexts::{Contexts, MAX_WAYS, Ways};
+use self::callers::{CallerWalk, Launches, MAX_LAUNCHES};
 use self::links::Links;
 use self::program::Program;
 use self::summaries::Summaries;
@@ -64,22 +64,24 @@ impl Hosts {
         Hosts(Links::new(units))
     }
 
-    /// For each kernel of `unit`, each way in which it is launched. One with no launch in sight gets one
-    /// entry, with no `place`, that holds the kernel's own evidence.
+    /// For each kernel of `unit`, the facts of each of its launches. One with no launch in sight gets one
+    /// entry, with no `place`, that holds the kernel's own preconditions.
     pub fn launches(&self, unit: &Unit, kernels: &[Kernel]) -> Vec<Vec<LaunchFacts>> {
         let _span = tracing::info_span!("host analysis", path = %unit.path.display()).entered();
         let mut all = self.read(unit, kernels).unwrap_or_else(|| vec![Vec::new(); kernels.len()]);
         let from_device = started_on_device(unit);
-        for (ways, kernel) in all.iter_mut().zip(kernels) {
-            if ways.iter().all(|way| way.hypothetical)
+        for (launches, kernel) in all.iter_mut().zip(kernels) {
+            if launches.iter().all(|launch| launch.hypothetical)
                 || unit.hides_launch_of(kernel)
                 || from_device.contains(&kernel.symbol)
             {
-                let mut unseen = evidence::alone(kernel);
-                for (axis, known) in unseen.block.iter().zip(ways.first().into_iter().flat_map(|way| &way.block)) {
+                let mut unseen = preconditions::without_host(kernel);
+                for (axis, known) in
+                    unseen.block.iter().zip(launches.first().into_iter().flat_map(|launch| &launch.block))
+                {
                     axis.vars().iter().for_each(|var| unseen.vars[var.index()].hint = known.constant());
                 }
-                ways.insert(ways.partition_point(|way| !way.hypothetical), unseen);
+                launches.insert(launches.partition_point(|launch| !launch.hypothetical), unseen);
             }
         }
         all
@@ -104,35 +106,42 @@ impl Hosts {
         let own = llvm::functions(&modules[0]).into_iter().filter(|function| !function.is_declaration());
         let stubs: FxHashMap<String, Value> =
             own.filter_map(|stub| Some((names::kernel_of_stub(&stub.name())?, stub))).collect();
-        let sites = sites::sites(&program);
+        let calls = launch_calls::find(&program);
 
         let of_kernel = |kernel: &Kernel| {
             let Some(&stub) = stubs.get(&kernel.symbol) else { return Vec::new() };
             let is_address_taken = program.is_address_taken(stub);
-            let sites: Vec<_> = sites.iter().filter(|site| site.may_start(&program, stub, is_address_taken)).collect();
-            let read = |site, is_wary| {
-                let has_doubts = Default::default();
-                let contexts =
-                    Contexts { summaries: &summaries, location_of: &location_of, kernel, stub, is_wary, has_doubts };
-                (contexts.ways(site, (MAX_WAYS / sites.len()).max(3)), contexts.has_doubts.get())
+            let calls: Vec<_> =
+                calls.iter().filter(|launch_call| launch_call.may_start(&program, stub, is_address_taken)).collect();
+            let read = |launch_call, is_conservative| {
+                let was_optimistic = Default::default();
+                let walk = CallerWalk {
+                    summaries: &summaries,
+                    location_of: &location_of,
+                    kernel,
+                    stub,
+                    is_conservative,
+                    was_optimistic,
+                };
+                (walk.launches(launch_call, (MAX_LAUNCHES / calls.len()).max(3)), walk.was_optimistic.get())
             };
-            let (mut trusted, mut wary) = (Ways::default(), Ways::default());
-            for &&site in &sites {
-                let (ways, has_doubts) = read(site, false);
-                trusted.add(ways);
-                if has_doubts {
-                    wary.add(read(site, true).0);
+            let (mut optimistic, mut conservative) = (Launches::default(), Launches::default());
+            for &&launch_call in &calls {
+                let (launches, was_optimistic) = read(launch_call, false);
+                optimistic.add(launches);
+                if was_optimistic {
+                    conservative.add(read(launch_call, true).0);
                 }
             }
-            let mut ways = if trusted.live.is_empty() { trusted.dead } else { trusted.live };
+            let mut launches = if optimistic.live.is_empty() { optimistic.dead } else { optimistic.live };
             let address = summaries.uses(stub);
             let escapes = address.is_lost || address.is_kept || address.is_named_outside;
-            if !ways.is_empty() && (escapes || program.left_out.contains(kernel.plain_name())) {
-                wary.live.push(evidence::alone(kernel));
+            if !launches.is_empty() && (escapes || program.left_out.contains(kernel.plain_name())) {
+                conservative.live.push(preconditions::without_host(kernel));
             }
-            wary.live.retain(|facts| !ways.iter().any(|known| tidy::are_alike(known, facts)));
-            ways.extend(wary.live.into_iter().map(|facts| LaunchFacts { hypothetical: true, ..facts }));
-            ways
+            conservative.live.retain(|facts| !launches.iter().any(|known| simplify::are_alike(known, facts)));
+            launches.extend(conservative.live.into_iter().map(|facts| LaunchFacts { hypothetical: true, ..facts }));
+            launches
         };
         Some(kernels.iter().map(of_kernel).collect())
     }

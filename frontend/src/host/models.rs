@@ -61,7 +61,7 @@ const C_READERS: &str = "printf fprintf vprintf vfprintf puts fputs putchar putc
     __dynamic_cast _ZSt9terminatev _ZdlPv _ZdlPvm _ZdaPv _ZdaPvm _ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t \
     llvm.lifetime llvm.invariant llvm.prefetch llvm.objectsize llvm.stackrestore llvm.eh llvm.threadlocal";
 
-/// Each has twins that end in `f` and `l`.
+/// Each has variants that end in `f` and `l`.
 const C_MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 exp10 expm1 \
     fabs fdim floor fma fmax fmin fmod hypot ilogb ldexp lgamma llrint llround log log10 log1p log2 logb lrint lround \
     nan nearbyint nextafter pow remainder rint round rsqrt scalbn sin sinh sqrt tan tanh tgamma trunc";
@@ -152,20 +152,20 @@ pub fn of(symbol: &str) -> Option<Model> {
     Some(*model)
 }
 
-/// The rare habits of a program that make output functions do more than their models say.
+/// The rare features of a program that make output functions do more than their models say.
 #[derive(Clone, Copy)]
-pub struct Habits {
+pub struct OutputQuirks {
     /// A format holds `%n`.
     counts_output: bool,
     /// A class is derived from `std::streambuf`.
     has_stream_buffer: bool,
 }
 
-impl Habits {
-    pub fn of(globals: &[Value]) -> Habits {
+impl OutputQuirks {
+    pub fn of(globals: &[Value]) -> OutputQuirks {
         static COUNT: LazyLock<Regex> = LazyLock::new(|| Regex::new("%[0-9$]*[hljzt]*n").expect("a fixed pattern"));
         let mut texts = globals.iter().filter_map(|global| global.initializer()?.string());
-        Habits {
+        OutputQuirks {
             counts_output: texts.any(|text| COUNT.is_match(text.as_bytes())),
             has_stream_buffer: globals.iter().any(|global| global.name().starts_with("_ZTISt15basic_streambuf")),
         }

@@ -3,11 +3,11 @@
 use cufix_ir::{Expr, Ty, VarId};
 
 use super::cell::Cell;
-use super::effects::{Action, Target};
+use super::effects::{EffectKind, Target};
 use super::frames::FrameId;
 use super::pointers::split_constant;
 use super::slicer::Slicer;
-use super::unknowns::{Origin, Whence};
+use super::unknowns::{Class, PointerSource};
 use crate::llvm::Opcode;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,16 +31,16 @@ impl Slicer<'_> {
     pub(super) fn overlap(
         &mut self,
         frame: FrameId,
-        action: Action,
+        action: EffectKind,
         target: &Target,
         cell: &Cell,
-        is_earlier_round: bool,
+        is_earlier_iteration: bool,
     ) -> Overlap {
         let is_alias = cell.uses.as_ref().is_some_and(|uses| uses.aliases.contains(&target.pointer));
         let is_other_local = target.base.opcode() == Some(Opcode::LLVMAlloca)
             && cell.variable != Some((frame, target.base))
-            && !matches!(self.origin(cell.object), Origin::Pointer(_));
-        if is_other_local || !(is_alias || cell.is_shared()) || (target.is_const && !self.doubts_about(cell)) {
+            && !matches!(self.class(cell.object), Class::Pointer(_));
+        if is_other_local || !(is_alias || cell.is_shared()) || (target.is_const && !self.assumes_worst_of(cell)) {
             return Overlap::None;
         }
         let base = self.value(frame, target.base);
@@ -51,7 +51,7 @@ impl Slicer<'_> {
         };
         let is_possible = match objects[..] {
             [only] if only == Some(cell.object) => {
-                return self.within_object(frame, action, target, cell, is_earlier_round);
+                return self.within_object(frame, action, target, cell, is_earlier_iteration);
             }
             _ if objects.contains(&Some(cell.object)) => true,
             _ if target.ty.is_some_and(|stored| !are_compatible(stored, cell.ty)) => false,
@@ -63,12 +63,12 @@ impl Slicer<'_> {
     fn within_object(
         &mut self,
         frame: FrameId,
-        action: Action,
+        action: EffectKind,
         target: &Target,
         cell: &Cell,
-        is_earlier_round: bool,
+        is_earlier_iteration: bool,
     ) -> Overlap {
-        if is_earlier_round {
+        if is_earlier_iteration {
             return Overlap::Possible;
         }
         let (read, offset) = split_constant(&cell.address);
@@ -86,11 +86,11 @@ impl Slicer<'_> {
                 matches!(split_constant(&array), (base, start) if base == read && !meets(start, Some(bytes)))
             }
             // The fields before an index, as long as that is not negative.
-            None => matches!(read, Expr::Var(_)) && !meets(start, None) && !self.doubts_about(cell),
+            None => matches!(read, Expr::Var(_)) && !meets(start, None) && !self.assumes_worst_of(cell),
         };
         // A function that is handed one field can find the others.
         let may_stray = action.is_opaque() && target.bytes.is_none();
-        if is_apart && !(may_stray && self.doubts_about(cell)) { Overlap::None } else { Overlap::Possible }
+        if is_apart && !(may_stray && self.assumes_worst_of(cell)) { Overlap::None } else { Overlap::Possible }
     }
 
     /// Whether the target, which points into `other` or who knows where, may point into the cell's object too.
@@ -102,25 +102,26 @@ impl Slicer<'_> {
         cell: &Cell,
         is_alias: bool,
     ) -> bool {
-        let whence =
-            |object: VarId| if let Origin::Pointer(whence) = *self.origin(object) { Some(whence) } else { None };
+        let source = |object: VarId| if let Class::Pointer(source) = *self.class(object) { Some(source) } else { None };
         let is_like = target.ty == Some(cell.ty);
-        let is_likely = match (other.map_or(Some(Whence::Lost), whence), whence(cell.object)) {
+        let is_likely = match (other.map_or(Some(PointerSource::Lost), source), source(cell.object)) {
             (None, None) => return false,
             // A parameter was there before the locals and the allocations.
-            (Some(Whence::Parameter), None) if self.is_young(cell.object) => return false,
-            (None, Some(Whence::Parameter)) if other.is_some_and(|other| self.is_young(other)) => return false,
+            (Some(PointerSource::Parameter), None) if self.is_created_in_slice(cell.object) => return false,
+            (None, Some(PointerSource::Parameter)) if other.is_some_and(|other| self.is_created_in_slice(other)) => {
+                return false;
+            }
             (Some(_), None) => is_alias || (is_like && cell.uses.as_ref().is_some_and(|uses| uses.is_lost)),
-            (None, Some(whence)) => {
+            (None, Some(source)) => {
                 let uses = other.and_then(|other| self.uses_of(other));
                 if uses.is_some_and(|uses| !uses.is_copied && !uses.is_exported) {
                     return false;
                 }
-                is_like && whence == Whence::Lost && self.is_same_field(frame, target, cell)
+                is_like && source == PointerSource::Lost && self.is_same_field(frame, target, cell)
             }
             (Some(_), Some(_)) => is_like && self.is_same_field(frame, target, cell),
         };
-        is_likely || self.doubts_about(cell)
+        is_likely || self.assumes_worst_of(cell)
     }
 
     fn is_same_field(&mut self, frame: FrameId, target: &Target, cell: &Cell) -> bool {

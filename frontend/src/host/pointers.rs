@@ -4,7 +4,7 @@ use cufix_ir::{BinOp, Compare, Expr, Pure, Ty, VarId};
 
 use super::algebra::{self, FALSE, TRUE, and, binary, select};
 use super::slicer::Slicer;
-use super::unknowns::Origin;
+use super::unknowns::Class;
 use crate::llvm::Value;
 
 /// An address that is more choices than this is taken as unknown.
@@ -30,7 +30,7 @@ impl Slicer<'_> {
     /// The one object that an address points into unless it is null, and its offset there.
     pub fn object_of(&self, address: &Expr) -> Option<(VarId, Expr)> {
         match (address, algebra::as_binary(address)) {
-            (Expr::Var(var), _) if *self.origin(*var) != Origin::Number => Some((*var, FALSE)),
+            (Expr::Var(var), _) if *self.class(*var) != Class::Number => Some((*var, FALSE)),
             (_, Some((op @ (BinOp::Add | BinOp::Sub), base, by))) => {
                 self.object_of(base).map(|(object, offset)| (object, binary(op, Ty::I64, offset, by.clone())))
             }
@@ -45,12 +45,12 @@ impl Slicer<'_> {
         }
     }
 
-    /// Every place that an address may point to.
+    /// Every object that an address may point into.
     pub fn cases(&self, address: &Expr) -> Option<Vec<Case>> {
         let only = |object| Some(vec![Case { condition: TRUE, object, offset: FALSE }]);
         match (address, algebra::as_binary(address)) {
             (Expr::Const(0), _) => only(None),
-            (Expr::Var(var), _) if *self.origin(*var) != Origin::Number => only(Some(*var)),
+            (Expr::Var(var), _) if *self.class(*var) != Class::Number => only(Some(*var)),
             (_, Some((op @ (BinOp::Add | BinOp::Sub), base, by))) => {
                 let moved = |case: Case| Case { offset: binary(op, Ty::I64, case.offset, by.clone()), ..case };
                 Some(self.cases(base)?.into_iter().map(moved).collect())
@@ -70,7 +70,7 @@ impl Slicer<'_> {
     /// Whether two addresses are equal, if that follows from numbers alone.
     pub fn are_equal(&self, a: &Expr, b: &Expr) -> Option<Expr> {
         let (ones, others) = (self.cases(a)?, self.cases(b)?);
-        let is_known = |case: &Case| case.object.is_none_or(|it| !matches!(self.origin(it), Origin::Pointer(_)));
+        let is_known = |case: &Case| case.object.is_none_or(|it| !matches!(self.class(it), Class::Pointer(_)));
         let mut pairs = ones.iter().flat_map(|a| others.iter().map(move |b| (a, b)));
         pairs.try_fold(FALSE, |any, (a, b)| {
             if a.object != b.object {
@@ -84,7 +84,7 @@ impl Slicer<'_> {
     /// Whether an address is not null. For one from out of sight, that is left as `address != 0`.
     pub fn presence(&self, address: &Expr) -> Expr {
         match (address, algebra::as_binary(address)) {
-            (Expr::Var(var), _) if matches!(self.origin(*var), Origin::Symbol(_) | Origin::Allocation { .. }) => TRUE,
+            (Expr::Var(var), _) if matches!(self.class(*var), Class::Symbol(_) | Class::Allocation { .. }) => TRUE,
             (_, Some((BinOp::Add | BinOp::Sub, base, _))) if self.object_of(base).is_some() => self.presence(base),
             (Expr::Op(Pure::Select(_), args), _) => {
                 select(Ty::BOOL, args[0].clone(), self.presence(&args[1]), self.presence(&args[2]))
@@ -97,8 +97,8 @@ impl Slicer<'_> {
     pub fn is_function(&self, pointer: &Expr, function: Value) -> Option<Expr> {
         match pointer {
             Expr::Const(_) => Some(FALSE),
-            Expr::Var(var) => match self.origin(*var) {
-                Origin::Symbol((_, symbol)) => Some(Expr::Const((*symbol == function).into())),
+            Expr::Var(var) => match self.class(*var) {
+                Class::Symbol((_, symbol)) => Some(Expr::Const((*symbol == function).into())),
                 _ => None,
             },
             Expr::Op(Pure::Select(_), args) => {

@@ -15,7 +15,7 @@ const LARGE: usize = 20_000;
 pub fn prepare(module: &Module) {
     // clang's table for the linker holds the address of every kernel, and starts none.
     let is_entry = |global: &Value| global.name().starts_with(".offloading.entry.") && global.users().is_empty();
-    llvm::globals(module).into_iter().filter(is_entry).for_each(Value::delete_global);
+    llvm::globals(module).into_iter().filter(is_entry).for_each(Value::delete);
     // A pointer whose address goes only to `cudaMalloc` can then live in a register.
     for allocator in llvm::functions(module).into_iter().filter(|function| function.is_declaration()) {
         let Some(size) = library::device_allocator(&allocator.name()) else { continue };

@@ -9,7 +9,7 @@ use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::Graph;
-use super::models::{self, Habits, Model};
+use super::models::{self, Model, OutputQuirks};
 use super::{library, outside, torch_calls};
 use crate::compile::recover::Compiled;
 use crate::llvm::{self, Kind, Layout, Opcode, Value};
@@ -21,7 +21,7 @@ pub struct Program {
     /// Whether `main` and every caller in the run were read.
     pub is_whole: bool,
     /// Whether the program has code of its own that was not read.
-    pub has_outsiders: bool,
+    pub has_unread_code: bool,
     /// The names that code which did not compile may use.
     pub left_out: FxHashSet<String>,
     /// Whether some tensor's shape is changed in place.
@@ -35,7 +35,7 @@ pub struct Program {
     /// The functions that run before `main`.
     pub constructors: FxHashSet<Value>,
     /// By name, in every module.
-    namesakes: FxHashMap<String, Vec<Value>>,
+    by_name: FxHashMap<String, Vec<Value>>,
     callees: FxHashMap<Value, Callee>,
     graphs: RefCell<FxHashMap<Value, Rc<Graph>>>,
 }
@@ -47,7 +47,7 @@ pub enum Callee {
     Known(Model),
     Allocator,
     Launch,
-    /// `setjmp` and its kin.
+    /// `setjmp` and the like.
     ReturnsTwice,
     /// Declared in a system header. It may keep pointers and call back, but knows none of the program's names.
     Library,
@@ -61,7 +61,7 @@ pub enum Callee {
 pub enum Callers {
     Seen,
     /// Nothing points to others, but they cannot be ruled out.
-    Doubted,
+    Possible,
     Open,
 }
 
@@ -75,20 +75,20 @@ impl Program {
     pub fn new(modules: &[Module], sides: &[Arc<Compiled>], has_every_caller: bool, arch: Option<u64>) -> Program {
         let all: Vec<Value> = modules.iter().flat_map(llvm::functions).collect();
         let globals: Vec<Value> = modules.iter().flat_map(llvm::globals).collect();
-        let mut namesakes: FxHashMap<String, Vec<Value>> = FxHashMap::default();
+        let mut by_name: FxHashMap<String, Vec<Value>> = FxHashMap::default();
         for &value in all.iter().chain(&globals).filter(|value| value.is_exported()) {
-            namesakes.entry(value.name()).or_default().push(value);
+            by_name.entry(value.name()).or_default().push(value);
         }
         let functions: Vec<Value> = all.iter().copied().filter(|function| !function.is_declaration()).collect();
         let property = |global: &Value| {
             let field = global.name().split_once("__cufix_offset_")?.1.to_owned();
             Some((global.initializer()?.integer()? as i64, field))
         };
-        let lists = namesakes.get("llvm.global_ctors").into_iter().flatten().filter_map(|list| list.initializer());
+        let lists = by_name.get("llvm.global_ctors").into_iter().flatten().filter_map(|list| list.initializer());
         let mut program = Program {
             layout: Layout::of(&modules[0]),
             is_whole: has_every_caller && functions.iter().any(|function| function.name() == "main"),
-            has_outsiders: false,
+            has_unread_code: false,
             left_out: outside::named_in_left_out(sides),
             reshapes_tensors: all.iter().any(|function| torch_calls::reshapes(&function.name())),
             computes_pointers: functions.iter().flat_map(|function| function.body()).any(is_computed_pointer),
@@ -96,12 +96,12 @@ impl Program {
             arch,
             constructors: lists.flat_map(Value::operands).filter_map(|entry| entry.element(1)).collect(),
             functions,
-            namesakes,
+            by_name,
             callees: FxHashMap::default(),
             graphs: RefCell::default(),
         };
-        let habits = Habits::of(&globals);
-        program.callees = all.iter().map(|&function| (function, program.classify(function, habits))).collect();
+        let quirks = OutputQuirks::of(&globals);
+        program.callees = all.iter().map(|&function| (function, program.classify(function, quirks))).collect();
         let mut unseen: Vec<Value> = all.into_iter().filter(|it| program.callees[it] == Callee::Unseen).collect();
         // A personality routine is named, and never called.
         unseen.retain(|function| function.users().iter().any(|user| !user.is_function()));
@@ -110,14 +110,14 @@ impl Program {
             if function.is_declaration() && in_libraries.contains(&function.name()) {
                 program.callees.insert(function, Callee::Library);
             } else {
-                program.has_outsiders = true;
+                program.has_unread_code = true;
             }
         }
-        program.has_outsiders |= !program.is_whole;
+        program.has_unread_code |= !program.is_whole;
         program
     }
 
-    fn classify(&self, function: Value, habits: Habits) -> Callee {
+    fn classify(&self, function: Value, quirks: OutputQuirks) -> Callee {
         let (function, name) = (self.resolve(function), function.name());
         match models::of(&name) {
             _ if library::is_stub(&name) => Callee::Launch,
@@ -125,7 +125,7 @@ impl Program {
             _ if library::is_allocator(&name) && function.is_declaration() => Callee::Allocator,
             _ if function.is_interposable() => Callee::Unseen,
             _ if !function.is_declaration() && !library::is_modelled(&name) => Callee::Body(function),
-            Some(_) if habits.void_model_of(&name) => Callee::Library,
+            Some(_) if quirks.void_model_of(&name) => Callee::Library,
             Some(model) => Callee::Known(model),
             None if library::launch_indirection(&name).is_some() => Callee::Launch,
             None if library::returns_twice(&name) => Callee::ReturnsTwice,
@@ -142,7 +142,7 @@ impl Program {
     pub fn resolve(&self, value: Value) -> Value {
         // Each module keeps its own copy of an inline function, but an inline variable is one.
         let is_own = !value.is_declaration() && !value.is_interposable() && (value.is_function() || value.is_strong());
-        let Some(all) = (!is_own && value.is_exported()).then(|| self.namesakes.get(&value.name())).flatten() else {
+        let Some(all) = (!is_own && value.is_exported()).then(|| self.by_name.get(&value.name())).flatten() else {
             return value;
         };
         let defined = || all.iter().copied().filter(|other| !other.is_declaration());
@@ -154,8 +154,8 @@ impl Program {
     }
 
     /// A definition, and what may stand for it in other modules.
-    pub fn spellings(&self, value: Value) -> Vec<Value> {
-        let others = value.is_exported().then(|| self.namesakes.get(&value.name())).flatten().into_iter().flatten();
+    pub fn declarations(&self, value: Value) -> Vec<Value> {
+        let others = value.is_exported().then(|| self.by_name.get(&value.name())).flatten().into_iter().flatten();
         let stands_for = |other: Value| other.is_declaration() || self.resolve(other) == value;
         others.copied().filter(|&other| other != value && stands_for(other)).chain([value]).collect()
     }
@@ -167,20 +167,23 @@ impl Program {
     /// These functions, and all that call them by name through any chain.
     pub fn with_callers(&self, functions: impl IntoIterator<Item = Value>) -> FxHashSet<Value> {
         reachable(functions, |function| {
-            self.spellings(function).into_iter().flat_map(Value::calls).map(Value::function)
+            self.declarations(function).into_iter().flat_map(Value::calls).map(Value::function)
         })
     }
 
     pub fn is_callable_outside(&self, function: Value) -> bool {
-        self.has_outsiders && function.is_visible() && function.name() != "main"
+        self.has_unread_code && function.is_visible() && function.name() != "main"
     }
 
     /// The calls that may start the function.
     pub fn callers(&self, function: Value) -> (Vec<Value>, Callers) {
-        let mut calls: Vec<Value> =
-            self.spellings(function).into_iter().flat_map(|spelling| spelling.calls().into_iter().rev()).collect();
+        let mut calls: Vec<Value> = self
+            .declarations(function)
+            .into_iter()
+            .flat_map(|declaration| declaration.calls().into_iter().rev())
+            .collect();
         let mut is_open = function.is_visible() && !self.is_whole;
-        let (mut work, mut seen) = (self.spellings(function), FxHashSet::default());
+        let (mut work, mut seen) = (self.declarations(function), FxHashSet::default());
         while let Some(pointer) = work.pop() {
             for user in seen.insert(pointer).then(|| pointer.users()).into_iter().flatten() {
                 match user.opcode() {
@@ -205,20 +208,23 @@ impl Program {
         // The calls that only unwinding reaches are in no graph.
         let found = calls.len();
         calls.retain(|call| self.graph(call.function()).number(call.block()).is_some());
-        let is_doubted = calls.len() < found || self.is_callable_outside(function);
-        let doubted = if is_doubted { Callers::Doubted } else { Callers::Seen };
-        (calls, if is_open { Callers::Open } else { doubted })
+        let may_have_others = calls.len() < found || self.is_callable_outside(function);
+        let others = if may_have_others { Callers::Possible } else { Callers::Seen };
+        (calls, if is_open { Callers::Open } else { others })
     }
 
     /// Whether the function's address goes anywhere but to a launch or a query of the CUDA runtime.
     pub fn is_address_taken(&self, function: Value) -> bool {
-        let takes = |spelling: Value, user: Value| match user.called_function() {
+        let takes = |declaration: Value, user: Value| match user.called_function() {
             _ if user.kind() == Kind::LLVMGlobalAliasValueKind => user.is_address_taken(),
             Some(_) => {
-                user.arguments().contains(&spelling) && !matches!(self.callee(user), Callee::Known(_) | Callee::Launch)
+                user.arguments().contains(&declaration)
+                    && !matches!(self.callee(user), Callee::Known(_) | Callee::Launch)
             }
             None => true,
         };
-        self.spellings(function).into_iter().any(|spelling| spelling.users().iter().any(|&user| takes(spelling, user)))
+        self.declarations(function)
+            .into_iter()
+            .any(|declaration| declaration.users().iter().any(|&user| takes(declaration, user)))
     }
 }

@@ -7,7 +7,7 @@ use super::cell::Cell;
 use super::frames::At;
 use super::library;
 use super::slicer::Slicer;
-use super::unknowns::Origin;
+use super::unknowns::Class;
 use crate::llvm::Value;
 
 impl Slicer<'_> {
@@ -28,7 +28,7 @@ impl Slicer<'_> {
             ("cudaMallocPitch", Ty::I64) if second == cell.address => {
                 // Rows are padded to 256 or 512 bytes.
                 let padded = displace(self.value(frame, *arguments.get(2)?), 255);
-                let spare = self.declare("padding", Ty::I64, VarKind::OneOf(vec![0, 256]), Origin::Number);
+                let spare = self.declare("padding", Ty::I64, VarKind::OneOf(vec![0, 256]), Class::Number);
                 Some(binary(BinOp::Add, Ty::I64, binary(BinOp::And, Ty::I64, padded, Expr::Const(!255)), spare))
             }
             ("cudaOccupancyMaxPotentialBlockSize" | "cudaOccupancyMaxPotentialBlockSizeWithFlags", Ty::I32)
@@ -38,7 +38,7 @@ impl Slicer<'_> {
                 let limit = self.value(frame, *arguments.get(4)?).constant().filter(|limit| limit % 32 == 0)?;
                 let most = if limit == 0 { 1024 } else { limit.min(1024) };
                 let sizes = (1..=most / 32).rev().map(|warps| 32 * warps).collect();
-                Some(self.declare(name, cell.ty, VarKind::OneOf(sizes), Origin::Number))
+                Some(self.declare(name, cell.ty, VarKind::OneOf(sizes), Class::Number))
             }
             _ => None,
         }
@@ -77,7 +77,8 @@ impl Slicer<'_> {
     }
 }
 
-/// The least, the usual and the greatest value of a field of `cudaDeviceProp` on current GPUs, or on those of one architecture.
+/// The least, the usual and the greatest value of a field of `cudaDeviceProp` on current GPUs, or on those of one
+/// architecture.
 fn property_range(field: &str, arch: Option<u64>) -> Option<[u64; 3]> {
     // The threads, and the kilobytes of shared memory, of one multiprocessor.
     let limits = match arch {

@@ -6,7 +6,7 @@
 //! giving up is always sound.
 //!
 //! An optimistic slicer trusts code out of sight to change only what it is handed or can name, and a conservative one
-//! does not. See [`Slicer::doubts`].
+//! does not. See [`Slicer::assumes_worst`].
 
 use std::rc::Rc;
 
@@ -19,7 +19,7 @@ use super::frames::{At, Frame, FrameId};
 use super::program::{Callee, Program};
 use super::summaries::Summaries;
 use super::torch_calls::{Shape, TensorCall};
-use super::unknowns::{Origin, Unknown, Whence};
+use super::unknowns::{Class, PointerSource, Unknown};
 use crate::llvm::Value;
 use crate::names;
 
@@ -38,21 +38,21 @@ pub struct Slicer<'p> {
     pub axioms: Vec<(Expr, Value)>,
     /// Conditions that hold where a value is computed, which need not be at the launch.
     pub likely: Vec<Expr>,
-    pub is_wary: bool,
-    /// A wary slicer would have read something differently.
-    pub has_doubts: bool,
+    pub is_conservative: bool,
+    /// `assumes_worst` was asked, so a conservative slicer may find something else.
+    pub was_optimistic: bool,
     frames: Vec<Frame>,
     children: FxHashMap<At, FrameId>,
     /// `None` while a value is being worked out.
     pub(super) values: FxHashMap<At, Option<Expr>>,
     pub(super) symbols: FxHashMap<At, Expr>,
     pub(super) contents: FxHashMap<Load, Expr>,
-    /// The loads that may see a write from an earlier round, and what each gave.
+    /// The loads that may see a write from an earlier iteration, and what each gave.
     pub(super) stale_loads: FxHashMap<Load, Vec<(At, Expr)>>,
     pub(super) events: FxHashMap<At, Expr>,
-    /// By the head of the loop, as are `turns`.
-    pub(super) rounds: Vec<(At, Expr)>,
-    pub(super) turns: FxHashMap<At, Expr>,
+    /// By the head of the loop, as are `rotations`.
+    pub(super) iterations: Vec<(At, Expr)>,
+    pub(super) rotations: FxHashMap<At, Expr>,
     /// The addresses of tensors.
     pub(super) tensors: FxHashSet<Expr>,
     /// By tensor, question and dimension.
@@ -60,7 +60,7 @@ pub struct Slicer<'p> {
     pub(super) shapes: FxHashMap<Expr, Shape>,
     pub(super) nesting: usize,
     /// How many more instructions may be looked at in search of stores.
-    pub(super) fuel: usize,
+    pub(super) budget: usize,
 }
 
 /// The type in which a value is held.
@@ -71,17 +71,17 @@ pub fn word(ty: Ty) -> Ty {
 impl<'p> Slicer<'p> {
     pub const ROOT: FrameId = FrameId(0);
 
-    pub fn new(summaries: &'p Summaries, root: Value, is_wary: bool) -> Slicer<'p> {
+    pub fn new(summaries: &'p Summaries, root: Value, is_conservative: bool) -> Slicer<'p> {
         let (unknowns, axioms, likely, children, values, symbols, contents, stale_loads) = Default::default();
-        let (events, rounds, turns, tensors, tensor_facts, shapes) = Default::default();
+        let (events, iterations, rotations, tensors, tensor_facts, shapes) = Default::default();
         Slicer {
             program: summaries.program,
             summaries,
             unknowns,
             axioms,
             likely,
-            is_wary,
-            has_doubts: false,
+            is_conservative,
+            was_optimistic: false,
             frames: vec![Frame { function: root, caller: None }],
             children,
             values,
@@ -89,26 +89,26 @@ impl<'p> Slicer<'p> {
             contents,
             stale_loads,
             events,
-            rounds,
-            turns,
+            iterations,
+            rotations,
             tensors,
             tensor_facts,
             shapes,
             nesting: 0,
-            fuel: 200_000,
+            budget: 200_000,
         }
     }
 
-    /// Whether to reckon with something that could happen, although nothing in sight points to it.
-    pub fn doubts(&mut self) -> bool {
-        self.has_doubts = true;
-        self.is_wary
+    /// Whether to allow for something that code out of sight could do, although nothing suggests that it does.
+    pub fn assumes_worst(&mut self) -> bool {
+        self.was_optimistic = true;
+        self.is_conservative
     }
 
     /// The same for a write to this cell. Torch's inline code is full of calls through pointers, none of which
     /// assigns to the caller's tensors.
-    pub fn doubts_about(&mut self, cell: &Cell) -> bool {
-        !self.tensors.contains(&cell.address) && self.doubts()
+    pub fn assumes_worst_of(&mut self, cell: &Cell) -> bool {
+        !self.tensors.contains(&cell.address) && self.assumes_worst()
     }
 
     pub fn frame(&self, id: FrameId) -> Frame {
@@ -138,14 +138,14 @@ impl<'p> Slicer<'p> {
         Some(FrameId(self.frames.len() - 1))
     }
 
-    pub fn declare(&mut self, name: &str, ty: Ty, kind: VarKind, origin: Origin) -> Expr {
+    pub fn declare(&mut self, name: &str, ty: Ty, kind: VarKind, class: Class) -> Expr {
         let var = Var { name: name.to_owned(), ty: word(ty), kind, hint: None };
-        let is_invariant = match origin {
-            Origin::Symbol(_) => true,
-            Origin::Allocation { call, .. } => call.is_none_or(|call| !self.repeats(call)),
-            Origin::Number | Origin::Pointer(_) => false,
+        let is_invariant = match class {
+            Class::Symbol(_) => true,
+            Class::Allocation { call, .. } => call.is_none_or(|call| !self.repeats(call)),
+            Class::Number | Class::Pointer(_) => false,
         };
-        self.unknowns.push(Unknown { var, origin, is_input: false, is_given: false, is_invariant });
+        self.unknowns.push(Unknown { var, class, is_input: false, is_external: false, is_invariant });
         Expr::Var(VarId(self.unknowns.len() as u32 - 1))
     }
 
@@ -153,18 +153,18 @@ impl<'p> Slicer<'p> {
         // LLVM numbers its copies of a name after a dot.
         let name = name.split('.').next().unwrap_or_default();
         match ty {
-            Ty::Ptr => self.declare(name, ty, VarKind::Free, Origin::Pointer(Whence::Lost)),
-            Ty::BOOL => self.declare(name, ty, VarKind::Choice(2), Origin::Number),
-            _ => self.declare(name, ty, VarKind::Free, Origin::Number),
+            Ty::Ptr => self.declare(name, ty, VarKind::Free, Class::Pointer(PointerSource::Lost)),
+            Ty::BOOL => self.declare(name, ty, VarKind::Choice(2), Class::Number),
+            _ => self.declare(name, ty, VarKind::Free, Class::Number),
         }
     }
 
     /// An unknown that code out of sight makes.
-    pub fn given(&mut self, name: &str, ty: Ty) -> Expr {
+    pub fn external(&mut self, name: &str, ty: Ty) -> Expr {
         let unknown = self.fresh(name, ty);
-        self.newest().is_given = true;
+        self.newest().is_external = true;
         if ty == Ty::Ptr {
-            self.newest().origin = Origin::Pointer(Whence::Outside);
+            self.newest().class = Class::Pointer(PointerSource::Outside);
         }
         unknown
     }
@@ -174,8 +174,8 @@ impl<'p> Slicer<'p> {
         self.unknowns.last_mut().expect("one was just declared")
     }
 
-    pub fn origin(&self, var: VarId) -> &Origin {
-        &self.unknowns[var.index()].origin
+    pub fn class(&self, var: VarId) -> &Class {
+        &self.unknowns[var.index()].class
     }
 
     pub fn is_input(&self, expr: &Expr) -> bool {
@@ -187,19 +187,19 @@ impl<'p> Slicer<'p> {
     }
 
     /// Whether an object was made after the outermost function was called.
-    pub fn is_young(&self, object: VarId) -> bool {
-        match *self.origin(object) {
-            Origin::Symbol((_, variable)) => variable.is_instruction(),
-            Origin::Allocation { call, .. } => call.is_some(),
-            Origin::Number | Origin::Pointer(_) => false,
+    pub fn is_created_in_slice(&self, object: VarId) -> bool {
+        match *self.class(object) {
+            Class::Symbol((_, variable)) => variable.is_instruction(),
+            Class::Allocation { call, .. } => call.is_some(),
+            Class::Number | Class::Pointer(_) => false,
         }
     }
 
     /// `None` for an object that was made out of sight.
     pub fn uses_of(&self, object: VarId) -> Option<Rc<Uses>> {
-        match *self.origin(object) {
-            Origin::Symbol((_, variable)) => Some(self.summaries.uses(variable)),
-            Origin::Allocation { call: Some((_, call)), .. } if self.program.callee(call) == Callee::Allocator => {
+        match *self.class(object) {
+            Class::Symbol((_, variable)) => Some(self.summaries.uses(variable)),
+            Class::Allocation { call: Some((_, call)), .. } if self.program.callee(call) == Callee::Allocator => {
                 Some(self.summaries.uses(call))
             }
             _ => None,
@@ -208,7 +208,7 @@ impl<'p> Slicer<'p> {
 
     pub(super) fn symbol(&mut self, at: At) -> Expr {
         if !self.symbols.contains_key(&at) {
-            let address = self.declare(&names::variable(&at.1.name()), Ty::Ptr, VarKind::Free, Origin::Symbol(at));
+            let address = self.declare(&names::variable(&at.1.name()), Ty::Ptr, VarKind::Free, Class::Symbol(at));
             self.symbols.insert(at, address);
         }
         self.symbols[&at].clone()
@@ -217,7 +217,7 @@ impl<'p> Slicer<'p> {
     /// The address of the buffer that a call allocates.
     pub(super) fn allocation(&mut self, call: At, name: &str, bytes: Option<Expr>) -> Expr {
         if !self.symbols.contains_key(&call) {
-            let address = self.declare(name, Ty::Ptr, VarKind::Free, Origin::Allocation { bytes, call: Some(call) });
+            let address = self.declare(name, Ty::Ptr, VarKind::Free, Class::Allocation { bytes, call: Some(call) });
             self.symbols.insert(call, address);
         }
         self.symbols[&call].clone()
@@ -225,6 +225,6 @@ impl<'p> Slicer<'p> {
 
     /// The address of a buffer from before the outermost function was called.
     pub(super) fn earlier_allocation(&mut self, name: &str) -> Expr {
-        self.declare(name, Ty::Ptr, VarKind::Free, Origin::Allocation { bytes: None, call: None })
+        self.declare(name, Ty::Ptr, VarKind::Free, Class::Allocation { bytes: None, call: None })
     }
 }

@@ -9,7 +9,7 @@ use super::algebra::{binary, compare, displace};
 use super::frames::At;
 use super::slicer::Slicer;
 use super::torch_calls::{Shape, TensorCall, classify};
-use super::unknowns::Origin;
+use super::unknowns::Class;
 use crate::llvm::Value;
 
 const MAX_RANK: u64 = 8;
@@ -18,17 +18,17 @@ impl Slicer<'_> {
     /// The value of a call that asks about a tensor or the device.
     pub(super) fn tensor_query(&mut self, at: At, query: TensorCall) -> Option<Expr> {
         if query == TensorCall::DeviceProperties {
-            return Some(self.remembered((Expr::Const(0), query, 0), |slicer| slicer.given("properties", Ty::Ptr)));
+            return Some(self.remembered((Expr::Const(0), query, 0), |slicer| slicer.external("properties", Ty::Ptr)));
         }
         let tensor = self.tensor_at(at, 0)?;
         Some(match query {
-            _ if query != TensorCall::Data && self.program.reshapes_tensors && self.doubts() => return None,
+            _ if query != TensorCall::Data && self.program.reshapes_tensors && self.assumes_worst() => return None,
             TensorCall::Size => self.dimension(at).map(|dimension| self.size(at, &tensor, dimension))?,
             TensorCall::Stride => self.dimension(at).map(|dimension| self.stride(at, &tensor, dimension))?,
             TensorCall::Numel => self.numel(at, &tensor),
             TensorCall::Rank => self.measure(at, (self.shaped_as(&tensor), query, 0), "dim"),
             TensorCall::Data if self.is_allocation(&tensor) => tensor,
-            TensorCall::Data => self.remembered((tensor, query, 0), |slicer| slicer.given("data", Ty::Ptr)),
+            TensorCall::Data => self.remembered((tensor, query, 0), |slicer| slicer.external("data", Ty::Ptr)),
             _ => return None,
         })
     }
@@ -46,7 +46,7 @@ impl Slicer<'_> {
             TensorCall::FreshLike => (self.allocation(at, name, None), self.tensor_at(at, 1).map(Shape::Like)),
             TensorCall::Contiguous => {
                 let source = self.tensor_at(at, 1)?;
-                let copy = self.remembered((source.clone(), call, 0), |slicer| slicer.given(name, Ty::Ptr));
+                let copy = self.remembered((source.clone(), call, 0), |slicer| slicer.external(name, Ty::Ptr));
                 (copy, Some(Shape::Like(source)))
             }
             _ => return None,
@@ -56,7 +56,7 @@ impl Slicer<'_> {
     }
 
     fn is_allocation(&self, pointer: &Expr) -> bool {
-        matches!(pointer, Expr::Var(var) if matches!(self.origin(*var), Origin::Allocation { .. }))
+        matches!(pointer, Expr::Var(var) if matches!(self.class(*var), Class::Allocation { .. }))
     }
 
     fn tensor_at(&mut self, at: At, argument: usize) -> Option<Expr> {

@@ -6,10 +6,10 @@ use super::frames::At;
 
 /// What an unknown stands for.
 #[derive(Clone, PartialEq)]
-pub enum Origin {
+pub enum Class {
     Number,
     /// An address that may be null, and may point anywhere.
-    Pointer(Whence),
+    Pointer(PointerSource),
     /// The address of a local variable, a global one, or a function.
     Symbol(At),
     Allocation {
@@ -19,8 +19,9 @@ pub enum Origin {
     },
 }
 
+/// Where a pointer with no known object comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Whence {
+pub enum PointerSource {
     /// Of the outermost function.
     Parameter,
     /// Made by code out of sight.
@@ -31,11 +32,11 @@ pub enum Whence {
 
 pub struct Unknown {
     pub var: Var,
-    pub origin: Origin,
+    pub class: Class,
     /// The callers of the outermost function could tell more about it.
     pub is_input: bool,
     /// It comes from out of sight, so nothing in sight ties it to another unknown.
-    pub is_given: bool,
-    /// It is the same in every round of every loop.
+    pub is_external: bool,
+    /// It is the same in every iteration of every loop.
     pub is_invariant: bool,
 }

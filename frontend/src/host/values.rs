@@ -6,7 +6,7 @@ use super::algebra::{self, binary, build, compare};
 use super::frames::{At, Frame, FrameId};
 use super::program::Callee;
 use super::slicer::{MAX_NESTING, MAX_SIZE, Slicer, word};
-use super::unknowns::{Origin, Whence};
+use super::unknowns::{Class, PointerSource};
 use super::{library, torch_calls};
 use crate::llvm::{Kind, Opcode, Ordering, Value};
 use crate::names;
@@ -57,14 +57,14 @@ impl Slicer<'_> {
         self.nesting -= 1;
         let found = found.filter(|expr| expr.size() <= MAX_SIZE).unwrap_or_else(|| {
             let name = value.called_function().map_or_else(|| value.name(), |callee| names::variable(&callee.name()));
-            let is_given = value.is_call()
+            let is_external = value.is_call()
                 && match self.program.callee(value) {
                     Callee::Library | Callee::Unseen => true,
                     // Such as `strchr` give back what they were handed.
                     Callee::Known(_) => ty != Ty::Ptr || torch_calls::is_from_torch(&value.callee().name()),
                     _ => false,
                 };
-            let unknown = if is_given { self.given(&name, ty) } else { self.fresh(&name, ty) };
+            let unknown = if is_external { self.external(&name, ty) } else { self.fresh(&name, ty) };
             self.newest().is_invariant = value.is_instruction() && !self.repeats((frame, value));
             unknown
         });
@@ -79,9 +79,9 @@ impl Slicer<'_> {
             let Some((outer, call)) = caller else {
                 let input = self.fresh(&value.name(), ty);
                 let unknown = self.newest();
-                (unknown.is_input, unknown.is_invariant, unknown.is_given) = (true, true, function.name() == "main");
+                (unknown.is_input, unknown.is_invariant, unknown.is_external) = (true, true, function.name() == "main");
                 if ty == Ty::Ptr {
-                    unknown.origin = Origin::Pointer(Whence::Parameter);
+                    unknown.class = Class::Pointer(PointerSource::Parameter);
                 }
                 return Some(input);
             };
@@ -103,7 +103,7 @@ impl Slicer<'_> {
             // One address plus the distance to another points into the other.
             Opcode::LLVMIntToPtr if value.operand(0).ty().scalar() == Some(Ty::I64) => {
                 let address = self.value(frame, value.operand(0));
-                let objects = address.vars().into_iter().filter(|&var| *self.origin(var) != Origin::Number);
+                let objects = address.vars().into_iter().filter(|&var| *self.class(var) != Class::Number);
                 (objects.count() <= 1 || !self.program.computes_pointers).then_some(address)
             }
             Opcode::LLVMLoad => {

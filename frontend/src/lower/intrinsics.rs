@@ -7,7 +7,7 @@ use cufix_ir::{
 use super::builder::Builder;
 use super::calls::External;
 use super::lowering::Lowering;
-use super::warp::WHOEVER;
+use super::warp::ACTIVE_LANES;
 
 pub fn atomic_named(name: &str, signed: bool) -> Option<AtomicOp> {
     Some(match name {
@@ -99,7 +99,7 @@ impl Lowering<'_> {
         let out = &mut self.out;
         // Forms with no `sync` in their name have no mask operand.
         let masked = |index: usize| {
-            if has("sync") { call.arg(index) } else { index.checked_sub(1).map_or(WHOEVER, |at| call.arg(at)) }
+            if has("sync") { call.arg(index) } else { index.checked_sub(1).map_or(ACTIVE_LANES, |at| call.arg(at)) }
         };
         let value = match *words {
             ["read", "ptx", "sreg", ..] => out.special_register(&words[3..].join("."))?,
@@ -112,7 +112,7 @@ impl Lowering<'_> {
             }
             ["shfl", "sync", mode, ..] | ["shfl", mode, ..] => return out.shuffle(mode, ty, [0, 1, 2, 3].map(masked)),
             ["vote", mode, ..] => out.vote(mode, masked(0), masked(1))?,
-            ["activemask"] => out.ballot(WHOEVER, Operand::Const(1)),
+            ["activemask"] => out.ballot(ACTIVE_LANES, Operand::Const(1)),
             ["match", mode, ..] => return Some(out.match_lanes(mode == "all", first, call.arg(1))),
             ["redux", "sync", op, ..] => out.reduce(reduction_named(op, true)?, ty, call.arg(1), first),
             ["atomic", op, "gen", _, scope, ..] => {

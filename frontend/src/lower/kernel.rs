@@ -8,7 +8,7 @@ use inkwell::context::Context;
 
 use super::lowering::Lowering;
 use super::prepare::{self, Prepared};
-use super::tidy;
+use super::simplify;
 use crate::compile::source_map::SourceMap;
 use crate::error::CompileError;
 use crate::llvm::{self, Kind, Type, Value};
@@ -56,7 +56,7 @@ fn lower(
     lowering.out.end(Terminator::Exit);
 
     let Lowering { out, spans, params, objects, undefined_calls, children, loop_tests, .. } = lowering;
-    let (blocks, loops, registers) = tidy::tidy(out, &objects);
+    let (blocks, loops, registers) = simplify::simplify(out, &objects);
     let limits = function.string_attribute("nvvm.maxntid");
     let mut kernel = Kernel {
         symbol: names::base_symbol(&function.name()).to_owned(),

@@ -1,6 +1,6 @@
 //! The names of libdevice's functions. They compute, and at most store a result through a pointer that they are given.
 
-/// Without `__nv_`, a rounding mode, the `f` of a `float` twin, or the lane count of a SIMD function.
+/// Without `__nv_`, a rounding mode, the `f` of a `float` variant, or the lane count of a SIMD function.
 const STEMS: &str = "\
     abs acos acosh asin asinh atan atan2 atanh brev brevll byte_perm cbrt ceil clz clzll copysign cos cosh cospi \
     cyl_bessel_i0 cyl_bessel_i1 dadd ddiv dmul double2float double2hiint double2int double2ll double2loint \

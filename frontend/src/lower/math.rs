@@ -6,7 +6,8 @@ use super::builder::Builder;
 use super::calls::External;
 use super::lowering::Lowering;
 
-/// The words of an NVVM intrinsic's name that choose only a rounding or a type. Others, such as `sat`, change its value.
+/// The words of an NVVM intrinsic's name that choose only a rounding or a type. Others, such as `sat`, change its
+/// value.
 const PLAIN_SUFFIXES: &str = "rn rz rm rp ftz approx full f d f16 bf16 f32 f64";
 
 impl Builder {
@@ -130,7 +131,7 @@ impl Lowering<'_> {
         self.out.opaque(name, &inputs, &call.results)
     }
 
-    /// `float2int_rz` and its kin.
+    /// `float2int_rz` and the like.
     fn conversion(&mut self, stem: &str, rounding: &str, call: &External) -> Option<Operand> {
         let is_number = |name: &str| ["float", "double", "int", "uint", "ll", "ull"].contains(&name);
         let (from, to) = stem.split_once('2').filter(|(from, to)| is_number(from) && is_number(to))?;

@@ -39,9 +39,9 @@ impl Builder {
         let stride_bits = self.word(BinOp::Mul, stride, bits);
         let (pitch, lane) = (self.word(BinOp::LShr, stride_bits, 3), self.lane());
         let role = ["a", "b"].into_iter().find(|role| has(role)).unwrap_or("accumulator");
-        let turn = self.launch_constant(&format!("{shape} {role} {} {element}", has("row")), 0);
-        let turned = self.binary(BinOp::Add, Ty::I32, lane, turn);
-        let share = self.word(BinOp::And, turned, 31);
+        let rotation = self.launch_constant(&format!("{shape} {role} {} {element}", has("row")), 0);
+        let rotated = self.binary(BinOp::Add, Ty::I32, lane, rotation);
+        let share = self.word(BinOp::And, rotated, 31);
         let first = self.word(BinOp::Mul, share, per_lane);
         let addresses = (0..per_lane).map(|index| {
             let word = self.word(BinOp::Add, first, index);
@@ -89,8 +89,8 @@ impl Builder {
     /// Lane `4r + c` holds the elements `2c` and `2c + 1` of row `r`.
     fn transposed(&mut self, pair: Operand) -> Option<Operand> {
         let lane = self.lane();
-        let (place, column_pair) = (self.word(BinOp::And, lane, 3), self.word(BinOp::LShr, lane, 3));
-        let (row_start, odd_column) = (self.word(BinOp::Mul, place, 8), self.word(BinOp::And, lane, 4));
+        let (position, column_pair) = (self.word(BinOp::And, lane, 3), self.word(BinOp::LShr, lane, 3));
+        let (row_start, odd_column) = (self.word(BinOp::Mul, position, 8), self.word(BinOp::And, lane, 4));
         let (holder, shift) =
             (self.binary(BinOp::Add, Ty::I32, row_start, column_pair), self.word(BinOp::Mul, odd_column, 4));
         let mut halves = Vec::new();

@@ -17,8 +17,8 @@ mod matrix;
 mod prepare;
 mod ptx;
 mod runtime;
+mod simplify;
 pub mod source_effects;
-mod tidy;
 mod warp;
 
 pub use self::kernel::kernels;

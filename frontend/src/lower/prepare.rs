@@ -22,10 +22,7 @@ pub fn is_grid_sync(symbol: &str) -> bool {
 
 pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
     let layout = Layout::of(module);
-    llvm::globals(module)
-        .into_iter()
-        .filter(|global| global.name().starts_with("llvm."))
-        .for_each(Value::delete_global);
+    llvm::globals(module).into_iter().filter(|global| global.name().starts_with("llvm.")).for_each(Value::delete);
     for function in llvm::functions(module).into_iter().filter(|function| !function.is_declaration()) {
         function.set_exported(kernels.contains(&function));
     }

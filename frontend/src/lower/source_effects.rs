@@ -1,7 +1,7 @@
 //! What each token of a function does, read from clang's code before any pass has run on it.
 //!
-//! There every local is an `alloca`, macros and overloaded operators are spelt out, and each instruction has the place
-//! of its token. A call gets the effects of its callee, with all that the callee calls inlined.
+//! There every local is an `alloca`, macros and overloaded operators are spelt out, and each instruction has the
+//! location of its token. A call gets the effects of its callee, with all that the callee calls inlined.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -4,8 +4,8 @@ use cufix_ir::{BarrierKind, BinOp, Collective, Compare, Op, Operand, Shuffle, Sp
 
 use super::builder::Builder;
 
-/// As a collective's mask: the lanes that happen to be there.
-pub const WHOEVER: Operand = Operand::Const(0);
+/// As a collective's mask: the lanes that are active.
+pub const ACTIVE_LANES: Operand = Operand::Const(0);
 
 impl Builder {
     pub fn linear_thread(&mut self) -> Operand {

@@ -37,8 +37,8 @@ impl Record {
 
     /// `None` if the search for values of the unknowns was too long.
     pub fn is_covered_by(&self, facts: &LaunchFacts) -> Option<bool> {
-        let Some(demands) = self.demands(facts) else { return Some(false) };
-        let demands = demands.into_iter().map(|(expr, value)| (expr.vars(), expr, value)).collect();
+        let Some(constraints) = self.constraints(facts) else { return Some(false) };
+        let constraints = constraints.into_iter().map(|(expr, value)| (expr.vars(), expr, value)).collect();
         let domains = facts.vars.iter().map(|var| match &var.kind {
             VarKind::OneOf(values) => values.clone(),
             VarKind::Choice(count) => (0..*count).collect(),
@@ -47,41 +47,41 @@ impl Record {
             _ if var.ty == Ty::I64 => (0..=256).flat_map(|low| [low, low | 1 << 32, low | 2 << 32]).collect(),
             _ => (0..=256).collect(),
         });
-        Search { domains: domains.collect(), values: vec![0; facts.vars.len()], tries: MAX_TRIES }.solve(demands)
+        Search { domains: domains.collect(), values: vec![0; facts.vars.len()], tries: MAX_TRIES }.solve(constraints)
     }
 
     /// The value that each expression must have. `None` if the buffers are not as the facts say.
-    fn demands(&self, facts: &LaunchFacts) -> Option<Vec<(Expr, u64)>> {
+    fn constraints(&self, facts: &LaunchFacts) -> Option<Vec<(Expr, u64)>> {
         let [ArgFact::Scalar(id), ArgFact::Pointer(a), ArgFact::Pointer(b), ArgFact::Scalar(n)] = &facts.args[..]
         else {
             return None;
         };
         let dims =
             facts.grid.iter().chain(&facts.block).cloned().zip([self.grid, 1, 1, self.block[0], self.block[1], 1]);
-        let mut demands: Vec<(Expr, u64)> = dims.chain([(id.clone(), self.kernel), (n.clone(), self.n)]).collect();
-        demands.extend(facts.shared.clone().map(|shared| (shared, self.shared)));
-        demands.extend(facts.guards.iter().map(|(guard, _)| (guard.clone(), 1)));
+        let mut constraints: Vec<(Expr, u64)> = dims.chain([(id.clone(), self.kernel), (n.clone(), self.n)]).collect();
+        constraints.extend(facts.shared.clone().map(|shared| (shared, self.shared)));
+        constraints.extend(facts.guards.iter().map(|(guard, _)| (guard.clone(), 1)));
         for (fact, real) in [a, b].into_iter().zip(self.pointers) {
-            demands.push((fact.present.clone(), (real.buffer != 0).into()));
+            constraints.push((fact.present.clone(), (real.buffer != 0).into()));
             if let Some(bytes) = fact.bytes.clone().filter(|_| real.buffer != 0) {
-                demands.extend([(bytes, real.bytes), (fact.offset.clone(), real.offset)]);
+                constraints.extend([(bytes, real.bytes), (fact.offset.clone(), real.offset)]);
             }
         }
         let [first, second] = self.pointers;
         if first.buffer == 0 || second.buffer == 0 {
-            return Some(demands);
+            return Some(constraints);
         } else if a.buffer != b.buffer {
             // The pointers of a launch out of sight are taken to be distinct.
-            return (first.buffer != second.buffer || facts.place.is_none()).then_some(demands);
+            return (first.buffer != second.buffer || facts.place.is_none()).then_some(constraints);
         }
         // At a distance that nothing limits, they may as well be two buffers.
         if (&a.offset.vars() ^ &b.offset.vars()).iter().any(|var| facts.vars[var.index()].name.starts_with("distance"))
         {
-            return Some(demands);
+            return Some(constraints);
         }
         let apart = Expr::binary(BinOp::Sub, Ty::I64, b.offset.clone(), a.offset.clone());
-        demands.push((apart, second.offset.wrapping_sub(first.offset)));
-        (first.buffer == second.buffer).then_some(demands)
+        constraints.push((apart, second.offset.wrapping_sub(first.offset)));
+        (first.buffer == second.buffer).then_some(constraints)
     }
 }
 
@@ -94,16 +94,18 @@ struct Search {
 }
 
 impl Search {
-    /// Each demand comes with its unknowns that have no value yet. Those that share none are met apart.
-    fn solve(&mut self, mut demands: Vec<Demand>) -> Option<bool> {
-        if demands.extract_if(.., |(open, ..)| open.is_empty()).any(|(_, expr, value)| expr.eval(&self.values) != value)
+    /// Each constraint comes with its unknowns that have no value yet. Those that share none are met apart.
+    fn solve(&mut self, mut constraints: Vec<Demand>) -> Option<bool> {
+        if constraints
+            .extract_if(.., |(open, ..)| open.is_empty())
+            .any(|(_, expr, value)| expr.eval(&self.values) != value)
         {
             return Some(false);
         }
-        while let Some((open, ..)) = demands.iter().min_by_key(|(open, ..)| open.len()) {
+        while let Some((open, ..)) = constraints.iter().min_by_key(|(open, ..)| open.len()) {
             let (var, mut tied, mut group) = (*open.first()?, open.clone(), Vec::new());
-            while let Some(at) = demands.iter().position(|(open, ..)| !open.is_disjoint(&tied)) {
-                let (mut open, expr, value) = demands.swap_remove(at);
+            while let Some(at) = constraints.iter().position(|(open, ..)| !open.is_disjoint(&tied)) {
+                let (mut open, expr, value) = constraints.swap_remove(at);
                 tied.extend(&open);
                 open.remove(&var);
                 group.push((open, expr, value));
@@ -115,10 +117,10 @@ impl Search {
         Some(true)
     }
 
-    fn try_each(&mut self, var: VarId, demands: &[Demand]) -> Option<bool> {
+    fn try_each(&mut self, var: VarId, constraints: &[Demand]) -> Option<bool> {
         for value in self.domains[var.index()].clone() {
             (self.values[var.index()], self.tries) = (value, self.tries.checked_sub(1)?);
-            if self.solve(demands.to_vec())? {
+            if self.solve(constraints.to_vec())? {
                 return Some(true);
             }
         }

@@ -163,7 +163,7 @@ pub fn program(seed: u64) -> String {
     [include_str!("common.cu"), unseen, &kernels, &functions, &main].concat().replace('@', PARAMS)
 }
 
-/// The same round a written `run(int)`, which may launch `k2` to `k4`.
+/// The same around a written `run(int)`, which may launch `k2` to `k4`.
 pub fn around(run: &str) -> String {
     let kernels = "__global__ void k2(@) {}\n__global__ void k3(@) {}\n__global__ void k4(@) {}\n";
     let main = "int main(int, char **argv) { run(atoi(argv[1])); }\n";

@@ -4,8 +4,10 @@
 //! cufix's facts allow. `PROGRAMS` makes a longer run, and `FIRST` names its first seed. Those in `programs/` are
 //! written out, each for a construct that the generator lacks.
 
+mod call_graph;
 mod covers;
 mod generate;
+mod launches;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -21,7 +23,7 @@ use self::covers::Record;
 #[derive(Default)]
 struct Tally {
     launches: usize,
-    /// Those that a way with a known block shape allows, and that the search would try.
+    /// Those that facts with a known block shape allow, and that the search would try.
     exact: usize,
     undecided: usize,
     wrong: Vec<String>,
@@ -55,10 +57,10 @@ fn run(clang: &Path, source: &Path, runtime: &Path) -> BTreeSet<Record> {
     printed.lines().map(Record::parse).collect()
 }
 
-fn shown(ways: &[LaunchFacts]) -> String {
-    let each = ways.iter().map(|way| {
-        let guards = way.guards.iter().map(|(guard, _)| guard);
-        let parts: Vec<String> = way.exprs().chain(guards).map(|expr| way.show(expr, Ty::I32)).collect();
+fn shown(all_facts: &[LaunchFacts]) -> String {
+    let each = all_facts.iter().map(|facts| {
+        let guards = facts.guards.iter().map(|(guard, _)| guard);
+        let parts: Vec<String> = facts.exprs().chain(guards).map(|expr| facts.show(expr, Ty::I32)).collect();
         format!("\n  {}", parts.join(", "))
     });
     each.collect()
@@ -77,13 +79,14 @@ fn check(compiler: &Compiler, runtime: &Path, title: &str, text: &str) -> Tally 
     let mut tally = Tally { launches: records.len(), ..Tally::default() };
     for record in records {
         let name = format!("k{}", record.kernel);
-        let ways = &launches[kernels.iter().position(|kernel| kernel.name == name).unwrap()];
-        let answers: Vec<Option<bool>> = ways.iter().map(|facts| record.is_covered_by(facts)).collect();
+        let all_facts = &launches[kernels.iter().position(|kernel| kernel.name == name).unwrap()];
+        let answers: Vec<Option<bool>> = all_facts.iter().map(|facts| record.is_covered_by(facts)).collect();
         if answers.contains(&Some(true)) {
             tally.exact += usize::from(
-                ways.iter()
+                all_facts
+                    .iter()
                     .zip(answers)
-                    .any(|(way, answer)| answer == Some(true) && !way.hypothetical && !way.block_is_guessed()),
+                    .any(|(facts, answer)| answer == Some(true) && !facts.hypothetical && !facts.block_is_guessed()),
             );
         } else if answers.contains(&None) {
             tally.undecided += 1;
@@ -91,7 +94,7 @@ fn check(compiler: &Compiler, runtime: &Path, title: &str, text: &str) -> Tally 
             let function = text.split("static int global").skip(1).find(|part| part.contains(&format!("{name}<<<")));
             tally.wrong.push(format!(
                 "{title}: {record:?}\nis none of {}\n{}",
-                shown(ways),
+                shown(all_facts),
                 function.unwrap_or_default()
             ));
         }

@@ -1,29 +1,25 @@
 //! Adds a [`Mark`] wherever LLVM's IR says more about an access than cufix's can hold.
 
 use cufix_rewrite::contract::Mark;
+use inkwell::module::Module;
 
 use super::tags::tagged_functions;
-use crate::llvm::*;
+use crate::llvm::edit::Inserter;
+use crate::llvm::{Layout, Opcode, Type, Value};
 
 pub fn add(module: &Module, layout: Layout) {
-    unsafe {
-        let context = LLVMGetModuleContext(module.as_mut_ptr());
-        let builder = LLVMCreateBuilderInContext(context);
-        for inst in tagged_functions(module).into_iter().flat_map(Value::body) {
-            for (mark, value) in marks_of(inst, layout) {
-                let address = LLVMConstInt(LLVMInt64TypeInContext(context), mark.address(), 0);
-                LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(inst.0));
-                LLVMBuildStore(builder, value.0, LLVMConstIntToPtr(address, LLVMPointerTypeInContext(context, 0)));
-            }
+    for inst in tagged_functions(module).into_iter().flat_map(Value::body) {
+        for (mark, value) in marks_of(inst, layout) {
+            let at = Inserter::after(inst);
+            at.store(value, at.pointer(mark.address()));
         }
-        LLVMDisposeBuilder(builder);
     }
 }
 
 fn marks_of(inst: Value, layout: Layout) -> Vec<(Mark, Value)> {
     // Each scalar is checked for its own alignment anyway.
     let aligned = |ty: Type, pointer: Value| {
-        let bytes = unsafe { LLVMGetAlignment(inst.0) };
+        let bytes = inst.alignment();
         let is_more = layout.leaves(ty).first().is_some_and(|(_, scalar)| bytes > scalar.bytes());
         is_more.then_some((Mark::Aligned(bytes), pointer))
     };
@@ -35,12 +31,8 @@ fn marks_of(inst: Value, layout: Layout) -> Vec<(Mark, Value)> {
         }
         Some(Opcode::LLVMStore) => Vec::from_iter(aligned(inst.operand(0).ty(), inst.operand(1))),
         _ if callee.starts_with("llvm.memcpy") => {
-            let ends = [0, 1].into_iter().filter_map(|end| unsafe {
-                let stated = LLVMGetCallSiteEnumAttribute(inst.0, end + 1, attribute_kind("align"));
-                (!stated.is_null())
-                    .then(|| (Mark::Aligned(LLVMGetEnumAttributeValue(stated) as u32), inst.operand(end)))
-            });
-            ends.collect()
+            let aligned = |end: u32| Some((Mark::Aligned(inst.argument_alignment(end as usize)?), inst.operand(end)));
+            [0, 1].into_iter().filter_map(aligned).collect()
         }
         _ if callee.starts_with("llvm.nvvm.isspacep") => vec![(Mark::SpaceTested, inst.operand(0))],
         _ => Vec::new(),

@@ -15,7 +15,8 @@ const COMPUTING: &str = "mov cvt cvta add addc sub subc mul mul24 mad mad24 madc
 /// The modifiers that choose only a rounding.
 const ROUNDINGS: &str = "rn rna rz rm rp ftz approx full";
 
-/// For an instruction that has a model: the numbers of its types and its inputs, and the other modifiers that it covers.
+/// For an instruction that has a model: the numbers of its types and its inputs, and the other modifiers that it
+/// covers.
 fn modelled_form(opcode: &str) -> Option<(usize, RangeInclusive<usize>, &'static str)> {
     Some(match opcode {
         "mov" | "not" | "neg" | "abs" | "popc" | "clz" | "brev" | "bfind" => (1, 1..=1, ""),

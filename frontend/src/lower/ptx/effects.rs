@@ -5,7 +5,7 @@ use cufix_ir::{AtomicOp, Cast, Op, Operand, Order, Phase, Pure, Scope, Strength,
 use super::Reader;
 use super::parse::{Instruction, members};
 use crate::lower::intrinsics::{atomic_named, reduction_named};
-use crate::lower::warp::WHOEVER;
+use crate::lower::warp::ACTIVE_LANES;
 
 /// The modifiers of loads, stores and atomics that are modelled, or that only advise a cache.
 const ACCESS_MODIFIERS: &str = "weak volatile relaxed acquire release acq_rel cta gpu sys global shared local const \
@@ -80,7 +80,7 @@ impl Reader<'_> {
         let mode = inst.modifiers.iter().find(|modifier| *modifier != "sync").map_or("", String::as_str);
         let ty = inst.types().last().map_or(Ty::I32, |ty| ty.whole());
         let mask = |reader: &mut Self| {
-            if inst.has("sync") { reader.read(inst.operands.last()?, Ty::I32) } else { Some(WHOEVER) }
+            if inst.has("sync") { reader.read(inst.operands.last()?, Ty::I32) } else { Some(ACTIVE_LANES) }
         };
         Some(match inst.opcode.as_str() {
             "shfl" => {
@@ -103,7 +103,7 @@ impl Reader<'_> {
                     None => self.out.match_lanes(mode == "all", mask, value),
                 }
             }
-            "activemask" => vec![self.out.ballot(WHOEVER, Operand::Const(1))],
+            "activemask" => vec![self.out.ballot(ACTIVE_LANES, Operand::Const(1))],
             "ldmatrix" => {
                 let row = self.address(inst, 1)?;
                 self.out.load_matrices(&inst.words(), row, self.output_types(inst)?.len())?

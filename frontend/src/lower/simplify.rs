@@ -16,7 +16,7 @@ struct Graph {
     registers: usize,
 }
 
-pub fn tidy(out: Builder, objects: &[Object]) -> (Vec<Block>, Vec<Loop>, Vec<Ty>) {
+pub fn simplify(out: Builder, objects: &[Object]) -> (Vec<Block>, Vec<Loop>, Vec<Ty>) {
     let Builder { blocks, ranks, registers, aliases, pinned, .. } = out;
     let mut graph = Graph { blocks, aliases, pinned, registers: registers.len() };
     let mut order: Vec<usize> = (0..graph.blocks.len()).collect();

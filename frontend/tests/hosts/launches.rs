@@ -19,7 +19,11 @@ fn launches(files: &[&str]) -> Vec<String> {
     let units: Vec<Unit> = units.collect();
     let kernels = units[0].kernels(&|_, _| true).unwrap();
     let all = Hosts::new(&Vec::from_iter(&units)).launches(&units[0], &kernels);
-    kernels.iter().zip(all).flat_map(|(kernel, ways)| ways.into_iter().map(move |facts| show(kernel, &facts))).collect()
+    kernels
+        .iter()
+        .zip(all)
+        .flat_map(|(kernel, all_facts)| all_facts.into_iter().map(move |facts| show(kernel, &facts)))
+        .collect()
 }
 
 /// `*` is a pointer from out of sight, `new` an allocation, and `#0` the buffer of the first parameter.
@@ -311,7 +315,7 @@ fn double_buffers_stay_apart() {
         "float *two[] = {a, b}; for (int i = 0; i < 9; i++) k<<<1, 1>>>(two[i % 2], two[1 - i % 2], 0);",
         &apart,
     );
-    // The two indices are not followed, so that they differ is neither shown nor doubted enough for an error.
+    // The two indices are not followed, so that they differ is not known either way, which is too little for an error.
     check_main(
         "",
         "float *two[] = {a, b}; for (int i = 0, j = 1; rand(); i ^= 1, j ^= 1) k<<<1, 1>>>(two[i], two[j], 0);",

@@ -1,4 +1,4 @@
-//! What a kernel's own code demands of a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
+//! The preconditions that a kernel's own code puts on a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
 
 use cufix_ir::{
     ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
@@ -10,7 +10,7 @@ use super::algebra::{self, FALSE, TRUE};
 use super::slicer::MAX_SIZE;
 
 /// The facts for a kernel with no launch in sight.
-pub fn alone(kernel: &Kernel) -> LaunchFacts {
+pub fn without_host(kernel: &Kernel) -> LaunchFacts {
     let mut facts = LaunchFacts::unknown(kernel);
     add(&mut facts, kernel);
     facts
@@ -19,18 +19,18 @@ pub fn alone(kernel: &Kernel) -> LaunchFacts {
 /// A launch that the host code spells out keeps its values, even if the kernel would refuse them.
 pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
     find_function_pointers(facts, kernel);
-    let mut demands = Reader {
+    let mut preconditions = Reader {
         kernel,
         facts,
         definitions: kernel.definitions(),
         dominators: cfg::dominators(kernel),
         values: FxHashMap::default(),
     }
-    .demands();
+    .preconditions();
     if let Some(most) = kernel.max_threads.map(u64::from) {
         let threads =
             facts.block.iter().cloned().fold(TRUE, |all, axis| algebra::binary(BinOp::Mul, Ty::I32, all, axis));
-        demands.push((
+        preconditions.push((
             algebra::compare(Compare::ULe, Ty::I32, threads, Expr::Const(most)),
             format!("__launch_bounds__ at {}", kernel.place),
         ));
@@ -38,13 +38,13 @@ pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
             facts.vars[width.index()].hint.get_or_insert(most);
         }
     }
-    for (demand, origin) in demands {
-        facts.check_demand(&origin, |_| vec![demand.clone()]);
-        if demand.constant().is_none() && facts.guards.iter().all(|(known, _)| *known != demand) {
-            if facts.place.is_none() && !demand.vars().is_disjoint(&facts.block_vars()) {
+    for (condition, origin) in preconditions {
+        facts.check_demand(&origin, |_| vec![condition.clone()]);
+        if condition.constant().is_none() && facts.guards.iter().all(|(known, _)| *known != condition) {
+            if facts.place.is_none() && !condition.vars().is_disjoint(&facts.block_vars()) {
                 facts.block_source.get_or_insert(origin.clone());
             }
-            facts.guards.push((demand, origin));
+            facts.guards.push((condition, origin));
         }
     }
 }
@@ -86,7 +86,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Works back from the ends of the kernel to what a thread needs to get through without a trap.
-    fn demands(&mut self) -> Vec<(Expr, String)> {
+    fn preconditions(&mut self) -> Vec<(Expr, String)> {
         let kernel = self.kernel;
         let mut needs = vec![TRUE; kernel.blocks.len()];
         let mut origins: Vec<(Expr, String)> = Vec::new();

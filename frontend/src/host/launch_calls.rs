@@ -13,7 +13,7 @@ use crate::llvm::{Type, Value};
 const OPENING: &str = "kcall.configok";
 
 #[derive(Clone, Copy)]
-pub struct Site {
+pub struct LaunchCall {
     pub call: Value,
     form: Form,
 }
@@ -22,7 +22,7 @@ pub struct Site {
 enum Form {
     /// `kernel<<<...>>>(...)`, with the call that takes the configuration if that was found.
     Chevrons(Option<Value>),
-    /// `cudaLaunchKernel` and its cooperative twin.
+    /// `cudaLaunchKernel` and `cudaLaunchCooperativeKernel`.
     Runtime,
     /// `cudaLaunchKernelEx`
     Extended,
@@ -32,7 +32,7 @@ enum Form {
 
 /// A launch in terms of the slicer's unknowns.
 #[derive(Clone)]
-pub struct Passed {
+pub struct LaunchValues {
     pub grid: [Expr; 3],
     pub block: [Expr; 3],
     pub shared: Expr,
@@ -41,8 +41,8 @@ pub struct Passed {
     pub cooperative: bool,
 }
 
-pub fn sites(program: &Program) -> Vec<Site> {
-    let mut sites = Vec::new();
+pub fn find(program: &Program) -> Vec<LaunchCall> {
+    let mut calls = Vec::new();
     for &function in program.functions.iter().filter(|function| !library::is_stub(&function.name())) {
         for call in function.body().filter(|inst| inst.is_call()) {
             let name = call.called_function().map(Value::name);
@@ -55,10 +55,10 @@ pub fn sites(program: &Program) -> Vec<Site> {
                     .filter(|push| push.is_some() || call.block().name().starts_with(OPENING))
                     .map(Form::Chevrons),
             };
-            sites.extend(form.map(|form| Site { call, form }));
+            calls.extend(form.map(|form| LaunchCall { call, form }));
         }
     }
-    sites
+    calls
 }
 
 /// The call that pushed the configuration, if `call` stands where clang puts a launch.
@@ -70,7 +70,7 @@ fn configuration(program: &Program, call: Value) -> Option<Value> {
     graph.dominators(opening).skip(1).find_map(|block| graph.insts[block].iter().copied().rfind(is_push))
 }
 
-impl Site {
+impl LaunchCall {
     /// Whether the kernel of this stub could be the one that is started here.
     pub fn may_start(&self, program: &Program, stub: Value, is_address_taken: bool) -> bool {
         let named = match self.form {
@@ -82,7 +82,7 @@ impl Site {
         };
         named
             .filter(|named| named.is_function())
-            .map_or(is_address_taken, |named| program.spellings(stub).contains(&named))
+            .map_or(is_address_taken, |named| program.declarations(stub).contains(&named))
     }
 
     /// Not if only an exception on its way out comes here, or if a stub is called with no `<<<...>>>`.
@@ -99,10 +99,10 @@ impl Site {
 
 impl Slicer<'_> {
     /// The address of the kernel that is started.
-    pub fn started(&mut self, site: Site, at: At) -> Option<Expr> {
-        let arguments = site.call.arguments();
-        Some(match site.form {
-            Form::Chevrons(_) => self.value(at.0, site.call.callee()),
+    pub fn started(&mut self, launch_call: LaunchCall, at: At) -> Option<Expr> {
+        let arguments = launch_call.call.arguments();
+        Some(match launch_call.form {
+            Form::Chevrons(_) => self.value(at.0, launch_call.call.callee()),
             Form::Runtime => self.value(at.0, *arguments.first()?),
             Form::Extended => self.value(at.0, *arguments.get(1)?),
             Form::Node => {
@@ -112,9 +112,9 @@ impl Slicer<'_> {
         })
     }
 
-    pub fn passed(&mut self, site: Site, at: At, stub: Value, kernel: &Kernel) -> Option<Passed> {
-        let (frame, arguments) = (at.0, site.call.arguments());
-        let (([grid, block], shared), reader, list) = match site.form {
+    pub fn passed(&mut self, launch_call: LaunchCall, at: At, stub: Value, kernel: &Kernel) -> Option<LaunchValues> {
+        let (frame, arguments) = (at.0, launch_call.call.arguments());
+        let (([grid, block], shared), reader, list) = match launch_call.form {
             Form::Chevrons(push) => {
                 // The stub lays the arguments out in memory, as the kernel sees them.
                 let inner = self.enter(at, stub)?;
@@ -141,11 +141,11 @@ impl Slicer<'_> {
             let holder = self.load(reader, &displace(list.clone(), 8 * index as i64), Ty::Ptr, "");
             self.load(reader, &displace(holder, byte as i64), param.ty, &param.name)
         });
-        let cooperative = site
+        let cooperative = launch_call
             .call
             .called_function()
             .is_some_and(|callee| library::plain(&callee.name()) == "cudaLaunchCooperativeKernel");
-        Some(Passed { args: args.collect(), grid, block, shared, cooperative })
+        Some(LaunchValues { args: args.collect(), grid, block, shared, cooperative })
     }
 
     /// Two `dim3`s, each passed as a word for x and y and another for z, and the shared bytes.

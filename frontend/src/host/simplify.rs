@@ -8,13 +8,13 @@ use rustc_hash::FxHashSet;
 
 use super::algebra::{self, FALSE, TRUE};
 
-const MAX_ROUNDS: usize = 40;
+const MAX_PASSES: usize = 40;
 const MAX_LISTED: usize = 64;
 
 /// False if the guards cannot all hold; those that fail are then dropped.
-pub fn tidy(facts: &mut LaunchFacts, kernel: &Kernel) -> bool {
+pub fn simplify(facts: &mut LaunchFacts, kernel: &Kernel) -> bool {
     let mut is_possible = true;
-    for _ in 0..MAX_ROUNDS {
+    for _ in 0..MAX_PASSES {
         split_guards(facts, &mut is_possible);
         open_overrides(facts);
         if !narrow(facts, &mut is_possible) && !use_guards(facts) {
