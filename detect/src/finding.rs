@@ -35,14 +35,14 @@ pub enum Evidence {
 pub struct Finding {
     pub rule: Rule,
     /// In the user's own code. A race has its earlier access first; a divergence has its barrier first.
-    pub places: Vec<Location>,
+    pub locations: Vec<Location>,
     pub evidence: Evidence,
     pub witness: Input,
 }
 
 impl Finding {
     pub fn is_across_blocks(&self) -> bool {
-        matches!(&self.evidence, Evidence::Race(race) if race.reach == Distance::Grid)
+        matches!(&self.evidence, Evidence::Race(race) if race.distance == Distance::Grid)
     }
 }
 
@@ -62,7 +62,7 @@ pub struct Exploration {
     /// The launch facts for which no launch was found that the kernel accepts.
     pub refused: Vec<usize>,
     /// What the search had to guess, such as the block's shape.
-    pub guesses: Vec<Assumption>,
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Exploration {

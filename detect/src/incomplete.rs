@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cufix_ir::{Kernel, Location};
+use cufix_ir::{Kernel, Location, Unmodelled};
 use serde::{Deserialize, Serialize};
 
 use crate::outcome::Ending;
@@ -15,9 +15,9 @@ pub enum Incomplete {
     Fault(Location),
     OutOfSteps,
     Stuck,
-    Unsupported(String, Location),
+    Unsupported(Unmodelled, Location),
     /// The access at this location races, unless the code that has no model is a barrier.
-    BarrierMayBeIn(String, Location),
+    BarrierMayBeIn(Unmodelled, Location),
     /// The budget ran out before the race at this location was known to be an error or a note.
     UndecidedRace(Location),
 }

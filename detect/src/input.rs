@@ -56,5 +56,5 @@ pub struct SearchOptions {
     /// Tried first: inputs kept from another compile of the kernel, or the solver's models.
     pub inputs: Vec<Input>,
     /// Try `inputs` and nothing else, but for what it takes to tell an error from a note.
-    pub only_given: bool,
+    pub replay_only: bool,
 }

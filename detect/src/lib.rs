@@ -20,9 +20,10 @@ pub use input::{Blocks, Input, SearchOptions, Settings};
 pub use machine::grid::sample;
 pub use observe::{Memory, Observed, observe};
 pub use outcome::{
-    Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId, Touched,
+    Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
+    TracedAccess,
 };
 #[allow(deprecated)]
-pub use released::Reach;
+pub use released::{Reach, Touched};
 pub use search::{search, try_suggestions};
 pub use simulate::{replay, same_results, simulate, trace};

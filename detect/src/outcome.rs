@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_ir::InstId;
 use cufix_ir::address::Region;
 use cufix_ir::conflict::Distance;
+use cufix_ir::{InstId, Unmodelled};
 use serde::{Deserialize, Serialize};
 
 /// A thread, by the linear index of its block in the grid and its own in the block.
@@ -27,7 +27,7 @@ pub struct Access {
     pub by: ThreadId,
     pub kind: AccessKind,
     /// Which execution of the instruction by its block this was, from 1.
-    pub round: u32,
+    pub iteration: u32,
 }
 
 /// Where a barrier could order one conflicting pair of accesses within a block.
@@ -49,7 +49,7 @@ pub struct Race {
     pub offset: i64,
     pub bytes: u32,
     /// The greatest over all the conflicts.
-    pub reach: Distance,
+    pub distance: Distance,
     /// Every conflict left the value as it was, or was the load that starts a compare-and-swap loop.
     pub harmless: bool,
     /// Each needs a barrier at one of its sites.
@@ -72,7 +72,7 @@ pub enum Absence {
     /// It waits at this other barrier.
     AtBarrier(InstId),
     /// It skipped the barrier by a branch, a `continue` or a shorter loop.
-    WentRound,
+    Skipped,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -95,7 +95,7 @@ pub enum Ending {
     /// Threads wait for something that no simulated thread does.
     Stuck,
     /// An instruction with no model was reached.
-    Unsupported(InstId, String),
+    Unsupported(InstId, Unmodelled),
 }
 
 /// How the threads went through one `Site` or barrier instruction.
@@ -131,7 +131,7 @@ pub struct Outcome {
 
 /// One thread's shared or global access.
 #[derive(Clone, Copy, Debug)]
-pub struct Touched {
+pub struct TracedAccess {
     pub inst: InstId,
     pub by: ThreadId,
     /// How many block barriers its block had passed.
@@ -147,5 +147,5 @@ pub struct Trace {
     pub blocks: [u64; 2],
     /// `None` for all.
     pub region: Option<Region>,
-    pub touches: Vec<Touched>,
+    pub touches: Vec<TracedAccess>,
 }

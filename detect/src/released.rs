@@ -2,3 +2,6 @@
 
 #[deprecated = "use `Distance`"]
 pub type Reach = cufix_ir::conflict::Distance;
+
+#[deprecated = "use `TracedAccess`"]
+pub type Touched = crate::outcome::TracedAccess;

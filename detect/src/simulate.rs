@@ -8,7 +8,7 @@ use crate::input::{Input, Settings};
 use crate::machine::program::Program;
 use crate::machine::results::difference;
 use crate::machine::state::Machine;
-use crate::outcome::{Ending, Outcome, Touched, Trace};
+use crate::outcome::{Ending, Outcome, Trace, TracedAccess};
 use crate::search::findings::findings_of;
 
 pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcome {
@@ -16,7 +16,7 @@ pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcom
 }
 
 /// Runs an input, and lists the accesses that two of its blocks make to one region, or to all.
-pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Region>) -> (Outcome, Vec<Touched>) {
+pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Region>) -> (Outcome, Vec<TracedAccess>) {
     let (program, settings) = (Program::new(kernel), Settings::for_input(input, false));
     let mut machine = Machine::new(&program, &input.launch, &settings, false);
     machine.trace = Some(Trace { blocks, region, touches: Vec::new() });

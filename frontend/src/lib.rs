@@ -19,6 +19,7 @@ mod names;
 mod operators;
 mod paths;
 pub mod process;
+mod released;
 mod text;
 mod toolchain;
 mod torch;

@@ -1,6 +1,9 @@
 //! What is known about one launch of a kernel: its dimensions and arguments, as expressions over unknowns.
 
 use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use crate::address::{self, BufferId};
 use crate::expr::{Expr, VarId};
@@ -51,20 +54,31 @@ pub enum ArgFact {
     Pointer(PointerFact),
 }
 
-pub type Violation = String;
+/// A launch that the host code makes, and a precondition that rules it out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Violation {
+    pub launch: Location,
+    pub precondition: Origin,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the launch at {} breaks a condition ({})", self.launch, self.precondition)
+    }
+}
 
 /// What the user and the kernel require of a launch, as against what the host code does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Preconditions {
     /// Each `requires`, over the variables of [`LaunchFacts::unknown`].
     pub required: Vec<Expr>,
-    pub broken: Option<Violation>,
+    pub violation: Option<Violation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LaunchFacts {
     /// The launch in the host code; `None` when there is none in sight.
-    pub place: Option<Location>,
+    pub location: Option<Location>,
     pub vars: Vec<Var>,
     pub grid: [Expr; 3],
     pub block: [Expr; 3],
@@ -72,20 +86,20 @@ pub struct LaunchFacts {
     /// One for each of the kernel's [`crate::Param`]s.
     pub args: Vec<ArgFact>,
     /// Conditions that hold, each with where it comes from.
-    pub guards: Vec<(Expr, String)>,
+    pub guards: Vec<(Expr, Origin)>,
     pub cooperative: bool,
     /// Nothing shows that the host launches so, but code out of sight could. Proofs cover it, and no error rests on it.
     pub hypothetical: bool,
-    /// Where the block's shape comes from, when that is not `place`.
-    pub block_source: Option<String>,
-    pub demands: Preconditions,
+    /// Where the block's shape comes from, when that is not `location`.
+    pub block_origin: Option<Origin>,
+    pub preconditions: Preconditions,
 }
 
 impl LaunchFacts {
     /// Every dimension and argument is an unknown of its own.
     pub fn unknown(kernel: &Kernel) -> LaunchFacts {
         let mut facts = LaunchFacts {
-            place: None,
+            location: None,
             vars: Vec::new(),
             grid: [0, 1, 2].map(|_| Expr::Const(1)),
             block: [0, 1, 2].map(|_| Expr::Const(1)),
@@ -94,8 +108,8 @@ impl LaunchFacts {
             guards: Vec::new(),
             cooperative: false,
             hypothetical: false,
-            block_source: None,
-            demands: Preconditions::default(),
+            block_origin: None,
+            preconditions: Preconditions::default(),
         };
         for (axis, letter) in ["x", "y", "z"].into_iter().enumerate() {
             facts.grid[axis] = facts.fresh(format!("gridDim.{letter}"), Ty::I32, VarKind::Free);
@@ -124,21 +138,20 @@ impl LaunchFacts {
     }
 
     pub fn add_guard(&mut self, condition: Expr, origin: Origin) {
-        self.guards.push((condition, origin.to_string()));
+        self.guards.push((condition, origin));
     }
 
     /// Drops the guards that were read from the kernel's own `assert`s and `__builtin_assume`s.
     pub fn forget_assertions(&mut self) {
-        self.guards.retain(|(_, origin)| !origin.starts_with("assert at ") && !origin.starts_with("assumed at "));
+        self.guards.retain(|(_, origin)| !matches!(origin, Origin::Assert(_) | Origin::Assume(_)));
     }
 
-    /// Where the block's shape comes from, when that is not the launch in the host code.
-    pub fn block_origin(&self) -> Option<&impl std::fmt::Display> {
-        self.block_source.as_ref()
+    pub fn block_origin(&self) -> Option<&Origin> {
+        self.block_origin.as_ref()
     }
 
     pub fn set_block_origin(&mut self, origin: Origin) {
-        self.block_source = Some(origin.to_string());
+        self.block_origin = Some(origin);
     }
 
     /// Every expression but the guards.

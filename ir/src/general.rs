@@ -34,7 +34,7 @@ impl LaunchFacts {
         }
         let now: Vec<(&Expr, Expr)> = unknown.named().zip(general.named().cloned()).collect();
         let value_of = |var| now.iter().find(|(was, _)| **was == Expr::Var(var)).map(|(_, value)| value.clone());
-        for required in &self.demands.required {
+        for required in &self.preconditions.required {
             let required = required.substitute(&|var| value_of(var).unwrap_or(Expr::Var(var)));
             general.add_guard(required, Origin::Requires(None));
         }
@@ -42,9 +42,9 @@ impl LaunchFacts {
             let [x, y, z] = general.block.clone();
             let threads = Expr::binary(BinOp::Mul, Ty::I32, Expr::binary(BinOp::Mul, Ty::I32, x, y), z);
             let fits = Expr::compare(Compare::ULe, Ty::I32, threads, Expr::Const(most.into()));
-            general.add_guard(fits, Origin::LaunchBounds(kernel.place.clone()));
+            general.add_guard(fits, Origin::LaunchBounds(kernel.location.clone()));
         }
-        LaunchFacts { demands: Preconditions::default(), ..general }
+        LaunchFacts { preconditions: Preconditions::default(), ..general }
     }
 
     /// What a `requires` can name.

@@ -174,7 +174,7 @@ pub struct Kernel {
     pub symbol: String,
     /// With template arguments: `sum<float, 256>`.
     pub name: String,
-    pub place: Location,
+    pub location: Location,
     pub params: Vec<Param>,
     pub objects: Vec<Object>,
     /// In the order of [`crate::lay_out`]; the first is the entry.

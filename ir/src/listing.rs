@@ -101,7 +101,7 @@ fn terminator(kernel: &Kernel, end: &Terminator) -> String {
 
 /// One instruction, with the user's source lines that lead to it, innermost first.
 fn write_line(f: &mut Formatter<'_>, kernel: &Kernel, text: &str, span: SpanId) -> fmt::Result {
-    let lines = kernel.spans.user_stack(span).map(|location| match location.path == kernel.place.path {
+    let lines = kernel.spans.user_stack(span).map(|location| match location.path == kernel.location.path {
         true => format!("line {}", location.line),
         false => location.to_string(),
     });
@@ -113,7 +113,7 @@ fn write_line(f: &mut Formatter<'_>, kernel: &Kernel, text: &str, span: SpanId) 
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "kernel {} at {}", self.name, self.place)?;
+        writeln!(f, "kernel {} at {}", self.name, self.location)?;
         if let Some(most) = self.max_threads {
             writeln!(f, "  at most {most} threads in a block")?;
         }
@@ -141,7 +141,7 @@ impl Display for LaunchFacts {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let kind = [(self.hypothetical, "hypothetical "), (self.cooperative, "cooperative ")];
         let kind: String = kind.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
-        match &self.place {
+        match &self.location {
             Some(location) => writeln!(f, "{kind}launch at {location}")?,
             None => writeln!(f, "{kind}launch, not in sight")?,
         }
@@ -196,7 +196,7 @@ mod tests {
     fn kernel() -> Kernel {
         let at = |line| Location { path: std::path::Path::new("k.cu").into(), line, column: 1 };
         let mut spans = Spans::default();
-        let [test, barrier] = [3, 4].map(|line| spans.push(Frame { place: at(line), is_user: true, caller: None }));
+        let [test, barrier] = [3, 4].map(|line| spans.push(Frame { location: at(line), is_user: true, caller: None }));
         let inst = |op, result: Option<u32>, args: &[Operand], span| Inst {
             op,
             result: result.map(Reg),
@@ -215,7 +215,7 @@ mod tests {
         Kernel {
             symbol: "k".to_owned(),
             name: "k".to_owned(),
-            place: at(1),
+            location: at(1),
             params: vec![Param { name: "out".to_owned(), ty: Ty::Ptr, position: (0, 0), restrict: true }],
             objects: vec![Object { extents: vec![8], ..Object::unnamed("tile", Space::Shared, Some(32)) }],
             blocks: vec![

@@ -2,6 +2,7 @@
 
 use crate::arithmetic::{BinOp, Pure};
 use crate::ty::Ty;
+use crate::unmodelled::Unmodelled;
 
 /// A gap in the source where a barrier could stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -174,7 +175,7 @@ pub enum Op {
     /// `address of a local object`: its address in the innermost recursive call.
     FrameAddress,
     /// A call of code that is not in sight and is handed no pointer; gives 0. The simulator goes on past it.
-    External(String),
+    External(Unmodelled),
     /// Has no model. Reaching it makes the kernel incomplete for this reason.
-    Unsupported(String),
+    Unsupported(Unmodelled),
 }

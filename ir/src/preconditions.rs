@@ -15,27 +15,25 @@ const MOST_TRIED: usize = 4096;
 impl LaunchFacts {
     /// Records a `requires`, over the variables of [`LaunchFacts::unknown`], for [`LaunchFacts::generalised`].
     pub fn add_precondition(&mut self, condition: Expr) {
-        self.demands.required.push(condition);
+        self.preconditions.required.push(condition);
     }
 
     /// A launch that the host code makes and a precondition rules out. No proof or removal may ignore it.
     pub fn violation(&self) -> Option<&Violation> {
-        self.demands.broken.as_ref()
+        self.preconditions.violation.as_ref()
     }
 
     pub fn set_violation(&mut self, violation: Option<Violation>) {
-        self.demands.broken = violation;
+        self.preconditions.violation = violation;
     }
 
     /// Records a violation if the host code spells out a launch that fails one of the `conditions` on it.
     pub fn check_precondition(&mut self, origin: &Origin, conditions: impl Fn(&LaunchFacts) -> Vec<Expr>) {
-        self.check_demand(&origin.to_string(), conditions);
-    }
-
-    pub fn check_demand(&mut self, origin: &str, conditions: impl Fn(&LaunchFacts) -> Vec<Expr>) {
-        let Some(place) = &self.place else { return };
+        let Some(location) = &self.location else { return };
         if self.with_each_constant().iter().flat_map(conditions).any(|condition| self.spells_out_failure(&condition)) {
-            self.demands.broken.get_or_insert(format!("the launch at {place} breaks a condition ({origin})"));
+            self.preconditions
+                .violation
+                .get_or_insert(Violation { launch: location.clone(), precondition: origin.clone() });
         }
     }
 
@@ -61,7 +59,8 @@ impl LaunchFacts {
         launches.iter().any(|values| condition.eval(values) == 0 && guards.iter().all(|it| it.eval(values) != 0))
     }
 
-    /// The facts, and a copy for each constant that a `?:` or a branch of the host code may give an argument or an extent.
+    /// The facts, and a copy for each constant that a `?:` or a branch of the host code may give an argument or an
+    /// extent.
     fn with_each_constant(&self) -> Vec<LaunchFacts> {
         fn values(facts: &mut LaunchFacts) -> Vec<&mut Expr> {
             let args = facts.args.iter_mut().map(|arg| match arg {

@@ -26,7 +26,7 @@ pub struct SpanId(pub u32);
 /// One level of a call stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
-    pub place: Location,
+    pub location: Location,
     /// False in system headers, which are never reported or patched.
     pub is_user: bool,
     /// The call that this code was inlined at; `None` in the kernel itself.
@@ -57,12 +57,12 @@ impl Spans {
 
     /// The part of the stack that lies in the user's own code, innermost first.
     pub fn user_stack(&self, id: SpanId) -> impl Iterator<Item = &Location> {
-        self.stack(id).filter(|frame| frame.is_user).map(|frame| &frame.place)
+        self.stack(id).filter(|frame| frame.is_user).map(|frame| &frame.location)
     }
 
     /// The innermost location in the user's own code.
     pub fn location(&self, id: SpanId) -> &Location {
-        self.user_stack(id).next().unwrap_or(&self.frame(id).place)
+        self.user_stack(id).next().unwrap_or(&self.frame(id).location)
     }
 
     /// Whether `inner` runs within the same call of a function as `outer` does.

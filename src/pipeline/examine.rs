@@ -41,8 +41,8 @@ pub fn examine(
     let (options, no_fix, cache) = (request.options(), request.check.no_fix, QueryCache::new(request.compiler));
     let outcomes = parallel::map("analysing", kernels, |KernelLaunches { unit, kernel, configs }| {
         let _span = tracing::info_span!("kernel", name = %kernel.name).entered();
-        let (name, at) = (kernel.name.clone(), (&kernel.place).into());
-        let task = (kernel.place.clone(), name.clone());
+        let (name, at) = (kernel.name.clone(), (&kernel.location).into());
+        let task = (kernel.location.clone(), name.clone());
         let examine = |configs: Vec<LaunchConfig>| {
             let facts = configs.iter().map(|config| config.facts.clone()).collect();
             let examine = || match no_fix {
@@ -112,9 +112,9 @@ fn kernel_entry(
     has_errors: bool,
 ) -> report::Kernel {
     let KernelAnalysis { kernel, exploration, proof, .. } = examined;
-    let assumptions = assumptions::list(kernel, configs, &exploration.guesses);
+    let assumptions = assumptions::list(kernel, configs, &exploration.assumptions);
     let mut entry = findings::kernel_entry(&lowered.unit, kernel, exploration, has_errors, assumptions);
-    entry.launched = configs.iter().any(|config| config.facts.place.is_some());
+    entry.launched = configs.iter().any(|config| config.facts.location.is_some());
     match proof {
         _ if entry.status != Status::Tested => {}
         _ if exploration.errors().next().is_some() => entry.reason = Some("its errors are ignored".into()),

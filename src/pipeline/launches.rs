@@ -63,7 +63,7 @@ pub fn apply_overrides(
     }
     for KernelLaunches { unit, kernel, configs } in all {
         let Ok(inferred) = configs else { continue };
-        let settings = project.settings(&kernel.place.path)?;
+        let settings = project.settings(&kernel.location.path)?;
         let listed =
             settings.launches.iter().filter(|(name, _)| kernel_name::matches(name, &kernel.symbol, &kernel.name));
         let mut listed: Vec<Option<&Override>> = listed.map(|(_, launch)| Some(launch)).collect();
@@ -110,10 +110,10 @@ pub fn apply_overrides(
 /// launches differ, but not if another file launches the kernel and this one does not.
 pub fn drop_copies(all: &mut Vec<KernelLaunches>, units: &[LoweredUnit]) {
     let identity = |launched: &KernelLaunches| {
-        (launched.kernel.place.clone(), launched.kernel.name.clone(), units[launched.unit].variant.program())
+        (launched.kernel.location.clone(), launched.kernel.name.clone(), units[launched.unit].variant.program())
     };
     let is_launched =
-        |launched: &KernelLaunches| launched.configs.iter().flatten().any(|config| config.facts.place.is_some());
+        |launched: &KernelLaunches| launched.configs.iter().flatten().any(|config| config.facts.location.is_some());
     let (mut launchers, file) = (BTreeMap::<_, BTreeSet<_>>::new(), |it: &KernelLaunches| &units[it.unit].unit.path);
     all.iter()
         .filter(|it| is_launched(it))

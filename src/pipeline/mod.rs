@@ -48,7 +48,8 @@ pub fn run(check: &Check, common: &Common) -> Result<Report> {
         Some(shard) => shard::analyse(shard, &request, &inputs, &mut project)?,
         None => analysis::analyse(&request, &inputs, &mut project)?,
     };
-    let is_repeatable = !compiler.had_mishap() && !compiler.has_searched_project() && !supervisor::has_skipped_tasks();
+    let is_repeatable =
+        !compiler.had_transient_failure() && !compiler.has_searched_project() && !supervisor::has_skipped_tasks();
     if let Some(cache) = cache.filter(|_| is_repeatable) {
         cache.put(&analysis, &inputs);
     }

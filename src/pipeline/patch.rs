@@ -41,7 +41,7 @@ pub fn make(
 
     let runs_read_only_code = |id: &&FindingId| {
         let frames = results[id.unit].examined[id.kernel].kernel.spans.frames();
-        touches_read_only && frames.iter().any(|frame| read_only.contains(&frame.place.path))
+        touches_read_only && frames.iter().any(|frame| read_only.contains(&frame.location.path))
     };
     let errors =
         detected.suppressed.iter().chain(detected.reported.keys().filter(runs_read_only_code)).copied().collect();

@@ -123,7 +123,7 @@ impl Program {
 
     fn drop_excluded(&mut self, check: &Check, report: &mut Report) {
         for lowered in &mut self.units {
-            lowered.kernels.retain(|kernel| !self.excluded.contains(&kernel.place.path));
+            lowered.kernels.retain(|kernel| !self.excluded.contains(&kernel.location.path));
         }
         report.kernels.retain(|kernel| !self.excluded.contains(&kernel.path));
         report.inactive.retain(|text| !self.excluded.contains(&text.start.path));
@@ -169,5 +169,5 @@ fn read_by_failed_builds(report: &Report, units: &[LoweredUnit], sources: &Sourc
 /// The files with a kernel that one unit gave code for, and that another could not compile.
 fn failing_in_one_build(without_code: &BTreeSet<Line>, units: &[LoweredUnit], check: &Check) -> Paths {
     let kernels = units.iter().flat_map(|lowered| &lowered.kernels).filter(|_| !check.unsafe_fixes);
-    kernels.filter(|it| without_code.contains(&(&it.place).into())).map(|it| it.place.path.clone()).collect()
+    kernels.filter(|it| without_code.contains(&(&it.location).into())).map(|it| it.location.path.clone()).collect()
 }

@@ -64,7 +64,7 @@ impl Annotations {
 
     pub fn requires<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Override> {
         let is_own =
-            |it: &&Precondition| it.at.path == kernel.place.path && it.kernel_lines.contains(&kernel.place.line);
+            |it: &&Precondition| it.at.path == kernel.location.path && it.kernel_lines.contains(&kernel.location.line);
         self.preconditions.iter().filter(is_own).map(|precondition| &precondition.condition)
     }
 

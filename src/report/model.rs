@@ -353,7 +353,7 @@ impl Kernel {
 
     /// The entry of a kernel whose analysis could not start or crashed.
     pub(crate) fn not_analysed(kernel: &cufix_ir::Kernel, reason: impl ToString) -> Kernel {
-        Kernel::incomplete(kernel.name.clone(), (&kernel.place).into(), reason.to_string())
+        Kernel::incomplete(kernel.name.clone(), (&kernel.location).into(), reason.to_string())
     }
 
     /// The entry of a kernel that was analysed to the end.

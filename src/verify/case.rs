@@ -99,7 +99,7 @@ impl<'a> Case<'a> {
             let of_block = (&facts.block, [Special::ThreadIdx(axis), Special::BlockDim(axis)]);
             for (extents, registers) in [of_block, (&facts.grid, [Special::BlockIdx(axis), Special::GridDim(axis)])] {
                 if let Expr::Var(var) = extents[axis]
-                    && facts.place.is_none()
+                    && facts.location.is_none()
                     && !is_guarded(var)
                     && !kernel.any_op(|op| registers.iter().any(|&register| *op == Op::Special(register)))
                 {

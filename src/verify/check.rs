@@ -46,7 +46,7 @@ pub fn by_proof(cases: Vec<Case>, reporter: &Reporter, smt_folder: Option<&Path>
         let violation = sides.find_map(|(_, facts)| Some(Reason::PreconditionViolated(facts.violation()?.clone())));
         let excluded = || {
             let facts = &contradictory.iter().find(|case| is_same_kernel(case, first))?.sides[0].1;
-            Some(Reason::LaunchExcluded(facts.place.clone()))
+            Some(Reason::LaunchExcluded(facts.location.clone()))
         };
         let aliasing = || configs.iter().find_map(|(case, _)| case.may_alias_variable(reporter.unit));
         let uncovered_launch = violation.or_else(excluded).or_else(aliasing);
@@ -96,5 +96,5 @@ pub fn on_input(case: &Case, text: &str, reporter: &Reporter, report: &mut Repor
 
 /// The error for a kernel that no launch is left for.
 pub fn contradiction(kernel: &Kernel) -> anyhow::Error {
-    anyhow!("{}: the `requires` of `{}` contradict each other or its launch", kernel.place, kernel.name)
+    anyhow!("{}: the `requires` of `{}` contradict each other or its launch", kernel.location, kernel.name)
 }

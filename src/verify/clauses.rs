@@ -103,13 +103,13 @@ impl Clauses {
             let lowered = recompiled.kernels(&|symbol, _| kernels.iter().any(|kernel| kernel.symbol == symbol))?;
             for kernel in &mut probed {
                 let Some(found) = lowered.iter().find(|found| found.symbol == kernel.symbol) else {
-                    bail!("{}: `{}` does not compile with its contracts", kernel.place, kernel.name);
+                    bail!("{}: `{}` does not compile with its contracts", kernel.location, kernel.name);
                 };
                 *kernel = with_own_columns(found.clone(), unit, &recompiled, &edits);
             }
         }
         let contracts = probed.into_iter().map(|kernel| {
-            let at = Line::from(&kernel.place);
+            let at = Line::from(&kernel.location);
             let contract = Contract::new(kernel, &self.all, &|index| self.belongs_to(index, &at));
             contract.map_err(|(index, problem)| self.error(index, problem))
         });
@@ -152,9 +152,9 @@ fn with_own_columns(mut kernel: Kernel, unit: &Unit, probed: &Unit, edits: &BTre
     let back: BTreeMap<_, _> =
         edits.iter().map(|(path, edits)| (path, cufix_rewrite::original_offset(edits))).collect();
     for mut frame in std::mem::take(&mut kernel.spans).frames().iter().cloned() {
-        if let Some(original) = back.get(&frame.place.path) {
-            let offset = original(probed.sources()[&frame.place.path].offset_of(&frame.place));
-            frame.place = unit.sources()[&frame.place.path].place_at(offset);
+        if let Some(original) = back.get(&frame.location.path) {
+            let offset = original(probed.sources()[&frame.location.path].offset_of(&frame.location));
+            frame.location = unit.sources()[&frame.location.path].place_at(offset);
         }
         kernel.spans.push(frame);
     }
@@ -167,7 +167,10 @@ pub fn specializations_without_ensures(unit: &Unit, contracts: &[Contract]) -> i
         let is_sibling = |other: &Contract| other.kernel.name.split('<').next() == kernel.name.split('<').next();
         ensures.is_empty()
             && contracts.iter().any(|other| is_sibling(other) && !other.ensures.is_empty())
-            && unit.sources().get(&kernel.place.path).is_some_and(|source| source.is_specialization(kernel.place.line))
+            && unit
+                .sources()
+                .get(&kernel.location.path)
+                .is_some_and(|source| source.is_specialization(kernel.location.line))
     };
     let why = "an explicit specialization needs an `ensures` of its own";
     let bare = contracts.iter().filter(is_bare).map(|contract| &contract.kernel);

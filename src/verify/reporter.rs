@@ -36,7 +36,7 @@ impl Reporter<'_> {
         let kernel = case.kernel();
         let status = if result.verdicts.contains_key(&Claim::Safe) { Status::Proved } else { Status::Tested };
         let mut entry = report::Kernel::analysed(kernel, status, case.assumptions.clone());
-        entry.launched = case.sides[0].1.place.is_some();
+        entry.launched = case.sides[0].1.location.is_some();
         for (contract, _) in &case.sides {
             let required: BTreeSet<usize> = contract.guards.iter().chain(&contract.requires).map(|it| it.0).collect();
             let origin = |index| Origin::Requires(Some(self.clauses.location(index)));
@@ -75,7 +75,7 @@ impl Reporter<'_> {
 
     /// Where a claim stands, and its text.
     pub fn name(&self, case: &Case, claim: &Claim) -> (Line, String) {
-        let at = Line::from(&case.kernel().place);
+        let at = Line::from(&case.kernel().location);
         match claim {
             Claim::Safe => (at, "no race, and no access out of bounds".to_owned()),
             Claim::Same => (at, format!("same results as `{}`", case.sides[1].0.kernel.name)),

@@ -82,7 +82,7 @@ impl Executor<'_, '_> {
                 self.block.returns.insert(statement, lanes & self.block.returned);
             }
         }
-        self.report_absence(barrier, waiter, absent, Absence::WentRound);
+        self.report_absence(barrier, waiter, absent, Absence::Skipped);
     }
 
     pub fn report_absence(&mut self, barrier: InstId, waiter: usize, absent: Lanes, absence: Absence) {

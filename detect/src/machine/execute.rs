@@ -100,11 +100,11 @@ impl Executor<'_, '_> {
 
     /// Starts a new epoch for a step that touches memory.
     pub fn tick(&mut self, pc: Pc) -> Result<Epoch, Ending> {
-        let round = self.block.visits[self.machine.program.steps[pc].id.block.index()];
+        let iteration = self.block.visits[self.machine.program.steps[pc].id.block.index()];
         self.machine.history.events.push(Event {
             pc: pc as u32,
             block: self.block.clocks.slot,
-            round,
+            iteration,
             is_uniform_store: false,
         });
         if self.machine.history.events.len() > MAX_EVENTS {

@@ -1,7 +1,7 @@
 //! Each thread's own arrays. The threads' copies of one word lie side by side, as they are used together.
 
-use cufix_ir::Ty;
 use cufix_ir::address::Region;
+use cufix_ir::{Ty, Unmodelled};
 
 use super::pages::{Stamp, low_bytes};
 use super::state::Executor;
@@ -33,7 +33,7 @@ impl Executor<'_, '_> {
             if needed > MAX_PRIVATE_WORDS {
                 let inst = machine.program.steps[machine.history.pc_at(first.epoch)].id;
                 let size = machine.program.kernel.object(id).bytes.unwrap_or(0);
-                return Err(Ending::Unsupported(inst, format!("a local array of {size} bytes in each thread")));
+                return Err(Ending::Unsupported(inst, Unmodelled::HugeLocalArray(size)));
             } else if needed > words.len() {
                 machine.steps += (needed - words.len()) as u64 / 2;
                 words.resize(needed, u64::from_le_bytes([u8::from(machine.perturbed); 8]));

@@ -20,7 +20,7 @@ use crate::outcome::{Access, AccessKind, Race, Separation, ThreadId};
 pub struct Event {
     pub pc: u32,
     pub block: BlockSlot,
-    pub round: u32,
+    pub iteration: u32,
     /// Every live thread of the block stored one value at one address.
     pub is_uniform_store: bool,
 }
@@ -109,12 +109,12 @@ impl History {
         let event = self.events[stamp.epoch as usize];
         let step = &program.steps[event.pc as Pc];
         let by = ThreadId { block: self.blocks[event.block as usize], thread: stamp.thread() as u32 };
-        Access { inst: step.id, by, kind: kind(step, writes), round: event.round }
+        Access { inst: step.id, by, kind: kind(step, writes), iteration: event.iteration }
     }
 
     pub fn races(&self) -> Vec<Race> {
         let mut races: Vec<Race> = self.races.values().map(|known| known.race.clone()).collect();
-        races.sort_by_key(|race| (race.second.inst, race.first.inst, race.reach));
+        races.sort_by_key(|race| (race.second.inst, race.first.inst, race.distance));
         races
     }
 }
@@ -183,14 +183,15 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     fn check_slow(&mut self, cell: &mut Cell, access: MemoryAccess) {
         let distances = [self.distance(cell.writes[0], access.stamp), self.distance(cell.writes[1], access.stamp)];
-        for (earlier, reach) in cell.writes.into_iter().zip(distances) {
-            reach.inspect(|&reach| self.note_conflict(earlier, true, access, reach));
+        for (earlier, distance) in cell.writes.into_iter().zip(distances) {
+            distance.inspect(|&distance| self.note_conflict(earlier, true, access, distance));
         }
         if !access.writes {
             return self.remember_read(cell, access.stamp);
         }
         for earlier in cell.reads {
-            self.distance(earlier, access.stamp).inspect(|&reach| self.note_conflict(earlier, false, access, reach));
+            self.distance(earlier, access.stamp)
+                .inspect(|&distance| self.note_conflict(earlier, false, access, distance));
         }
         remember(&mut cell.writes, distances, access.stamp);
         // In a last-block reduction, whoever draws a ticket has seen the earlier draws, so the last one may reset the
@@ -203,16 +204,16 @@ impl<'a> Checker<'a> {
 
     /// The lanes of one instruction mostly conflict with the same few earlier ones, so repeats are filtered out here.
     #[inline(always)]
-    fn note_conflict(&mut self, earlier: Stamp, earlier_writes: bool, access: MemoryAccess, reach: Distance) {
-        let pair = Some((earlier.epoch, access.stamp.epoch, reach, [earlier_writes, access.writes, access.repeats]));
-        let slot = (earlier.epoch as usize * 3 + reach as usize) % RECENT_CONFLICTS;
+    fn note_conflict(&mut self, earlier: Stamp, earlier_writes: bool, access: MemoryAccess, distance: Distance) {
+        let pair = Some((earlier.epoch, access.stamp.epoch, distance, [earlier_writes, access.writes, access.repeats]));
+        let slot = (earlier.epoch as usize * 3 + distance as usize) % RECENT_CONFLICTS;
         if std::mem::replace(&mut self.history.recent[slot], pair) != pair {
-            self.report(earlier, earlier_writes, access, reach);
+            self.report(earlier, earlier_writes, access, distance);
         }
     }
 
     #[inline(never)]
-    fn report(&mut self, earlier: Stamp, earlier_writes: bool, access: MemoryAccess, reach: Distance) {
+    fn report(&mut self, earlier: Stamp, earlier_writes: bool, access: MemoryAccess, distance: Distance) {
         let (program, history) = (self.program, &mut *self.history);
         let pcs = [earlier, access.stamp].map(|stamp| history.pc_at(stamp.epoch));
         let [first, second] = pcs.map(|pc| &program.steps[pc]);
@@ -222,15 +223,15 @@ impl<'a> Checker<'a> {
         let same_value = match (earlier_writes, access.writes) {
             (true, true) => access.repeats,
             // The reader has stored that very value itself.
-            (true, false) => reach != Distance::Grid && history.events[earlier.epoch as usize].is_uniform_store,
+            (true, false) => distance != Distance::Grid && history.events[earlier.epoch as usize].is_uniform_store,
             (false, _) => false,
         };
-        let harmless = match conflict::classify(first, second, reach, same_value) {
+        let harmless = match conflict::classify(first, second, distance, same_value) {
             Conflict::None | Conflict::MorallyStrong | Conflict::Tolerated => return,
             Conflict::SameValue | Conflict::Peek => true,
             Conflict::Harmful => false,
         };
-        let key = (pcs[0] as u32, pcs[1] as u32, reach == Distance::Grid);
+        let key = (pcs[0] as u32, pcs[1] as u32, distance == Distance::Grid);
         // The example is a harmful pair if there is one.
         if history.races.get(&key).is_none_or(|known| known.race.harmless && !harmless) {
             let (region, offset) = address::split(access.address);
@@ -244,16 +245,16 @@ impl<'a> Checker<'a> {
                 region,
                 offset,
                 bytes: access.width as u32,
-                reach,
+                distance,
                 harmless,
                 separations: Default::default(),
             };
-            history.races.insert(key, KnownRace { race, separated: (0, 0, reach) });
+            history.races.insert(key, KnownRace { race, separated: (0, 0, distance) });
         }
         let Some(known) = history.races.get_mut(&key).filter(|known| known.race.harmless == harmless) else { return };
-        known.race.reach = known.race.reach.max(reach);
-        let pair = (earlier.epoch, access.stamp.epoch, reach);
-        if reach != Distance::Grid && std::mem::replace(&mut known.separated, pair) != pair {
+        known.race.distance = known.race.distance.max(distance);
+        let pair = (earlier.epoch, access.stamp.epoch, distance);
+        if distance != Distance::Grid && std::mem::replace(&mut known.separated, pair) != pair {
             let since = if earlier.is_in_flight() { access.stamp.epoch } else { earlier.epoch };
             let sites = self
                 .sites
@@ -261,7 +262,7 @@ impl<'a> Checker<'a> {
                 .map(|pc| program.steps[pc].id);
             let mut sites: Vec<_> = sites.collect();
             sites.sort_unstable();
-            known.race.separations.insert(Separation { sites, within_warp: reach == Distance::Warp });
+            known.race.separations.insert(Separation { sites, within_warp: distance == Distance::Warp });
         }
     }
 }

@@ -5,7 +5,7 @@ use cufix_ir::{Footprint, Length, Op, Space};
 
 use super::program::Step;
 use super::state::Executor;
-use crate::outcome::Touched;
+use crate::outcome::TracedAccess;
 
 const MOST_TRACED: usize = 2_000_000;
 
@@ -33,7 +33,7 @@ impl Executor<'_, '_> {
                 };
                 if is_visible && trace.region.is_none_or(|wanted| wanted == region) {
                     let (by, interval) = (block.thread_id(thread), block.barriers_passed);
-                    trace.touches.push(Touched { inst: step.id, by, interval, region, offset, bytes, writes });
+                    trace.touches.push(TracedAccess { inst: step.id, by, interval, region, offset, bytes, writes });
                 }
             }
         }

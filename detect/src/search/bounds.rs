@@ -12,7 +12,9 @@ impl Search<'_> {
     /// moves.
     pub fn out_of_bounds(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> = Vec::new();
-        for space in self.spaces.iter().filter(|space| space.facts.place.is_some() && !space.facts.block_is_guessed()) {
+        for space in
+            self.spaces.iter().filter(|space| space.facts.location.is_some() && !space.facts.block_is_guessed())
+        {
             let runs =
                 || self.runs.iter().filter(|run| run.input.facts == space.index && !run.is_scaled && !run.is_refused());
             let is_grid_guessed = space.roles.iter().any(|role| matches!(role, Role::GridExtent(_)));
@@ -36,13 +38,13 @@ impl Search<'_> {
                     run.visits(inst) == 0 || run.outcome.out_of_bounds.iter().any(|other| other.access.inst == inst)
                 });
                 let is_own_array = matches!(found.region, cufix_ir::address::Region::Object(_));
-                let places = vec![self.kernel.location_of(inst).clone()];
+                let locations = vec![self.kernel.location_of(inst).clone()];
                 let is_certain =
                     always && !steering.data && !is_unknown(steering) && (is_own_array || !is_grid_guessed);
-                if is_certain && !findings.iter().any(|known| known.places == places) {
+                if is_certain && !findings.iter().any(|known| known.locations == locations) {
                     findings.push(Finding {
                         rule: Rule::OutOfBounds,
-                        places,
+                        locations,
                         evidence: Evidence::OutOfBounds(found.clone()),
                         witness: first.input.clone(),
                     });

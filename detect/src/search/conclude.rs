@@ -52,7 +52,7 @@ impl Search<'_> {
                 if !strict && (run.is_outside(&race) || run.is_scaled && !kernel.is_shared(race.region)) {
                     continue;
                 } else if let Some(call) = call_between(kernel, &race).filter(|_| finding.rule == Rule::DataRace) {
-                    let why = Incomplete::BarrierMayBeIn(call.clone(), finding.places[1].clone());
+                    let why = Incomplete::BarrierMayBeIn(call.clone(), finding.locations[1].clone());
                     undecided.insert(key(&finding), why);
                     continue;
                 } else if finding.rule == Rule::DataRace
@@ -74,7 +74,7 @@ impl Search<'_> {
                             avoided.insert(key(&finding));
                         }
                         Avoided::Unknown => {
-                            undecided.insert(key(&finding), Incomplete::UndecidedRace(finding.places[1].clone()));
+                            undecided.insert(key(&finding), Incomplete::UndecidedRace(finding.locations[1].clone()));
                             continue;
                         }
                     }
@@ -95,7 +95,7 @@ impl Search<'_> {
         undecided.retain(|key, _| !avoided.contains(key) && set.0.get(key).is_none_or(|it| !it.rule.is_error()));
         let mut findings: Vec<Finding> = set.0.into_values().collect();
         let limit = self.steps + MAX_SHRINKING_STEPS;
-        for finding in findings.iter_mut().filter(|finding| finding.rule.is_error() && !self.options.only_given) {
+        for finding in findings.iter_mut().filter(|finding| finding.rule.is_error() && !self.options.replay_only) {
             let mut shrunk = finding.clone();
             self.shrink(&mut shrunk, &flow, limit);
             // What a smaller input does after it was cut short has not been seen, and may be ill-formed.
@@ -114,7 +114,7 @@ impl Search<'_> {
         let uncovered = self.uncovered();
         let is_only_long = uncovered.is_empty() && self.is_only_long();
         if is_only_long {
-            self.guesses.push(Assumption::LaterIterationsAlike);
+            self.assumptions.push(Assumption::LaterIterationsAlike);
         }
         let is_refused = |&facts: &usize| {
             !self.spaces[facts].facts.hypothetical
@@ -128,7 +128,7 @@ impl Search<'_> {
             accesses: self.runs.iter().map(|run| run.outcome.accesses).sum(),
             incomplete: self.why_incomplete().filter(|_| !is_only_long).or(undecided.into_values().next()),
             refused: (0..self.spaces.len()).filter(is_refused).collect(),
-            guesses: self.guesses,
+            assumptions: self.assumptions,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cufix_ir::address::Region;
 use cufix_ir::conflict::Distance;
 use cufix_ir::flow::Flow;
-use cufix_ir::{InstId, Kernel, Location, Op, Operand, Space};
+use cufix_ir::{InstId, Kernel, Location, Op, Operand, Space, Unmodelled};
 
 use super::influence::Influence;
 use super::run::pair;
@@ -20,9 +20,9 @@ pub struct FindingSet(pub BTreeMap<(BTreeSet<Location>, u8), Finding>);
 
 pub fn key(finding: &Finding) -> (BTreeSet<Location>, u8) {
     match finding.evidence {
-        Evidence::Race(_) => (finding.places.iter().cloned().collect(), 0),
-        Evidence::Divergence(_) => (finding.places.iter().take(1).cloned().collect(), 1),
-        Evidence::OutOfBounds(_) => (finding.places.iter().cloned().collect(), 2),
+        Evidence::Race(_) => (finding.locations.iter().cloned().collect(), 0),
+        Evidence::Divergence(_) => (finding.locations.iter().take(1).cloned().collect(), 1),
+        Evidence::OutOfBounds(_) => (finding.locations.iter().cloned().collect(), 2),
     }
 }
 
@@ -78,14 +78,14 @@ fn is_never_written(flow: &Flow, address: Operand) -> bool {
 }
 
 /// A function with no definition that may run between the two accesses of a block.
-pub fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k String> {
+pub fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k Unmodelled> {
     let [first, second] = [race.first.inst, race.second.inst];
-    let crosses_iterations = race.first.round != race.second.round || second < first;
+    let crosses_iterations = race.first.iteration != race.second.iteration || second < first;
     let is_between = |id: InstId| match crosses_iterations {
         true => kernel.loops.iter().any(|it| it.contains(id.block) && it.contains(first.block)),
         false => first < id && id < second,
     };
-    let has_calls = !kernel.undefined_calls.is_empty() && race.reach != Distance::Grid;
+    let has_calls = !kernel.undefined_calls.is_empty() && race.distance != Distance::Grid;
     kernel.insts().take_while(|_| has_calls).find_map(|(id, inst)| match &inst.op {
         Op::External(what) if is_between(id) => Some(what),
         _ => None,
@@ -93,9 +93,9 @@ pub fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k String> {
 }
 
 pub fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
-    let places = [race.first, race.second].map(|access| flow.kernel.location_of(access.inst).clone()).to_vec();
+    let locations = [race.first, race.second].map(|access| flow.kernel.location_of(access.inst).clone()).to_vec();
     let rule = if is_benign(flow, race, outcome) { Rule::BenignRace } else { Rule::DataRace };
-    Finding { rule, places, evidence: Evidence::Race(race.clone()), witness: input.clone() }
+    Finding { rule, locations, evidence: Evidence::Race(race.clone()), witness: input.clone() }
 }
 
 pub fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Input, strict: bool) -> Finding {
@@ -104,10 +104,11 @@ pub fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Inpu
             (if strict { Rule::BarrierDivergence } else { Rule::EarlyExit }, Some(statement))
         }
         Absence::AtBarrier(barrier) => (Rule::BarrierDivergence, Some(barrier)),
-        Absence::WentRound => (Rule::BarrierDivergence, None),
+        Absence::Skipped => (Rule::BarrierDivergence, None),
     };
-    let places = [divergence.barrier].into_iter().chain(other).map(|inst| kernel.location_of(inst).clone()).collect();
-    Finding { rule, places, evidence: Evidence::Divergence(divergence.clone()), witness: input.clone() }
+    let locations =
+        [divergence.barrier].into_iter().chain(other).map(|inst| kernel.location_of(inst).clone()).collect();
+    Finding { rule, locations, evidence: Evidence::Divergence(divergence.clone()), witness: input.clone() }
 }
 
 /// All that one run shows, taken at face value.
@@ -116,10 +117,10 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
     outcome.races.iter().for_each(|race| set.add(race_finding(&flow, race, outcome, input)));
     outcome.divergences.iter().for_each(|divergence| set.add(divergence_finding(kernel, divergence, input, strict)));
     for found in &outcome.out_of_bounds {
-        let places = vec![kernel.location_of(found.access.inst).clone()];
+        let locations = vec![kernel.location_of(found.access.inst).clone()];
         set.add(Finding {
             rule: Rule::OutOfBounds,
-            places,
+            locations,
             evidence: Evidence::OutOfBounds(found.clone()),
             witness: input.clone(),
         });
@@ -132,13 +133,13 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
         incomplete: Incomplete::of(kernel, &outcome.ending),
         unreached: Vec::new(),
         refused: Vec::new(),
-        guesses: Vec::new(),
+        assumptions: Vec::new(),
     }
 }
 
 /// The accesses and barriers on lines where none was reached.
 pub fn uncovered(kernel: &Kernel, targets: &[InstId], visits: impl Fn(InstId) -> u32) -> Vec<InstId> {
-    let line = |target: &InstId| Some(kernel.location_of(*target)).map(|place| (&place.path, place.line));
+    let line = |target: &InstId| Some(kernel.location_of(*target)).map(|location| (&location.path, location.line));
     let reached: BTreeSet<_> = targets.iter().filter(|target| visits(**target) > 0).map(line).collect();
     targets.iter().copied().filter(|target| !reached.contains(&line(target))).collect()
 }

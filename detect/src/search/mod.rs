@@ -41,7 +41,7 @@ pub fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &SearchOptions) -
     for input in &options.inputs {
         search.explore(input.clone(), Settings::for_input(input, options.strict).max_steps);
     }
-    if !options.only_given {
+    if !options.replay_only {
         let has_real = facts.iter().any(|facts| !facts.hypothetical);
         spaces.iter().filter(|space| !(has_real && space.facts.hypothetical)).for_each(|space| search.seed(space));
         search.shorten_long_runs();
@@ -76,14 +76,17 @@ pub fn try_suggestions(
         };
         (options.strict || run.overruns().is_empty() && run.is_finished()).then_some(run.input)
     });
-    let replay = |inputs| search(kernel, facts, &SearchOptions { inputs, only_given: true, ..options.clone() });
+    let replay = |inputs| search(kernel, facts, &SearchOptions { inputs, replay_only: true, ..options.clone() });
     let conformed: Vec<Input> = conformed.collect();
     let mut found = replay(conformed.clone());
     // Whether a race is the input's fault also shows in the inputs that avoid it.
     if !options.strict && found.errors().any(|finding| finding.rule == Rule::DataRace) {
         let with_known = replay([conformed, known.to_vec()].concat()).findings;
         for finding in found.findings.iter_mut().filter(|finding| finding.rule == Rule::DataRace) {
-            if with_known.iter().any(|other| other.places == finding.places && other.rule == Rule::InputDependentRace) {
+            if with_known
+                .iter()
+                .any(|other| other.locations == finding.locations && other.rule == Rule::InputDependentRace)
+            {
                 finding.rule = Rule::InputDependentRace;
             }
         }

@@ -24,7 +24,7 @@ pub fn pair(race: &Race) -> [InstId; 2] {
 
 /// What makes two runs' races the same race.
 pub fn identity(race: &Race) -> ([InstId; 2], bool) {
-    (pair(race), race.reach == Distance::Grid)
+    (pair(race), race.distance == Distance::Grid)
 }
 
 impl Run {

@@ -156,7 +156,7 @@ impl Search<'_> {
             fuller.map_or(shape, |(_, fuller)| fuller)
         });
         let guess = Assumption::GuessedBlock(Dim3(shape));
-        self.guesses.extend((!self.guesses.contains(&guess)).then_some(guess));
+        self.assumptions.extend((!self.assumptions.contains(&guess)).then_some(guess));
         shape
     }
 
@@ -169,7 +169,7 @@ impl Search<'_> {
             .filter(|race| race.first.inst == race.second.inst && race.first.kind == AccessKind::Write);
         // A single warp would hide a missing barrier, and fewer threads any race at all.
         let is_tiny = run.input.launch.block.volume() < 32;
-        let conflicts = overwrites.filter(|race| race.reach != Distance::Warp).count() + outcome.divergences.len();
+        let conflicts = overwrites.filter(|race| race.distance != Distance::Warp).count() + outcome.divergences.len();
         let unreached = self.influence.targets.iter().filter(|&&target| run.visits(target) == 0).count();
         let has_overrun = !run.overruns().is_empty();
         [
@@ -220,7 +220,7 @@ impl Search<'_> {
             let steps = if most == LEAST_SCALE && scaled != input { Settings::SEARCH_STEPS } else { RUN_STEPS };
             let number = self.explore(scaled, steps);
             if self.runs[number].is_finished() {
-                return self.guesses.push(Assumption::ScaledArguments(most));
+                return self.assumptions.push(Assumption::ScaledArguments(most));
             }
         }
     }

@@ -53,7 +53,7 @@ impl Search<'_> {
             .map(|found| divergence_finding(self.kernel, found, &run.input, self.options.strict));
         let same = races
             .chain(divergences)
-            .find(|found| (severity(found), &found.places) == (severity(finding), &finding.places));
+            .find(|found| (severity(found), &found.locations) == (severity(finding), &finding.locations));
         // A witness that was cut short may need several halvings before it ends.
         let is_no_worse =
             run.is_finished() || finding.witness.cut_at.is_some() && run.outcome.ending == Ending::OutOfSteps;

@@ -35,7 +35,7 @@ pub struct Search<'a> {
     pub reached: Vec<u32>,
     pub finished: bool,
     pub steps: u64,
-    pub guesses: Vec<Assumption>,
+    pub assumptions: Vec<Assumption>,
 }
 
 impl<'a> Search<'a> {
@@ -59,7 +59,7 @@ impl<'a> Search<'a> {
             reached: vec![0; kernel.blocks.len()],
             finished: false,
             steps: 0,
-            guesses: kernel.undefined_calls.iter().cloned().map(Assumption::HarmlessCall).collect(),
+            assumptions: kernel.undefined_calls.iter().cloned().map(Assumption::HarmlessCall).collect(),
         }
     }
 

@@ -94,7 +94,7 @@ impl Search<'_> {
             let is_sound = !after.is_refused() && is_no_worse || may_leave_path;
             if after.shows(race).is_none() && same_path && is_sound {
                 let stops_short = after.outcome.ending == Ending::OutOfSteps
-                    && [race.first, race.second].iter().any(|access| after.visits(access.inst) < access.round);
+                    && [race.first, race.second].iter().any(|access| after.visits(access.inst) < access.iteration);
                 if !stops_short {
                     return Avoided::Yes;
                 }
@@ -169,11 +169,11 @@ impl Search<'_> {
         }
         let measured: Vec<usize> =
             sizes.iter().copied().filter(|var| wide[*var] == input.values[*var]).take(MAX_SIZES).collect();
-        let reach = (0..3)
+        let extent = (0..3)
             .map(|axis| u64::from(input.launch.grid.0[axis].min(4) * input.launch.block.0[axis]))
             .max()
             .unwrap_or(1);
-        let largest = measured.iter().map(|&var| wide[var] & 0xff_ffff).fold(reach, u64::max).next_power_of_two();
+        let largest = measured.iter().map(|&var| wide[var] & 0xff_ffff).fold(extent, u64::max).next_power_of_two();
         let with = |vars: &[usize], value: u64| {
             let mut values = wide.clone();
             vars.iter().for_each(|&var| values[var] = value);
@@ -204,7 +204,9 @@ impl Search<'_> {
         // then the caller must be ordering the work by its indices.
         let fills: &[Fill] = match by_data {
             [false, false] => &[],
-            _ if by_data == [true; 2] || race.reach == Distance::Grid => &[Fill::Rising, Fill::Spread, Fill::Shuffled],
+            _ if by_data == [true; 2] || race.distance == Distance::Grid => {
+                &[Fill::Rising, Fill::Spread, Fill::Shuffled]
+            }
             _ if is_distinct || self.is_gather(race, by_data) => &[],
             _ => &[Fill::Shuffled],
         };

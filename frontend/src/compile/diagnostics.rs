@@ -56,25 +56,17 @@ impl std::fmt::Display for Diagnostic {
     }
 }
 
-impl std::ops::Deref for Diagnostic {
-    type Target = String;
-
-    fn deref(&self) -> &String {
-        &self.message
-    }
-}
-
 #[derive(Debug, PartialEq, Eq)]
 pub struct Error {
     pub message: String,
     /// Where it is, then each expansion or instantiation that led there.
-    pub places: Vec<Location>,
+    pub locations: Vec<Location>,
 }
 
 impl std::fmt::Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.places.first() {
-            Some(place) => write!(f, "{place}: {}", self.message),
+        match self.locations.first() {
+            Some(location) => write!(f, "{location}: {}", self.message),
             None => f.write_str(&self.message),
         }
     }
@@ -84,19 +76,19 @@ pub fn errors(diagnostics: &str) -> Vec<Error> {
     let mut errors: Vec<Error> = Vec::new();
     for parts in diagnostics.lines().filter_map(|line| LINE.captures(line)) {
         let number = |group: usize| parts.get(group)?.as_str().parse().ok();
-        let place = parts.get(1).zip(number(2).zip(number(3)));
-        let place = place.map(|(path, (line, column))| Location {
+        let location = parts.get(1).zip(number(2).zip(number(3)));
+        let location = location.map(|(path, (line, column))| Location {
             path: crate::paths::display_path(Path::new(path.as_str())),
             line,
             column,
         });
         let leads_here = ["in instantiation", "while substituting", "called by", "required here", "requested here"];
         if &parts[4] != "note" {
-            errors.push(Error { message: parts[5].to_owned(), places: place.into_iter().collect() });
+            errors.push(Error { message: parts[5].to_owned(), locations: location.into_iter().collect() });
         } else if let Some(error) =
             errors.last_mut().filter(|_| leads_here.iter().any(|words| parts[5].contains(words)))
         {
-            error.places.extend(place);
+            error.locations.extend(location);
         }
     }
     errors
@@ -110,7 +102,7 @@ pub fn summary(diagnostics: &str) -> String {
 /// Whether the text is at fault, and not the machine: an error about a full disk, say, has no location.
 pub fn blames_source(diagnostics: &str) -> bool {
     let errors = errors(diagnostics);
-    !errors.is_empty() && errors.iter().all(|error| !error.places.is_empty())
+    !errors.is_empty() && errors.iter().all(|error| !error.locations.is_empty())
 }
 
 pub fn lacked_memory(diagnostics: &str) -> bool {

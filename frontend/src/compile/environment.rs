@@ -53,7 +53,7 @@ pub struct Environment {
     pub cache: Option<Cache>,
     /// The parts of preludes whose checksums this run has verified.
     pub verified_preludes: Mutex<BTreeMap<PathBuf, Inputs>>,
-    pub had_mishap: AtomicBool,
+    pub had_transient_failure: AtomicBool,
 }
 
 impl Environment {
@@ -66,7 +66,7 @@ impl Environment {
             support,
             cache,
             verified_preludes: Mutex::default(),
-            had_mishap: AtomicBool::default(),
+            had_transient_failure: AtomicBool::default(),
         })
     }
 }

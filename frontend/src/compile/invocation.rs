@@ -206,7 +206,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn note_transient_failure(&self) {
-        self.environment.had_mishap.store(true, Ordering::Relaxed);
+        self.environment.had_transient_failure.store(true, Ordering::Relaxed);
     }
 }
 

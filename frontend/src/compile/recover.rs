@@ -148,12 +148,13 @@ fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
 fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
     let mut edited: BTreeMap<&Arc<Path>, _> = BTreeMap::new();
     let located = errors.iter().filter_map(|error| {
-        let (place, source) = error.places.iter().find_map(|place| Some((place, text.sources.get(&place.path)?)))?;
-        let (lines, back) = edited.entry(&place.path).or_insert_with(|| {
-            let edits = edits.get(&place.path).map_or(&[][..], Vec::as_slice);
+        let (location, source) =
+            error.locations.iter().find_map(|location| Some((location, text.sources.get(&location.path)?)))?;
+        let (lines, back) = edited.entry(&location.path).or_insert_with(|| {
+            let edits = edits.get(&location.path).map_or(&[][..], Vec::as_slice);
             (Text::new(apply(&source.text.bytes, edits)), original_offset(edits))
         });
-        Some((error, &**source, back(lines.offset(place.line, place.column))))
+        Some((error, &**source, back(lines.offset(location.line, location.column))))
     });
     located.collect()
 }

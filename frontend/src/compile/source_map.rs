@@ -32,7 +32,7 @@ impl<'a> SourceMap<'a> {
     }
 
     /// The location, and whether it is in the user's own code.
-    pub fn place(&self, file: &str, line: u32, column: u32) -> (Location, bool) {
+    pub fn location(&self, file: &str, line: u32, column: u32) -> (Location, bool) {
         let path = self
             .paths
             .borrow_mut()
@@ -48,11 +48,11 @@ impl<'a> SourceMap<'a> {
     }
 
     /// Whether a jump at this location comes from a `return` statement.
-    pub fn is_return(&self, place: &Location) -> bool {
-        let spelt = self.text.sources.get(&place.path).is_some_and(|source| {
-            let rest = source.text.bytes[source.offset_of(place)..].strip_prefix(b"return");
+    pub fn is_return(&self, location: &Location) -> bool {
+        let spelt = self.text.sources.get(&location.path).is_some_and(|source| {
+            let rest = source.text.bytes[source.offset_of(location)..].strip_prefix(b"return");
             rest.and_then(<[u8]>::first).is_some_and(|&next| next != b'_' && !next.is_ascii_alphanumeric())
         });
-        spelt || self.text.returns.contains(&(place.path.clone(), place.line))
+        spelt || self.text.returns.contains(&(location.path.clone(), location.line))
     }
 }

@@ -41,7 +41,7 @@ impl CallGraph {
         for function in llvm::functions(&module).into_iter().filter(|function| !function.is_declaration()) {
             let Some((file, line)) = function.definition() else { continue };
             indices.insert(function, self.functions.len());
-            self.functions.push(map.place(&file, line, 1).0);
+            self.functions.push(map.location(&file, line, 1).0);
         }
         // A function with no debug information is seen through, as constants and aliases are.
         let onward = |user: Value| match user.is_instruction().then(|| user.function()) {
@@ -53,7 +53,7 @@ impl CallGraph {
             for inst in reachable(function.users(), onward).into_iter().filter(|user| user.is_instruction()) {
                 let Some(&caller) = indices.get(&inst.function()) else { continue };
                 let at = match inst.location().filter(|at| at.line() > 0) {
-                    Some(at) => map.place(&at.file(), at.line(), at.column()).0,
+                    Some(at) => map.location(&at.file(), at.line(), at.column()).0,
                     None => self.functions[caller].clone(),
                 };
                 self.calls.push(Call { caller, callee, at });

@@ -46,8 +46,8 @@ impl Compiler {
     }
 
     /// Whether clang has failed for a cause that may pass with no file changing, such as lack of memory.
-    pub fn had_mishap(&self) -> bool {
-        self.environment.had_mishap.load(Ordering::Relaxed)
+    pub fn had_transient_failure(&self) -> bool {
+        self.environment.had_transient_failure.load(Ordering::Relaxed)
     }
 
     /// The folder of the headers that cufix adds.
@@ -101,11 +101,14 @@ impl Compiler {
     /// The kernels again, with a marker at each site of each function that they run.
     pub fn mark(&self, unit: &Unit, kernels: &[&Kernel]) -> Result<Marked, CompileError> {
         let _span = tracing::info_span!("mark sites", path = %unit.path.display()).entered();
-        let places: BTreeSet<&Location> =
-            kernels.iter().flat_map(|kernel| kernel.spans.frames()).map(|frame| &frame.place).collect();
+        let locations: BTreeSet<&Location> =
+            kernels.iter().flat_map(|kernel| kernel.spans.frames()).map(|frame| &frame.location).collect();
         let mut sites: Vec<(Arc<Source>, Site)> = Vec::new();
         for source in unit.sources().values() {
-            let offsets = places.iter().filter(|place| place.path == source.path).map(|place| source.offset_of(place));
+            let offsets = locations
+                .iter()
+                .filter(|location| location.path == source.path)
+                .map(|location| source.offset_of(location));
             sites.extend(source.sites(offsets).into_iter().map(|site| (source.clone(), site)));
         }
         let macros = macros_of(&[unit]);

@@ -22,7 +22,7 @@ impl Unit {
         let host = self.host.as_ref().and_then(|host| llvm::load(&context, &host.result.bitcode).ok());
         // clang exports a `static` kernel too, under a name that no other file can spell.
         let exported = defined(&device).filter(|it| it.is_visible() && names::base_symbol(&it.name()) == it.name());
-        let functions = exported.filter_map(|it| it.definition()).map(|(file, line)| map.place(&file, line, 1).0);
+        let functions = exported.filter_map(|it| it.definition()).map(|(file, line)| map.location(&file, line, 1).0);
         let has_main = host.iter().flat_map(defined).any(|function| function.name() == "main");
         Some(Exports { functions: functions.collect(), has_main })
     }

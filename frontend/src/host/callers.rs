@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use cufix_ir::{Expr, Kernel, LaunchFacts, Location};
+use cufix_ir::{Expr, Kernel, LaunchFacts, Location, Origin};
 
 use super::algebra::{FALSE, TRUE};
 use super::launch_calls::{LaunchCall, LaunchValues};
@@ -64,8 +64,10 @@ impl CallerWalk<'_> {
         if launch_call.can_be_read(self.summaries.program) {
             return self.widen(launch_call, &mut Vec::new(), limit, &mut MAX_SLICES.clone());
         }
-        let unknown =
-            || LaunchFacts { place: (self.location_of)(launch_call.call), ..preconditions::without_host(self.kernel) };
+        let unknown = || LaunchFacts {
+            location: (self.location_of)(launch_call.call),
+            ..preconditions::without_host(self.kernel)
+        };
         self.for_all_callers(Launches { live: Vec::from_iter(self.assumes_worst().then(unknown)), dead: Vec::new() })
     }
 
@@ -144,9 +146,9 @@ impl CallerWalk<'_> {
 
     /// `calls` end with the launch call.
     fn read_with(&self, slicer: &mut Slicer, launch_call: LaunchCall, calls: &[Value]) -> Slice {
-        let place = calls.iter().rev().find_map(|&call| (self.location_of)(call));
+        let location = calls.iter().rev().find_map(|&call| (self.location_of)(call));
         let unknown = |has_inputs| {
-            let facts = LaunchFacts { place: place.clone(), ..preconditions::without_host(self.kernel) };
+            let facts = LaunchFacts { location: location.clone(), ..preconditions::without_host(self.kernel) };
             Slice::Live { facts: vec![facts], has_inputs }
         };
         let frame =
@@ -174,13 +176,12 @@ impl CallerWalk<'_> {
         let dims = passed.grid.iter().chain(&passed.block).chain([&passed.shared]).chain(&pointers);
         let has_inputs = dims.chain(&passed.args).any(|value| slicer.is_input(value));
 
-        let origin =
-            |inst| (self.location_of)(inst).or(place.clone()).map_or_else(String::new, |place| place.to_string());
+        let origin = |inst| Origin::Host((self.location_of)(inst).or(location.clone()));
         let holding: Vec<Expr> = conditions.iter().map(|(condition, _)| condition.clone()).collect();
         let guards: Vec<_> = conditions.into_iter().map(|(condition, inst)| (condition, origin(inst))).collect();
         let pairs = slicer.possible_aliases(self.kernel, &passed.args, &holding);
         let export = |passed: LaunchValues, guards| {
-            let mut facts = LaunchFacts { place: place.clone(), ..slicer.facts(self.kernel, passed, guards) };
+            let mut facts = LaunchFacts { location: location.clone(), ..slicer.facts(self.kernel, passed, guards) };
             let is_possible = simplify::simplify(&mut facts, self.kernel);
             preconditions::add(&mut facts, self.kernel);
             self.join(&mut facts, &pairs);

@@ -1,7 +1,7 @@
 //! Restates what a launch passes in the kernel's terms: host addresses become buffers.
 
 use cufix_ir::address::BufferId;
-use cufix_ir::{ArgFact, Compare, Expr, Kernel, LaunchFacts, PointerFact, Pure, Ty, VarId, VarKind};
+use cufix_ir::{ArgFact, Compare, Expr, Kernel, LaunchFacts, Origin, PointerFact, Pure, Ty, VarId, VarKind};
 use rustc_hash::FxHashMap;
 
 use super::algebra::{self, FALSE};
@@ -10,7 +10,7 @@ use super::slicer::Slicer;
 use super::unknowns::Class;
 
 impl Slicer<'_> {
-    pub fn facts(&self, kernel: &Kernel, passed: LaunchValues, guards: Vec<(Expr, String)>) -> LaunchFacts {
+    pub fn facts(&self, kernel: &Kernel, passed: LaunchValues, guards: Vec<(Expr, Origin)>) -> LaunchFacts {
         let LaunchValues { grid, block, shared, args, cooperative } = passed;
         let vars = self.unknowns.iter().map(|unknown| unknown.var.clone()).collect();
         let unknown = LaunchFacts::unknown(kernel);

@@ -65,7 +65,7 @@ impl Hosts {
     }
 
     /// For each kernel of `unit`, the facts of each of its launches. One with no launch in sight gets one
-    /// entry, with no `place`, that holds the kernel's own preconditions.
+    /// entry, with no `location`, that holds the kernel's own preconditions.
     pub fn launches(&self, unit: &Unit, kernels: &[Kernel]) -> Vec<Vec<LaunchFacts>> {
         let _span = tracing::info_span!("host analysis", path = %unit.path.display()).entered();
         let mut all = self.read(unit, kernels).unwrap_or_else(|| vec![Vec::new(); kernels.len()]);
@@ -99,8 +99,8 @@ impl Hosts {
         let location_of = |inst: Value| -> Option<Location> {
             let mut stack = std::iter::successors(inst.location(), |at| at.inlined_at());
             stack.find_map(|at| {
-                let mut places = maps.iter().map(|map| map.place(&at.file(), at.line(), at.column()));
-                places.find(|(_, is_user)| *is_user && at.line() > 0).map(|(place, _)| place)
+                let mut locations = maps.iter().map(|map| map.location(&at.file(), at.line(), at.column()));
+                locations.find(|(_, is_user)| *is_user && at.line() > 0).map(|(location, _)| location)
             })
         };
         let own = llvm::functions(&modules[0]).into_iter().filter(|function| !function.is_declaration());

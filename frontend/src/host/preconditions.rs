@@ -1,8 +1,8 @@
 //! The preconditions that a kernel's own code puts on a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
 
 use cufix_ir::{
-    ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, Kernel, LaunchFacts, Op, Operand, Pure, Reg, Special,
-    Terminator, Ty, VarKind, address, cfg,
+    ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, Kernel, LaunchFacts, Location, Op, Operand, Origin,
+    Pure, Reg, Special, Terminator, Ty, VarKind, address, cfg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,17 +32,17 @@ pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
             facts.block.iter().cloned().fold(TRUE, |all, axis| algebra::binary(BinOp::Mul, Ty::I32, all, axis));
         preconditions.push((
             algebra::compare(Compare::ULe, Ty::I32, threads, Expr::Const(most)),
-            format!("__launch_bounds__ at {}", kernel.place),
+            Origin::LaunchBounds(kernel.location.clone()),
         ));
         if let Expr::Var(width) = facts.block[0] {
             facts.vars[width.index()].hint.get_or_insert(most);
         }
     }
     for (condition, origin) in preconditions {
-        facts.check_demand(&origin, |_| vec![condition.clone()]);
+        facts.check_precondition(&origin, |_| vec![condition.clone()]);
         if condition.constant().is_none() && facts.guards.iter().all(|(known, _)| *known != condition) {
-            if facts.place.is_none() && !condition.vars().is_disjoint(&facts.block_vars()) {
-                facts.block_source.get_or_insert(origin.clone());
+            if facts.location.is_none() && !condition.vars().is_disjoint(&facts.block_vars()) {
+                facts.block_origin.get_or_insert(origin.clone());
             }
             facts.guards.push((condition, origin));
         }
@@ -86,10 +86,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Works back from the ends of the kernel to what a thread needs to get through without a trap.
-    fn preconditions(&mut self) -> Vec<(Expr, String)> {
+    fn preconditions(&mut self) -> Vec<(Expr, Origin)> {
         let kernel = self.kernel;
         let mut needs = vec![TRUE; kernel.blocks.len()];
-        let mut origins: Vec<(Expr, String)> = Vec::new();
+        let mut origins: Vec<(Expr, Origin)> = Vec::new();
         for id in kernel.block_ids().rev() {
             let block = kernel.block(id);
             let need_of = |to: BlockId| needs[to.index()].clone();
@@ -102,14 +102,14 @@ impl Reader<'_> {
                     self.either(*condition, yes, no)
                 }
             };
-            let mut state = |need: &Expr, what: &str, span| {
-                let origin = format!("{what} at {}", kernel.spans.location(span));
+            let mut state = |need: &Expr, what: fn(Location) -> Origin, span| {
+                let origin = what(kernel.spans.location(span).clone());
                 origins.extend(algebra::conjuncts(need).into_iter().map(|part| (part, origin.clone())));
             };
-            state(&need, "assert", block.end_span);
+            state(&need, Origin::Assert, block.end_span);
             for inst in block.insts.iter().filter(|inst| inst.op == Op::Assume) {
                 let assumed = self.value(inst.args[0], 0).unwrap_or(TRUE);
-                state(&assumed, "assumed", inst.span);
+                state(&assumed, Origin::Assume, inst.span);
                 need = algebra::and(assumed, need);
             }
             needs[id.index()] = if need.size() <= MAX_SIZE { need } else { TRUE };

@@ -1,7 +1,8 @@
 //! Appends instructions and blocks.
 
 use cufix_ir::{
-    BinOp, Block, BlockId, Cast, Compare, Edge, Inst, Op, Operand, Pure, Reg, SpanId, Special, Terminator, Ty, Varies,
+    BinOp, Block, BlockId, Cast, Compare, Edge, Inst, Op, Operand, Pure, Reg, SpanId, Special, Terminator, Ty,
+    Unmodelled, Varies,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -119,7 +120,7 @@ impl Builder {
         Operand::Reg(result)
     }
 
-    pub fn unsupported(&mut self, what: String) {
+    pub fn unsupported(&mut self, what: Unmodelled) {
         self.effect(Op::Unsupported(what), &[]);
     }
 

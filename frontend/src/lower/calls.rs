@@ -1,6 +1,6 @@
 //! Calls that are left after inlining: to functions with no body, and through pointers.
 
-use cufix_ir::{BinOp, Compare, Edge, Op, Operand, Ty, address};
+use cufix_ir::{BinOp, Compare, Edge, Op, Operand, Ty, Unmodelled, address};
 
 use super::lowering::Lowering;
 use super::prepare::is_grid_sync;
@@ -60,7 +60,7 @@ impl Lowering<'_> {
             false => self.runtime(inst, &call).or_else(|| self.undefined_call(function, &call)),
         });
         modelled.unwrap_or_else(|| {
-            self.out.unsupported(format!("a call of `{}`, which has no definition here", names::readable(&call.name)));
+            self.out.unsupported(Unmodelled::ExternalCall(names::readable(&call.name)));
             Vec::new()
         })
     }
@@ -79,7 +79,7 @@ impl Lowering<'_> {
             return None;
         }
         let name = names::readable(&call.name);
-        let zero = self.out.value(Op::External(format!("`{name}`, which has no definition here")), Ty::I32, &[]);
+        let zero = self.out.value(Op::External(Unmodelled::ExternalFunction(name.clone())), Ty::I32, &[]);
         self.undefined_calls.insert(name);
         let never = self.out.compare(Compare::Ne, Ty::I32, zero, Operand::Const(0));
         let now = self.out.special_register("clock64")?;
@@ -119,7 +119,7 @@ impl Lowering<'_> {
         {
             return self.expand_call(known, args);
         } else if candidates.is_empty() || self.calls.len() > MAX_CALL_DEPTH {
-            self.out.unsupported("a call through a pointer to a function that is not defined here".to_owned());
+            self.out.unsupported(Unmodelled::UnknownCallee);
             return Vec::new();
         }
         let hash = self.out.opaque("callee", &[target], &[Ty::I32])[0];
@@ -132,7 +132,7 @@ impl Lowering<'_> {
         }
         let onward = self.out.new_block();
         self.out.leave_if(is_known, Edge::to(onward));
-        self.out.effect(Op::External("a function pointer that may lead to another file".to_owned()), &[]);
+        self.out.effect(Op::External(Unmodelled::ExternalPointer), &[]);
         self.out.jump(onward, &[], &[]);
         self.out.start(onward);
         let (results, join, span) = (self.registers_for(inst.ty()), self.out.new_block(), self.out.span);

@@ -1,6 +1,6 @@
 //! Control flow: blocks, phi nodes, and the calls that LLVM did not inline.
 
-use cufix_ir::{Compare, Edge, Op, Operand, Reg, SpanId, Terminator, Ty};
+use cufix_ir::{Compare, Edge, Op, Operand, Reg, SpanId, Terminator, Ty, Unmodelled};
 
 use super::lowering::{Expansion, Lowering};
 use super::prepare::MAX_INSTRUCTIONS;
@@ -48,7 +48,7 @@ impl Lowering<'_> {
         if let Some(depth) = self.calls.iter().position(|call| call.function == function) {
             return self.recurse(depth, args.concat());
         } else if self.out.instruction_count > MAX_INSTRUCTIONS {
-            self.out.unsupported(format!("more than {MAX_INSTRUCTIONS} instructions once calls are inlined"));
+            self.out.unsupported(Unmodelled::TooManyInstructions(MAX_INSTRUCTIONS));
             return Vec::new();
         }
         let results = self.registers_for(function.value_type().result());
@@ -144,7 +144,7 @@ impl Lowering<'_> {
         let (from, targets) = (inst.block(), inst.successors());
         // A `return` at the function's very end skips nothing.
         let skips = targets.len() <= 1 && next.is_some() && targets.first() != next.as_ref();
-        if skips && inst.location().is_some() && self.map.is_return(&self.spans.frame(self.out.span).place) {
+        if skips && inst.location().is_some() && self.map.is_return(&self.spans.frame(self.out.span).location) {
             self.out.effect(Op::Returning, &[]);
         }
         let mut edges: Vec<Edge> = targets.iter().map(|&to| self.edge(from, to)).collect();
@@ -176,7 +176,7 @@ impl Lowering<'_> {
             }
             Some(Opcode::LLVMUnreachable) => self.out.end(Terminator::Trap),
             other => {
-                self.out.unsupported(format!("the instruction {other:?}"));
+                self.out.unsupported(Unmodelled::Instruction(format!("{other:?}")));
                 self.out.end(Terminator::Trap);
             }
         }

@@ -1,6 +1,6 @@
 //! LLVM's instructions, one scalar at a time.
 
-use cufix_ir::{AtomicOp, BinOp, Cast, Compare, Math, Op, Operand, Order, Pure, Scope, Strength, Ty};
+use cufix_ir::{AtomicOp, BinOp, Cast, Compare, Math, Op, Operand, Order, Pure, Scope, Strength, Ty, Unmodelled};
 
 use super::lowering::Lowering;
 use crate::llvm::{Opcode, Ordering, RmwOp, Type, Value};
@@ -111,7 +111,7 @@ impl Lowering<'_> {
         let swaps = inst.opcode() == Some(Opcode::LLVMAtomicCmpXchg);
         let op = if swaps { Some(AtomicOp::CompareSwap) } else { atomic_op(inst.rmw_op()) };
         let (Some(op), Some(ty)) = (op, inst.operand(1).ty().scalar()) else {
-            self.out.unsupported("an atomic operation of an unusual kind or width".to_owned());
+            self.out.unsupported(Unmodelled::UnusualAtomic);
             return Vec::new();
         };
         let order = if swaps { Order::default() } else { order(inst) };
@@ -178,7 +178,7 @@ impl Lowering<'_> {
                 (Opcode::LLVMFNeg, _) => self.out.pure(Pure::Math(Math::Neg, ty), &args),
                 (_, Some(op)) => self.out.pure(op, &args),
                 (_, None) => {
-                    self.out.unsupported(format!("the instruction {opcode:?}"));
+                    self.out.unsupported(Unmodelled::Instruction(format!("{opcode:?}")));
                     Operand::Const(0)
                 }
             }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cufix_ir::{Kernel, Location, ObjectId, Op, Operand, Param, SpanId, Strength, Terminator, Ty, address, cfg};
+use cufix_ir::{
+    Kernel, Location, ObjectId, Op, Operand, Param, SpanId, Strength, Terminator, Ty, Unmodelled, address, cfg,
+};
 use inkwell::context::Context;
 
 use super::lowering::Lowering;
@@ -27,31 +29,31 @@ pub fn kernels(
     let module = llvm::load(&context, bitcode)?;
     let chosen = llvm::functions(&module).into_iter().filter(|function| function.is_kernel()).filter_map(|function| {
         let (file, line) = function.definition()?;
-        let (place, is_user) = map.place(&file, line, 1);
+        let (location, is_user) = map.location(&file, line, 1);
         let symbol = function.name();
-        (is_user && wanted(names::base_symbol(&symbol), &names::readable(&symbol))).then_some((function, place))
+        (is_user && wanted(names::base_symbol(&symbol), &names::readable(&symbol))).then_some((function, location))
     });
     let chosen: Vec<(Value, Location)> = chosen.collect();
     let prepared = prepare::prepare(&module, &chosen.iter().map(|(function, _)| *function).collect::<Vec<_>>());
     // A fault of cufix's own in one kernel should not cost the file its others.
-    let contained = |(function, place): (Value, Location)| {
-        let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, (function, place.clone()), false, body);
+    let contained = |(function, location): (Value, Location)| {
+        let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, (function, location.clone()), false, body);
         catch_unwind(AssertUnwindSafe(|| with(|lowering, function| lowering.kernel_body(function))))
-            .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported("code that made cufix fail".to_owned())))
+            .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported(Unmodelled::InternalError)))
     };
     let mut kernels: Vec<Kernel> = chosen.into_iter().map(contained).collect();
-    kernels.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
+    kernels.sort_by(|a, b| (&a.location, &a.name).cmp(&(&b.location, &b.name)));
     Ok(kernels)
 }
 
 fn lower(
     module: &Prepared,
     map: &SourceMap,
-    (function, place): (Value, Location),
+    (function, location): (Value, Location),
     is_child: bool,
     body: fn(&mut Lowering, Value),
 ) -> Kernel {
-    let mut lowering = Lowering::new(module, map, place.clone(), is_child);
+    let mut lowering = Lowering::new(module, map, location.clone(), is_child);
     body(&mut lowering, function);
     lowering.out.end(Terminator::Exit);
 
@@ -61,7 +63,7 @@ fn lower(
     let mut kernel = Kernel {
         symbol: names::base_symbol(&function.name()).to_owned(),
         name: names::readable(&function.name()),
-        place,
+        location,
         params,
         objects,
         blocks,
@@ -103,7 +105,7 @@ impl Lowering<'_> {
     fn kernel_body(&mut self, function: Value) {
         let mut by_value = (0..function.params().len()).filter_map(|index| function.by_value_type(index));
         if by_value.any(|ty| self.layout.size(ty) > MAX_PARAMETER_BYTES) {
-            return self.out.unsupported(format!("a parameter over CUDA's limit of {MAX_PARAMETER_BYTES} bytes"));
+            return self.out.unsupported(Unmodelled::HugeParameter(MAX_PARAMETER_BYTES));
         }
         // Shared objects need low ids, so globals are numbered before locals.
         for operand in function.body().flat_map(Value::operands) {
@@ -119,7 +121,7 @@ impl Lowering<'_> {
     pub(super) fn child(&mut self, function: Value) -> Option<usize> {
         let (file, line) = function.definition().filter(|_| !self.is_child)?;
         if self.children.iter().all(|(known, _)| *known != function) {
-            let start = (function, self.map.place(&file, line, 1).0);
+            let start = (function, self.map.location(&file, line, 1).0);
             let child = lower(self.module, self.map, start, true, |lowering, function| lowering.kernel_body(function));
             self.children.push((function, child));
         }

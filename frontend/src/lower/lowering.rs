@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use cufix_ir::{
-    BlockId, Frame, Kernel, Location, Object, ObjectId, Operand, Param, Reg, Space, SpanId, Spans, Ty, address,
+    BlockId, Frame, Kernel, Location, Object, ObjectId, Operand, Param, Reg, Space, SpanId, Spans, Ty, Unmodelled,
+    address,
 };
 use rustc_hash::FxHashMap;
 
@@ -51,9 +52,9 @@ pub struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(module: &'a Prepared, map: &'a SourceMap, place: Location, is_child: bool) -> Lowering<'a> {
+    pub fn new(module: &'a Prepared, map: &'a SourceMap, location: Location, is_child: bool) -> Lowering<'a> {
         let mut spans = Spans::default();
-        let start = spans.push(Frame { place, is_user: true, caller: None });
+        let start = spans.push(Frame { location, is_user: true, caller: None });
         Lowering {
             module,
             layout: module.layout,
@@ -82,21 +83,21 @@ impl<'a> Lowering<'a> {
     pub fn add_object(&mut self, object: Object) -> u64 {
         let (id, space) = (ObjectId(self.objects.len() as u32), object.space);
         if space == Space::Shared && id.0 >= address::SHARED_WINDOWS {
-            self.out.unsupported(format!("more than {} shared variables", address::SHARED_WINDOWS));
+            self.out.unsupported(Unmodelled::TooManySharedVariables);
         }
         self.objects.push(object);
         address::of_object(id, space)
     }
 
     /// `caller` is the span of the call that cufix, and not LLVM, expanded this code at.
-    pub fn span(&mut self, location: DebugLocation, caller: Option<SpanId>) -> SpanId {
-        if let Some(&known) = self.span_ids.get(&(location, caller)) {
+    pub fn span(&mut self, at: DebugLocation, caller: Option<SpanId>) -> SpanId {
+        if let Some(&known) = self.span_ids.get(&(at, caller)) {
             return known;
         }
-        let outer = location.inlined_at().map(|call| self.span(call, caller)).or(caller);
-        let (place, is_user) = self.map.place(&location.file(), location.line(), location.column());
-        let id = self.spans.push(Frame { place, is_user, caller: outer });
-        self.span_ids.insert((location, caller), id);
+        let outer = at.inlined_at().map(|call| self.span(call, caller)).or(caller);
+        let (location, is_user) = self.map.location(&at.file(), at.line(), at.column());
+        let id = self.spans.push(Frame { location, is_user, caller: outer });
+        self.span_ids.insert((at, caller), id);
         id
     }
 }

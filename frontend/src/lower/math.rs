@@ -1,6 +1,6 @@
 //! The math library, by name. What has no model here is an opaque function of its arguments.
 
-use cufix_ir::{BinOp, Cast, Compare, Math, Op, Operand, Pure, Strength, Ty};
+use cufix_ir::{BinOp, Cast, Compare, Math, Op, Operand, Pure, Strength, Ty, Unmodelled};
 
 use super::builder::Builder;
 use super::calls::External;
@@ -126,7 +126,7 @@ impl Lowering<'_> {
                 self.out.effect(Op::Store(ty, Strength::Plain), &[to, value]);
             }
         } else if !stem.starts_with("nan") && outputs.count() > 0 {
-            self.out.unsupported(format!("the library function `{}`", call.name));
+            self.out.unsupported(Unmodelled::LibraryFunction(call.name.clone()));
         }
         self.out.opaque(name, &inputs, &call.results)
     }

@@ -1,7 +1,7 @@
 //! The C library and the CUDA device runtime, each function by its exact name.
 
 use cufix_ir::address::{self, Region};
-use cufix_ir::{Math, Object, Op, Operand, SiteId, Space, Strength, Terminator, Ty, Varies};
+use cufix_ir::{Math, Object, Op, Operand, SiteId, Space, Strength, Terminator, Ty, Unmodelled, Varies};
 
 use super::calls::External;
 use super::libdevice;
@@ -23,7 +23,7 @@ impl Lowering<'_> {
         let first = call.arg(0);
         match call.name.as_str() {
             "__cufix_site" => self.out.effect(Op::Site(SiteId(first.constant()? as u32)), &[]),
-            "__cufix_left_out" => self.out.unsupported("a statement that did not compile".to_owned()),
+            "__cufix_left_out" => self.out.unsupported(Unmodelled::CompileError),
             "__assertfail" | "__cxa_pure_virtual" | "abort" | "exit" => self.out.end(Terminator::Trap),
             "malloc" | "_Znwm" | "_Znam" | "__nv_aligned_device_malloc_impl" => {
                 return Some(vec![self.out.value(Op::Malloc, Ty::Ptr, &[first])]);

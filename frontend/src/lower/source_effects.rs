@@ -49,8 +49,9 @@ pub fn source_effects(
     let module = llvm::load(&context, bitcode)?;
     let offset = |inst: Value| {
         let at = inst.location().filter(|at| at.line() > 0)?;
-        let place = Some(map.place(&at.file(), at.line(), at.column()).0).filter(|place| place.path == source.path)?;
-        Some(source.offset_of(&place)).filter(|offset| bytes.contains(offset))
+        let location =
+            Some(map.location(&at.file(), at.line(), at.column()).0).filter(|location| location.path == source.path)?;
+        Some(source.offset_of(&location)).filter(|offset| bytes.contains(offset))
     };
     let lines = source.text.line_of(bytes.start)..=source.text.line_of(bytes.end);
     let is_own = |function: &Value| {

@@ -72,7 +72,7 @@ impl Record {
             return Some(constraints);
         } else if a.buffer != b.buffer {
             // The pointers of a launch out of sight are taken to be distinct.
-            return (first.buffer != second.buffer || facts.place.is_none()).then_some(constraints);
+            return (first.buffer != second.buffer || facts.location.is_none()).then_some(constraints);
         }
         // At a distance that nothing limits, they may as well be two buffers.
         if (&a.offset.vars() ^ &b.offset.vars()).iter().any(|var| facts.vars[var.index()].name.starts_with("distance"))

@@ -134,7 +134,7 @@ struct Writer {
     sight: Sight,
     function: usize,
     /// The places that this function keeps to, so that its statements bear on each other.
-    places: Vec<&'static str>,
+    locations: Vec<&'static str>,
     kernels: usize,
     labels: usize,
 }
@@ -143,7 +143,7 @@ struct Writer {
 pub fn program(seed: u64) -> String {
     let sight = [Sight::All, Sight::Main, Sight::Library][seed as usize % 3];
     let mut writer =
-        Writer { rng: Rng::with_seed(seed), sight, function: 0, places: Vec::new(), kernels: 1, labels: 0 };
+        Writer { rng: Rng::with_seed(seed), sight, function: 0, locations: Vec::new(), kernels: 1, labels: 0 };
     let functions: String = (0..FUNCTIONS).map(|_| writer.function()).collect();
     let calls: String = (1..=FUNCTIONS)
         .map(|at| format!("  x = y = 6; run{at}(in, &x, {});\n", if writer.rng.bool() { "&x" } else { "&y" }))
@@ -173,7 +173,7 @@ pub fn around(run: &str) -> String {
 impl Writer {
     fn function(&mut self) -> String {
         self.function += 1;
-        self.places = (0..self.rng.usize(1..4)).map(|_| self.pick(&PLACES)).collect();
+        self.locations = (0..self.rng.usize(1..4)).map(|_| self.pick(&PLACES)).collect();
         let linkage = if self.sight == Sight::Library { "" } else { "static " };
         let early = if self.rng.u8(..6) == 0 { "static int early$f = global$f = $c;\n" } else { "" };
         let body = "  $s\n".repeat(self.rng.usize(1..5));
@@ -213,7 +213,7 @@ impl Writer {
                     kernel.to_string()
                 }
                 "m" => kernel.to_string(),
-                "p" => format!("({})", self.pick(&self.places.clone())),
+                "p" => format!("({})", self.pick(&self.locations.clone())),
                 "q" => self.pick(&["a", "b", "a", "b", "pair.in", "pair.out"]).to_owned(),
                 "v" => self.pick(&["$c", "$c", "$p", "in + 1", "($p + $c) % 61 + 1"]).to_owned(),
                 "b" => self.pick(&["in > 1", "in % 2", "in == 0", "$p > 30", "$p % 2"]).to_owned(),

@@ -44,7 +44,7 @@ fn show(kernel: &Kernel, facts: &LaunchFacts) -> String {
     let configuration: Vec<String> = [dims(&facts.grid), dims(&facts.block)].into_iter().chain(shared).collect();
     let guards: String = facts.guards.iter().map(|(guard, _)| format!(" if {}", facts.show(guard, Ty::BOOL))).collect();
     let perhaps = if facts.hypothetical { "perhaps " } else { "" };
-    match facts.place {
+    match facts.location {
         Some(_) => format!(
             "{perhaps}{}<<<{}>>>({}){guards}",
             kernel.name,

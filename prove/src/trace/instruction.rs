@@ -49,8 +49,8 @@ impl Walker<'_> {
             }
             (Orders::Arrivals, Op::NamedBarrier { .. }) => unmodelled("named barriers"),
             (Orders::Arrivals, _) => unmodelled("`mbarrier` phases"),
-            (Orders::Anything, Op::Unsupported(reason)) => Some(Action::Unmodelled(reason.clone())),
-            (Orders::Anything, Op::External(what)) => unmodelled(what),
+            (Orders::Anything, Op::Unsupported(reason)) => Some(Action::Unmodelled(reason.to_string())),
+            (Orders::Anything, Op::External(what)) => unmodelled(&what.to_string()),
             (Orders::Anything, _) => unmodelled("an instruction that may do anything"),
             // To leave out an order can only cost a proof.
             (Orders::Fence(_) | Orders::Copies, _) => None,

@@ -22,15 +22,15 @@ pub fn list(kernel: &Kernel, configs: &[LaunchConfig], guesses: &[impl ToString]
 pub fn origin(config: &LaunchConfig, field: LaunchField) -> Option<String> {
     let given = config.given.iter().find(|(given, _)| *given == field).map(|(_, origin)| origin.to_string());
     let block_source = config.facts.block_origin().map(ToString::to_string).filter(|_| field == LaunchField::Block);
-    given.or(block_source).or_else(|| config.facts.place.as_ref().map(ToString::to_string))
+    given.or(block_source).or_else(|| config.facts.location.as_ref().map(ToString::to_string))
 }
 
 fn of_config(kernel: &Kernel, config: &LaunchConfig) -> Vec<String> {
     if config.facts.hypothetical {
-        return vec![Assumption::UnseenCode(config.facts.place.clone()).to_string()];
+        return vec![Assumption::UnseenCode(config.facts.location.clone()).to_string()];
     }
     let has_no_launch =
-        config.facts.place.is_none() && config.given.iter().all(|(field, _)| *field != LaunchField::Block);
+        config.facts.location.is_none() && config.given.iter().all(|(field, _)| *field != LaunchField::Block);
     has_no_launch
         .then(|| Assumption::NoLaunchInSight.to_string())
         .into_iter()

@@ -113,10 +113,10 @@ impl Describer<'_> {
             (_, _, AccessKind::Read) => format!("{name} is read while other {others} still write it"),
             _ => format!("{name} is written by several {others} in no fixed order"),
         };
-        let shows_iteration = race.first.round.max(race.second.round) > 1;
+        let shows_iteration = race.first.iteration.max(race.second.iteration) > 1;
         let label = |access: &Access, what: &str| {
-            let who = self.thread(access.by, race.reach == Distance::Grid || access.by.block != 0);
-            let iteration = if shows_iteration { format!(" in iteration {}", access.round) } else { String::new() };
+            let who = self.thread(access.by, race.distance == Distance::Grid || access.by.block != 0);
+            let iteration = if shows_iteration { format!(" in iteration {}", access.iteration) } else { String::new() };
             format!("{who} {} {what}{iteration}", verb(access.kind))
         };
         let element = self.element(race.region, race.offset);
@@ -144,7 +144,7 @@ impl Describer<'_> {
             Absence::AtBarrier(other) => {
                 ("threads that must meet wait at different barriers", with(other, format!("{absent} waits here")))
             }
-            Absence::WentRound => (
+            Absence::Skipped => (
                 "only some threads reach this barrier",
                 vec![here(format!("{waiting} waits here; {absent} goes past"))],
             ),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_detect::{Evidence, Finding, Input, Touched};
+use cufix_detect::{Evidence, Finding, Input, TracedAccess};
 use cufix_frontend::{Compiler, Unit};
 use cufix_ir::address::Region;
 use cufix_ir::{InstId, Kernel, ObjectId};
@@ -139,13 +139,14 @@ fn outlines(cells: &BTreeMap<[u64; 2], Cell>) -> [String; 3] {
 }
 
 /// For each access, whether another thread accesses the same bytes with an instruction that races with it.
-fn conflicts(accesses: &[Touched], racing: &BTreeSet<[InstId; 2]>) -> Vec<bool> {
-    let words = |access: &Touched| access.offset >> 2..=(access.offset + i64::from(access.bytes.clamp(1, 64)) - 1) >> 2;
-    let mut by_word: BTreeMap<i64, Vec<&Touched>> = BTreeMap::new();
+fn conflicts(accesses: &[TracedAccess], racing: &BTreeSet<[InstId; 2]>) -> Vec<bool> {
+    let words =
+        |access: &TracedAccess| access.offset >> 2..=(access.offset + i64::from(access.bytes.clamp(1, 64)) - 1) >> 2;
+    let mut by_word: BTreeMap<i64, Vec<&TracedAccess>> = BTreeMap::new();
     for access in accesses.iter().filter(|access| access.writes && racing.iter().any(|pair| pair[0] == access.inst)) {
         words(access).for_each(|word| by_word.entry(word).or_default().push(access));
     }
-    let conflict = |a: &Touched, b: &Touched| {
+    let conflict = |a: &TracedAccess, b: &TracedAccess| {
         let overlap = a.offset < b.offset + i64::from(b.bytes) && b.offset < a.offset + i64::from(a.bytes);
         overlap
             && a.by != b.by

@@ -28,7 +28,11 @@ pub fn in_kernel(unit: &Unit, kernel: &Kernel) -> Option<String> {
     let runs = |place: &Location| {
         let Some(source) = unit.sources().get(&place.path) else { return false };
         let Some(lines) = source.function_lines(source.offset_of(place)) else { return false };
-        kernel.spans.frames().iter().any(|frame| frame.place.path == place.path && lines.contains(&frame.place.line))
+        kernel
+            .spans
+            .frames()
+            .iter()
+            .any(|frame| frame.location.path == place.path && lines.contains(&frame.location.line))
     };
     errors(unit).find(|(place, _)| runs(place)).map(|(place, error)| does_not_compile(unit, place, error))
 }

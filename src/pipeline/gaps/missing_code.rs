@@ -16,7 +16,7 @@ use crate::report::{self, Line};
 pub fn kernels(units: &[LoweredUnit], wanted: &[String]) -> Vec<report::Kernel> {
     let mut with_code: BTreeMap<(&Arc<Path>, u32), Vec<&Unit>> = BTreeMap::new();
     for LoweredUnit { unit, kernels, .. } in units {
-        kernels.iter().for_each(|it| with_code.entry((&it.place.path, it.place.line)).or_default().push(unit));
+        kernels.iter().for_each(|it| with_code.entry((&it.location.path, it.location.line)).or_default().push(unit));
     }
     let mut missing = Vec::new();
     for LoweredUnit { unit, .. } in units {

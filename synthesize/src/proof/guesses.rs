@@ -21,7 +21,7 @@ impl Guessed {
                 ];
                 for (assumption, extents, index_along) in dimensions {
                     // If host code fixes one extent, the others are deliberate too.
-                    let is_open = own.place.is_none() || extents.iter().all(|it| is_free(own, it));
+                    let is_open = own.location.is_none() || extents.iter().all(|it| is_free(own, it));
                     if is_open && is_free(own, &extents[axis]) && !kernel.any_op(|op| *op == Op::Special(index_along)) {
                         guessed.pin(index, &extents[axis], 1);
                         guessed.assume(assumption);

@@ -42,13 +42,13 @@ pub fn attempt(
         (Verdict::Proved(assumptions), _) => {
             // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
             let race = exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit);
-            let race = race.map(|race| NotProved::RaceSeen { line: race.places[0].line });
+            let race = race.map(|race| NotProved::RaceSeen { line: race.locations[0].line });
             if let Some(why) = race.or_else(|| vacuity::check(kernel, &axes.facts, exploration).map(NotProved::Vacuous))
             {
                 return ProofStatus::Unproved(why);
             }
             // The proof does not rest on the search's guesses.
-            exploration.guesses.clear();
+            exploration.assumptions.clear();
             let of_launch = axes.assumptions.into_iter().map(ProofAssumption::Launch);
             return ProofStatus::Proved(
                 of_launch.chain(assumptions.into_iter().map(ProofAssumption::Prover)).collect(),
@@ -102,7 +102,7 @@ fn replay(kernel: &Kernel, facts: &[LaunchFacts], models: &[Model], exploration:
     let shown = cufix_detect::try_suggestions(kernel, facts, &inputs, &exploration.inputs, &options.search());
     let before = (exploration.uncovered.len(), exploration.errors().count());
     for finding in shown.findings {
-        let known = exploration.findings.iter().position(|known| same_locations(&known.places, &finding.places));
+        let known = exploration.findings.iter().position(|known| same_locations(&known.locations, &finding.locations));
         match known {
             Some(at) if finding.rule.is_error() && !exploration.findings[at].rule.is_error() => {
                 exploration.findings[at] = finding

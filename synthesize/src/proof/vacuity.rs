@@ -8,7 +8,7 @@ use crate::reasons::Vacuity;
 
 /// Why a proof under `facts` would say too little to be called one.
 pub fn check(kernel: &Kernel, facts: &[LaunchFacts], exploration: &Exploration) -> Option<Vacuity> {
-    let mut refused = exploration.refused.iter().filter_map(|&index| facts[index].place.as_ref());
+    let mut refused = exploration.refused.iter().filter_map(|&index| facts[index].location.as_ref());
     let doomed = cfg::doomed(kernel, |_| false);
     let provenance = Provenance::new(kernel);
     let accesses = Vec::from_iter(kernel.insts().filter(|(_, inst)| provenance.is_visible_access(kernel, inst)));

@@ -40,12 +40,14 @@ pub fn assumption(candidates: &Candidates, barrier: &Candidate) -> Option<Remova
 
 /// Whether another build could launch the kernel with another block.
 pub fn may_change_shape(candidates: &Candidates, caller: &UnitKernel) -> bool {
-    Dependencies::of_launches(candidates, caller).by_preprocessor(candidates, &caller.analysis.kernel.place).is_some()
+    Dependencies::of_launches(candidates, caller)
+        .by_preprocessor(candidates, &caller.analysis.kernel.location)
+        .is_some()
 }
 
 /// Whether the kernel's closing brace follows the barrier, so that no build can need it.
 fn ends_kernel(caller: &UnitKernel, barrier: &Location) -> bool {
-    let (start, source) = (&caller.analysis.kernel.place, &caller.unit.sources()[&barrier.path]);
+    let (start, source) = (&caller.analysis.kernel.location, &caller.unit.sources()[&barrier.path]);
     source.function_lines(source.offset_of(barrier)).is_some_and(|lines| {
         let rest = source.code_of(barrier.line..=*lines.end());
         start.path == barrier.path
@@ -57,7 +59,7 @@ fn ends_kernel(caller: &UnitKernel, barrier: &Location) -> bool {
 impl<'a> Dependencies<'a> {
     fn of_kernel(candidates: &'a Candidates, caller: &UnitKernel<'a>) -> Dependencies<'a> {
         let frames = caller.analysis.kernel.spans.frames().iter().filter(|frame| frame.is_user);
-        let lines = BTreeSet::from_iter(frames.map(|frame| (&frame.place.path, frame.place.line)));
+        let lines = BTreeSet::from_iter(frames.map(|frame| (&frame.location.path, frame.location.line)));
         let code =
             Dependencies::starting_from(caller.unit, candidates.references(caller.unit_index), &|(source, it)| {
                 lines.range((&source.path, *it.lines.start())..=(&source.path, *it.lines.end())).next().is_some()

@@ -24,9 +24,10 @@ pub fn of_kernel(candidates: &Candidates, caller: &UnitKernel) -> Callers {
         naming.any(|it| !candidates.is_compiled(unit, source, it.lines.start))
     });
     let is_open = candidates.exports(caller.unit_index).is_none_or(|it| {
-        !it.has_main && it.functions.iter().any(|at| (&at.path, at.line) == (&kernel.place.path, kernel.place.line))
+        !it.has_main
+            && it.functions.iter().any(|at| (&at.path, at.line) == (&kernel.location.path, kernel.location.line))
     });
-    let is_own = unit.sources().get(&kernel.place.path).is_some_and(|source| !is_header(unit, source));
+    let is_own = unit.sources().get(&kernel.location.path).is_some_and(|source| !is_header(unit, source));
     if is_own && !is_in_header && !is_in_inactive_text && !is_open { Callers::Seen } else { Callers::Any }
 }
 
@@ -56,7 +57,7 @@ fn uncovered_caller(candidates: &Candidates, index: usize, barrier: &Candidate) 
     let unit = candidates.units[index].unit;
     let is_covered = |defined @ (source, definition): Defined| match definition.is_active {
         true => {
-            barrier.copies.iter().any(|used| holds(defined, &candidates.kernels[used.kernel].analysis.kernel.place))
+            barrier.copies.iter().any(|used| holds(defined, &candidates.kernels[used.kernel].analysis.kernel.location))
         }
         false => candidates.is_compiled(unit, source, *definition.lines.start()),
     };

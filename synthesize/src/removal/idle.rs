@@ -111,7 +111,7 @@ fn idle_in_simulation(
             _ => Vec::new(),
         };
         let suggested = Vec::from_iter(models.iter().filter_map(|model| input_of(model, &analysis.facts, options)));
-        let seen = Vec::from_iter(known.findings.iter().map(|it| (it.rule, &it.places)));
+        let seen = Vec::from_iter(known.findings.iter().map(|it| (it.rule, &it.locations)));
         let query = ("needed", kernel, &analysis.facts, &removed, &known.inputs, &suggested, seen);
         candidates
             .cache
@@ -139,10 +139,10 @@ fn shows_more(analysis: &KernelAnalysis, removed: &[InstId], suggested: &[Input]
     for &inst in removed {
         without.inst_mut(inst).op = Op::Site(cufix_ir::SiteId(0));
     }
-    let shows = |inputs: &[Input], only_given| {
-        let search = SearchOptions { inputs: inputs.to_vec(), only_given, ..options.search() };
+    let shows = |inputs: &[Input], replay_only| {
+        let search = SearchOptions { inputs: inputs.to_vec(), replay_only, ..options.search() };
         let is_known = |found: &Finding| {
-            known.findings.iter().any(|it| it.rule == found.rule && same_locations(&it.places, &found.places))
+            known.findings.iter().any(|it| it.rule == found.rule && same_locations(&it.locations, &found.locations))
         };
         !cufix_detect::search(&without, &analysis.facts, &search).findings.iter().all(is_known)
     };

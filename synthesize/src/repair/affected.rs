@@ -82,10 +82,10 @@ impl<'a> AffectedKernel<'a> {
         if inputs.is_empty() {
             return false;
         }
-        let options = SearchOptions { inputs, only_given: true, ..options };
+        let options = SearchOptions { inputs, replay_only: true, ..options };
         for missed in search(&self.analysis.kernel, &self.analysis.facts, &options).errors() {
             let is_same = |known: &Finding| {
-                known.rule == missed.rule && missed.places.iter().all(|place| known.places.contains(place))
+                known.rule == missed.rule && missed.locations.iter().all(|place| known.locations.contains(place))
             };
             if !self.findings().iter().any(is_same) {
                 let index = self.findings().len();
@@ -106,9 +106,9 @@ impl<'a> AffectedKernel<'a> {
             return;
         }
         let inputs = gone.iter().map(|&index| self.findings()[index].witness.clone()).collect();
-        let replayed = search(&patched.kernel, &patched.facts, &SearchOptions { inputs, only_given: true, ..options });
+        let replayed = search(&patched.kernel, &patched.facts, &SearchOptions { inputs, replay_only: true, ..options });
         for left in replayed.findings.iter().chain(&patched.exploration.findings) {
-            gone = &gone - &self.original_findings(draft, true, &left.places);
+            gone = &gone - &self.original_findings(draft, true, &left.locations);
         }
         for index in gone.into_iter().filter(|_| replayed.incomplete.is_none()) {
             self.advice.remove(&index);
@@ -120,7 +120,7 @@ impl<'a> AffectedKernel<'a> {
     /// store would only hide the race.
     pub fn advice_for_store(&self, draft: &Draft, place: &Location) -> Option<&Advice> {
         let mut given_up = self.advice.iter().map(|(&index, advice)| (&self.findings()[index], advice));
-        let is_there = |finding: &Finding| finding.places.iter().all(|old| draft.descends_from(place, old));
+        let is_there = |finding: &Finding| finding.locations.iter().all(|old| draft.descends_from(place, old));
         given_up.find(|(finding, advice)| advice.is_about_one_store() && is_there(finding)).map(|(_, advice)| advice)
     }
 
@@ -128,7 +128,7 @@ impl<'a> AffectedKernel<'a> {
     pub fn original_findings(&self, draft: &Draft, is_race: bool, places: &[Location]) -> BTreeSet<usize> {
         let descends = |new: usize, old: usize, finding: &Finding| {
             let at = |places: &'_ [Location], index: usize| places.get(index).or(places.first()).cloned();
-            at(places, new).zip(at(&finding.places, old)).is_some_and(|(new, old)| draft.descends_from(&new, &old))
+            at(places, new).zip(at(&finding.locations, old)).is_some_and(|(new, old)| draft.descends_from(&new, &old))
         };
         let matches = |finding: &Finding| match finding.rule {
             Rule::DataRace | Rule::InputDependentRace | Rule::BenignRace => {
@@ -162,7 +162,7 @@ impl<'a> AffectedKernel<'a> {
         for target in self.pending.clone() {
             let advice = match &self.findings()[target].evidence {
                 Evidence::OutOfBounds(_) => Some(Advice::OutOfBounds),
-                Evidence::Race(race) if race.reach == Distance::Grid => {
+                Evidence::Race(race) if race.distance == Distance::Grid => {
                     unfixable::advice_for(&self.analysis.kernel, race, self.is_cooperative())
                 }
                 _ => None,
@@ -196,7 +196,7 @@ impl<'a> AffectedKernel<'a> {
 }
 
 fn functions(unit: &Unit, kernel: &Kernel) -> BTreeSet<Function> {
-    let places = kernel.spans.frames().iter().filter(|frame| frame.is_user).map(|frame| &frame.place);
+    let places = kernel.spans.frames().iter().filter(|frame| frame.is_user).map(|frame| &frame.location);
     let mut found: BTreeSet<Function> = BTreeSet::new();
     for place in places.collect::<BTreeSet<_>>() {
         let known =

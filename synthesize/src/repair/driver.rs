@@ -301,7 +301,7 @@ impl Driver<'_> {
                         .filter(|own| !own.is_empty())
                 };
                 let own = serving(&|&served| served == (id, finding)).or_else(|| serving(&|served| served.0 == id));
-                let home = &affected.findings()[finding].places.first().unwrap_or(&analysis.kernel.place).path;
+                let home = &affected.findings()[finding].locations.first().unwrap_or(&analysis.kernel.location).path;
                 let own = own.unwrap_or_else(|| history.iter().collect());
                 let summary = FixSummary::new(own.into_iter().map(|it| it.action.clone()).collect(), home);
                 repair.resolutions.extend(affected.id(finding).map(|id| (id, Resolution::Fix { summary, evidence })));

@@ -140,7 +140,7 @@ impl<'a> Planner<'a> {
     /// Where the first arm of a branch reads what its second arm writes.
     fn consumer_arm(&self, constraint: &Constraint) -> Option<(&'a Frame, usize, usize)> {
         let in_two_arms = |&(frame, read, write): &(&Frame, usize, usize)| {
-            self.files.get(&*frame.place.path).is_some_and(|file| file.are_in_two_arms(read, write))
+            self.files.get(&*frame.location.path).is_some_and(|file| file.are_in_two_arms(read, write))
         };
         self.common_frames(constraint).into_iter().find(in_two_arms).filter(|_| constraint.reads_first)
     }
@@ -274,8 +274,10 @@ impl<'a> Planner<'a> {
         let frame = kernel.spans.frame(kernel.inst(inst).span);
         let controlling_branches =
             self.offsets(kernel, innermost.unwrap_or(controlling_branches), frame).ok_or(Declined::DivergentCall)?;
-        let same_file =
-            chosen.iter().map(|other| &sites[other.0 as usize]).filter(|(source, _)| source.path == frame.place.path);
+        let same_file = chosen
+            .iter()
+            .map(|other| &sites[other.0 as usize])
+            .filter(|(source, _)| source.path == frame.location.path);
         let others: Vec<SyncPoint> = same_file.map(|(_, gap)| SyncPoint::Gap(gap)).collect();
         let (source, gap) = &sites[site.0 as usize];
         let covering =
@@ -296,7 +298,7 @@ impl<'a> Planner<'a> {
     }
 
     fn offset(&self, frame: &Frame) -> Option<usize> {
-        Some(self.sources.get(&frame.place.path)?.offset_of(&frame.place))
+        Some(self.sources.get(&frame.location.path)?.offset_of(&frame.location))
     }
 
     /// Where the branches that end these blocks are, if they all lie in the call that `frame` is in.
@@ -309,8 +311,8 @@ impl<'a> Planner<'a> {
         frame: &Frame,
         make: impl FnOnce(&mut Restructurer<'a>) -> Result<Change, cufix_rewrite::Obstacle>,
     ) -> Attempt {
-        let file = self.files.get_mut(&*frame.place.path).ok_or(Declined::SystemHeader)?;
-        Ok((self.sources[&frame.place.path].clone(), make(file).map_err(Declined::Obstacle)?))
+        let file = self.files.get_mut(&*frame.location.path).ok_or(Declined::SystemHeader)?;
+        Ok((self.sources[&frame.location.path].clone(), make(file).map_err(Declined::Obstacle)?))
     }
 
     /// A change that overlaps an earlier one waits for the next iteration.
@@ -349,7 +351,7 @@ fn user_frames(kernel: &Kernel, span: SpanId) -> impl Iterator<Item = &Frame> {
 
 /// The level of the span's stack that lies in the same call as `frame`.
 fn frame_beside<'k>(kernel: &'k Kernel, span: SpanId, frame: &Frame) -> Option<&'k Frame> {
-    kernel.spans.stack(span).find(|own| own.caller == frame.caller && own.place.path == frame.place.path)
+    kernel.spans.stack(span).find(|own| own.caller == frame.caller && own.location.path == frame.location.path)
 }
 
 /// Whether the call at `frame`, which leads to `barrier`, does nothing but wait.

@@ -120,7 +120,7 @@ impl MarkedKernel<'_> {
         }
         // Blocks also meet on ill-formed inputs. The search has judged that, and validation does so again.
         let is_across = |&finding: &usize| self.affected.findings()[finding].is_across_blocks();
-        if race.reach == Distance::Grid && !findings.iter().any(is_across) {
+        if race.distance == Distance::Grid && !findings.iter().any(is_across) {
             return;
         }
         let is_cooperative = self.affected.is_cooperative();
@@ -154,7 +154,7 @@ impl MarkedKernel<'_> {
             distance,
             stays_in_warp,
         };
-        if race.reach == Distance::Grid {
+        if race.distance == Distance::Grid {
             observed.constraints.insert(constraint(BTreeSet::new(), Distance::Grid));
         }
         for separation in &race.separations {

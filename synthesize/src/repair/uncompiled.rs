@@ -84,7 +84,7 @@ impl<'a> UncompiledCode<'a> {
         let files: Vec<Source> = texts.into_iter().map(|(path, text)| Source::with_all_arms(path, text)).collect();
 
         let frames = self.revision.kernels.iter().flat_map(|kernel| kernel.spans.frames());
-        let lines: BTreeSet<(&Path, u32)> = frames.map(|frame| (&*frame.place.path, frame.place.line)).collect();
+        let lines: BTreeSet<(&Path, u32)> = frames.map(|frame| (&*frame.location.path, frame.location.line)).collect();
         let call = helper.divergent_call(&files, &|place| lines.contains(&(&*place.path, place.line)))?;
         let call = Location { line: self.revision.draft.original_line(&call.path, call.line), ..call };
         Some(DivergenceRisk::UncompiledCall { helper: helper.name.clone(), call })

@@ -23,11 +23,11 @@ pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<
     let one_statement = kernel.location_of(race.first.inst).line == kernel.location_of(race.second.inst).line;
     let one_write = race.first.inst == race.second.inst;
     let has_no_gap = race.separations.iter().any(|separation| separation.sites.is_empty());
-    Some(if race.reach == Distance::Grid && accesses.iter().any(|access| is_narrow(&kernel.inst(access.inst).op)) {
+    Some(if race.distance == Distance::Grid && accesses.iter().any(|access| is_narrow(&kernel.inst(access.inst).op)) {
         Advice::AtomicScopeTooNarrow
-    } else if one_write && (has_no_gap || race.reach == Distance::Grid) {
+    } else if one_write && (has_no_gap || race.distance == Distance::Grid) {
         for_one_write(kernel, race)
-    } else if race.reach != Distance::Grid || is_cooperative {
+    } else if race.distance != Distance::Grid || is_cooperative {
         return None;
     } else if one_statement && accesses.iter().any(|access| access.kind == AccessKind::Read) {
         Advice::UpdateAcrossBlocks
@@ -44,7 +44,7 @@ fn for_one_write(kernel: &Kernel, race: &Race) -> Advice {
     let earlier = &kernel.block(write.block).insts[..write.index as usize];
     if earlier.iter().any(|inst| matches!(inst.op, Op::Load(..)) && inst.args.first() == address) {
         Advice::LostUpdate
-    } else if race.reach == Distance::Grid {
+    } else if race.distance == Distance::Grid {
         Advice::SameStoreByBlocks
     } else {
         Advice::SameStoreByThreads

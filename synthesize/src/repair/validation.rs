@@ -79,7 +79,7 @@ fn validate_kernel(
     options: &Options,
 ) -> (KernelAnalysis, Vec<Failure>) {
     let (old, had_no_error) = (&*affected.analysis, affected.pending.is_empty());
-    let kept = SearchOptions { inputs: affected.inputs.clone(), only_given: true, ..options.search() };
+    let kept = SearchOptions { inputs: affected.inputs.clone(), replay_only: true, ..options.search() };
     let mut exploration = search(&kernel, &old.facts, &kept);
     let mut failures = errors_in(id, affected, &kernel, &exploration, draft);
     // Only an input that the original ran to its end can show that the patched kernel does not.
@@ -130,12 +130,12 @@ fn errors_in(
     let failure = |findings, why| Failure { kernel: id, findings, why };
     let is_given_up = |index: &usize| affected.findings()[*index].rule.is_error() && !affected.pending.contains(index);
     let remaining = |finding: &Finding| {
-        let findings = affected.original_findings(draft, finding.rule == Rule::DataRace, &finding.places);
+        let findings = affected.original_findings(draft, finding.rule == Rule::DataRace, &finding.locations);
         let is_known = match finding.rule {
             Rule::OutOfBounds => affected.findings().iter().any(|old| old.rule == Rule::OutOfBounds),
             _ => findings.iter().any(is_given_up),
         };
-        let line = finding.places.first().map_or(0, |place| draft.original_line(&place.path, place.line));
+        let line = finding.locations.first().map_or(0, |place| draft.original_line(&place.path, place.line));
         (!is_known).then(|| failure(findings, Regression::Error { kernel: kernel.name.clone(), line }))
     };
     exploration.errors().filter_map(remaining).collect()

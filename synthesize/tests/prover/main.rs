@@ -84,7 +84,7 @@ fn check(kernel: &Kernel) -> Tally {
     let mut tally = Tally { kernels: 1, buggy: bug.is_some().into(), proved: proved.into(), ..Tally::default() };
     let mut fault =
         |what: String, input: &Input| tally.faults.push(format!("{what}\n{:?}\n{}", input.launch, source(seed)));
-    let line = |inst: InstId| kernel.location_of(inst).line + 1 - kernel.place.line;
+    let line = |inst: InstId| kernel.location_of(inst).line + 1 - kernel.location.line;
     if let Some((input, outcome)) = bug.filter(|_| proved) {
         let races: Vec<[u32; 2]> = races(outcome).into_iter().map(|pair| pair.map(line)).collect();
         fault(format!("proved, but lines {races:?} race, with {:?}", outcome.divergences), input);

@@ -72,8 +72,9 @@ impl<'a> Clang<'a> {
             for (path, edits) in edits.iter().filter(|(_, edits)| !edits.is_empty()) {
                 // Several probes can stand at one offset, so each is found by its bytes in the text that was compiled.
                 let probed = Text::new(apply(&text.sources[path].text.bytes, edits));
-                let places = errors.iter().flat_map(|error| &error.places).filter(|place| place.path == *path);
-                for at in places.map(|place| probed.offset(place.line, place.column)) {
+                let locations =
+                    errors.iter().flat_map(|error| &error.locations).filter(|location| location.path == *path);
+                for at in locations.map(|location| probed.offset(location.line, location.column)) {
                     let is_at = |probe: Edit| {
                         (at.saturating_sub(probe.text.len() - 1)..=at)
                             .any(|it| probed.bytes[it..].starts_with(&probe.text))

@@ -13,7 +13,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use cufix_ir::{BlockId, Edge, Object, Operand, Reg, Space, Terminator, Ty};
+use cufix_ir::{BlockId, Edge, Object, Operand, Reg, Space, Terminator, Ty, Unmodelled};
 use rustc_hash::FxHashMap;
 
 use self::parse::{Instruction, Statement};
@@ -91,9 +91,8 @@ impl Reader<'_> {
                 }
                 Statement::Run(inst) => {
                     if self.guarded(inst).is_none() {
-                        self.out.unsupported(format!(
-                            "the PTX instruction `{}`",
-                            [std::slice::from_ref(&inst.opcode), &inst.modifiers[..]].concat().join(".")
+                        self.out.unsupported(Unmodelled::Ptx(
+                            [std::slice::from_ref(&inst.opcode), &inst.modifiers[..]].concat().join("."),
                         ));
                     }
                 }
