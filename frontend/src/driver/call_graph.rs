@@ -38,7 +38,9 @@ impl CallGraph {
         let (context, map) = (Context::create(), side.source_map());
         let module = llvm::load(&context, &side.result.bitcode).ok()?;
         let mut indices = FxHashMap::default();
-        for function in llvm::functions(&module).into_iter().filter(|function| !function.is_declaration()) {
+        // The host's stub for a kernel has the kernel's location, but runs none of its code.
+        let is_code = |function: &Value| !function.is_declaration() && !function.name().contains(names::STUB);
+        for function in llvm::functions(&module).into_iter().filter(is_code) {
             let Some((file, line)) = function.definition() else { continue };
             indices.insert(function, self.functions.len());
             self.functions.push(map.location(&file, line, 1).0);
