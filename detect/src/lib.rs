@@ -1,6 +1,6 @@
 //! The simulator, its shadow memory, and the search for inputs. Nothing here touches a file.
 //!
-//! [`simulate`] runs one launch. [`search`] tries many, and decides what is an error and what a note.
+//! [`simulate()`] runs one launch. [`search()`] tries many, and decides what is an error and what a note.
 //! A barrier is tried at a site by changing that `Site` instruction in a copy of the kernel.
 
 mod finding;
