@@ -10,7 +10,7 @@ use cufix_ir::{
     ArgFact, BinOp, Compare, Expr, Kernel, Launch, LaunchFacts, Op, Origin, PointerFact, Pure, Space, Special, Ty,
     VarId, VarKind,
 };
-use cufix_prove::contract::{Contract, Example, Subject, open_sizes, replace};
+use cufix_prove::verify::{Contract, Example, Target, open_sizes, replace};
 use regex::bytes::Regex;
 
 use super::clauses::Clauses;
@@ -177,8 +177,8 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn subjects(&self) -> Vec<Subject<'_>> {
-        self.sides.iter().map(|(contract, facts)| Subject { contract, facts }).collect()
+    pub fn targets(&self) -> Vec<Target<'_>> {
+        self.sides.iter().map(|(contract, facts)| Target { contract, facts }).collect()
     }
 
     pub fn kernel(&self) -> &'a Kernel {
@@ -205,7 +205,7 @@ impl<'a> Case<'a> {
 
     /// Whether some integer of the launch is left open.
     pub fn is_open(&self) -> bool {
-        !open_sizes(&self.subjects()).is_empty()
+        !open_sizes(&self.targets()).is_empty()
     }
 
     /// The threads of the bigger launch, if its dimensions are known.

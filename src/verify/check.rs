@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use cufix_ir::Kernel;
-use cufix_prove::contract::{Claim, Example, Script};
+use cufix_prove::verify::{Claim, Example, Script};
 
 use super::case::Case;
 use super::reason::Reason;
@@ -85,7 +85,7 @@ pub fn on_input(case: &Case, text: &str, reporter: &Reporter, report: &mut Repor
     let launches = samples::launches(case).map_err(|Contradiction| contradiction(kernel))?;
     let Some(launch) = launches.first() else { bail!("--input: give the launch with --grid, --block and --arg") };
     let example = Example { values: launch.plain_values(), elements: elements::parse(kernel, text)? };
-    let mut claims = Claim::all(&launch.subjects(), true);
+    let mut claims = Claim::all(&launch.targets(), true);
     claims.extend(case.sides[0].0.protocols.iter().map(|protocol| Claim::Clause(protocol.0)));
     let findings: Vec<_> = claims.iter().flat_map(|claim| reporter.findings(launch, claim, &example)).collect();
     let status = if findings.is_empty() { Status::Tested } else { Status::Buggy };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use cufix_frontend::{Compiler, DiagnosticKind, LeftOut, Unit};
 use cufix_ir::{Kernel, Location};
-use cufix_prove::contract::{Claim, Contract, probe};
+use cufix_prove::verify::{Claim, Contract, probe};
 use cufix_rewrite::contract::{Clause, ClauseKind};
 use cufix_rewrite::{Edit, apply};
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use cufix_detect::Ending;
-use cufix_prove::contract::{self, Claim, Example, Failure, Outcome, Part, Results, Script, protocols};
+use cufix_prove::verify::{self, Claim, CoverPoint, Example, Failure, Outcome, Results, Script, protocols};
 
 use super::case::Case;
 use super::clauses::{self, Clauses};
@@ -26,7 +26,7 @@ struct Decider<'a, 'b> {
     scripts: Option<&'b mut Vec<Script>>,
     result: CaseResult<'a>,
     /// The parts that the proofs found unreachable.
-    unreached: BTreeSet<Part>,
+    unreached: BTreeSet<CoverPoint>,
 }
 
 pub fn decide<'a>(
@@ -35,7 +35,7 @@ pub fn decide<'a>(
     scripts: Option<&mut Vec<Script>>,
 ) -> Result<CaseResult<'a>, Contradiction> {
     let launches = samples::launches(case)?;
-    let claims = Claim::all(&case.subjects(), true).into_iter();
+    let claims = Claim::all(&case.targets(), true).into_iter();
     let unknown = |claim| (claim, Verdict::Unknown(Reason::NoLaunch));
     let result =
         CaseResult { verdicts: claims.map(unknown).collect(), schedules: 0, reachability: Reachability::default() };
@@ -147,13 +147,13 @@ impl<'a> Decider<'a, '_> {
     }
 
     fn for_every_size(&mut self, case: &Case<'a>) -> Result<Results, GaveUp> {
-        contract::for_every_size(&case.subjects(), self.scripts.as_deref_mut()).map_err(GaveUp::Prover)
+        verify::for_every_size(&case.targets(), self.scripts.as_deref_mut()).map_err(GaveUp::Prover)
     }
 
     fn in_launch(&mut self, launch: &Case<'a>, checks_invariants: bool) -> Result<Results, GaveUp> {
         let confirms = |claim: &Claim, example: &Example| witness::confirm(launch, claim, example).is_some();
         let results =
-            contract::in_one_launch(&launch.subjects(), checks_invariants, &confirms, self.scripts.as_deref_mut())
+            verify::in_one_launch(&launch.targets(), checks_invariants, &confirms, self.scripts.as_deref_mut())
                 .map_err(GaveUp::Prover)?;
         self.result.schedules = self.result.schedules.max(results.schedules);
         Ok(results)

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use cufix_frontend::{Compiler, Flags};
-use cufix_prove::contract::Contract;
+use cufix_prove::verify::Contract;
 
 use super::case::Case;
 use super::check;

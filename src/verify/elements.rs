@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use cufix_ir::{Kernel, ObjectId, Space, Ty, address};
-use cufix_prove::contract::{Array, Element};
+use cufix_prove::verify::{Array, Element};
 
 use crate::project::arguments;
 

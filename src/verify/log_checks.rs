@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cufix_detect::{Ending, Observed};
 use cufix_ir::address::{self, Region};
 use cufix_ir::{Dim3, InstId, Kernel, Operand, Space, Special};
-use cufix_prove::contract::{Concrete, Contract, Spec, protocols};
+use cufix_prove::verify::{Concrete, Contract, Spec, protocols};
 use cufix_rewrite::contract::{Protocol, Steps, Use};
 
 use super::instrument::{self, LogEntry, LogPoint};
@@ -50,12 +50,12 @@ pub fn invariant(simulation: &Simulation, side: usize, contract: &Contract, inde
                     Spec::Special(Special::BlockIdx(axis)) => Some(entry.block[axis].into()),
                     _ => simulation::launch_value(&simulation.launches[side], spec),
                 };
-                if let Err(breach) = Concrete::new(&leaf, &memory).check(spec)? {
+                if let Err(failing) = Concrete::new(&leaf, &memory).check(spec)? {
                     let (thread, block, fails) =
-                        (Dim3(entry.thread), Dim3(entry.block), simulation::describe_breach(&breach));
+                        (Dim3(entry.thread), Dim3(entry.block), simulation::describe_case(&failing));
                     let iterations = words::counted(iteration, "iteration");
                     let what = format!("after {iterations} of thread ({thread}) in block ({block}) it {fails}");
-                    return Some(Refutation::Breach(what, None));
+                    return Some(Refutation::Failure(what, None));
                 }
             }
             None
@@ -81,14 +81,14 @@ pub fn protocol(simulation: &Simulation, side: usize, contract: &Contract, index
                         contract.kernel.location_of(event.inst),
                         if event.step == Use::Read { "reads" } else { "writes" },
                     );
-                    return Some(Refutation::Breach(
+                    return Some(Refutation::Failure(
                         format!("block ({}) {verb} `{name}` out of turn", Dim3(entry.block)),
                         Some(place.clone()),
                     ));
                 }
             }
             let (block, _) = blocks.into_iter().find(|(_, now)| !protocol.may_end(*now))?;
-            Some(Refutation::Breach(format!("block ({}) ends before the protocol does", Dim3(block)), None))
+            Some(Refutation::Failure(format!("block ({}) ends before the protocol does", Dim3(block)), None))
         })
     })
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use cufix_ir::{Location, Violation};
+use cufix_prove::verify::{self, protocols};
 
 #[derive(Clone)]
 pub enum Reason {
     /// The prover gave up, for a reason of its own.
-    Prover(String),
+    Prover(verify::Reason),
     /// The solver could not prove the invariant at this line.
     UnprovedInvariant(u32),
     UnprovedAssertion(u32),
@@ -18,7 +19,7 @@ pub enum Reason {
     OtherConditionFails,
     InvariantWithoutLoop,
     /// A path through the kernel breaks the protocol, as the prover describes, and no simulation takes that path.
-    UnconfirmedProtocolViolation(String),
+    UnconfirmedProtocolViolation(protocols::Unproved),
     FailsInHypotheticalLaunch,
     DoesNotTerminate,
     /// The first reason, in a launch with more threads than this limit of the bounded check.
@@ -50,9 +51,9 @@ impl fmt::Display for Reason {
             Reason::UnprovedAssertion(line) => write!(f, "{UNPROVED} the assertion at line {line}"),
             Reason::UnprovedBounds => write!(f, "{UNPROVED} that every access stays within its array"),
             Reason::NoLaunch => f.write_str("no launch was found that meets its `requires`"),
-            Reason::NoInput => f.write_str(cufix_prove::contract::NO_INPUT),
+            Reason::NoInput => verify::Reason::NoInput.fmt(f),
             Reason::KernelHasError => f.write_str("the kernel has an error"),
-            Reason::OtherConditionFails => f.write_str("another condition fails first"),
+            Reason::OtherConditionFails => verify::Reason::AnotherFails.fmt(f),
             Reason::InvariantWithoutLoop => {
                 f.write_str("an invariant is not checked in a loop that never repeats, or in a range-based `for`")
             }

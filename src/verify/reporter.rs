@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cufix_detect::Blocks;
 use cufix_frontend::Unit;
 use cufix_ir::{Fill, Launch, Origin};
-use cufix_prove::contract::{Claim, Contract, Example, Spec};
+use cufix_prove::verify::{Claim, Contract, Example, Spec};
 
 use super::case::Case;
 use super::clauses::Clauses;
@@ -97,7 +97,7 @@ impl Reporter<'_> {
             return Vec::new();
         };
         let (what, access) = match refutation {
-            Refutation::Breach(what, access) => (what, access),
+            Refutation::Failure(what, access) => (what, access),
             Refutation::Errors(side, errors) => {
                 let kernel = &case.sides[side].0.kernel;
                 let each = errors.iter().map(|error| {

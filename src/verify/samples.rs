@@ -1,6 +1,6 @@
 //! The launches of a case that are small enough to run, each with contents that meet the `requires`.
 
-use cufix_prove::contract::{self, Example, Failure};
+use cufix_prove::verify::{self, Example, Failure};
 
 use super::case::Case;
 use super::witness::{self, RunSummary};
@@ -20,7 +20,7 @@ pub struct Sample<'a> {
 impl<'a> Sample<'a> {
     pub fn new(launch: Case<'a>) -> Sample<'a> {
         let input = match launch.requires_data() {
-            true => contract::some_input(&launch.subjects(), &|example| witness::meets_requires(&launch, example)),
+            true => verify::some_input(&launch.targets(), &|example| witness::meets_requires(&launch, example)),
             false => Some(launch.plain_input()),
         };
         Sample { launch, input }
@@ -33,7 +33,7 @@ impl<'a> Sample<'a> {
 
 /// The case itself, or a few choices of its open sizes. Each meets the conditions on the launch.
 pub fn launches<'a>(case: &Case<'a>) -> Result<Vec<Case<'a>>, Contradiction> {
-    let samples = match contract::samples(&case.subjects()) {
+    let samples = match verify::samples(&case.targets()) {
         Err(Failure::Contradictory) => return Err(Contradiction),
         other => other.unwrap_or_default(),
     };

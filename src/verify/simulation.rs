@@ -2,7 +2,7 @@
 
 use cufix_detect::{Input, Observed, Settings};
 use cufix_ir::{Fill, Kernel, Launch, Location, Special};
-use cufix_prove::contract::{Breach, Concrete, Example, Spec};
+use cufix_prove::verify::{Concrete, Example, FailingCase, Spec};
 
 use super::case::Case;
 use super::elements;
@@ -12,7 +12,7 @@ pub enum Refutation {
     /// Races and the like, in the kernel of this side.
     Errors(usize, Vec<cufix_detect::Finding>),
     /// What happens, and where if that is not at the claim itself.
-    Breach(String, Option<Location>),
+    Failure(String, Option<Location>),
 }
 
 pub struct Simulation<'a> {
@@ -27,10 +27,10 @@ pub fn input(launch: &Launch) -> Input {
 }
 
 /// As in `fails at index 3, comparing 1 with 2`.
-pub fn describe_breach(breach: &Breach) -> String {
-    let indices: Vec<String> = breach.indices.iter().map(i64::to_string).collect();
+pub fn describe_case(failing: &FailingCase) -> String {
+    let indices: Vec<String> = failing.indices.iter().map(i64::to_string).collect();
     let at = if indices.is_empty() { String::new() } else { format!(" at index {}", indices.join(", ")) };
-    let sides = breach.sides.map(|(ty, sides)| sides.map(|bits| elements::number(ty, bits)));
+    let sides = failing.sides.map(|(ty, sides)| sides.map(|bits| elements::number(ty, bits)));
     format!("fails{at}{}", sides.map(|[a, b]| format!(", comparing {a} with {b}")).unwrap_or_default())
 }
 
@@ -74,7 +74,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// How a condition fails at the end of a run, if it does.
-    pub fn breach(&self, side: usize, seen: &Observed, spec: &Spec) -> Option<Breach> {
+    pub fn failing_case(&self, side: usize, seen: &Observed, spec: &Spec) -> Option<FailingCase> {
         let memory = |at, ty, is_old| Some(if is_old { seen.before } else { seen.after }(at, ty));
         Concrete::new(&|spec| launch_value(&self.launches[side], spec), &memory).check(spec)?.err()
     }

@@ -1,11 +1,11 @@
 //! Withdraws vacuous proofs, which hold only because the preconditions exclude what the kernel is for.
 //!
-//! A loop that the host's own constants skip is no fault of the contract. So a part of the kernel counts as ruled out
+//! A loop that the host's own constants skip is no fault of the contract. So a point of the kernel counts as ruled out
 //! when no launch reaches it under the `requires`, and a simulated one does without them.
 
 use std::collections::BTreeSet;
 
-use cufix_prove::contract::{Claim, Contract, Part};
+use cufix_prove::verify::{Claim, Contract, CoverPoint};
 
 use super::case::Case;
 use super::reason::Reason;
@@ -14,10 +14,10 @@ use super::verdict::{CaseResult, Reachability, Verdict};
 use super::witness;
 
 /// Works out which of the parts that the proof found `unreached` are ruled out by the contract.
-pub fn reachability(case: &Case, samples: &[Sample], mut unreached: BTreeSet<Part>) -> Reachability {
+pub fn reachability(case: &Case, samples: &[Sample], mut unreached: BTreeSet<CoverPoint>) -> Reachability {
     // The solver does not see that a `forall` has no model for most sizes, but the samples do.
     let without_input = samples.iter().filter(|sample| sample.input.is_none());
-    let mut ruled_out: BTreeSet<Part> = without_input.flat_map(|it| witness::reachable(&it.launch)).collect();
+    let mut ruled_out: BTreeSet<CoverPoint> = without_input.flat_map(|it| witness::reachable(&it.launch)).collect();
     for sample in samples.iter().filter(|sample| sample.input.is_some()) {
         if !ruled_out.is_empty() {
             ruled_out = &ruled_out - &sample.run().map(|run| run.reached).unwrap_or_default();
@@ -26,10 +26,10 @@ pub fn reachability(case: &Case, samples: &[Sample], mut unreached: BTreeSet<Par
     let contract = case.sides[0].0;
     if !unreached.is_empty() && contract.requires.len() + contract.guards.len() > 0 {
         let free = samples::small_launches(&case.without_requires());
-        let reachable: BTreeSet<Part> = free.iter().flat_map(witness::reachable).collect();
-        ruled_out.extend(unreached.iter().filter(|part| free.is_empty() || reachable.contains(part)));
+        let reachable: BTreeSet<CoverPoint> = free.iter().flat_map(witness::reachable).collect();
+        ruled_out.extend(unreached.iter().filter(|point| free.is_empty() || reachable.contains(point)));
     }
-    ruled_out.extend(unreached.iter().filter(|part| matches!(part, Part::Range(_))));
+    ruled_out.extend(unreached.iter().filter(|point| matches!(point, CoverPoint::Range(_))));
     unreached.extend(&ruled_out);
     Reachability { unreached, ruled_out }
 }
@@ -38,18 +38,18 @@ pub fn reachability(case: &Case, samples: &[Sample], mut unreached: BTreeSet<Par
 /// is set if the host can make a launch that the proofs do not cover, and then all of them go.
 pub fn withdraw(contract: &Contract, results: &mut [&mut CaseResult], uncovered_launch: Option<Reason>) {
     let ruled_out = results.iter().flat_map(|result| &result.reachability.ruled_out).copied();
-    let everywhere = ruled_out.filter(|part| results.iter().all(|it| it.reachability.unreached.contains(part)));
-    let everywhere: BTreeSet<Part> = everywhere.collect();
+    let everywhere = ruled_out.filter(|point| results.iter().all(|it| it.reachability.unreached.contains(point)));
+    let everywhere: BTreeSet<CoverPoint> = everywhere.collect();
     let why_vacuous = |claim: &Claim| {
-        let reason = |part: &Part| match *part {
-            Part::Loop(header) => {
+        let reason = |point: &CoverPoint| match *point {
+            CoverPoint::Loop(header) => {
                 let line = contract.kernel.spans.location(contract.kernel.block(header).end_span).line;
                 Some(Reason::LoopNeverRuns(line))
             }
-            Part::Stores => Some(Reason::NoStoreRuns),
-            Part::Range(clause) | Part::Conclusion(clause) if *claim != Claim::Clause(clause) => None,
-            Part::Range(_) => Some(Reason::EmptyRange),
-            Part::Conclusion(_) => Some(Reason::NoCaseLeft),
+            CoverPoint::Stores => Some(Reason::NoStoreRuns),
+            CoverPoint::Range(clause) | CoverPoint::Conclusion(clause) if *claim != Claim::Clause(clause) => None,
+            CoverPoint::Range(_) => Some(Reason::EmptyRange),
+            CoverPoint::Conclusion(_) => Some(Reason::NoCaseLeft),
         };
         uncovered_launch.clone().or_else(|| everywhere.iter().find_map(reason))
     };

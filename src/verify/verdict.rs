@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_prove::contract::{Claim, Example, Part};
+use cufix_prove::verify::{Claim, CoverPoint, Example};
 
 use super::case::Case;
 use super::reason::Reason;
@@ -25,7 +25,7 @@ pub struct CaseResult<'a> {
 /// The parts of a kernel and its contract that one launch configuration does not reach.
 #[derive(Default)]
 pub struct Reachability {
-    pub unreached: BTreeSet<Part>,
+    pub unreached: BTreeSet<CoverPoint>,
     /// The unreached parts that the contract is to blame for, and not the host's constants.
-    pub ruled_out: BTreeSet<Part>,
+    pub ruled_out: BTreeSet<CoverPoint>,
 }

@@ -6,7 +6,7 @@ use cufix_detect::Ending;
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{Fill, Op, Terminator, Ty};
-use cufix_prove::contract::{Array, Claim, Concrete, Element, Example, Part};
+use cufix_prove::verify::{Array, Claim, Concrete, CoverPoint, Element, Example};
 
 use super::case::Case;
 use super::simulation::{self, Refutation, Simulation};
@@ -18,7 +18,7 @@ const VARIANTS: [(bool, bool); 3] = [(false, false), (true, true), (true, false)
 /// How one simulated launch of a case's first kernel ended, and which parts it reached.
 pub struct RunSummary {
     pub ending: Ending,
-    pub reached: BTreeSet<Part>,
+    pub reached: BTreeSet<CoverPoint>,
 }
 
 /// How the claim fails on the counterexample. `None` if it holds there, or if the input does not meet the `requires`.
@@ -46,7 +46,7 @@ pub fn run(case: &Case, example: &Example) -> Option<RunSummary> {
 }
 
 /// What a launch reaches on plain contents, whether or not they meet the `requires`.
-pub fn reachable(launch: &Case) -> BTreeSet<Part> {
+pub fn reachable(launch: &Case) -> BTreeSet<CoverPoint> {
     let example = launch.plain_input();
     let simulations =
         [Fill::Zeros, Fill::Ones].into_iter().filter_map(|fill| Simulation::new(launch, &example, fill, VARIANTS[0]));
@@ -56,10 +56,10 @@ pub fn reachable(launch: &Case) -> BTreeSet<Part> {
 fn summary(simulation: &Simulation) -> RunSummary {
     let contract = simulation.case.sides[0].0;
     simulation.observe(0, &contract.kernel, |seen| {
-        let mut code = Part::of_code(&contract.kernel);
+        let mut code = CoverPoint::of_code(&contract.kernel);
         code.retain(|_, blocks| blocks.iter().any(|block| seen.outcome.visits[block.index()] > 0));
-        let claims = Part::of_contract(contract).into_iter();
-        let claims = claims.filter(|(_, is_missed)| simulation.breach(0, &seen, is_missed).is_some());
+        let claims = CoverPoint::of_contract(contract).into_iter();
+        let claims = claims.filter(|(_, is_missed)| simulation.failing_case(0, &seen, is_missed).is_some());
         let reached = code.into_keys().chain(claims.map(|(part, _)| part)).collect();
         RunSummary { ending: seen.outcome.ending.clone(), reached }
     })
@@ -79,17 +79,17 @@ fn failure(simulation: &Simulation, side: usize, claim: &Claim) -> Option<Refuta
             let assumed = ran.flat_map(|block| &block.insts).filter(|inst| inst.op == Op::Assume).map(|inst| inst.span);
             let failing: Vec<_> = trap.map_or_else(|| assumed.collect(), |span| vec![span]);
             let is_here = failing.iter().any(|&span| kernel.spans.location(span) == place);
-            (seen.outcome.ending == Ending::Rejected && is_here).then(|| Refutation::Breach("fails".to_owned(), None))
+            (seen.outcome.ending == Ending::Rejected && is_here).then(|| Refutation::Failure("fails".to_owned(), None))
         }),
         Claim::Clause(index) => {
             let mut ensures = contract.ensures.iter().filter(|own| own.0 == *index);
-            let breach = ensures.find_map(|(_, spec)| {
+            let failing = ensures.find_map(|(_, spec)| {
                 simulation.run(side, kernel, |seen| {
-                    simulation.breach(side, seen, spec).filter(|_| seen.outcome.ending == Ending::Finished)
+                    simulation.failing_case(side, seen, spec).filter(|_| seen.outcome.ending == Ending::Finished)
                 })
             });
-            let breach = breach.map(|breach| Refutation::Breach(simulation::describe_breach(&breach), None));
-            breach
+            let failing = failing.map(|failing| Refutation::Failure(simulation::describe_case(&failing), None));
+            failing
                 .or_else(|| log_checks::invariant(simulation, side, contract, *index))
                 .or_else(|| log_checks::protocol(simulation, side, contract, *index))
         }
@@ -112,7 +112,10 @@ fn difference(simulation: &Simulation) -> Option<Refutation> {
                 let at = addresses.find(|&at| !Concrete::are_close(ty, values(at)[0], values(at)[1]))?;
                 let element = Element { array: Array::Buffer(buffer), offset: address::split(at).1, ty, bits: 0 };
                 let ([a, b], name) = (values(at).map(|bits| elements::number(ty, bits)), elements::name(own, &element));
-                Some(Refutation::Breach(format!("leaves {a} in `{name}`, where `{}` leaves {b}", reference.name), None))
+                Some(Refutation::Failure(
+                    format!("leaves {a} in `{name}`, where `{}` leaves {b}", reference.name),
+                    None,
+                ))
             })
         })
     })

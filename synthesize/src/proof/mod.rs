@@ -12,16 +12,16 @@ use std::collections::BTreeSet;
 
 use cufix_detect::{Exploration, Input, Rule};
 use cufix_ir::{Kernel, LaunchFacts, Location};
-use cufix_prove::{Model, Verdict};
+use cufix_prove::{Counterexample, Verdict};
 
 use self::guesses::Guessed;
 use crate::options::Options;
-use crate::reasons::{NotProved, ProofAssumption, ProofStatus};
+use crate::reasons::{NotProved, ProofStatus};
 
 /// The most unreached blocks to ask the solver for. Each costs a symbolic run, and one input usually reaches many.
 const MOST_TARGETS: usize = 6;
 
-/// Adds to `exploration` what the solver's models show in the simulator.
+/// Adds to `exploration` what the solver's counterexamples show in the simulator.
 pub fn attempt(
     kernel: &Kernel,
     facts: &[LaunchFacts],
@@ -49,10 +49,7 @@ pub fn attempt(
             }
             // The proof does not rest on the search's guesses.
             exploration.assumptions.clear();
-            let of_launch = axes.assumptions.into_iter().map(ProofAssumption::Launch);
-            return ProofStatus::Proved(
-                of_launch.chain(assumptions.into_iter().map(ProofAssumption::Prover)).collect(),
-            );
+            return ProofStatus::Proved(axes.assumptions.into_iter().chain(assumptions).collect());
         }
         // A guessed shape gives no proof, but counterexamples on it are the likeliest to be real bugs.
         (_, Some(shapes)) => prove(&shapes.facts),
@@ -61,9 +58,9 @@ pub fn attempt(
     ProofStatus::Unproved(match verdict {
         Verdict::Proved(_) => NotProved::GuessedShape,
         Verdict::Unknown(reason) => NotProved::Unknown(reason),
-        Verdict::Refuted(models) => {
-            replay(kernel, facts, &models, exploration, options);
-            NotProved::Refuted(models[0].doubt.clone())
+        Verdict::Refuted(examples) => {
+            replay(kernel, facts, &examples, exploration, options);
+            NotProved::Refuted(examples[0].hazard)
         }
     })
 }
@@ -84,16 +81,22 @@ fn reach_uncovered(
     }
 }
 
-/// The launch of a model, unless the host code cannot make it.
-pub fn input_of(model: &Model, facts: &[LaunchFacts], options: &Options) -> Option<Input> {
-    let mut launch = Some(&facts[model.facts]).filter(|facts| !facts.hypothetical)?.launch(&model.values)?;
-    (launch.fills, launch.seed) = (model.fills.clone(), options.seed);
-    let blocks = model.blocks.iter().copied().filter(|&block| block < launch.grid.volume()).collect();
-    Some(Input { facts: model.facts, values: model.values.clone(), launch, blocks, cut_at: None })
+/// The launch of a counterexample, unless the host code cannot make it.
+pub fn input_of(example: &Counterexample, facts: &[LaunchFacts], options: &Options) -> Option<Input> {
+    let mut launch = Some(&facts[example.facts]).filter(|facts| !facts.hypothetical)?.launch(&example.values)?;
+    (launch.fills, launch.seed) = (example.fills.clone(), options.seed);
+    let blocks = example.blocks.iter().copied().filter(|&block| block < launch.grid.volume()).collect();
+    Some(Input { facts: example.facts, values: example.values.clone(), launch, blocks, cut_at: None })
 }
 
-fn replay(kernel: &Kernel, facts: &[LaunchFacts], models: &[Model], exploration: &mut Exploration, options: &Options) {
-    let mut inputs: Vec<Input> = models.iter().filter_map(|model| input_of(model, facts, options)).collect();
+fn replay(
+    kernel: &Kernel,
+    facts: &[LaunchFacts],
+    examples: &[Counterexample],
+    exploration: &mut Exploration,
+    options: &Options,
+) {
+    let mut inputs: Vec<Input> = examples.iter().filter_map(|example| input_of(example, facts, options)).collect();
     inputs.dedup();
     if inputs.is_empty() {
         return;

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use cufix_detect::Incomplete;
 use cufix_ir::Location;
+use cufix_prove::{Hazard, Reason};
 use cufix_rewrite::Obstacle;
 
 use super::fix::FixSummary;
@@ -27,8 +28,9 @@ pub enum Advice {
     /// A fix that only `--unsafe-fixes` applies.
     Withheld(FixSummary, DivergenceRisk),
     RemoveIf(RemovalAssumption),
-    /// With the prover's account of what it could not rule out.
-    RemoveIfRuledOut(String),
+    RemoveIfRuledOut(Hazard),
+    /// With why the prover gave up.
+    RemoveIfProved(Reason),
     NotAStatement,
     /// With the compiler's message.
     RemovalDidNotCompile(String),
@@ -93,7 +95,8 @@ impl Display for Advice {
                 write!(f, "{fix}. All threads got there in every simulation, but {risk}; --unsafe-fixes applies it")
             }
             Self::RemoveIf(assumption) => write!(f, "remove it if {assumption}; --unsafe-fixes does"),
-            Self::RemoveIfRuledOut(case) => write!(f, "remove it only if you can rule this out: {case}"),
+            Self::RemoveIfRuledOut(hazard) => write!(f, "remove it only if you can rule this out: {hazard}"),
+            Self::RemoveIfProved(reason) => write!(f, "remove it only if you can rule this out: {reason}"),
             Self::NotAStatement => write!(f, "remove it by hand: it is not a statement of its own"),
             Self::RemovalDidNotCompile(error) => write!(f, "remove it by hand; the patch did not compile: {error}"),
         }

@@ -8,4 +8,4 @@ mod proof;
 pub use self::advice::{Advice, Declined, DivergenceRisk, Regression};
 pub use self::fix::{Action, ActionKind, FixSummary};
 pub use self::idleness::{IdleCause, Idleness, RemovalAssumption};
-pub use self::proof::{NotProved, ProofAssumption, ProofStatus, Vacuity};
+pub use self::proof::{NotProved, ProofStatus, Vacuity};

@@ -4,30 +4,15 @@ use std::fmt::{self, Display, Formatter};
 
 use cufix_detect::Incomplete;
 use cufix_ir::{Assumption, Location, Violation};
+use cufix_prove::{Hazard, Reason};
 use serde::{Deserialize, Serialize};
 
 /// The prover's verdict, once it has been set against what the simulator saw.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProofStatus {
     /// Free of races and divergence for every input that meets the launch facts and these assumptions.
-    Proved(Vec<ProofAssumption>),
+    Proved(Vec<Assumption>),
     Unproved(NotProved),
-}
-
-/// What a proof rests on beyond the launch facts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ProofAssumption {
-    Launch(Assumption),
-    Prover(String),
-}
-
-impl Display for ProofAssumption {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        match self {
-            Self::Launch(assumption) => assumption.fmt(f),
-            Self::Prover(assumption) => assumption.fmt(f),
-        }
-    }
 }
 
 /// Why a kernel is at best tested.
@@ -44,8 +29,8 @@ pub enum NotProved {
     GuessedShape,
     Vacuous(Vacuity),
     /// What goes wrong in a counterexample.
-    Refuted(String),
-    Unknown(String),
+    Refuted(Hazard),
+    Unknown(Reason),
 }
 
 impl Display for NotProved {
@@ -61,7 +46,7 @@ impl Display for NotProved {
                 "race-free for the guessed block shape; for a proof, give the shape with --block or `requires`"
             ),
             Self::Vacuous(why) => why.fmt(f),
-            Self::Refuted(case) => write!(f, "not proved: {case}"),
+            Self::Refuted(hazard) => write!(f, "not proved: {hazard}"),
             Self::Unknown(why) => why.fmt(f),
         }
     }

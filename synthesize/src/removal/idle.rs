@@ -43,9 +43,8 @@ pub fn idle_barriers(
             Some(RedundantBarrier { place: barrier.place.clone(), kernel, message, proved, resolution })
         };
         let Some(at) = idle.iter().position(|it| it.place == barrier.place) else {
-            let case = idle_in_simulation(&candidates, barrier, &chosen, alone, options)?;
-            let advice = Resolution::Suggestion(Advice::RemoveIfRuledOut(case));
-            return finding(Idleness::InSimulation, false, advice);
+            let advice = idle_in_simulation(&candidates, barrier, &chosen, alone, options)?;
+            return finding(Idleness::InSimulation, false, Resolution::Suggestion(advice));
         };
         let assumption = || in_text[at].clone().or_else(|| launch_assumption(&chooser, &chosen, barrier));
         if chosen.iter().any(|it| it.place == barrier.place) {
@@ -93,7 +92,7 @@ fn idle_in_simulation(
     chosen: &[&Candidate],
     verdict: &Verdict,
     options: &Options,
-) -> Option<String> {
+) -> Option<Advice> {
     let needs_it = barrier.copies.iter().any(|used| {
         let analysis = candidates.kernels[used.kernel].analysis;
         let (kernel, known) = (&analysis.kernel, &analysis.exploration);
@@ -101,16 +100,17 @@ fn idle_in_simulation(
         if !known.uncovered.is_empty()
             || kernel.any_op(escapes_simulation)
             || known.findings.iter().any(|it| it.rule != Rule::EarlyExit)
-            || used.insts.iter().any(|&inst| cufix_prove::other_duty(kernel, inst).is_some())
+            || used.insts.iter().any(|&inst| cufix_prove::other_purpose(kernel, inst).is_some())
         {
             return true;
         }
         let removed = insts_in(used.kernel, chosen, barrier);
-        let models = match candidates.cache.idle(kernel, &analysis.facts, &used.insts, Pointers::Distinct) {
-            Verdict::Refuted(models) => models,
+        let examples = match candidates.cache.idle(kernel, &analysis.facts, &used.insts, Pointers::Distinct) {
+            Verdict::Refuted(examples) => examples,
             _ => Vec::new(),
         };
-        let suggested = Vec::from_iter(models.iter().filter_map(|model| input_of(model, &analysis.facts, options)));
+        let suggested =
+            Vec::from_iter(examples.iter().filter_map(|example| input_of(example, &analysis.facts, options)));
         let seen = Vec::from_iter(known.findings.iter().map(|it| (it.rule, &it.locations)));
         let query = ("needed", kernel, &analysis.facts, &removed, &known.inputs, &suggested, seen);
         candidates
@@ -118,8 +118,8 @@ fn idle_in_simulation(
             .answer(&(query, options.strict, options.seed), || shows_more(analysis, &removed, &suggested, options))
     });
     match verdict {
-        Verdict::Refuted(models) if !needs_it => Some(models[0].doubt.clone()),
-        Verdict::Unknown(reason) if !needs_it => Some(reason.clone()),
+        Verdict::Refuted(examples) if !needs_it => Some(Advice::RemoveIfRuledOut(examples[0].hazard)),
+        Verdict::Unknown(reason) if !needs_it => Some(Advice::RemoveIfProved(reason.clone())),
         _ => None,
     }
 }

@@ -1,0 +1,79 @@
+//! Race freedom, barrier divergence and idle barriers, by the two-thread reduction of GPUVerify.
+//!
+//! The kernel is traced once, for an arbitrary thread. A second thread is a copy of that trace with symbols of its own,
+//! and each pair of accesses that may conflict gives an obligation. Every check takes all the launch facts of a kernel,
+//! and holds only if it holds for each.
+
+mod checks;
+mod conflicts;
+mod counterexample;
+mod discharge;
+mod divergence;
+mod inputs;
+mod instructions;
+mod loop_lemmas;
+mod loops;
+mod obligation;
+mod options;
+mod order;
+mod pairs;
+mod problem;
+mod purpose;
+mod recorder;
+mod regions;
+mod slice;
+mod trace;
+mod tracer;
+
+mod verdict;
+
+use cufix_ir::uniformity::Exits;
+use cufix_ir::{InstId, Kernel, LaunchFacts};
+pub use options::{Group, Options, Pointers};
+pub use purpose::{Purpose, other_purpose};
+pub use verdict::{Counterexample, Hazard, Reason, Verdict};
+
+use self::discharge::Effort;
+use self::problem::Problem;
+use crate::exec::Overflow;
+
+/// In Z3's units of work, for one call.
+const PROOF_BUDGET: u64 = 1_500_000;
+const BUDGET: u64 = 1_000_000;
+const REACH_BUDGET: u64 = 100_000;
+
+/// Whether the kernel is free of races and of barrier divergence.
+pub fn prove(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdict {
+    let exits = if options.strict { Exits::Diverge } else { Exits::Ignored };
+    Problem { budget: PROOF_BUDGET, ..problem(kernel, facts) }.verdict(|checker| checker.free_of_bugs(exits))
+}
+
+/// Whether the whole group reaches `inst`, a site or a barrier, the same number of times.
+pub fn is_uniform(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId, group: Group, exits: Exits) -> Verdict {
+    Problem { watched: Some(inst), ..problem(kernel, facts) }.verdict(|checker| checker.uniform(group, exits))
+}
+
+/// Whether taking out all of `barriers` at once leaves every pair of conflicting accesses as ordered as it was.
+///
+/// All of `facts` are premises, so none may be a guess. Unsigned arithmetic is free to wrap around.
+pub fn idle(kernel: &Kernel, facts: &[LaunchFacts], barriers: &[InstId], pointers: Pointers) -> Verdict {
+    let problem = Problem { pointers, overflow: Overflow::Undefined, ..problem(kernel, facts) };
+    match barriers.iter().find_map(|&barrier| other_purpose(kernel, barrier)) {
+        Some(purpose) => Verdict::Unknown(Reason::OtherPurpose(purpose)),
+        None => problem.verdict(|checker| checker.idle(barriers)),
+    }
+}
+
+/// A launch in which some thread may get to `inst`.
+pub fn reach(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId) -> Option<Counterexample> {
+    let verdict = Problem { watched: Some(inst), budget: REACH_BUDGET, ..problem(kernel, facts) }.verdict(|checker| {
+        let reached = checker.watched().into_iter().flat_map(|event| checker.unreachable(event, Effort::Examples(1)));
+        Ok(reached.take(1).collect())
+    });
+    if let Verdict::Refuted(examples) = verdict { examples.into_iter().next() } else { None }
+}
+
+fn problem<'a>(kernel: &'a Kernel, facts: &'a [LaunchFacts]) -> Problem<'a> {
+    let (pointers, overflow) = (Pointers::Distinct, Overflow::UsuallyAbsent);
+    Problem { kernel, facts, pointers, overflow, watched: None, budget: BUDGET }
+}

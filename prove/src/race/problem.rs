@@ -1,0 +1,78 @@
+//! Runs a check on each case of each set of launch facts, and joins the answers into a verdict.
+
+use std::collections::BTreeSet;
+
+use cufix_ir::{Assumption, InstId, Kernel, LaunchFacts};
+
+use super::checks::Checker;
+use super::discharge::Unproved;
+use super::divergence::Dataflow;
+use super::inputs::Case;
+use super::obligation::Property;
+use super::options::Pointers;
+use super::recorder::Setup;
+use super::regions::{Overlap, Regions};
+use super::slice::Slice;
+use super::tracer::trace;
+use super::verdict::{Hazard, Reason, Verdict};
+use crate::exec::Overflow;
+
+pub struct Problem<'a> {
+    pub kernel: &'a Kernel,
+    pub facts: &'a [LaunchFacts],
+    pub pointers: Pointers,
+    pub overflow: Overflow,
+    pub watched: Option<InstId>,
+    /// In Z3's units of work, for all cases together.
+    pub budget: u64,
+}
+
+impl Problem<'_> {
+    /// The first case that `check` does not prove decides.
+    pub fn verdict(&self, check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>) -> Verdict {
+        self.try_verdict(check).unwrap_or_else(Verdict::Unknown)
+    }
+
+    fn try_verdict(&self, check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>) -> Result<Verdict, Reason> {
+        let (slice, mut budget, mut assumptions) = (&Slice::new(self.kernel), self.budget, BTreeSet::new());
+        for (index, facts) in self.facts.iter().enumerate() {
+            let regions = Regions { kernel: self.kernel, facts, pointers: self.pointers };
+            let setup = Setup { regions, slice, overflow: self.overflow, watched: self.watched };
+            let dataflow = &Dataflow::new(&slice.program, facts);
+            for case in Case::all(facts) {
+                let mut checker = Checker { trace: trace(setup, &case)?, regions, dataflow };
+                checker.trace.cx.solver.budget = budget;
+                let (unproved, trace) = (check(&mut checker)?, checker.trace);
+                budget = trace.cx.solver.budget;
+                if let Some(first) = unproved.first().map(|it| self.hazard(it.property)) {
+                    let complete =
+                        |it: Unproved| Some(it.assignment?.completed(index, facts, self.hazard(it.property)));
+                    let examples = Vec::from_iter(unproved.into_iter().filter_map(complete));
+                    return if examples.is_empty() {
+                        Err(Reason::SolverBudget(first))
+                    } else {
+                        Ok(Verdict::Refuted(examples))
+                    };
+                }
+                assumptions.extend(trace.cx.assumed_no_overflow.then_some(Assumption::NoOverflow));
+                for var in trace.assumed_natural.iter().map(|&var| &facts.vars[var]) {
+                    assumptions.insert(Assumption::NonNegative { name: var.name.clone(), bits: var.ty.bits() });
+                }
+            }
+        }
+        Ok(Verdict::Proved(assumptions.into_iter().collect()))
+    }
+
+    fn hazard(&self, property: Property) -> Hazard {
+        let line = |inst: InstId| self.kernel.location_of(inst).line;
+        let has_pointer = |inst| self.kernel.inst(inst).op.effects().footprints().any(|it| it.0.address().is_some());
+        match property {
+            Property::NoRace(a, b, overlap) => Hazard::Race {
+                lines: [line(a), line(b)],
+                needs_overlapping_pointers: overlap == Overlap::Anywhere && has_pointer(a) && has_pointer(b),
+            },
+            Property::Convergent(inst) => Hazard::Divergence { line: line(inst) },
+            Property::Unreachable(inst) => Hazard::Reached { line: line(inst) },
+        }
+    }
+}
