@@ -65,6 +65,11 @@ fn wrong_kernels_and_invariants_are_not_proved_for_every_size() {
 }
 
 #[test]
+fn loop_exits_division_shifts_and_bits_follow_the_device() {
+    check(include_str!("kernels/operations.cu"));
+}
+
+#[test]
 fn an_uninitialised_value_is_arbitrary() {
     check(include_str!("kernels/uninitialised.cu"));
 }
