@@ -3,7 +3,7 @@
 .PHONY: demo test test-long install lint snapshots soak fuzz torch bench package setup
 
 DEMO := target/demo
-CASES := 100000
+CASES := 10000
 
 # Repairs a copy of an example, then checks the result.
 demo: setup

@@ -28,6 +28,9 @@ pub fn with_pool<T: Send>(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> Res
 
 /// Runs one stage over `items` in parallel. Results keep the order of the items.
 pub fn map<T: Send, R: Send>(stage: &'static str, items: Vec<T>, work: impl Fn(T) -> R + Sync + Send) -> Vec<R> {
+    if items.is_empty() {
+        return Vec::new();
+    }
     let span = tracing::info_span!("stage", name = stage, items = items.len());
     let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").expect("a fixed template");
     let progress = unless_logging(ProgressBar::new(items.len() as u64)).with_style(style).with_message(stage);

@@ -2,6 +2,12 @@
 
 use crate::*;
 
+/// Free of races, which takes the solver to show.
+const HASHED: &str = "\
+__global__ void hashed(int *out) { out[(threadIdx.x ^ (threadIdx.x >> 1)) * 3 % 64] = threadIdx.x; }
+void run(int *out) { hashed<<<1, 64>>>(out); }
+";
+
 fn logged(folder: &Folder, filter: &str, line: &str) -> Run {
     folder.command("cufix").args(line.split(' ')).env("CUFIX_LOG", filter).output().unwrap().into()
 }
@@ -38,6 +44,18 @@ fn the_log_times_each_stage_and_leaves_the_report_alone() {
         let is_timed = |line: &str| line.contains(&format!("stage{{name=\"{stage}\"")) && line.contains("time.busy=");
         assert!(timed.stderr.lines().any(is_timed), "no time for {stage} in:\n{}", timed.stderr);
     }
+}
+
+#[test]
+fn the_debug_log_shows_the_launches_tried_and_the_solvers_queries_by_crate() {
+    let folder = Folder::new().with("k.cu", HASHED);
+    let shown = |filter| {
+        let log = logged(&folder, filter, "k.cu --no-cache").stderr;
+        ["launch tried grid=", "solver query", "in SMT-LIB"].map(|event| log.contains(event))
+    };
+    assert_eq!(shown("debug"), [true, true, false]);
+    assert_eq!(shown("info,cufix_detect=debug"), [true, false, false]);
+    assert_eq!(shown("cufix_prove=trace"), [false, true, true]);
 }
 
 #[test]

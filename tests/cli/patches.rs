@@ -61,7 +61,7 @@ fn write_keeps_links_and_permissions_and_leaves_no_other_file() {
 }
 
 #[test]
-fn write_mends_what_it_can_and_still_fails_for_the_rest() {
+fn write_fixes_what_it_can_and_still_fails_for_the_rest() {
     let counter = include_str!("../../examples/counter.cu");
     let folder = racy().with("counter.cu", counter);
     let run = folder.run(". --write");
