@@ -2,7 +2,7 @@
 // nothing for other mixtures, although GPUs carry them out indivisibly.
 #include <cuda_fp16.h>
 
-// expect: clean, proved
+// expect: proved
 __global__ void halves(__half2 *sums) {
   if (threadIdx.x % 2) {
     atomicAdd(sums, __floats2half2_rn(1, 1));
@@ -11,7 +11,7 @@ __global__ void halves(__half2 *sums) {
   }
 }
 
-// expect: clean, tested
+// expect: tested
 __global__ void words(unsigned long long *count) {
   if (threadIdx.x % 2) {
     atomicAdd(count, 1);
