@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::address::{self, BufferId};
 use crate::expr::{Expr, VarId};
 use crate::kernel::Kernel;
-use crate::launch::{Dim3, Launch};
+use crate::launch::{Dim3, Fill, Launch};
 use crate::origin::Origin;
 use crate::source::Location;
 use crate::ty::Ty;
@@ -46,6 +46,8 @@ pub struct PointerFact {
     /// The buffer is an allocation of its own, so it overlaps no other such buffer.
     pub allocated: bool,
     pub bytes: Option<Expr>,
+    /// What the host fills the buffer with just before the launch. The search keeps to it, and no proof rests on it.
+    pub contents: Option<Fill>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -129,7 +131,14 @@ impl LaunchFacts {
         }
         let present = self.fresh(param.name.clone(), Ty::BOOL, VarKind::Presence);
         let buffer = BufferId(index as u32);
-        ArgFact::Pointer(PointerFact { buffer, offset: Expr::Const(0), present, allocated: false, bytes: None })
+        ArgFact::Pointer(PointerFact {
+            buffer,
+            offset: Expr::Const(0),
+            present,
+            allocated: false,
+            bytes: None,
+            contents: None,
+        })
     }
 
     pub fn fresh(&mut self, name: String, ty: Ty, kind: VarKind) -> Expr {
@@ -200,7 +209,16 @@ impl LaunchFacts {
             launch.args.push(value);
             launch.buffer_bytes.push(bytes);
         }
+        launch.fills.extend(self.known_contents());
         Some(launch)
+    }
+
+    /// The buffers that the host fills.
+    pub fn known_contents(&self) -> impl Iterator<Item = (BufferId, Fill)> {
+        self.args.iter().filter_map(|arg| match arg {
+            ArgFact::Pointer(pointer) => Some((pointer.buffer, pointer.contents?)),
+            ArgFact::Scalar(_) => None,
+        })
     }
 
     pub fn show(&self, expr: &Expr, ty: Ty) -> String {

@@ -64,6 +64,8 @@ pub enum Fill {
     Small,
     /// Seeded values below 1,000; floats between -1 and 1.
     Random,
+    /// Indices into something with this many elements, each repeated as rarely as it can be.
+    Below(u32),
     /// Every element holds this number.
     Value(i64),
 }
@@ -86,6 +88,7 @@ impl fmt::Display for Fill {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Fill::Value(value) => write!(f, "{value}"),
+            Fill::Below(bound) => write!(f, "below-{bound}"),
             _ => f.write_str(Fill::NAMES.iter().find(|(_, fill)| fill == self).map_or("", |(name, _)| name)),
         }
     }
@@ -96,8 +99,10 @@ impl FromStr for Fill {
 
     fn from_str(text: &str) -> Result<Fill, String> {
         let named = Fill::NAMES.iter().find(|(name, _)| *name == text).map(|(_, fill)| *fill);
-        named.or_else(|| text.parse().ok().map(Fill::Value)).ok_or_else(|| {
-            format!("`{text}` is not a whole number or one of {}", Fill::NAMES.map(|(name, _)| name).join(", "))
+        let below = || text.strip_prefix("below-")?.parse().ok().filter(|&bound| bound > 0).map(Fill::Below);
+        named.or_else(below).or_else(|| text.parse().ok().map(Fill::Value)).ok_or_else(|| {
+            let names = Fill::NAMES.map(|(name, _)| name).join(", ");
+            format!("`{text}` is not a whole number, `below-N` or one of {names}")
         })
     }
 }

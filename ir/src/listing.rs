@@ -171,6 +171,9 @@ impl Display for LaunchFacts {
                     if let Some(bytes) = &pointer.bytes {
                         write!(f, ", of {} bytes", self.show(bytes, Ty::I64))?;
                     }
+                    if let Some(fill) = pointer.contents {
+                        write!(f, ", filled with {fill}")?;
+                    }
                     if pointer.present != Expr::Const(1) {
                         write!(f, ", null unless {}", self.show(&pointer.present, Ty::BOOL))?;
                     }

@@ -190,7 +190,7 @@ pub struct Simulate {
     /// Threads in a block
     #[arg(long, value_name = "X,Y,Z", value_parser = values::block, help_heading = "Launch")]
     pub block: Dim3,
-    /// What buffers hold: rising, shuffled, spread, offsets, lengths, zeros, ones, small, random or a whole number
+    /// What buffers hold: rising, shuffled, spread, offsets, lengths, zeros, ones, small, random, below-N or a whole number
     #[arg(long, value_name = "[POINTER=]FILL", allow_negative_numbers = true, help_heading = "Launch")]
     pub fill: Vec<String>,
     /// The size of the buffer that a pointer points into; without it no access there is out of bounds

@@ -8,6 +8,8 @@ use cufix_ir::{Fill, Kernel, Launch, Space, Ty, mix};
 const SHUFFLED_RUN: u64 = 64;
 const SPREAD: u64 = 37;
 const LONGEST: u64 = 70;
+/// Its multiples visit every remainder of any smaller number.
+const PRIME: u64 = 1_000_003;
 
 /// Buffers that pointers in memory lead to, named by where the pointer lies so that a run repeats.
 const LOADED_BUFFERS: std::ops::Range<u64> = 0x1_0000..0x30_0000;
@@ -72,6 +74,7 @@ fn element(fill: Fill, ty: Ty, index: u64, seed: impl Fn() -> u64) -> u64 {
         Fill::Small => random() % 4,
         Fill::Random if ty.is_float() => return ty.nearest((random() % 2048) as f64 / 1024.0 - 1.0),
         Fill::Random => random() % 1000,
+        Fill::Below(bound) => index.wrapping_mul(PRIME).wrapping_add(seed() >> 32) % u64::from(bound.max(1)),
         Fill::Value(value) => value as u64,
     };
     match ty {

@@ -180,23 +180,25 @@ impl CallerWalk<'_> {
         let holding: Vec<Expr> = conditions.iter().map(|(condition, _)| condition.clone()).collect();
         let guards: Vec<_> = conditions.into_iter().map(|(condition, inst)| (condition, origin(inst))).collect();
         let pairs = slicer.possible_aliases(self.kernel, &passed.args, &holding);
-        let export = |passed: LaunchValues, guards| {
+        let export = |slicer: &Slicer, passed: LaunchValues, guards| {
             let mut facts = LaunchFacts { location: location.clone(), ..slicer.facts(self.kernel, passed, guards) };
             let is_possible = simplify::simplify(&mut facts, self.kernel);
             preconditions::add(&mut facts, self.kernel);
             self.join(&mut facts, &pairs);
             (facts, is_possible)
         };
-        let (facts, is_possible) = export(passed.clone(), guards.clone());
+        let (mut facts, is_possible) = export(slicer, passed.clone(), guards.clone());
         if !is_possible {
             return Slice::Dead(vec![facts]);
         }
         let shown = if self.is_conservative { Vec::new() } else { slicer.aliases(self.kernel, &passed.args, &holding) };
         let shown = shown.into_iter().filter_map(|alias| {
             let guards = guards.iter().cloned().chain([(alias.condition, origin(launch_call.call))]).collect();
-            let (facts, is_possible) = export(LaunchValues { args: alias.args, ..passed.clone() }, guards);
+            let (facts, is_possible) = export(slicer, LaunchValues { args: alias.args, ..passed.clone() }, guards);
             is_possible.then_some(facts)
         });
+        let shown = Vec::from_iter(shown);
+        slicer.add_contents(at, &passed.args, &mut facts);
         Slice::Live { facts: [facts].into_iter().chain(shown).collect(), has_inputs }
     }
 }

@@ -82,6 +82,6 @@ impl Slicer<'_> {
         };
         let offset = object.map_or(Some(FALSE), |(_, offset)| number(&offset))?;
         let present = number(&self.presence(address))?;
-        Some(ArgFact::Pointer(PointerFact { buffer, offset, present, allocated, bytes }))
+        Some(ArgFact::Pointer(PointerFact { buffer, offset, present, allocated, bytes, contents: None }))
     }
 }

@@ -19,6 +19,7 @@ mod control;
 mod effects;
 mod escape;
 mod export;
+mod fills;
 mod frames;
 mod graph;
 mod launch_calls;

@@ -79,8 +79,11 @@ fn of_argument(kernel: &Kernel, facts: &LaunchFacts, index: usize) -> Option<Str
             format!("points into the same buffer as {}", arguments::name(kernel, pointer.buffer.0 as usize))
         }
         ArgFact::Pointer(pointer) => {
-            let bytes = pointer.bytes.as_ref().filter(|bytes| !is_unconstrained(facts, bytes))?;
-            format!("points into a buffer of {} bytes", facts.show(bytes, Ty::I64))
+            let bytes = pointer.bytes.as_ref().filter(|bytes| !is_unconstrained(facts, bytes));
+            let size = bytes.map(|bytes| format!(" of {} bytes", facts.show(bytes, Ty::I64)));
+            let contents = pointer.contents.map(|fill| format!(" that is filled with {fill}"));
+            let known = Some(String::from_iter(size.into_iter().chain(contents))).filter(|known| !known.is_empty())?;
+            format!("points into a buffer{known}")
         }
     };
     Some(format!("{name} {fact}"))
