@@ -117,6 +117,9 @@ impl<'a> OpenRequest<'a> {
             Some(format!("`{}` still has the bug", finding.kernel))
         } else if let Some(kernel) = report.kernels.iter().find(|it| it.status >= Status::Incomplete && is_own(it)) {
             Some(format!("`{}` is {}", kernel.name, kernel.status.word()))
+        } else if let Some(kernel) = report.uninstantiated.iter().find(|it| digests.contains(&kernel_digest(&it.name)))
+        {
+            Some(format!("this run does not instantiate `{}`", kernel.name))
         } else if inactive::branches(&self.analysis.program.units).iter().any(is_hidden) {
             Some("`#if` leaves its code out of this build".to_owned())
         } else {

@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::cli::options::Job;
 use crate::render::words;
 use crate::report::fingerprint::{self, FindingKey};
-use crate::report::{Finding, Report, Status, coverage};
+use crate::report::groups::{self, FindingGroup};
+use crate::report::{Report, Status, coverage};
 
 /// GitHub's limit is 65,536 characters; the rest is for the closing lines.
 const MAX_BODY_BYTES: usize = 64_000;
@@ -57,8 +58,8 @@ impl Proposal {
     pub fn new(report: &Report, job: Job, root: &Path, digests: &[String]) -> Proposal {
         let lines = report.patch.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"@@"));
         let id = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&lines.collect::<Vec<_>>().join(&b'\n')));
-        let fixed: Vec<&[Finding]> = report.finding_groups().filter(|group| group[0].fix.is_some()).collect();
-        let known = fingerprint::keys(fixed.iter().copied().flatten(), root, |at| report.code(at));
+        let fixed = Vec::from_iter(groups::of(report).into_iter().filter(|group| group.shown().fix.is_some()));
+        let known = fingerprint::keys(fixed.iter().flat_map(FindingGroup::findings), root, |at| report.code(at));
         let known = known.iter().take(MAX_DIGESTS).map(FindingKey::fingerprint);
         let known: Vec<String> = known.chain(digests.iter().take(MAX_DIGESTS).cloned()).collect();
         let (title, opening) = match job {
@@ -102,9 +103,9 @@ impl Proposal {
     }
 }
 
-fn section(report: &Report, number: usize, group: &[Finding]) -> String {
-    let finding = &group[0];
-    let kernels = code_span(&words::kernel_names(group.iter().map(|finding| &finding.kernel)));
+fn section(report: &Report, number: usize, group: &FindingGroup) -> String {
+    let finding = group.shown();
+    let kernels = code_span(&group.kernels());
     let mut text = format!("\n### {number}. {} in {kernels}\n\n{}\n\n", finding.rule, code_span(&finding.message));
     for location in &finding.locations {
         text += &format!(
@@ -138,7 +139,7 @@ fn code_span(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{Fix, Location, Rule};
+    use crate::report::{Finding, Fix, Location, Rule};
 
     #[test]
     fn text_cannot_leave_its_span() {

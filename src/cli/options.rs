@@ -105,6 +105,9 @@ pub struct Check {
     /// Also put the fixes that are withheld into the patch
     #[arg(long)]
     pub unsafe_fixes: bool,
+    /// Show each note in full; without this or --verbose they are summed up in one line
+    #[arg(long)]
+    pub notes: bool,
     /// Report and fix only the findings that this file does not list
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
@@ -175,6 +178,9 @@ pub struct Merge {
     /// Also list each kernel, with its status and what was assumed about its launch
     #[arg(long, short)]
     pub verbose: bool,
+    /// Show each note in full; without this or --verbose they are summed up in one line
+    #[arg(long)]
+    pub notes: bool,
 }
 
 #[derive(Args)]

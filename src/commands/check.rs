@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cli::options::{Check, Common};
 use crate::pipeline::{self, unit};
 use crate::project::baseline;
+use crate::render::format::RenderOptions;
 use crate::render::{self, words};
 use crate::report::exit::Exit;
 use crate::runtime::{console, write};
@@ -26,11 +27,8 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     if check.diff && regression.is_some() {
         report.patch.clear();
     }
-    if check.diff {
-        render::print_diff(&report)
-    } else {
-        render::print_report(&report, common.format, common.verbose)
-    }?;
+    let options = RenderOptions { verbose: common.verbose, notes: check.notes };
+    if check.diff { render::print_diff(&report) } else { render::print_report(&report, common.format, &options) }?;
     if let Some(file) = &check.write_baseline {
         let count = baseline::write(file, &report)?;
         console::notice(format_args!("{} lists {}", file.display(), words::counted(count, "finding")));

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::cli::options::{Command, CommandLine, Common, Merge};
+use crate::render::format::RenderOptions;
 use crate::report::exit::Exit;
 use crate::report::{Report, merge};
 use crate::runtime::{console, interrupt, logging, parallel, supervisor};
@@ -48,7 +49,8 @@ fn run(line: CommandLine) -> Result<Exit> {
 fn print(common: &Common, command: impl FnOnce() -> Result<Report> + Send) -> Result<Exit> {
     parallel::with_pool(common.jobs, || {
         let report = command()?;
-        render::print_report(&report, common.format, common.verbose)?;
+        // A replay has to show its finding, even if that is a note.
+        render::print_report(&report, common.format, &RenderOptions { verbose: common.verbose, notes: true })?;
         Ok(report.exit())
     })
 }
@@ -57,7 +59,11 @@ fn merge_shards(options: &Merge) -> Result<Exit> {
     let report = merge::merge_files(&options.reports)?;
     match options.diff {
         true => render::print_diff(&report)?,
-        false => render::print_report(&report, options.format, options.verbose)?,
+        false => render::print_report(
+            &report,
+            options.format,
+            &RenderOptions { verbose: options.verbose, notes: options.notes },
+        )?,
     }
     Ok(report.exit())
 }

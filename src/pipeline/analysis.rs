@@ -51,7 +51,10 @@ fn final_findings(
     let needs_pictures = request.common.format.has_pictures || request.check.shard.is_some();
     let mut plotter = needs_pictures.then(|| Plotter::new(request.compiler, &patch.texts));
     let mut all = Vec::new();
-    for (id, finding) in detected.reported {
+    // Pictures are limited, so errors get theirs first.
+    let mut reported = Vec::from_iter(detected.reported);
+    reported.sort_by_key(|(_, finding)| finding.level);
+    for (id, finding) in reported {
         let mut finding = findings::with_resolution(finding, patch.resolutions.get(&id).cloned());
         if let Some(plotter) = &mut plotter {
             let (unit, examined) = (&program.units[id.unit].unit, &results[id.unit].examined[id.kernel]);

@@ -7,7 +7,8 @@ use anyhow::{Result, bail, ensure};
 use cufix_frontend::Sources;
 
 use super::compile::{self, Compiled};
-use super::gaps::{hidden_kernels, inactive, missing_code};
+use super::gaps::missing_code::{self, MissingKernel};
+use super::gaps::{hidden_kernels, inactive};
 use super::launches::{self, KernelLaunches};
 use super::request::Request;
 use super::unit::{self, LoweredUnit};
@@ -18,7 +19,7 @@ use crate::project::baseline::Baseline;
 use crate::project::builds::Project;
 use crate::project::includes::{self, Paths};
 use crate::project::inputs::Inputs;
-use crate::report::{self, Finding, Line, Report};
+use crate::report::{self, Finding, Line, Report, Uninstantiated};
 
 /// The compiled files of a run, and what may be done to each.
 #[derive(Default)]
@@ -54,7 +55,7 @@ pub fn prepare(
     // A run of one file has no other result to lose, so there a comment that cannot be read is bad usage.
     let is_single_file = check.shard.is_none() && inputs.sources.len() + inputs.headers.len() == 1;
     program.read_comments(is_single_file, &mut report)?;
-    program.find_gaps(check, &mut report);
+    program.find_gaps(check, inputs, &mut report);
 
     report.warnings.extend(validate::skipped_cpp(inputs, &program.sources));
     program.unmatched = validate::unmatched_options(check, common, &program.units);
@@ -109,7 +110,7 @@ impl Program {
         Ok(())
     }
 
-    fn find_gaps(&mut self, check: &Check, report: &mut Report) {
+    fn find_gaps(&mut self, check: &Check, inputs: &Inputs, report: &mut Report) {
         let paths: Paths = report.files.iter().map(|file| file.path.clone()).collect();
         hidden_kernels::launching_unknown(&self.units).into_iter().for_each(|(path, why)| report.fail(&path, why));
         self.keeps_barriers = read_by_failed_builds(report, &self.units, &self.sources, check);
@@ -117,7 +118,14 @@ impl Program {
             self.hidden.extend(report.failed_files().all(|failed| *failed != path).then(|| path.clone()));
             report.fail(&path, why);
         }
-        report.kernels = missing_code::kernels(&self.units, &check.kernel);
+        for MissingKernel { entry, is_unused } in missing_code::find(&self.units, &check.kernel) {
+            let is_asked_for = !check.kernel.is_empty() || inputs.contains(&entry.path);
+            if is_unused && !is_asked_for {
+                report.uninstantiated.push(Uninstantiated { at: entry.at(), name: entry.name });
+            } else {
+                report.kernels.push(entry);
+            }
+        }
         report.inactive = inactive::report_entries(&self.units);
     }
 
@@ -126,6 +134,7 @@ impl Program {
             lowered.kernels.retain(|kernel| !self.excluded.contains(&kernel.location.path));
         }
         report.kernels.retain(|kernel| !self.excluded.contains(&kernel.path));
+        report.uninstantiated.retain(|kernel| !self.excluded.contains(&kernel.at.path));
         report.inactive.retain(|text| !self.excluded.contains(&text.start.path));
         self.without_code = report.kernels.iter().map(report::Kernel::at).collect();
         self.keeps_barriers.extend(failing_in_one_build(&self.without_code, &self.units, check));

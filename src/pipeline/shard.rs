@@ -72,7 +72,8 @@ fn text_digest(bytes: &[u8]) -> String {
 /// A digest of all that can change a result, and of nothing that differs between the machines of one run.
 fn run_id(request: &Request, files: &[Arc<Path>], project: &mut Project) -> Result<String> {
     // Options count unless they are taken out here. The paths and the build count through each file.
-    let check = Check { paths: Vec::new(), diff: false, baseline: None, shard: None, ..request.check.clone() };
+    let check =
+        Check { paths: Vec::new(), diff: false, notes: false, baseline: None, shard: None, ..request.check.clone() };
     let (format, build) = (Default::default(), Build::default());
     let common = Common { format, verbose: false, jobs: None, build, ..request.common.clone() };
     let baselines = Vec::from_iter(request.restrictions.baselines.iter().map(|baseline| baseline.digest()));

@@ -97,7 +97,7 @@ impl Inputs {
     /// `excludes` also covers a header that is only included, but never a file that was named.
     pub fn excluded<'a>(&self, paths: impl Iterator<Item = &'a Arc<Path>>, project: &mut Project) -> Result<Paths> {
         let mut excluded = BTreeSet::new();
-        for path in paths.filter(|&path| !self.sources.contains(path) && !self.headers.contains(path)) {
+        for path in paths.filter(|&path| !self.contains(path)) {
             if project.excludes(path)? {
                 excluded.insert(path.clone());
             }
@@ -114,6 +114,10 @@ impl Inputs {
         let between = all.all_files.iter().filter(|path| is_header(path)).map(|path| display_path(path));
         let found = includes::including(headers, &between.chain(all.sources.iter().cloned()).collect());
         Ok(&(&found & &all.sources) - &self.sources)
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        self.sources.contains(path) || self.headers.contains(path)
     }
 
     /// Keeps only some of the files.

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::report::Report;
+use crate::report::groups::{self, FindingGroup};
+use crate::report::{Finding, Level, Report};
 
 /// One value of `--format`.
 #[derive(Clone, Copy)]
@@ -20,6 +21,18 @@ pub struct Format {
 pub struct RenderOptions {
     /// `--verbose`: also list each kernel.
     pub verbose: bool,
+    /// `--notes`: show each note, in place of a count.
+    pub notes: bool,
+}
+
+impl RenderOptions {
+    /// The report's groups of findings: those to show in full, and the notes to sum up. A note that the patch acts on
+    /// is shown, so that no change goes unexplained.
+    pub fn select<'a>(&self, report: &'a Report) -> (Vec<FindingGroup<'a>>, Vec<FindingGroup<'a>>) {
+        let is_shown =
+            |finding: &Finding| self.notes || self.verbose || finding.level != Level::Note || finding.fix.is_some();
+        groups::of(report).into_iter().partition(|group| is_shown(group.shown()))
+    }
 }
 
 impl Format {

@@ -7,11 +7,12 @@ use crate::report::{Level, Line, Report, coverage};
 
 pub const FORMAT: Format = Format::new("github", "Annotations for GitHub Actions", render);
 
-fn render(report: &Report, _: &RenderOptions) -> String {
+fn render(report: &Report, options: &RenderOptions) -> String {
     let (mut lines, checkout) = (Vec::new(), Checkout::find());
     let place = |at: &Line| format!("file={},line={}", property(&checkout.path(&at.path).to_string_lossy()), at.line);
-    for group in report.finding_groups() {
-        let (finding, Some(location)) = (&group[0], group[0].primary()) else { continue };
+    let (shown, notes) = options.select(report);
+    for group in &shown {
+        let (finding, Some(location)) = (group.shown(), group.shown().primary()) else { continue };
         let level = if finding.level == Level::Note { "notice" } else { finding.level.word() };
         let [start, end] = checkout::columns(report, location);
         let (place, rule) = (place(&location.at), property(&finding.rule));
@@ -20,6 +21,7 @@ fn render(report: &Report, _: &RenderOptions) -> String {
             data(&words::plain_text(group))
         ));
     }
+    lines.extend(words::note_summary(&notes).map(|counts| format!("::notice title=cufix::notes: {}", data(&counts))));
     lines.extend(
         coverage::gaps(report).map(|(at, why)| format!("::warning {},title=cufix::{}", place(&at), data(&why))),
     );

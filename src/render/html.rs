@@ -6,8 +6,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::format::{Format, RenderOptions};
 use super::words;
+use crate::report::groups::FindingGroup;
 use crate::report::picture::{Picture, Plots};
-use crate::report::{Finding, Location, Report, coverage};
+use crate::report::{Location, Report, coverage};
 
 const STYLE: &str = include_str!("page.css");
 const CONTEXT_LINES: u32 = 1;
@@ -17,7 +18,8 @@ pub const FORMAT: Format = Format {
     ..Format::new("html", "One self-contained page, with a picture of each race", render)
 };
 
-fn render(report: &Report, _: &RenderOptions) -> String {
+fn render(report: &Report, options: &RenderOptions) -> String {
+    let (shown, notes) = options.select(report);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -35,7 +37,13 @@ fn render(report: &Report, _: &RenderOptions) -> String {
                 @for (at, why) in coverage::gaps(report) { p .incomplete { (at.to_string()) ": " (why) } }
                 @for omission in coverage::omissions(report) { p .faint { (omission.to_string()) } }
                 @for warning in &report.warnings { p .incomplete { (warning) } }
-                @for group in report.finding_groups() { (finding(report, group)) }
+                @for group in &shown { (finding(report, group)) }
+                @if !notes.is_empty() {
+                    details .notes {
+                        summary { (words::counted(notes.len(), "note")) }
+                        @for group in &notes { (finding(report, group)) }
+                    }
+                }
             }
         }
     };
@@ -63,8 +71,8 @@ fn kernels(report: &Report) -> Markup {
     }
 }
 
-fn finding(report: &Report, group: &[Finding]) -> Markup {
-    let finding = &group[0];
+fn finding(report: &Report, group: &FindingGroup) -> Markup {
+    let finding = group.shown();
     let places = finding.locations.iter().flat_map(|location| std::iter::once(&location.at).chain(&location.callers));
     let paths: BTreeSet<_> = places.map(|at| &at.path).filter(|_| finding.fix.is_some()).collect();
     html! {
@@ -72,10 +80,10 @@ fn finding(report: &Report, group: &[Finding]) -> Markup {
             h2 { span class=(finding.level.word()) { (finding.level.word()) "[" (finding.rule) "]" } " " (finding.message) }
             @for location in &finding.locations { (excerpt(report, location)) }
             table {
-                tr { th { "kernel" } td { code { (words::kernel_names(group.iter().map(|finding| &finding.kernel))) } } }
+                tr { th { "kernel" } td { code { (group.kernels()) } } }
                 @for (name, text) in words::details(finding) { tr { th { (name) } td { (text) } } }
             }
-            @if let Some(drawn) = group.iter().find_map(|finding| finding.picture.as_ref()) { (picture(drawn)) }
+            @if let Some(drawn) = group.findings().find_map(|finding| finding.picture.as_ref()) { (picture(drawn)) }
             @for text in paths.into_iter().map(|path| report.diff_of(path)).filter(|text| !text.is_empty()) { (diff(text)) }
         }
     }

@@ -41,10 +41,10 @@ impl ValueEnum for Format {
 }
 
 /// Prints the report on standard output, and its warnings on standard error.
-pub fn print_report(report: &Report, format: Format, verbose: bool) -> Result<()> {
+pub fn print_report(report: &Report, format: Format, options: &RenderOptions) -> Result<()> {
     let _stage = tracing::info_span!("stage", name = "rendering").entered();
     print_warnings(report);
-    let text = (format.render)(report, &RenderOptions { verbose });
+    let text = (format.render)(report, options);
     match format.is_styled {
         true => console::print(anstream::stdout(), text.as_bytes()),
         false => console::print(stdout(), text.as_bytes()),

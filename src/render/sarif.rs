@@ -1,4 +1,4 @@
-//! SARIF 2.1.0, as GitHub's code scanning reads it.
+//! SARIF 2.1.0, as GitHub's code scanning reads it. It has every note, since its readers filter by level.
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use super::checkout::{self, Checkout};
 use super::format::{Format, RenderOptions};
 use super::words;
 use crate::report::fingerprint::FindingKey;
-use crate::report::{Line, Location, Report, Rule, coverage};
+use crate::report::{Line, Location, Report, Rule, coverage, groups};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -22,8 +22,8 @@ fn render(report: &Report, _: &RenderOptions) -> String {
 
 fn document(report: &Report) -> Value {
     let (checkout, mut seen) = (Checkout::find(), BTreeMap::<String, u32>::new());
-    let results = report.finding_groups().filter_map(|group| {
-        let (finding, primary) = (&group[0], group[0].primary()?);
+    let results = groups::of(report).into_iter().filter_map(|group| {
+        let (finding, primary) = (group.shown(), group.shown().primary()?);
         let fingerprint = FindingKey::of(finding, &checkout.root, |at| report.code(at)).fingerprint();
         let occurrence = *seen.entry(fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
         let others = finding.locations.iter().filter(|other| !std::ptr::eq(*other, primary));
@@ -36,7 +36,7 @@ fn document(report: &Report) -> Value {
             "ruleId": finding.rule,
             "ruleIndex": Rule::ALL.iter().position(|&rule| finding.rule() == Some(rule)).map_or(-1, |at| at as i64),
             "level": finding.level.word(),
-            "message": message(&words::plain_text(group)),
+            "message": message(&words::plain_text(&group)),
             "locations": [location(report, &checkout, primary)],
             "relatedLocations": related.collect::<Vec<_>>(),
             "partialFingerprints": {"primaryLocationLineHash": format!("{fingerprint}:{occurrence}")},

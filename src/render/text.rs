@@ -7,20 +7,24 @@ use cufix_rewrite::Text;
 use super::format::{Format, RenderOptions};
 use super::words;
 use crate::report::coverage::{self, MAX_LISTED};
-use crate::report::{Condition, ConditionStatus, FileStatus, Finding, Kernel, Level, Location, Report};
+use crate::report::groups::{self, FindingGroup};
+use crate::report::{Condition, ConditionStatus, FileStatus, Kernel, Level, Location, Report};
 
 const BOLD: Style = Style::new().bold();
 
 pub const FORMAT: Format = Format { is_styled: true, ..Format::new("text", "For people", render) };
 
 fn render(report: &Report, options: &RenderOptions) -> String {
-    let mut sections: Vec<String> = report.finding_groups().map(|group| render_finding(report, group)).collect();
+    let (shown, notes) = options.select(report);
+    let mut sections: Vec<String> = shown.iter().map(|group| render_finding(report, group)).collect();
     let kernels: Vec<String> = report.kernels.iter().filter(|_| options.verbose).map(kernel_entry).collect();
     sections.extend(report.conditions.chunk_by(|a, b| a.kernel == b.kernel).map(|own| conditions(report, own)));
+    let notes = words::note_summary(&notes).map(|counts| headed("notes", AnsiColor::Green, &counts));
+    let closing = Vec::from_iter(notes.into_iter().chain(not_covered(report)));
     sections.extend([
         patch(&report.patch),
         kernels.join("\n"),
-        not_covered(report).join("\n"),
+        closing.join("\n"),
         words::styled_summary(report, BOLD),
     ]);
     sections.retain(|section| !section.is_empty());
@@ -32,8 +36,8 @@ pub fn beside_diff(report: &Report) -> String {
     not_covered(report).into_iter().chain([words::styled_summary(report, BOLD)]).map(|line| line + "\n").collect()
 }
 
-fn render_finding(report: &Report, group: &[Finding]) -> String {
-    let finding = &group[0];
+fn render_finding(report: &Report, group: &FindingGroup) -> String {
+    let finding = group.shown();
     let level = match finding.level {
         Level::Error => annotate_snippets::Level::ERROR,
         Level::Warning => annotate_snippets::Level::WARNING,
@@ -53,7 +57,7 @@ fn render_finding(report: &Report, group: &[Finding]) -> String {
             None => diagnostic.element(Origin::path(path).line(at.line as usize)),
         };
     }
-    let kernels = ("kernel", words::kernel_names(group.iter().map(|finding| &finding.kernel)));
+    let kernels = ("kernel", group.kernels());
     let notes = std::iter::once(kernels).chain(words::details(finding));
     diagnostic =
         diagnostic.elements(notes.map(|(name, text)| annotate_snippets::Level::NOTE.with_name(name).message(text)));
@@ -131,7 +135,7 @@ fn failures(report: &Report) -> Vec<String> {
         |kernel: &Kernel| report.conditions.iter().any(|it| it.kernel == kernel.name && it.reason == kernel.reason);
     let incomplete: Vec<_> = report.kernels.iter().filter(|kernel| !kernel.complete && !is_listed(kernel)).collect();
     let kernels = incomplete.chunk_by(|a, b| (&a.path, &a.reason) == (&b.path, &b.reason)).map(|group| {
-        let (first, names) = (group[0], words::kernel_names(group.iter().map(|kernel| &kernel.name)));
+        let (first, names) = (group[0], groups::first_and_more(group.iter().map(|kernel| &kernel.name)));
         let text = format!("{}:{}: {names}: {}", first.path.display(), first.line, why(&first.reason));
         headed("incomplete", AnsiColor::Yellow, &text)
     });

@@ -1,14 +1,17 @@
 //! The wording that several formats share.
 
+use std::collections::BTreeMap;
+
 use annotate_snippets::renderer::Style;
 
+use crate::report::groups::{self, FindingGroup};
 use crate::report::{FileStatus, Finding, Level, Report, Rule, Status};
 
 /// A group of findings as a few lines of plain text.
-pub fn plain_text(group: &[Finding]) -> String {
-    let finding = &group[0];
+pub fn plain_text(group: &FindingGroup) -> String {
+    let finding = group.shown();
     let places = finding.locations.iter().map(|location| format!("{}: {}", location.at, location.label));
-    let kernels = format!("kernel: {}", kernel_names(group.iter().map(|finding| &finding.kernel)));
+    let kernels = format!("kernel: {}", group.kernels());
     let details = details(finding).into_iter().map(|(name, text)| format!("{name}: {text}"));
     [finding.message.clone()].into_iter().chain(places).chain([kernels]).chain(details).collect::<Vec<_>>().join("\n")
 }
@@ -36,13 +39,16 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
     details
 }
 
-/// The first name, and how many more there are.
-pub fn kernel_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
-    let first = names.next().cloned().unwrap_or_default();
-    if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
+/// The one line that stands for the notes which are not shown, with a count for each rule.
+pub fn note_summary(notes: &[FindingGroup]) -> Option<String> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    notes.iter().for_each(|group| *counts.entry(&group.shown().rule).or_default() += 1);
+    let counts = Vec::from_iter(counts.into_iter().map(|(rule, count)| format!("{count} {rule}")));
+    let pronoun = if notes.len() == 1 { "it" } else { "them" };
+    (!notes.is_empty()).then(|| format!("{}; --notes shows {pronoun}", counts.join(", ")))
 }
 
-/// The closing lines of a report, as plain text.
+/// The closing lines of a report, as plain text. A group of findings counts once.
 pub fn summary(report: &Report) -> String {
     styled_summary(report, Style::new())
 }
@@ -62,9 +68,11 @@ pub fn styled_summary(report: &Report, style: Style) -> String {
             let count = report.kernels.iter().filter(|kernel| kernel.status == status).count();
             (count > 0).then(|| format!("{count} {}", status.word()))
         });
+    let groups = groups::of(report);
+    let count = |counts: &dyn Fn(&Finding) -> bool| groups.iter().filter(|group| counts(group.shown())).count();
     let levels = [(Level::Error, "error"), (Level::Warning, "warning"), (Level::Note, "note")];
     let levels = levels.into_iter().filter_map(|(level, word)| {
-        let count = report.findings.iter().filter(|finding| finding.level == level).count();
+        let count = count(&|finding| finding.level == level);
         (count > 0 || level == Level::Error).then(|| counted(count, word))
     });
     let ignored = (report.ignored > 0).then(|| format!("{} ignored", report.ignored));
@@ -76,8 +84,8 @@ pub fn styled_summary(report: &Report, style: Style) -> String {
         levels.chain(ignored).chain(known).collect::<Vec<_>>().join(", "),
     );
     if !report.patch.is_empty() {
-        let fixes = counted(report.findings.iter().filter(|finding| finding.fix.is_some()).count(), "finding");
-        text += &match (report.written, report.left().count()) {
+        let fixes = counted(count(&|finding| finding.fix.is_some()), "finding");
+        text += &match (report.written, count(&|finding| finding.level != Level::Note && finding.fix.is_none())) {
             (false, _) => format!("\nThe patch fixes {fixes}; --write applies it."),
             (true, 0) => format!("\nApplied the patch, which fixes {fixes}."),
             (true, left) => format!("\nApplied the patch, which fixes {fixes} and leaves {left}."),

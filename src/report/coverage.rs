@@ -1,12 +1,13 @@
 //! What a report does not cover. Every format shows both lists, so that nothing unanalysed looks clean.
 //!
 //! A *gap* is a file or kernel whose analysis failed or stopped short; it changes the exit status. An *omission* is a
-//! header, a piece of code or an access that the analysis went on without.
+//! header, a piece of code, a template or an access that the analysis went on without.
 
 use std::collections::BTreeMap;
 
+use super::groups;
 use super::left_out::{InactiveContent, LeftOutKind};
-use super::model::{FileStatus, Report};
+use super::model::{FileStatus, Kernel, Report};
 use super::source_line::Line;
 
 /// How many items of a list are shown before it is cut short.
@@ -17,6 +18,7 @@ pub enum OmissionKind {
     Header,
     Code,
     Inactive,
+    Uninstantiated,
     Uncovered,
 }
 
@@ -31,6 +33,7 @@ impl OmissionKind {
         match self {
             OmissionKind::Header | OmissionKind::Code => "left out",
             OmissionKind::Inactive => "inactive",
+            OmissionKind::Uninstantiated => "uninstantiated",
             OmissionKind::Uncovered => "uncovered",
         }
     }
@@ -48,13 +51,12 @@ pub fn gaps(report: &Report) -> impl Iterator<Item = (Line, String)> {
     let files = report.files.iter().filter(|file| file.status == FileStatus::Failed);
     let files =
         files.map(move |it| (Line { path: it.path.clone(), line: 1 }, format!("not analysed: {}", why(&it.reason))));
-    files.chain(
-        report
-            .kernels
-            .iter()
-            .filter(|kernel| !kernel.complete)
-            .map(move |it| (it.at(), format!("`{}` was not analysed in full: {}", it.name, why(&it.reason)))),
-    )
+    let incomplete = report.kernels.iter().filter(|kernel| !kernel.complete);
+    let kernels = fold(incomplete, |kernel| (kernel.at(), &kernel.reason)).into_iter();
+    files.chain(kernels.map(move |((at, reason), names)| {
+        let verb = if names.len() == 1 { "was" } else { "were" };
+        (at, format!("{} {verb} not analysed in full: {}", quoted(names), why(reason)))
+    }))
 }
 
 /// Sorted by kind, each once.
@@ -82,11 +84,32 @@ pub fn omissions(report: &Report) -> Vec<Omission> {
         let text = format!("{start}{end} holds a {holds}, and `{condition}` leaves it out of this build");
         Omission { kind: OmissionKind::Inactive, at: it.start.clone(), text }
     }));
-    all.extend(report.kernels.iter().filter(|kernel| kernel.complete).filter_map(|kernel| {
-        let mut lines: Vec<String> = kernel.uncovered.iter().take(MAX_LISTED).map(ToString::to_string).collect();
-        lines.extend((kernel.uncovered.len() > MAX_LISTED).then(|| "...".to_owned()));
-        let text = format!("no simulated launch of `{}` reached {}", kernel.name, lines.join(", "));
-        Some(Omission { kind: OmissionKind::Uncovered, at: kernel.uncovered.first()?.clone(), text })
+    all.extend(report.uninstantiated.chunk_by(|a, b| a.at.path == b.at.path).map(|in_header| {
+        let (at, names) = (in_header[0].at.clone(), quoted(in_header.iter().map(|kernel| &kernel.name).collect()));
+        let text =
+            format!("{at}: no file of this run instantiates {names}; --instantiate supplies a template's arguments");
+        Omission { kind: OmissionKind::Uninstantiated, at, text }
+    }));
+    let partly_covered = report.kernels.iter().filter(|kernel| kernel.complete && !kernel.uncovered.is_empty());
+    all.extend(fold(partly_covered, |kernel| &kernel.uncovered).into_iter().map(|(uncovered, names)| {
+        let mut lines: Vec<String> = uncovered.iter().take(MAX_LISTED).map(ToString::to_string).collect();
+        lines.extend((uncovered.len() > MAX_LISTED).then(|| "...".to_owned()));
+        let text = format!("no simulated launch of {} reached {}", quoted(names), lines.join(", "));
+        Omission { kind: OmissionKind::Uncovered, at: uncovered[0].clone(), text }
     }));
     all
+}
+
+/// The names of the kernels with each key, so that a template's instantiations take one line.
+fn fold<'a, K: Ord>(
+    kernels: impl Iterator<Item = &'a Kernel>,
+    key: impl Fn(&'a Kernel) -> K,
+) -> BTreeMap<K, Vec<&'a String>> {
+    let mut names: BTreeMap<K, Vec<&String>> = BTreeMap::new();
+    kernels.for_each(|kernel| names.entry(key(kernel)).or_default().push(&kernel.name));
+    names
+}
+
+fn quoted(names: Vec<&String>) -> String {
+    groups::first_and_more(Vec::from_iter(names.into_iter().map(|name| format!("`{name}`"))).iter())
 }

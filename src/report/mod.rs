@@ -3,6 +3,7 @@
 pub(crate) mod coverage;
 pub(crate) mod exit;
 pub(crate) mod fingerprint;
+pub(crate) mod groups;
 pub(crate) mod left_out;
 pub(crate) mod merge;
 mod model;
@@ -14,8 +15,8 @@ mod source_line;
 /// The name that [`ConditionStatus`] was first released under.
 pub use self::model::ConditionStatus as Standing;
 pub use self::model::{
-    Condition, ConditionStatus, File, FileStatus, Finding, Fix, Inactive, Kernel, Location, Report, Status, VERSION,
-    Witness,
+    Condition, ConditionStatus, File, FileStatus, Finding, Fix, Inactive, Kernel, Location, Report, Status,
+    Uninstantiated, VERSION, Witness,
 };
 pub use self::rule::{Level, REDUNDANT_BARRIER, RULES, Rule};
 pub use self::source_line::Line;

@@ -29,6 +29,8 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     pub inactive: Vec<Inactive>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uninstantiated: Vec<Uninstantiated>,
     /// Likely mistakes in the settings or the choice of files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -179,6 +181,15 @@ pub struct Inactive {
     pub condition: String,
 }
 
+/// A kernel with no code, in a header that the run only includes. It is no failure of the files that were asked for.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Uninstantiated {
+    #[serde(flatten)]
+    pub at: Line,
+    pub name: String,
+}
+
 impl Report {
     pub(crate) fn new(files: impl IntoIterator<Item = FileOutcome>) -> Report {
         let mut report = Report { version: VERSION, ..Report::default() };
@@ -198,6 +209,7 @@ impl Report {
         self.findings.extend(other.findings);
         self.conditions.extend(other.conditions);
         self.inactive.extend(other.inactive);
+        self.uninstantiated.extend(other.uninstantiated);
         self.warnings.extend(other.warnings);
         self.ignored += other.ignored;
         self.known += other.known;
@@ -258,11 +270,6 @@ impl Report {
         &self.patch[start..starts(b"--- a/", start + 1).unwrap_or(self.patch.len())]
     }
 
-    /// Groups the findings that differ only in their kernel, as those in a template or a helper do.
-    pub(crate) fn finding_groups(&self) -> impl Iterator<Item = &[Finding]> {
-        self.findings.chunk_by(|a, b| (&a.rule, a.level, a.places(), &a.fix) == (&b.rule, b.level, b.places(), &b.fix))
-    }
-
     /// Sorts, and joins the entries that several builds gave for one file, kernel, condition or finding.
     pub(crate) fn normalize(&mut self) {
         // Each build of a file has an entry, and a failure in one stands for all.
@@ -295,6 +302,11 @@ impl Report {
             kernels.insert(key, joined);
         }
         self.kernels = kernels.into_values().collect();
+        // Another build or shard may have code for such a kernel, or have its header as an input.
+        let listed: BTreeSet<Line> = self.kernels.iter().map(Kernel::at).collect();
+        self.uninstantiated.retain(|kernel| !listed.contains(&kernel.at));
+        self.uninstantiated.sort();
+        self.uninstantiated.dedup();
 
         // Of two copies, the one without a fix stays.
         self.findings.sort_by_cached_key(|finding| (finding.identity(), finding.level, finding.fix.is_some()));

@@ -8,6 +8,7 @@ mod inspect;
 mod output;
 mod patches;
 mod projects;
+mod readable;
 mod released;
 mod robustness;
 mod scale;

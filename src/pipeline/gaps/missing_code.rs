@@ -1,25 +1,39 @@
 //! Kernels that are in the source and have no IR.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use cufix_frontend::Unit;
 use cufix_rewrite::KernelDefinition;
 
-use super::compile_errors;
+use super::{compile_errors, inactive};
 use crate::pipeline::unit::LoweredUnit;
 use crate::project::kernel_name;
 use crate::report::{self, Line};
 
-/// The kernels that are in the text, but that no file of the run gave code for, or that one build could not compile.
+pub struct MissingKernel {
+    /// Its status is `incomplete`.
+    pub entry: report::Kernel,
+    /// Whether it lacks code only because nothing uses it, with no compile error that could hide a use.
+    pub is_unused: bool,
+}
+
+/// The entries of [`find`].
 pub fn kernels(units: &[LoweredUnit], wanted: &[String]) -> Vec<report::Kernel> {
+    find(units, wanted).into_iter().map(|missing| missing.entry).collect()
+}
+
+/// The kernels that are in the text, but that no file of the run gave code for, or that one build could not compile.
+pub fn find(units: &[LoweredUnit], wanted: &[String]) -> Vec<MissingKernel> {
     let mut with_code: BTreeMap<(&Arc<Path>, u32), Vec<&Unit>> = BTreeMap::new();
     for LoweredUnit { unit, kernels, .. } in units {
         kernels.iter().for_each(|it| with_code.entry((&it.location.path, it.location.line)).or_default().push(unit));
     }
     let mut missing = Vec::new();
     for LoweredUnit { unit, .. } in units {
+        let possibly_used = LazyCell::new(|| possibly_used(unit));
         for (path, source) in unit.sources() {
             let mut definitions = source.kernel_definitions();
             // Add the kernels that a macro writes, and those that tree-sitter cannot read.
@@ -46,12 +60,34 @@ pub fn kernels(units: &[LoweredUnit], wanted: &[String]) -> Vec<report::Kernel> 
                 {
                     let reason = why_no_code(unit, path, &definition);
                     let at = Line { path: path.clone(), line: definition.line };
-                    missing.push(report::Kernel::incomplete(definition.name, at, reason));
+                    let is_unused = !is_broken
+                        && !inactive::identifiers(&definition.name)
+                            .last()
+                            .is_some_and(|name| possibly_used.contains(name));
+                    missing.push(MissingKernel {
+                        entry: report::Kernel::incomplete(definition.name, at, reason),
+                        is_unused,
+                    });
                 }
             }
         }
     }
     missing
+}
+
+/// The names that code which did not compile may use, directly or through a template: any that the unit spells twice.
+fn possibly_used(unit: &Unit) -> BTreeSet<String> {
+    if compile_errors::errors(unit).next().is_none() && unit.host_failure.is_none() {
+        return BTreeSet::new();
+    }
+    let texts = Vec::from_iter(unit.sources().values().map(|source| String::from_utf8_lossy(&source.text.bytes)));
+    let mut seen = BTreeSet::new();
+    texts
+        .iter()
+        .flat_map(|text| inactive::identifiers(text))
+        .filter(|&name| !seen.insert(name))
+        .map(str::to_owned)
+        .collect()
 }
 
 fn why_no_code(unit: &Unit, path: &Arc<Path>, definition: &KernelDefinition) -> String {
