@@ -46,7 +46,7 @@ fn a_launch_that_makes_no_sense_is_refused() {
         ("--kernel other", "no kernel is named `other`"),
         ("--arg width=5000000000", "a whole number of 32 bits"),
         ("--fill width=ones", "no pointer parameter `width`"),
-        ("--fill noise", "is not a whole number or one of"),
+        ("--fill noise", "`noise` is not a whole number"),
         ("--size out=lots", "not a count of bytes"),
         ("--size width=4", "no pointer parameter `width`"),
         ("--sample=9", "has no block 9"),
