@@ -30,7 +30,7 @@ __global__ void unrelated(const unsigned *__restrict__ in, unsigned *__restrict_
   out[t] = r + other[31 - t];
 }
 // Which lane stores which element is not specified.
-// expect: tested
+// expect: data-race fixed
 __global__ void own_share(float *out) {
   __shared__ float tile[256];
   wmma::fragment<wmma::accumulator, 16, 16, 16, float> c;

@@ -20,7 +20,7 @@ pub use input::{Blocks, Input, SearchOptions, Settings};
 pub use machine::grid::sample;
 pub use observe::{Memory, Observed, observe};
 pub use outcome::{
-    Absence, Access, AccessKind, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
+    Absence, Access, AccessKind, Cause, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
     TracedAccess,
 };
 #[allow(deprecated)]

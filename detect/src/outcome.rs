@@ -38,6 +38,19 @@ pub struct Separation {
     pub within_warp: bool,
 }
 
+/// Why nothing orders the two accesses of a race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// No barrier, fence or flag lies between them.
+    Unordered,
+    /// The first is an asynchronous copy that no thread has waited for. Both may be by one thread.
+    CopyInFlight,
+    /// The second thread has read a flag that releases the first access, but has not acquired it.
+    NotAcquired,
+    /// More warps come to this named barrier than it counts, so the two threads' warps need not meet there.
+    SharedBarrierId(InstId),
+}
+
 /// All the unordered conflicts between two instructions, either within blocks or across them, with the first one as the
 /// example.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +65,7 @@ pub struct Race {
     pub distance: Distance,
     /// Every conflict left the value as it was, or was the load that starts a compare-and-swap loop.
     pub harmless: bool,
+    pub cause: Cause,
     /// Each needs a barrier at one of its sites.
     pub separations: BTreeSet<Separation>,
 }
@@ -82,6 +96,8 @@ pub struct OutOfBounds {
     pub offset: i64,
     pub bytes: u32,
     pub size: u64,
+    /// The index is so far outside a shared array, as one that wrapped is, that the run left the access out.
+    pub is_wild: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,6 +145,14 @@ pub struct Outcome {
     pub uninitialised: BTreeSet<InstId>,
 }
 
+impl Outcome {
+    pub(crate) fn shows_bug(&self) -> bool {
+        let diverges = self.divergences.iter().any(|it| !matches!(it.absence, Absence::Returned(_)));
+        let went_astray = !self.out_of_bounds.is_empty() || matches!(self.ending, Ending::Fault(_) | Ending::Stuck);
+        diverges || went_astray || !self.races.is_empty()
+    }
+}
+
 /// One thread's shared or global access.
 #[derive(Clone, Copy, Debug)]
 pub struct TracedAccess {
@@ -148,4 +172,10 @@ pub struct Trace {
     /// `None` for all.
     pub region: Option<Region>,
     pub touches: Vec<TracedAccess>,
+}
+
+impl Trace {
+    pub(crate) fn emptied(&self) -> Trace {
+        Trace { touches: Vec::new(), ..*self }
+    }
 }

@@ -15,6 +15,9 @@ const FUNCTION_START: u64 = 0x7000_0000_0000_0000;
 /// Shared objects need an id below this.
 pub const SHARED_WINDOWS: u32 = 512;
 
+/// How far from its first byte an address still names a shared object.
+pub const SHARED_REACH: u64 = 1 << (SHARED_SHIFT - 1);
+
 /// A CUDA address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {

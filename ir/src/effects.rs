@@ -148,7 +148,7 @@ impl Op {
                 Effects { reads: Global, writes: Global, is_asynchronous: true, visible: Visible::Output, ..NONE }
             }
             Op::AwaitGrids => Effects { visible: Visible::OutsideWork, ..NONE },
-            Op::Barrier(_) => Effects { orders: Orders::Block, waits: true, result: Varies::ByBlock, ..NONE },
+            Op::Barrier(..) => Effects { orders: Orders::Block, waits: true, result: Varies::ByBlock, ..NONE },
             Op::NamedBarrier { .. } => Effects { orders: Orders::Arrivals, waits: true, ..NONE },
             Op::PhaseBarrier(_) => Effects { orders: Orders::Arrivals, ..NONE },
             Op::GridSync => Effects { orders: Orders::Grid, waits: true, ..NONE },

@@ -40,7 +40,9 @@ pub use kernel::{Block, BlockId, Edge, Inst, InstId, Kernel, Loop, Object, Opera
 pub use launch::{Dim3, Fill, Launch, WARP};
 pub use layout::lay_out;
 pub use math::Math;
-pub use op::{AtomicOp, BarrierKind, Collective, Op, Order, Phase, Scope, Shuffle, SiteId, Special, Strength, Varies};
+pub use op::{
+    Alignment, AtomicOp, BarrierKind, Collective, Op, Order, Phase, Scope, Shuffle, SiteId, Special, Strength, Varies,
+};
 pub use origin::Origin;
 #[allow(deprecated)]
 pub use released::{Demands, Place};

@@ -7,7 +7,7 @@ use crate::arithmetic::Pure;
 use crate::expr::Expr;
 use crate::facts::{ArgFact, LaunchFacts, VarKind};
 use crate::kernel::{Edge, Inst, Kernel, Operand, Terminator};
-use crate::op::{Op, Strength};
+use crate::op::{Alignment, Op, Strength};
 use crate::source::SpanId;
 use crate::ty::Ty;
 
@@ -48,6 +48,7 @@ fn mnemonic(kernel: &Kernel, op: &Op) -> String {
         Op::Load(_, how) => format!("load{}", strength(*how)),
         Op::Store(ty, how) => format!("store{}.{ty}", strength(*how)),
         Op::Atomic(what, ..) => format!("atomic.{}{}", lowercase(what), strength(op.strength())),
+        Op::Barrier(kind, Alignment::Aligned) => format!("barrier({})", lowercase(kind)),
         Op::External(what) => format!("external \"{what}\""),
         Op::Unsupported(what) => format!("unsupported \"{what}\""),
         other => lowercase(other),
@@ -214,7 +215,7 @@ mod tests {
         ];
         let store =
             inst(Op::Store(Ty::F32, Strength::Volatile), None, &[element, Operand::Const(Ty::F32.nearest(1.5))], test);
-        let sync = inst(Op::Barrier(BarrierKind::Plain), None, &[], barrier);
+        let sync = inst(Op::Barrier(BarrierKind::Plain, Alignment::Aligned), None, &[], barrier);
         Kernel {
             symbol: "k".to_owned(),
             name: "k".to_owned(),

@@ -31,6 +31,8 @@ pub enum Scope {
 pub struct Order {
     pub acquire: bool,
     pub release: bool,
+    /// The source names the order, as it does with `cuda::atomic` and does not with `atomicAdd`.
+    pub is_explicit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +59,17 @@ pub enum BarrierKind {
     Count,
     All,
     Any,
+}
+
+/// Whether the threads that meet at a block barrier must all run the same instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Alignment {
+    /// They must: `__syncthreads()`, `bar.sync`.
+    Aligned,
+    /// They may come from different places, but all must come: `thread_block::sync`.
+    Group,
+    /// They may come from different places, or exit instead: `barrier.sync`.
+    Unaligned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -153,7 +166,7 @@ pub enum Op {
     /// Does nothing to memory, but it matters how far the other threads have come.
     Progress,
     /// `[predicate]`
-    Barrier(BarrierKind),
+    Barrier(BarrierKind, Alignment),
     /// `id, thread count`; a count of 0 means the whole block.
     NamedBarrier {
         waits: bool,

@@ -81,7 +81,7 @@ fn barriers(results: &[UnitResults]) -> BTreeSet<Line> {
     let each = kernels.flat_map(|kernel| {
         kernel
             .insts()
-            .filter(|(_, inst)| matches!(inst.op, Op::Barrier(_)))
+            .filter(|(_, inst)| matches!(inst.op, Op::Barrier(..)))
             .map(|(id, _)| kernel.location_of(id).into())
     });
     each.collect()

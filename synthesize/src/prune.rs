@@ -137,6 +137,6 @@ fn first_failure(compiler: &Compiler, units: &[AnalysedUnit], draft: &Draft) -> 
 }
 
 fn barriers_at(kernel: &Kernel, place: &Location) -> Vec<InstId> {
-    let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))).map(|(id, _)| id);
+    let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(..))).map(|(id, _)| id);
     barriers.filter(|&id| kernel.location_of(id) == place).collect()
 }

@@ -34,9 +34,9 @@ fn updated(op: AtomicOp, ty: Ty, old: u64, value: u64, replacement: u64) -> u64 
 }
 
 impl Executor<'_, '_> {
-    /// Reads the value, and replaces it if `change` gives another.
+    /// Reads the value, and replaces it if `change` gives another. `STRONG` is for all but plain accesses.
     #[inline(always)]
-    fn visit(
+    fn visit<const STRONG: bool>(
         &mut self,
         stamp: Stamp,
         address: u64,
@@ -96,6 +96,9 @@ impl Executor<'_, '_> {
             let access =
                 MemoryAccess { stamp, address, width, writes: new.is_some(), repeats: was_known && new == Some(old) };
             let mut checker = Checker::new(machine.program, &mut machine.history, &block.clocks, &block.sites, space);
+            if STRONG {
+                checker.check_displaced(page, access);
+            }
             for cell in page.cells(at, width) {
                 checker.check(cell, access);
             }
@@ -125,12 +128,12 @@ impl Executor<'_, '_> {
 
     #[inline(never)]
     pub fn read(&mut self, stamp: Stamp, address: u64, ty: Ty) -> Result<u64, Ending> {
-        self.visit(stamp, address, ty, true, |_| None)
+        self.visit::<false>(stamp, address, ty, true, |_| None)
     }
 
     #[inline(never)]
     pub fn write(&mut self, stamp: Stamp, address: u64, ty: Ty, value: u64) -> Result<u64, Ending> {
-        self.visit(stamp, address, ty, false, |_| Some(value))
+        self.visit::<false>(stamp, address, ty, false, |_| Some(value))
     }
 
     pub fn charge_accesses(&mut self, accesses: usize) -> Result<(), Ending> {
@@ -144,10 +147,13 @@ impl Executor<'_, '_> {
 
     pub fn load(&mut self, step: &Step, pc: Pc, ty: Ty, strength: Strength) -> Result<(), Ending> {
         let (now, Some(result)) = (self.tick(pc)?, step.result) else { return Ok(()) };
-        if strength != Strength::Plain && !self.machine.released.is_empty() {
+        let is_atomic = matches!(strength, Strength::Atomic(..));
+        if is_atomic || strength == Strength::Volatile && !self.machine.released.is_empty() {
+            let is_relaxed = matches!(strength, Strength::Atomic(_, order) if order.is_explicit && !order.acquire);
             return self.set_results(step, |this, thread| {
-                let value = this.read(Stamp::new(now, thread), this.arg(step, 0, thread), ty);
-                this.acquire(thread, this.arg(step, 0, thread));
+                let address = this.arg(step, 0, thread);
+                let value = this.visit::<true>(Stamp::new(now, thread), address, ty, true, |_| None);
+                this.acquire(thread, address, is_relaxed);
                 value
             });
         }
@@ -193,7 +199,8 @@ impl Executor<'_, '_> {
             }
         } else {
             for thread in active.threads() {
-                let old = self.write(Stamp::new(now, thread), addresses[thread], ty, values[thread])?;
+                let stamp = Stamp::new(now, thread);
+                let old = self.visit::<true>(stamp, addresses[thread], ty, false, |_| Some(values[thread]))?;
                 self.machine.version += u64::from(old != values[thread]);
                 self.release(thread, addresses[thread], strength);
             }
@@ -217,15 +224,10 @@ impl Executor<'_, '_> {
             let [address, value, replacement] = [0, 1, step.args.len() - 1].map(|index| this.arg(step, index, thread));
             let change =
                 |old| (op != AtomicOp::CompareSwap || old == value).then(|| updated(op, ty, old, value, replacement));
-            let old = this.visit(Stamp::new(now, thread), address, ty, true, change)?;
-            let takes_lock = op == AtomicOp::CompareSwap && step.polls && !order.acquire;
-            if takes_lock && this.machine.settings.strict {
-                this.machine
-                    .released
-                    .get(&this.location(address))
-                    .inspect(|released| this.block.clocks.observe(thread, released));
-            } else if step.is_used {
-                this.acquire(thread, address);
+            let old = this.visit::<true>(Stamp::new(now, thread), address, ty, true, change)?;
+            let takes_lock = op == AtomicOp::CompareSwap && step.polls;
+            if step.is_used || order.acquire {
+                this.acquire(thread, address, !order.acquire && (order.is_explicit || takes_lock));
             }
             if let Some(new) = change(old) {
                 this.machine.version += u64::from(new != old);
@@ -241,20 +243,30 @@ impl Executor<'_, '_> {
         if address::is_shared(address) { address | u64::from(self.block.clocks.slot) << 31 | 1 << 63 } else { address }
     }
 
-    fn acquire(&mut self, thread: usize, address: u64) {
-        if let Some(released) = self.machine.released.get(&self.location(address)) {
+    /// Under `--strict`, what a relaxed read finds released is acquired only by the thread's next fence.
+    fn acquire(&mut self, thread: usize, address: u64, is_relaxed: bool) {
+        let Some(released) = self.machine.released.get(&self.location(address)) else { return };
+        if is_relaxed && self.machine.settings.strict {
+            self.block.clocks.observe(thread, released);
+        } else {
             self.block.clocks.acquire(thread, released);
-            self.machine.steps += 20 * released.size() as u64;
         }
+        self.machine.steps += 20 * released.size() as u64;
     }
 
+    /// Under `--strict`, a releasing write is no fence for the thread's writes to other locations.
     fn release(&mut self, thread: usize, address: u64, strength: Strength) {
-        if let Strength::Atomic(scope, Order { release: true, .. }) = strength {
-            self.block.clocks.fence(thread, scope, self.machine.history.now());
+        let (now, location) = (self.machine.history.now(), self.location(address));
+        let (clocks, mut once) = (&mut self.block.clocks, None);
+        match strength {
+            Strength::Atomic(scope, Order { release: true, .. }) if self.machine.settings.strict => once = Some(scope),
+            Strength::Atomic(scope, Order { release: true, .. }) => _ = clocks.fence(thread, scope, now),
+            _ => {}
         }
-        if self.block.clocks.has_fenced(thread) {
-            let released = self.machine.released.entry(self.location(address)).or_default();
-            self.block.clocks.release(thread, released);
+        if once.is_some() || clocks.has_fenced(thread) {
+            let released = self.machine.released.entry(location).or_default();
+            once.inspect(|&scope| clocks.release_once(thread, scope, now, released));
+            clocks.release(thread, released);
             self.machine.steps += 100 + 20 * released.size() as u64;
         }
     }

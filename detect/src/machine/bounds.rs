@@ -20,6 +20,10 @@ impl Executor<'_, '_> {
     fn move_window(&mut self, stamp: Stamp, address: u64, width: usize, writes: bool) -> Result<bool, Ending> {
         let (program, launch, (region, offset)) = (self.machine.program, self.machine.launch, address::split(address));
         let access = self.machine.history.access(program, stamp, writes);
+        if let Some((region, offset, size)) = self.left_behind(stamp, address, writes) {
+            self.note_overrun(OutOfBounds { access, region, offset, bytes: width as u32, size, is_wild: true });
+            return Ok(false);
+        }
         let (space, size) = match region {
             Region::Object(id) => {
                 let object = program
@@ -53,7 +57,7 @@ impl Executor<'_, '_> {
             Region::Nowhere => return Err(Ending::Fault(access.inst)),
         };
         let start = address.wrapping_sub(offset as u64);
-        let extent: u64 = if space == Space::Shared { 1 << 20 } else { 1 << 39 };
+        let extent: u64 = if space == Space::Shared { address::SHARED_REACH } else { 1 << 39 };
         self.block.window = Window {
             region,
             space,
@@ -65,14 +69,26 @@ impl Executor<'_, '_> {
         let Some(size) = size.filter(|&size| offset < 0 || offset as u64 + width as u64 > size) else {
             return Ok(true);
         };
-        self.machine.out_of_bounds.entry(access.inst).or_insert(OutOfBounds {
-            access,
-            region,
-            offset,
-            bytes: width as u32,
-            size,
-        });
-        self.machine.steps += 4 * ACCESS_COST as u64;
+        self.note_overrun(OutOfBounds { access, region, offset, bytes: width as u32, size, is_wild: false });
         Ok(space != Space::Local)
+    }
+
+    /// The shared array that a wild index was added to, with the offset and the array's size.
+    fn left_behind(&self, stamp: Stamp, address: u64, writes: bool) -> Option<(Region, i64, u64)> {
+        let program = self.machine.program;
+        let id = program.steps[self.machine.history.pc_at(stamp.epoch)].shared_arrays[usize::from(writes)]?;
+        let offset = address.wrapping_sub(address::of_object(id, Space::Shared)) as i64;
+        // A pointer that is either the array or null has no wild index.
+        let is_wild = address::split(address).0 != Region::Object(id) && address >= address::SHARED_REACH;
+        let size = program.kernel.object(id).bytes.or(self.machine.launch.shared)?;
+        is_wild.then_some((Region::Object(id), offset, size))
+    }
+
+    fn note_overrun(&mut self, overrun: OutOfBounds) {
+        let known = self.machine.out_of_bounds.entry(overrun.access.inst).or_insert_with(|| overrun.clone());
+        if overrun.is_wild && !known.is_wild {
+            *known = overrun;
+        }
+        self.machine.steps += 4 * ACCESS_COST as u64;
     }
 }

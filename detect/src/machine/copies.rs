@@ -1,11 +1,11 @@
-//! Copies and fills of ranges of bytes, asynchronous ones too.
+//! Copies and fills of ranges of bytes, and the start of asynchronous ones.
 
-use cufix_ir::{Op, Ty};
+use cufix_ir::{Op, Ty, address};
 
 use super::happens_before::Epoch;
-use super::lanes::Lanes;
-use super::pages::{PAGE, Stamp};
-use super::program::{Pc, Slot, Step};
+use super::pages::Stamp;
+use super::pending::AsyncCopy;
+use super::program::{Pc, Step};
 use super::state::Executor;
 use crate::outcome::Ending;
 
@@ -43,9 +43,12 @@ impl Executor<'_, '_> {
                     ty,
                     value,
                 )?;
-                if *op == Op::AsyncCopy && offset % 4 == 0 {
-                    self.block.async_copies.entry(thread).or_default().open.push((pc, to.wrapping_add(offset)));
-                }
+            }
+            if *op == Op::AsyncCopy {
+                let may_change = self.machine.written.as_ref().is_none_or(|all| all.contains(&address::split(from).0));
+                let copy =
+                    AsyncCopy { epoch: now, to, from, bytes, exposed: if may_change { read.min(bytes) } else { 0 } };
+                self.block.async_copies.entry(thread).or_default().in_flight.push_back(copy);
             }
         }
         Ok(())
@@ -62,35 +65,6 @@ impl Executor<'_, '_> {
                 self.gather(first, &addresses[run.clone()], Ty::I32, &mut values[run.clone()])?;
                 run.clone().for_each(|thread| addresses[thread] = self.arg(step, 0, thread).wrapping_add(offset));
                 self.scatter(first, &addresses[run.clone()], Ty::I32, &values[run.clone()])?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Completes asynchronous copies: all of them, or all but the latest `kept` groups.
-    pub fn complete_copies(&mut self, lanes: Lanes, kept: Option<Slot>) -> Result<(), Ending> {
-        let mut epochs: Vec<(Pc, u32)> = Vec::new();
-        for thread in lanes.iter() {
-            let Some(copies) = self.block.async_copies.get_mut(&thread) else { continue };
-            if kept.is_none() {
-                copies.commit();
-            }
-            let due = copies
-                .committed
-                .len()
-                .saturating_sub(kept.map_or(0, |kept| self.block.registers.get(kept, thread) as usize));
-            for (pc, address) in copies.committed.drain(..due).flatten().collect::<Vec<_>>() {
-                let epoch = epochs
-                    .iter()
-                    .find(|(known, _)| *known == pc)
-                    .map_or_else(|| self.tick(pc), |&(_, epoch)| Ok(epoch))?;
-                epochs.extend((!epochs.contains(&(pc, epoch))).then_some((pc, epoch)));
-                for cell in self.block.shared.page(address).cells((address as usize % PAGE) & !3, 4) {
-                    cell.writes
-                        .iter_mut()
-                        .filter(|stamp| stamp.is_in_flight() && stamp.thread() == thread)
-                        .for_each(|stamp| *stamp = Stamp::new(epoch, thread));
-                }
             }
         }
         Ok(())

@@ -159,10 +159,8 @@ impl Executor<'_, '_> {
             Op::Store(ty, strength) => self.store(step, group.pc, ty, strength)?,
             Op::Atomic(op, ty, scope, order) => self.atomic(step, group.pc, op, ty, scope, order)?,
             Op::Copy(_) | Op::Set | Op::AsyncCopy => self.transfer(op, step, group.pc)?,
-            Op::AsyncCommit => {
-                group.lanes.iter().for_each(|thread| self.block.async_copies.entry(thread).or_default().commit())
-            }
-            Op::AsyncWait => self.complete_copies(group.lanes, Some(step.args[0]))?,
+            Op::AsyncCommit => self.commit_copies(group.lanes),
+            Op::AsyncWait => self.await_groups(group.lanes, step.args[0])?,
             Op::Malloc => self.set_results(step, |this, thread| {
                 this.machine.mallocs.push(this.arg(step, 0, thread));
                 let number = this.machine.mallocs.len() as u32 - 1;
@@ -173,15 +171,15 @@ impl Executor<'_, '_> {
             Op::External(_) => self.set_result(step, 0),
             // No run shows what these do. They keep the prover from a proof or a removal that they could spoil.
             Op::Print { .. } | Op::Texture | Op::Surface { .. } | Op::Launch(None) | Op::AwaitGrids | Op::Progress => {}
-            Op::Barrier(_) => return Ok(Some(Wait::Barrier)),
+            Op::Barrier(..) => return Ok(Some(Wait::Barrier)),
             Op::GridSync => return Ok(Some(Wait::Grid)),
-            Op::NamedBarrier { waits } => self.named_barrier(step, group, waits),
+            Op::NamedBarrier { waits } => self.named_barrier(group, waits),
             Op::PhaseBarrier(phase) => self.phase_barrier(phase, step, group.pc)?,
             Op::WarpSync | Op::Collective(_) if !(self.named_lanes(group) - group.lanes).is_empty() => {
                 return Ok(Some(Wait::Warp));
             }
             Op::WarpSync => self.warp_sync(&[group]),
-            Op::Collective(collective) => self.exchange(collective, step),
+            Op::Collective(collective) => self.exchange(collective, &[group]),
             Op::Fence(scope) => {
                 let now = self.machine.history.now();
                 let copied: usize = group.lanes.iter().map(|thread| self.block.clocks.fence(thread, scope, now)).sum();

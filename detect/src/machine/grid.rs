@@ -25,7 +25,7 @@ pub fn sample(grid: Dim3, extra: &[u64]) -> BTreeSet<u64> {
 }
 
 impl Machine<'_> {
-    pub fn run(&mut self) -> Outcome {
+    pub fn run_grid(&mut self) -> Outcome {
         let (grid, interact) = (self.launch.grid, self.program.blocks_interact);
         if self.launch.fault().is_some() {
             return self.outcome(Ending::Rejected);
@@ -85,7 +85,7 @@ impl Machine<'_> {
                     return Err(Ending::Stuck);
                 }
                 self.history.grid_barrier = self.history.now();
-                waiting.iter_mut().for_each(Block::pass_grid_barrier);
+                waiting.iter_mut().for_each(|block| block.pass_grid_barrier(self.history.grid_barrier));
                 idle_polls = 0;
             }
             for block in std::mem::take(&mut waiting) {

@@ -4,8 +4,12 @@
 //! ordered before a thread's next one if a barrier of their block or their warp came between, which one
 //! comparison shows. Only kernels that use fences, named barriers or `mbarrier`s carry [`VectorClock`].
 //!
-//! Blind spot: a read that observes a release acquires it with no fence of its own, as the usual
-//! last-block reduction expects. Under `--strict`, taking a compare-and-swap lock does need one.
+//! A thread's asynchronous copies end in the order in which it waits for them, so they count as the accesses of a second
+//! thread, which has rows of its own in a clock.
+//!
+//! Blind spots: a read that observes a release acquires it with no fence of its own, as the usual last-block reduction
+//! expects, and a releasing atomic counts as a fence, which it is on today's GPUs. `--strict` takes an order that the
+//! source names at its word, and wants a fence after taking a compare-and-swap lock.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -22,6 +26,8 @@ pub type BlockSlot = u32;
 type Row = [Epoch; WARP];
 
 const WHOLE_BLOCK: usize = 32;
+/// The row for the asynchronous copies of warp 0. The other warps' follow.
+const COPIES: usize = 33;
 
 /// For each warp of each block, the epoch up to which each lane's accesses happen before the clock's owner.
 #[derive(Clone, Default)]
@@ -37,10 +43,24 @@ impl VectorClock {
     }
 
     #[inline]
-    pub fn covers(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
-        let reaches =
-            |rows: &BTreeMap<_, Row>, warp| rows.get(&(block, warp)).is_some_and(|row| epoch <= row[thread % WARP]);
-        self.0.as_deref().is_some_and(|rows| reaches(rows, WHOLE_BLOCK) || reaches(rows, thread / WARP))
+    fn reaches(&self, key: (BlockSlot, usize), thread: usize, epoch: Epoch) -> bool {
+        self.0.as_ref().and_then(|rows| rows.get(&key)).is_some_and(|row| epoch <= row[thread % WARP])
+    }
+
+    #[inline]
+    fn covers(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
+        self.reaches((block, WHOLE_BLOCK), thread, epoch) || self.reaches((block, thread / WARP), thread, epoch)
+    }
+
+    fn covers_copy(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
+        self.reaches((block, COPIES + thread / WARP), thread, epoch)
+    }
+
+    /// Adds the asynchronous copies that the thread started up to this epoch.
+    pub fn add_copies(&mut self, block: BlockSlot, thread: usize, until: Epoch) {
+        let mut row = [0; WARP];
+        row[thread % WARP] = until;
+        self.add((block, COPIES + thread / WARP), &row);
     }
 
     fn add(&mut self, key: (BlockSlot, usize), row: &Row) {
@@ -86,6 +106,8 @@ pub struct Clocks {
     pub slot: BlockSlot,
     /// The epoch of the block's last barrier.
     pub barrier: Epoch,
+    /// The epoch at which a thread last found an `mbarrier`'s phase complete.
+    pub last_wait: Epoch,
     /// The epoch of each warp's last barrier of all its lanes.
     warps: Row,
     /// For each thread, once a `__syncwarp` has named only part of a warp.
@@ -106,6 +128,7 @@ impl Clocks {
         Clocks {
             slot,
             barrier: 0,
+            last_wait: 0,
             warps: [0; WARP],
             pairs: Vec::new(),
             block_acquired,
@@ -139,6 +162,24 @@ impl Clocks {
     fn lookup_acquired(&self, block: BlockSlot, earlier: usize, epoch: Epoch, thread: usize) -> bool {
         self.block_acquired.covers(block, earlier, epoch)
             || self.acquired.get(thread).is_some_and(|clock| clock.covers(block, earlier, epoch))
+    }
+
+    /// Whether `thread` is ordered after a wait for the copy that `starter` started at `epoch`.
+    pub fn has_awaited(&self, block: BlockSlot, starter: usize, epoch: Epoch, thread: usize) -> bool {
+        let mut clocks = self.acquired.get(thread).into_iter().chain([&self.block_acquired]);
+        clocks.any(|clock| clock.covers_copy(block, starter, epoch))
+    }
+
+    pub fn has_anyone_awaited(&self, starter: usize, epoch: Epoch) -> bool {
+        self.acquired.iter().any(|clock| clock.covers_copy(self.slot, starter, epoch))
+    }
+
+    /// Whether a fence by `thread` would order it after what `earlier` did at `epoch`.
+    pub fn has_observed(&self, block: BlockSlot, earlier: usize, epoch: Epoch, thread: usize) -> bool {
+        self.observed.get(&thread).is_some_and(|observed| {
+            let mut clocks = observed.to_block.get(&self.slot).into_iter().chain([&observed.to_device]);
+            clocks.any(|clock| clock.covers(block, earlier, epoch))
+        })
     }
 
     pub fn block_barrier(&mut self, now: Epoch) {
@@ -214,6 +255,11 @@ impl Clocks {
     pub fn release(&self, thread: usize, into: &mut Released) {
         into.join(&self.block_fenced);
         self.fenced.get(&thread).inspect(|own| into.join(own));
+    }
+
+    /// Adds what a releasing write by this thread makes visible to those who read that very location.
+    pub fn release_once(&self, thread: usize, scope: Scope, now: Epoch, into: &mut Released) {
+        into.add(scope, self.slot, &self.snapshot(Lanes::only(thread), now));
     }
 
     pub fn has_fenced(&self, thread: usize) -> bool {

@@ -28,6 +28,12 @@ impl Lanes {
         lanes
     }
 
+    pub fn of_warp(warp: usize, word: u32) -> Lanes {
+        let mut lanes = Lanes::default();
+        lanes.0[warp] = word;
+        lanes
+    }
+
     #[inline]
     pub fn insert(&mut self, thread: usize) {
         self.0[thread / WARP] |= 1 << (thread % WARP);

@@ -27,7 +27,7 @@ impl Stamp {
         Stamp { thread_and_flag: self.thread_and_flag + threads as u32, ..self }
     }
 
-    /// An asynchronous copy that its thread has not waited for, and that no barrier orders.
+    /// An asynchronous copy. Neither a barrier nor its own thread's program order comes after it, but only a wait.
     pub fn in_flight(self) -> Stamp {
         Stamp { thread_and_flag: self.thread_and_flag | Stamp::IN_FLIGHT, ..self }
     }
@@ -50,6 +50,14 @@ pub struct Cell {
     pub reads: [Stamp; 2],
 }
 
+/// An atomic does not race with the next atomic, so it cannot stand for a weaker access that came before it.
+#[derive(Clone, Copy, Default)]
+pub struct Displaced {
+    pub write: Stamp,
+    pub read: Stamp,
+}
+
+#[derive(Clone)]
 pub struct Page {
     /// With room after the end to read a whole word at any byte.
     bytes: [u8; PAGE + 8],
@@ -57,6 +65,8 @@ pub struct Page {
     /// A cell covers `1 << grain` bytes. A page that was never checked has none.
     grain: u32,
     cells: Vec<Cell>,
+    /// For each cell, the last write and the last read that an atomic took the place of, if any did in this page.
+    displaced: Vec<Displaced>,
     pub written_at: Epoch,
     /// The epoch of the last read that is not in the cells yet.
     pub read_at: Epoch,
@@ -140,11 +150,25 @@ impl Page {
         &mut self.cells[at >> self.grain..(at + width) >> self.grain]
     }
 
+    /// What atomics have displaced from these bytes' cells. Empty if there is none and none is to be added.
+    pub fn displaced(&mut self, at: usize, width: usize, adds: bool) -> (&[Cell], &mut [Displaced]) {
+        self.cells(at, width);
+        if adds {
+            self.displaced.resize(self.cells.len(), Displaced::default());
+        }
+        let range = at >> self.grain..(at + width) >> self.grain;
+        (&self.cells[range.clone()], self.displaced.get_mut(range).unwrap_or_default())
+    }
+
     #[cold]
     fn refine(&mut self, grain: u32) {
+        let coarse = (0..PAGE >> grain).map(|cell| cell >> (self.grain - grain));
+        if !self.displaced.is_empty() {
+            self.displaced = coarse.clone().map(|cell| self.displaced[cell]).collect();
+        }
         self.cells = match self.cells.is_empty() {
             true => vec![Cell::default(); PAGE >> grain],
-            false => (0..PAGE >> grain).map(|cell| self.cells[cell >> (self.grain - grain)]).collect(),
+            false => coarse.map(|cell| self.cells[cell]).collect(),
         };
         self.grain = grain;
     }
@@ -156,6 +180,7 @@ impl Page {
 
 const RECENT: usize = 1024;
 
+#[derive(Clone)]
 pub struct Pages {
     pages: Vec<Page>,
     numbers: FxHashMap<u64, u32>,
@@ -186,12 +211,12 @@ impl Pages {
     #[inline(never)]
     fn find(&mut self, number: u64) -> u32 {
         *self.numbers.entry(number).or_insert_with(|| {
-            let cells = Vec::new();
             self.pages.push(Page {
                 bytes: [0; PAGE + 8],
                 known: [0; PAGE / 8 + 2],
                 grain: PAGE.ilog2() + 1,
-                cells,
+                cells: Vec::new(),
+                displaced: Vec::new(),
                 written_at: 0,
                 read_at: 0,
             });

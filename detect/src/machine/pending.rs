@@ -2,30 +2,42 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::happens_before::VectorClock;
-use super::lanes::Lanes;
+use super::happens_before::{Epoch, VectorClock};
 use super::program::Pc;
 
-/// One thread's asynchronous copies, by the words that they write.
+/// An asynchronous copy that has been started.
+#[derive(Clone, Copy)]
+pub struct AsyncCopy {
+    pub epoch: Epoch,
+    pub to: u64,
+    pub from: u64,
+    pub bytes: u64,
+    /// How many bytes it reads that a store of the kernel could overwrite.
+    pub exposed: u64,
+}
+
+/// One thread's asynchronous copies.
 #[derive(Default)]
 pub struct AsyncCopies {
-    pub open: Vec<(Pc, u64)>,
-    pub committed: VecDeque<Vec<(Pc, u64)>>,
+    /// Those that it has neither waited for nor left to an `mbarrier`, oldest first.
+    pub in_flight: VecDeque<AsyncCopy>,
+    /// The epoch of each commit that it has not waited for.
+    pub commits: VecDeque<Epoch>,
+    /// The epoch up to which an `mbarrier` tracks its copies.
+    pub tracked_until: Epoch,
 }
 
-impl AsyncCopies {
-    pub fn commit(&mut self) {
-        self.committed.push_back(std::mem::take(&mut self.open));
-    }
-}
-
-/// A `bar.sync` or `bar.arrive` with an id.
-#[derive(Default)]
-pub struct NamedBarrier {
-    pub arrived: Lanes,
-    /// 0 for the whole block.
+/// A warp's arrival at a named barrier. Its lanes may come one after another, and from different places.
+pub struct Arrival {
+    pub pc: Pc,
+    pub warp: usize,
+    pub lanes: u32,
+    pub waiting: u32,
+    /// The threads that the barrier counts; 0 for the whole block.
     pub count: usize,
     pub clock: VectorClock,
+    /// More warps than that were there at once.
+    pub is_contested: bool,
 }
 
 /// An `mbarrier`.
@@ -40,6 +52,7 @@ pub struct Mbarrier {
 
 #[derive(Default)]
 pub struct SplitBarriers {
-    pub named: BTreeMap<u64, NamedBarrier>,
+    /// By id, oldest first.
+    pub named: BTreeMap<u64, Vec<Arrival>>,
     pub mbarriers: BTreeMap<u64, Mbarrier>,
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use cufix_ir::address::{self, Region};
+use cufix_ir::address::{self, ObjectId, Region};
 use cufix_ir::flow::Flow;
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BlockId, Edge, Footprint, InstId, Kernel, Launch, Op, Operand, Orders, Reg, Terminator, cfg};
+use cufix_ir::{
+    BlockId, Edge, Footprint, Inst, InstId, Kernel, Launch, Op, Operand, Orders, Reg, Scope, Strength, Terminator, cfg,
+};
 use rustc_hash::FxHashMap;
 
 use super::idioms::Idioms;
@@ -41,6 +43,10 @@ pub struct Step<'k> {
     pub peeks: bool,
     pub is_used: bool,
     pub takes_ticket: bool,
+    /// The widest scope within which its access is atomic, or counts as that.
+    pub atomic_within: Option<Scope>,
+    /// The shared array that the address read, and the address written, can only have come from.
+    pub shared_arrays: [Option<ObjectId>; 2],
 }
 
 pub struct Program<'k> {
@@ -66,11 +72,26 @@ fn orders_otherwise(op: &Op) -> bool {
     let effects = op.effects();
     matches!(effects.orders, Orders::Arrivals | Orders::Grid | Orders::Fence(_))
         || effects.is_asynchronous
-        || matches!(effects.strength, cufix_ir::Strength::Atomic(_, order) if order.release)
+        || matches!(effects.strength, Strength::Atomic(_, order) if order.release)
 }
 
-fn written(kernel: &Kernel) -> Option<BTreeSet<Region>> {
-    let (provenance, mut regions) = (Provenance::new(kernel), BTreeSet::new());
+fn atomic_within(op: &Op, polls: bool) -> Option<Scope> {
+    match op.strength() {
+        Strength::Atomic(scope, _) => Some(scope),
+        Strength::Volatile if polls => Some(Scope::Device),
+        Strength::Volatile | Strength::Plain => None,
+    }
+}
+
+fn shared_arrays(kernel: &Kernel, provenance: &Provenance, inst: &Inst) -> [Option<ObjectId>; 2] {
+    [inst.op.reads(), inst.op.writes()].map(|at| match provenance.of(inst.args[at?]).only()? {
+        region @ Region::Object(id) if kernel.is_shared(region) => Some(id),
+        _ => None,
+    })
+}
+
+fn written(kernel: &Kernel, provenance: &Provenance) -> Option<BTreeSet<Region>> {
+    let mut regions = BTreeSet::new();
     for (_, inst) in kernel.insts() {
         match inst.op.effects().writes {
             Footprint::Bytes { address, .. } | Footprint::Allocation(address) | Footprint::Pointees(address) => {
@@ -161,7 +182,7 @@ impl Slots {
 
 impl<'k> Program<'k> {
     pub fn new(kernel: &'k Kernel) -> Program<'k> {
-        let (idioms, last) = (Idioms::new(&Flow::new(kernel)), last_uses(kernel));
+        let (idioms, last, provenance) = (Idioms::new(&Flow::new(kernel)), last_uses(kernel), Provenance::new(kernel));
         let mut slots =
             Slots { of: vec![None; last.len()], constants: FxHashMap::default(), free: Vec::new(), count: 0 };
         let ends = kernel.blocks.iter().filter_map(|block| block.end.condition());
@@ -196,6 +217,8 @@ impl<'k> Program<'k> {
                     peeks,
                     is_used,
                     takes_ticket: is_used && idioms.tickets.contains(&id),
+                    atomic_within: inst.and_then(|inst| atomic_within(&inst.op, polls)),
+                    shared_arrays: inst.map_or([None; 2], |inst| shared_arrays(kernel, &provenance, inst)),
                 });
                 used.extend(
                     result
@@ -219,7 +242,7 @@ impl<'k> Program<'k> {
             long_lived,
             blocks_interact: idioms.polls_globally || kernel.any_op(|op| *op == Op::GridSync),
             orders_by_barriers_alone: !kernel.any_op(orders_otherwise),
-            written: written(kernel),
+            written: written(kernel, &provenance),
             joins: kernel.blocks.iter().map(|_| OnceLock::new()).collect(),
         }
     }

@@ -5,7 +5,9 @@
 //! that is the lockstep run, and it shows who skipped the barrier. A group whose polling sees no
 //! change yields, and the block is then out of lockstep until all its threads are in one group again.
 
-use super::state::{Executor, Group, Wait};
+use cufix_ir::Alignment;
+
+use super::state::{Executor, Group, Meeting, Wait};
 use crate::outcome::Ending;
 
 impl Executor<'_, '_> {
@@ -27,6 +29,8 @@ impl Executor<'_, '_> {
                 self.execute(group)?;
             } else if !(self.release_warps() || self.release_named() || self.release_block()) {
                 return Ok(());
+            } else if self.machine.has_failed_to_meet() {
+                return Err(Ending::Stuck);
             }
         }
     }
@@ -43,7 +47,12 @@ impl Executor<'_, '_> {
     fn next_group(&self) -> Option<usize> {
         let (groups, program) = (&self.block.groups, self.machine.program);
         let holds = |waiter: &Group, group: &Group| {
-            matches!(waiter.wait, Wait::Barrier | Wait::Warp) && program.is_join(waiter.pc, group.pc)
+            let is_in_lockstep = match waiter.wait {
+                Wait::Barrier => self.alignment(waiter) == Alignment::Aligned,
+                Wait::Warp => !self.machine.meets_freely(Meeting::Warp),
+                _ => false,
+            };
+            is_in_lockstep && program.is_join(waiter.pc, group.pc)
         };
         let anyone_holds = !self.block.out_of_lockstep && groups.iter().any(|group| group.wait != Wait::Ready);
         let is_free = |group: &Group| {

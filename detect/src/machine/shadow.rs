@@ -2,7 +2,8 @@
 //!
 //! A cell keeps two reads and two writes: the latest, and the one farthest from it in the thread
 //! hierarchy that it is not ordered with. Blind spot: a third access can hide behind those two until a
-//! barrier has fixed their races.
+//! barrier has fixed their races. What an atomic takes the place of is kept apart, for other atomics to be checked
+//! against.
 
 use cufix_ir::conflict::Distance;
 use cufix_ir::conflict::{self, Conflict};
@@ -10,10 +11,10 @@ use cufix_ir::{Space, Strength, WARP, address};
 use rustc_hash::FxHashMap;
 
 use super::happens_before::{BlockSlot, Clocks, Epoch};
-use super::pages::{Cell, Stamp};
+use super::pages::{Cell, PAGE, Page, Stamp};
 use super::program::{Pc, Program, Step};
 use super::sites::Sites;
-use crate::outcome::{Access, AccessKind, Race, Separation, ThreadId};
+use crate::outcome::{Access, AccessKind, Cause, Race, Separation, ThreadId};
 
 /// One execution of a step by a group of threads. Its index in the history is its epoch.
 #[derive(Clone, Copy, Default)]
@@ -151,12 +152,79 @@ impl<'a> Checker<'a> {
             return None;
         }
         let block = if epoch > self.own_since { self.clocks.slot } else { self.history.events[epoch as usize].block };
-        if block != self.clocks.slot {
+        if earlier.is_in_flight() {
+            return self.distance_from_copy(block, earlier, thread);
+        } else if block != self.clocks.slot {
             return (!self.clocks.has_acquired(block, other, epoch, thread)).then_some(Distance::Grid);
         }
-        let ordered =
-            if earlier.is_in_flight() { other == thread } else { self.clocks.happens_before(other, epoch, thread) };
-        (!ordered).then_some(if other / WARP == thread / WARP { Distance::Warp } else { Distance::Block })
+        (!self.clocks.happens_before(other, epoch, thread)).then_some(within_block(other, thread))
+    }
+
+    #[inline(never)]
+    fn distance_from_copy(&self, block: BlockSlot, copy: Stamp, thread: usize) -> Option<Distance> {
+        if self.clocks.has_awaited(block, copy.thread(), copy.epoch, thread) {
+            None
+        } else if block == self.clocks.slot {
+            Some(within_block(copy.thread(), thread))
+        } else {
+            // What another block has waited for is not known here, so it gets the benefit of the doubt.
+            (copy.epoch > self.history.grid_barrier).then_some(Distance::Grid)
+        }
+    }
+
+    /// For an atomic, ahead of [`Checker::check`]: checks it against what earlier atomics displaced, and keeps what it
+    /// is about to displace itself.
+    pub fn check_displaced(&mut self, page: &mut Page, access: MemoryAccess) {
+        let (at, scope) = (access.address as usize % PAGE, self.step_at(access.stamp).atomic_within);
+        let is_weaker = |this: &Self, old: Stamp| {
+            old.epoch > this.ordered_until && !old.is_in_flight() && this.step_at(old).atomic_within < scope
+        };
+        let replaced = |cell: &Cell| if access.writes { cell.writes[0] } else { cell.reads[0] };
+        let adds = page.cells(at, access.width).iter().any(|cell| is_weaker(self, replaced(cell)));
+        let (cells, displaced) = page.displaced(at, access.width, adds);
+        for (cell, displaced) in cells.iter().zip(displaced) {
+            for (earlier, writes) in [(displaced.write, true), (displaced.read, false)] {
+                if let Some(distance) = self.distance(earlier, access.stamp).filter(|_| writes || access.writes) {
+                    self.note_conflict(earlier, writes, access, distance);
+                }
+            }
+            if is_weaker(self, replaced(cell)) {
+                *if access.writes { &mut displaced.write } else { &mut displaced.read } = replaced(cell);
+            }
+        }
+    }
+
+    /// Checks a word that an asynchronous copy reads against the writes made since it started, and remembers the read
+    /// as `until`.
+    pub fn check_source(&mut self, page: &mut Page, address: u64, width: usize, started: Stamp, until: Stamp) {
+        for cell in page.cells(address as usize % PAGE, width) {
+            for stamp in cell.writes.into_iter().filter(|write| write.epoch > started.epoch) {
+                let distance = match self.history.events[stamp.epoch as usize].block == self.clocks.slot {
+                    true => within_block(started.thread(), stamp.thread()),
+                    false => Distance::Grid,
+                };
+                let write = MemoryAccess { stamp, address, width, writes: true, repeats: false };
+                self.note_conflict(started, false, write, distance);
+            }
+            self.remember_read(cell, until);
+        }
+    }
+
+    fn step_at(&self, stamp: Stamp) -> &'a Step<'a> {
+        &self.program.steps[self.history.pc_at(stamp.epoch)]
+    }
+
+    fn cause(&self, earlier: Stamp, later: Stamp, distance: Distance) -> Cause {
+        let (block, threads) = (self.history.events[earlier.epoch as usize].block, [earlier.thread(), later.thread()]);
+        if earlier.is_in_flight() {
+            let is_awaited = block != self.clocks.slot || self.clocks.has_anyone_awaited(threads[0], earlier.epoch);
+            if is_awaited { Cause::Unordered } else { Cause::CopyInFlight }
+        } else if self.clocks.has_observed(block, threads[0], earlier.epoch, threads[1]) {
+            Cause::NotAcquired
+        } else {
+            let barrier = self.sites.contested_by(earlier.epoch, threads).filter(|_| distance == Distance::Block);
+            barrier.map_or(Cause::Unordered, |pc| Cause::SharedBarrierId(self.program.steps[pc].id))
+        }
     }
 
     #[inline(always)]
@@ -196,7 +264,7 @@ impl<'a> Checker<'a> {
         remember(&mut cell.writes, distances, access.stamp);
         // In a last-block reduction, whoever draws a ticket has seen the earlier draws, so the last one may reset the
         // counter.
-        let takes_ticket = |stamp: Stamp| self.program.steps[self.history.pc_at(stamp.epoch)].takes_ticket;
+        let takes_ticket = |stamp: Stamp| self.step_at(stamp).takes_ticket;
         if takes_ticket(access.stamp) && cell.writes[1].epoch != 0 && takes_ticket(cell.writes[1]) {
             cell.writes[1] = Stamp::default();
         }
@@ -214,7 +282,7 @@ impl<'a> Checker<'a> {
 
     #[inline(never)]
     fn report(&mut self, earlier: Stamp, earlier_writes: bool, access: MemoryAccess, distance: Distance) {
-        let (program, history) = (self.program, &mut *self.history);
+        let (program, history) = (self.program, &*self.history);
         let pcs = [earlier, access.stamp].map(|stamp| history.pc_at(stamp.epoch));
         let [first, second] = pcs.map(|pc| &program.steps[pc]);
         let (Some(first), Some(second)) = (described(first, earlier_writes), described(second, access.writes)) else {
@@ -232,8 +300,14 @@ impl<'a> Checker<'a> {
             Conflict::Harmful => false,
         };
         let key = (pcs[0] as u32, pcs[1] as u32, distance == Distance::Grid);
-        // The example is a harmful pair if there is one.
-        if history.races.get(&key).is_none_or(|known| known.race.harmless && !harmless) {
+        let (cause, history) = (self.cause(earlier, access.stamp, distance), &mut *self.history);
+        // The example is a harmful pair if there is one, and of those one that no barrier would order.
+        let rank = |harmless: bool, cause| (!harmless, cause != Cause::Unordered);
+        if history
+            .races
+            .get(&key)
+            .is_none_or(|known| rank(known.race.harmless, known.race.cause) < rank(harmless, cause))
+        {
             let (region, offset) = address::split(access.address);
             let (first, second) = (
                 history.access(program, earlier, earlier_writes),
@@ -247,6 +321,7 @@ impl<'a> Checker<'a> {
                 bytes: access.width as u32,
                 distance,
                 harmless,
+                cause,
                 separations: Default::default(),
             };
             history.races.insert(key, KnownRace { race, separated: (0, 0, distance) });
@@ -255,7 +330,11 @@ impl<'a> Checker<'a> {
         known.race.distance = known.race.distance.max(distance);
         let pair = (earlier.epoch, access.stamp.epoch, distance);
         if distance != Distance::Grid && std::mem::replace(&mut known.separated, pair) != pair {
-            let since = if earlier.is_in_flight() { access.stamp.epoch } else { earlier.epoch };
+            let since = match cause {
+                Cause::CopyInFlight => Epoch::MAX,
+                _ if earlier.is_in_flight() => self.clocks.last_wait.max(earlier.epoch),
+                _ => earlier.epoch,
+            };
             let sites = self
                 .sites
                 .passed_together(since, [earlier.thread(), access.stamp.thread()])
@@ -265,6 +344,11 @@ impl<'a> Checker<'a> {
             known.race.separations.insert(Separation { sites, within_warp: distance == Distance::Warp });
         }
     }
+}
+
+#[inline(always)]
+fn within_block(one: usize, other: usize) -> Distance {
+    if one / WARP == other / WARP { Distance::Warp } else { Distance::Block }
 }
 
 #[inline(always)]

@@ -7,26 +7,38 @@ use super::lanes::Lanes;
 use super::program::Pc;
 use crate::outcome::Passes;
 
-/// The last pass of each site since the block's last barrier, oldest first.
+/// What the threads have passed since the block's last barrier.
 #[derive(Default)]
-pub struct Sites(Vec<(Pc, Epoch, Lanes)>);
+pub struct Sites {
+    /// The last pass of each site, oldest first.
+    passed: Vec<(Pc, Epoch, Lanes)>,
+    /// The last named barrier that more warps came to than it counts, with their threads.
+    pub contested: Option<(Pc, Epoch, Lanes)>,
+}
 
 impl Sites {
     pub fn pass(&mut self, pc: Pc, now: Epoch, lanes: Lanes) {
-        if let Some(at) = self.0.iter().rposition(|&(site, ..)| site == pc) {
-            self.0.remove(at);
+        if let Some(at) = self.passed.iter().rposition(|&(site, ..)| site == pc) {
+            self.passed.remove(at);
         }
-        self.0.push((pc, now, lanes));
+        self.passed.push((pc, now, lanes));
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.passed.clear();
+        self.contested = None;
     }
 
     /// The sites that both threads passed after the event at `since`.
     pub fn passed_together(&self, since: Epoch, threads: [usize; 2]) -> impl Iterator<Item = Pc> {
-        let later = self.0.iter().rev().take_while(move |&&(_, epoch, _)| epoch >= since);
+        let later = self.passed.iter().rev().take_while(move |&&(_, epoch, _)| epoch >= since);
         later.filter(move |(_, _, lanes)| threads.iter().all(|&thread| lanes.contains(thread))).map(|&(pc, ..)| pc)
+    }
+
+    /// A named barrier after the event at `since`, at which the two threads may each have met others.
+    pub fn contested_by(&self, since: Epoch, threads: [usize; 2]) -> Option<Pc> {
+        let (pc, epoch, lanes) = self.contested.as_ref()?;
+        (*epoch >= since && threads.iter().all(|&thread| lanes.contains(thread))).then_some(*pc)
     }
 }
 

@@ -6,7 +6,7 @@ use cufix_ir::address::Region;
 use cufix_ir::{InstId, Launch};
 use rustc_hash::FxHashMap;
 
-use super::happens_before::{BlockSlot, Clocks, Released};
+use super::happens_before::{BlockSlot, Clocks, Epoch, Released};
 use super::lanes::Lanes;
 use super::pages::Pages;
 use super::pending::{AsyncCopies, SplitBarriers};
@@ -21,6 +21,23 @@ use crate::outcome::{Divergence, Ending, OutOfBounds, ThreadId, Trace};
 
 /// What one access costs, in units of one thread's arithmetic.
 pub const ACCESS_COST: usize = 12;
+
+/// The operations whose threads may meet from different places.
+#[derive(Clone, Copy)]
+pub enum Meeting {
+    GroupSync,
+    Warp,
+}
+
+/// How the meetings of one kind go in a run.
+#[derive(Clone, Copy, Default)]
+pub struct Meetings {
+    /// Those who wait there stop no other thread at a join.
+    pub is_free: bool,
+    /// Some threads went on without others that they were to meet.
+    pub fell_short: bool,
+    pub met_apart: bool,
+}
 
 /// What all the blocks of a launch share.
 pub struct Machine<'a> {
@@ -53,6 +70,8 @@ pub struct Machine<'a> {
     pub divergences: BTreeMap<(InstId, bool), Divergence>,
     pub out_of_bounds: BTreeMap<InstId, OutOfBounds>,
     pub uninitialised: BTreeSet<InstId>,
+    /// For each kind of [`Meeting`].
+    pub meetings: [Meetings; 2],
 }
 
 impl<'a> Machine<'a> {
@@ -83,11 +102,25 @@ impl<'a> Machine<'a> {
             divergences: BTreeMap::new(),
             out_of_bounds: BTreeMap::new(),
             uninitialised: BTreeSet::new(),
+            meetings: Default::default(),
         }
     }
 
     pub fn is_reversed(&self) -> bool {
         self.launch.reversed != self.perturbed
+    }
+
+    pub fn meetings(&mut self, kind: Meeting) -> &mut Meetings {
+        &mut self.meetings[kind as usize]
+    }
+
+    pub fn meets_freely(&self, kind: Meeting) -> bool {
+        self.meetings[kind as usize].is_free
+    }
+
+    /// Whether letting threads through the joins has not given all of them their partners.
+    pub fn has_failed_to_meet(&self) -> bool {
+        self.meetings.iter().any(|kind| kind.is_free && kind.fell_short)
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<(), Ending> {
@@ -212,7 +245,8 @@ impl Block {
         self.groups.iter().all(|group| group.wait == Wait::Grid)
     }
 
-    pub fn pass_grid_barrier(&mut self) {
+    pub fn pass_grid_barrier(&mut self, now: Epoch) {
+        self.clocks.block_barrier(now);
         self.take(|_| true).into_iter().for_each(|group| self.release(group));
         self.sites.clear();
     }

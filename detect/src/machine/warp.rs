@@ -1,12 +1,12 @@
 //! `__syncwarp` and the exchanges between a warp's lanes.
 //!
-//! Lanes wait for those that their mask names. If those have exited or gone on, the rest go on without them.
+//! Lanes wait for those that their mask names to come to an operation of the same kind with the same mask, wherever in
+//! the code that is. If those have exited or gone on, the rest go on without them.
 
 use cufix_ir::{Collective, Op, Pure, Shuffle, WARP};
 
 use super::lanes::{Lanes, bits};
-use super::program::Step;
-use super::state::{Executor, Group, Wait};
+use super::state::{Executor, Group, Meeting, Wait};
 
 /// The lane that `lane` reads, by PTX's rule for `shfl`.
 fn source_lane(kind: Shuffle, lane: usize, by: u64, clamp: u64) -> usize {
@@ -22,7 +22,11 @@ fn source_lane(kind: Shuffle, lane: usize, by: u64, clamp: u64) -> usize {
     if in_range { source as usize } else { lane }
 }
 
-impl Executor<'_, '_> {
+fn union(groups: &[Group]) -> Lanes {
+    groups.iter().fold(Lanes::default(), |all, group| all | group.lanes)
+}
+
+impl<'a> Executor<'_, 'a> {
     fn mask(&self, group: &Group, thread: usize) -> u32 {
         self.arg(&self.machine.program.steps[group.pc], 0, thread) as u32
     }
@@ -38,8 +42,7 @@ impl Executor<'_, '_> {
 
     /// Lanes may meet at different `__syncwarp` calls, so long as their masks agree.
     pub fn warp_sync(&mut self, groups: &[Group]) {
-        let (now, present) =
-            (self.machine.history.now(), groups.iter().fold(Lanes::default(), |all, group| all | group.lanes));
+        let (now, present) = (self.machine.history.now(), union(groups));
         for group in groups {
             for (warp, mut word) in group.lanes.warps() {
                 while let Some(lane) = bits(word).next() {
@@ -55,39 +58,94 @@ impl Executor<'_, '_> {
         }
     }
 
-    /// Lets go the warps that wait for lanes which will not come.
+    /// Lets go the lanes that have met from different places, or else those that wait for lanes which will not come.
     pub fn release_warps(&mut self) -> bool {
-        let program = self.machine.program;
-        let coming = self.block.lanes_where(|wait| matches!(wait, Wait::Polling | Wait::Named(_)));
-        let is_sync = |group: &Group| program.steps[group.pc].op == Some(&Op::WarpSync);
-        let mut going: Vec<Group> = Vec::new();
-        for group in self.block.take(|group| group.wait == Wait::Warp) {
-            let awaited = self.named_lanes(group) & coming;
-            let mut free = group.lanes - Lanes(awaited.0.map(|word| if word != 0 { u32::MAX } else { 0 }));
-            if going.first().is_some_and(|first| !is_sync(first) || !is_sync(&group)) {
-                free = Lanes::default();
-            }
-            self.block.add(Group { lanes: group.lanes - free, ..group });
-            going.extend((!free.is_empty()).then_some(Group { lanes: free, ..group }));
-        }
-        let Some(&first) = going.first() else { return false };
-        if let Some(&Op::Collective(collective)) = program.steps[first.pc].op {
-            self.block.active.set(first.lanes, self.block.live);
-            self.exchange(collective, &program.steps[first.pc]);
-        } else {
-            self.warp_sync(&going);
+        let waiting = self.block.take(|group| group.wait == Wait::Warp);
+        let going = self.met_apart(&waiting).unwrap_or_else(|| self.left_alone(&waiting));
+        let gone = union(&going);
+        waiting.into_iter().for_each(|group| self.block.add(Group { lanes: group.lanes - gone, ..group }));
+        let Some(first) = going.first() else { return false };
+        self.note_meeting(&going);
+        match self.operation(first) {
+            Some(&Op::Collective(collective)) => self.exchange(collective, &going),
+            _ => self.warp_sync(&going),
         }
         going.into_iter().for_each(|group| self.block.release(group));
         true
     }
 
-    pub fn exchange(&mut self, collective: Collective, step: &Step) {
-        let Some(result) = step.result else { return };
-        let kernel = self.machine.program.kernel;
-        let ty = kernel.inst(step.id).result.map_or(cufix_ir::Ty::I32, |reg| kernel.registers[reg.index()]);
-        let mut results = self.block.registers.take(result, &self.block.active);
-        for (warp, present) in self.block.active.lanes.warps() {
-            let arg = |index, lane| self.arg(step, index, warp * WARP + lane);
+    fn operation(&self, group: &Group) -> Option<&'a Op> {
+        self.machine.program.steps[group.pc].op
+    }
+
+    /// Where a warp waits in several places: the lanes at one kind of operation whose whole mask is at that kind too.
+    fn met_apart(&self, waiting: &[Group]) -> Option<Vec<Group>> {
+        let is_split = |warp: usize| waiting.iter().filter(|group| group.lanes.0[warp] != 0).count() > 1;
+        waiting.iter().filter(|group| group.lanes.warps().any(|(warp, _)| is_split(warp))).find_map(|first| {
+            let alike =
+                Vec::from_iter(waiting.iter().copied().filter(|it| self.operation(it) == self.operation(first)));
+            let mut met = Lanes::default();
+            for (warp, present) in union(&alike).warps() {
+                let mut masks = [0; WARP];
+                for group in &alike {
+                    bits(group.lanes.0[warp]).for_each(|lane| masks[lane] = self.mask(group, warp * WARP + lane));
+                }
+                let has_met = |&lane: &usize| {
+                    bits(masks[lane] & self.block.live.0[warp]).all(|other| masks[other] == masks[lane])
+                };
+                met.0[warp] = bits(present).filter(has_met).map(|lane| 1 << lane).sum();
+            }
+            let parts = alike.into_iter().map(|group| Group { lanes: group.lanes & met, ..group });
+            met.warps().any(|(warp, _)| is_split(warp)).then(|| parts.filter(|part| !part.lanes.is_empty()).collect())
+        })
+    }
+
+    /// The first group's warps that no named lane can still join. All those at a `__syncwarp` go together.
+    fn left_alone(&self, waiting: &[Group]) -> Vec<Group> {
+        let coming = self.block.lanes_where(|wait| matches!(wait, Wait::Polling | Wait::Named(_)));
+        let is_sync = |group: &Group| self.operation(group) == Some(&Op::WarpSync);
+        let mut going: Vec<Group> = Vec::new();
+        for &group in waiting {
+            let awaited = self.named_lanes(group) & coming;
+            let free = group.lanes - Lanes(awaited.0.map(|word| if word != 0 { u32::MAX } else { 0 }));
+            if !free.is_empty() && going.first().is_none_or(|first| is_sync(first) && is_sync(&group)) {
+                going.push(Group { lanes: free, ..group });
+            }
+        }
+        going
+    }
+
+    fn note_meeting(&mut self, going: &[Group]) {
+        // The lockstep run misses the lanes that it stops at a join. With those let through, all must have come.
+        let expected = match self.machine.meets_freely(Meeting::Warp) {
+            true => self.block.all - self.block.returned,
+            false => self.block.lanes_where(|wait| wait == Wait::Ready),
+        };
+        let (absent, mut falls_short, mut is_apart) = (expected - union(going), false, false);
+        for group in going {
+            for (warp, word) in group.lanes.warps() {
+                let named = bits(word).fold(0, |all, lane| all | self.mask(group, warp * WARP + lane));
+                falls_short |= named & absent.0[warp] != 0;
+                is_apart |= going.iter().any(|other| other.pc != group.pc && named & other.lanes.0[warp] != 0);
+            }
+        }
+        let meetings = self.machine.meetings(Meeting::Warp);
+        meetings.fell_short |= falls_short;
+        meetings.met_apart |= is_apart;
+    }
+
+    /// Each group has an instruction of its own, for its lanes' operands and results.
+    pub fn exchange(&mut self, collective: Collective, groups: &[Group]) {
+        let (kernel, steps) = (self.machine.program.kernel, &self.machine.program.steps);
+        let first = &steps[groups[0].pc];
+        let ty = kernel.inst(first.id).result.map_or(cufix_ir::Ty::I32, |reg| kernel.registers[reg.index()]);
+        let mut results = vec![0; self.block.threads];
+        for (warp, present) in union(groups).warps() {
+            let mut step_of = [first; WARP];
+            for group in &groups[1..] {
+                bits(group.lanes.0[warp]).for_each(|lane| step_of[lane] = &steps[group.pc]);
+            }
+            let arg = |index, lane: usize| self.arg(step_of[lane], index, warp * WARP + lane);
             let mut last: Option<(u32, u64)> = None;
             for lane in bits(present) {
                 let members =
@@ -115,7 +173,11 @@ impl Executor<'_, '_> {
                 (results[warp * WARP + lane], last) = (value, Some((members, value)));
             }
         }
-        self.block.registers.put(result, results);
-        self.machine.steps += 8 * self.block.active.count as u64;
+        for group in groups {
+            let (block, Some(result)) = (&mut *self.block, steps[group.pc].result) else { continue };
+            block.active.set(group.lanes, block.live);
+            block.registers.set_each(result, &block.active, |thread| results[thread]);
+            self.machine.steps += 8 * block.active.count as u64;
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! Decides which accesses out of bounds are the kernel's fault, and not that of a guessed input.
 
 use cufix_ir::flow::Flow;
-use cufix_ir::{InstId, Op, WARP};
+use cufix_ir::{InstId, Location, Op, WARP};
 
+use super::run::Run;
 use super::space::Role;
 use super::state::Search;
 use crate::finding::{Evidence, Finding, Rule};
+use crate::incomplete::Incomplete;
 
 impl Search<'_> {
     /// Those that happen on every run of a launch in the host code that gets to them, at an address that no unknown
@@ -52,6 +54,24 @@ impl Search<'_> {
             }
         }
         findings
+    }
+
+    /// Whether the run has a wild index that its contents or its free sizes may be to blame for.
+    pub fn has_wild_input(&self, run: &Run) -> bool {
+        let space = &self.spaces[run.input.facts];
+        run.wild_indices()
+            .map(|inst| self.steering(inst))
+            .any(|sources| sources.data || space.vars_of(sources).iter().any(|&var| space.roles[var] == Role::Size))
+    }
+
+    /// An access that every run left out for its wild index, and that is no finding.
+    pub fn untested_wild_index(&self, findings: &[Finding]) -> Option<Incomplete> {
+        let runs = || self.runs.iter().filter(|run| !run.is_refused());
+        let is_reported =
+            |at: &Location| findings.iter().any(|it| it.rule == Rule::OutOfBounds && it.locations[0] == *at);
+        let wild =
+            runs().flat_map(Run::wild_indices).map(|inst| self.kernel.location_of(inst)).find(|at| !is_reported(at))?;
+        runs().all(|run| run.wild_indices().next().is_some()).then(|| Incomplete::Fault(wild.clone()))
     }
 
     /// What the address depends on, with the conditions on the way to the access and in the loops that count for it.

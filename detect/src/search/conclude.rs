@@ -12,7 +12,7 @@ use super::state::Search;
 use super::wellformed::{Avoided, VariantRuns};
 use crate::finding::{Evidence, Exploration, Finding, Rule};
 use crate::incomplete::Incomplete;
-use crate::outcome::Ending;
+use crate::outcome::{Access, AccessKind, Ending, Race};
 
 /// The most witnesses of one race whose well-formed variants are tried.
 const MAX_VARIED_WITNESSES: usize = 4;
@@ -33,7 +33,20 @@ impl Search<'_> {
         let reads_uninitialised =
             is_guessed && run.outcome.uninitialised.iter().any(|&inst| others(inst).any(|other| avoids(other, inst)));
         run.outcome.ending != Ending::Rejected
-            && (self.options.strict || !run.is_refused() && !overruns && !reads_uninitialised)
+            && (self.options.strict
+                || !run.is_refused() && !overruns && !reads_uninitialised && !self.has_wild_input(run))
+    }
+
+    /// Whether a race in a run with smaller arguments is also the real launch's: it is in shared memory, or between an
+    /// atomic and a plain store at addresses that no number or data moves, as when one block zeroes a total.
+    fn survives_scaling(&self, race: &Race) -> bool {
+        let (kernel, accesses) = (self.kernel, [race.first, race.second]);
+        let stays = |access: &Access| {
+            let sources = self.influence.of_address(kernel.inst(access.inst));
+            !sources.data && kernel.params.iter().enumerate().all(|(at, it)| it.ty == Ty::Ptr || !sources.has(at))
+        };
+        let has = |kind| accesses.iter().any(|access| access.kind == kind);
+        kernel.is_shared(race.region) || has(AccessKind::Atomic) && has(AccessKind::Write) && accesses.iter().all(stays)
     }
 
     pub fn conclude(mut self) -> Exploration {
@@ -49,7 +62,7 @@ impl Search<'_> {
             for race in self.runs[number].outcome.races.clone() {
                 let run = &self.runs[number];
                 let mut finding = race_finding(&flow, &race, &run.outcome, &run.to_keep());
-                if !strict && (run.is_outside(&race) || run.is_scaled && !kernel.is_shared(race.region)) {
+                if !strict && (run.is_outside(&race) || run.is_scaled && !self.survives_scaling(&race)) {
                     continue;
                 } else if let Some(call) = call_between(kernel, &race).filter(|_| finding.rule == Rule::DataRace) {
                     let why = Incomplete::BarrierMayBeIn(call.clone(), finding.locations[1].clone());
@@ -120,13 +133,14 @@ impl Search<'_> {
             !self.spaces[facts].facts.hypothetical
                 && self.runs.iter().all(|it| it.input.facts != facts || it.outcome.ending == Ending::Rejected)
         };
+        let wild = self.untested_wild_index(&findings);
         Exploration {
             findings,
             inputs: kept.into_iter().map(|number| self.runs[number].to_keep()).collect(),
             uncovered,
             unreached: self.influence.targets.iter().copied().filter(|&it| self.most_visits(it) == 0).collect(),
             accesses: self.runs.iter().map(|run| run.outcome.accesses).sum(),
-            incomplete: self.why_incomplete().filter(|_| !is_only_long).or(undecided.into_values().next()),
+            incomplete: self.why_incomplete().filter(|_| !is_only_long).or(undecided.into_values().next()).or(wild),
             refused: (0..self.spaces.len()).filter(is_refused).collect(),
             assumptions: self.assumptions,
         }

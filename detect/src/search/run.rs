@@ -53,6 +53,10 @@ impl Run {
         own.map(|found| found.access.inst).collect()
     }
 
+    pub fn wild_indices(&self) -> impl Iterator<Item = InstId> {
+        self.outcome.out_of_bounds.iter().filter(|found| found.is_wild).map(|found| found.access.inst)
+    }
+
     pub fn shows(&self, wanted: &Race) -> Option<&Race> {
         self.outcome.races.iter().find(|race| identity(race) == identity(wanted) && !race.harmless)
     }

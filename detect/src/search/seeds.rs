@@ -8,7 +8,7 @@ use super::shape;
 use super::space::{InputSpace, Role};
 use super::state::{RUN_STEPS, SHORT_RUN_STEPS, Search};
 use crate::input::{Input, Settings};
-use crate::outcome::{AccessKind, Ending};
+use crate::outcome::{AccessKind, Cause, Ending};
 
 /// Steps for the seeds of one kernel, after which only the first of each launch is run.
 const SEED_STEPS: u64 = 160_000_000;
@@ -169,7 +169,9 @@ impl Search<'_> {
             .filter(|race| race.first.inst == race.second.inst && race.first.kind == AccessKind::Write);
         // A single warp would hide a missing barrier, and fewer threads any race at all.
         let is_tiny = run.input.launch.block.volume() < 32;
-        let conflicts = overwrites.filter(|race| race.distance != Distance::Warp).count() + outcome.divergences.len();
+        let crowded = outcome.races.iter().filter(|race| matches!(race.cause, Cause::SharedBarrierId(_))).count();
+        let conflicts =
+            overwrites.filter(|race| race.distance != Distance::Warp).count() + outcome.divergences.len() + crowded;
         let unreached = self.influence.targets.iter().filter(|&&target| run.visits(target) == 0).count();
         let has_overrun = !run.overruns().is_empty();
         [

@@ -6,14 +6,20 @@ use super::lowering::Lowering;
 use crate::llvm::{Opcode, Ordering, RmwOp, Type, Value};
 use crate::operators::{self, Comparison};
 
-/// clang marks CUDA's relaxed atomics as sequentially consistent, so only the weaker orders mean anything.
+/// clang marks CUDA's relaxed read-modify-writes as sequentially consistent, so on those that order means nothing.
 fn order(inst: Value) -> Order {
     use Ordering::*;
-    let ordering = inst.ordering();
-    Order {
-        acquire: matches!(ordering, LLVMAtomicOrderingAcquire | LLVMAtomicOrderingAcquireRelease),
-        release: matches!(ordering, LLVMAtomicOrderingRelease | LLVMAtomicOrderingAcquireRelease),
-    }
+    let is_update = inst.opcode() == Some(Opcode::LLVMAtomicRMW);
+    let (acquire, release) = match inst.ordering() {
+        LLVMAtomicOrderingAcquire => (true, false),
+        LLVMAtomicOrderingRelease => (false, true),
+        LLVMAtomicOrderingAcquireRelease => (true, true),
+        LLVMAtomicOrderingSequentiallyConsistent if !is_update => {
+            (inst.opcode() == Some(Opcode::LLVMLoad), inst.opcode() == Some(Opcode::LLVMStore))
+        }
+        _ => (false, false),
+    };
+    Order { acquire, release, is_explicit: acquire || release || !is_update }
 }
 
 fn strength(inst: Value) -> Strength {

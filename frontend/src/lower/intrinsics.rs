@@ -1,7 +1,7 @@
 //! LLVM's and NVVM's intrinsics.
 
 use cufix_ir::{
-    AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty, Varies,
+    Alignment, AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty, Varies,
 };
 
 use super::builder::Builder;
@@ -101,13 +101,15 @@ impl Lowering<'_> {
         let masked = |index: usize| {
             if has("sync") { call.arg(index) } else { index.checked_sub(1).map_or(ACTIVE_LANES, |at| call.arg(at)) }
         };
+        // Cooperative groups are what calls the intrinsics for barriers that are not aligned.
+        let alignment = if has("aligned") { Alignment::Aligned } else { Alignment::Group };
         let value = match *words {
             ["read", "ptx", "sreg", ..] => out.special_register(&words[3..].join("."))?,
             ["barrier", "cta", "red", mode, ..] if has("all") && first == Operand::Const(0) => {
-                out.voting_barrier(mode, call.arg(1))?
+                out.voting_barrier(mode, alignment, call.arg(1))?
             }
             ["barrier", "cta", how @ ("sync" | "arrive"), ..] => {
-                out.numbered_barrier(how == "sync", first, call.args.get(1).copied());
+                out.numbered_barrier(how == "sync", alignment, first, call.args.get(1).copied());
                 return Some(Vec::new());
             }
             ["shfl", "sync", mode, ..] | ["shfl", mode, ..] => return out.shuffle(mode, ty, [0, 1, 2, 3].map(masked)),

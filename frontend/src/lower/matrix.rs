@@ -39,7 +39,9 @@ impl Builder {
         let stride_bits = self.word(BinOp::Mul, stride, bits);
         let (pitch, lane) = (self.word(BinOp::LShr, stride_bits, 3), self.lane());
         let role = ["a", "b"].into_iter().find(|role| has(role)).unwrap_or("accumulator");
-        let rotation = self.launch_constant(&format!("{shape} {role} {} {element}", has("row")), 0);
+        // No lane's share is the one that a hand-written loop would give it, nor the same in a transposed tile.
+        let likely = if (role == "b") == has("row") { 13 } else { 5 };
+        let rotation = self.launch_constant(&format!("{shape} {role} {} {element}", has("row")), likely);
         let rotated = self.binary(BinOp::Add, Ty::I32, lane, rotation);
         let share = self.word(BinOp::And, rotated, 31);
         let first = self.word(BinOp::Mul, share, per_lane);

@@ -1,6 +1,6 @@
 //! Special registers, barriers and warp collectives, by the names that PTX and LLVM share.
 
-use cufix_ir::{BarrierKind, BinOp, Collective, Compare, Op, Operand, Shuffle, Special, Ty, Varies};
+use cufix_ir::{Alignment, BarrierKind, BinOp, Collective, Compare, Op, Operand, Shuffle, Special, Ty, Varies};
 
 use super::builder::Builder;
 
@@ -139,20 +139,20 @@ impl Builder {
     }
 
     /// `bar.sync` and `bar.arrive`. Barrier 0 with no count is `__syncthreads()`.
-    pub fn numbered_barrier(&mut self, waits: bool, id: Operand, count: Option<Operand>) {
+    pub fn numbered_barrier(&mut self, waits: bool, alignment: Alignment, id: Operand, count: Option<Operand>) {
         match (id, count) {
-            (Operand::Const(0), None) if waits => self.effect(Op::Barrier(BarrierKind::Plain), &[]),
+            (Operand::Const(0), None) if waits => self.effect(Op::Barrier(BarrierKind::Plain, alignment), &[]),
             _ => self.effect(Op::NamedBarrier { waits }, &[id, count.unwrap_or(Operand::Const(0))]),
         }
     }
 
-    pub fn voting_barrier(&mut self, mode: &str, predicate: Operand) -> Option<Operand> {
+    pub fn voting_barrier(&mut self, mode: &str, alignment: Alignment, predicate: Operand) -> Option<Operand> {
         let (kind, ty) = match mode {
             "popc" => (BarrierKind::Count, Ty::I32),
             "and" => (BarrierKind::All, Ty::BOOL),
             "or" => (BarrierKind::Any, Ty::BOOL),
             _ => return None,
         };
-        Some(self.value(Op::Barrier(kind), ty, &[predicate]))
+        Some(self.value(Op::Barrier(kind, alignment), ty, &[predicate]))
     }
 }

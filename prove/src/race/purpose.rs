@@ -28,7 +28,7 @@ pub enum Purpose {
 
 /// Why the barrier must stay even if no two accesses of its block need it.
 pub fn other_purpose(kernel: &Kernel, barrier: InstId) -> Option<Purpose> {
-    if kernel.inst(barrier).op != Op::Barrier(BarrierKind::Plain) {
+    if !matches!(kernel.inst(barrier).op, Op::Barrier(BarrierKind::Plain, _)) {
         return Some(Purpose::NotPlain);
     }
     let onward = cfg::reached(kernel, barrier.block, |_, _| true);

@@ -28,7 +28,7 @@ pub struct Event {
 pub fn events(kernel: &Kernel, array: ObjectId) -> Vec<Event> {
     let (provenance, region, mut events) = (Provenance::new(kernel), Region::Object(array), Vec::new());
     for (id, inst) in kernel.insts() {
-        if matches!(inst.op, Op::Barrier(_) | Op::GridSync) {
+        if matches!(inst.op, Op::Barrier(..) | Op::GridSync) {
             events.push(Event { inst: id, step: Use::Sync, address: None, is_sure: true });
         }
         let read = inst.op.reads().filter(|&at| Some(at) != inst.op.writes());

@@ -4,12 +4,12 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use cufix_detect::{
-    Absence, Access, AccessKind, Distance, Divergence, Evidence, Exploration, Finding, OutOfBounds, Race, Rule,
+    Absence, Access, AccessKind, Cause, Distance, Divergence, Evidence, Exploration, Finding, OutOfBounds, Race, Rule,
     ThreadId,
 };
 use cufix_frontend::Unit;
 use cufix_ir::address::Region;
-use cufix_ir::{InstId, Kernel, Launch};
+use cufix_ir::{InstId, Kernel, Launch, Op};
 use cufix_synthesize::{Confidence, RedundantBarrier, Resolution};
 
 use crate::pipeline::gaps::compile_errors;
@@ -107,6 +107,7 @@ impl Describer<'_> {
         let message = match (rule, race.first.kind, race.second.kind) {
             (Rule::BenignRace, ..) => format!("{others} race on {name}, but their order does not change the result"),
             (Rule::InputDependentRace, ..) => format!("{others} race on {name} for inputs that callers normally avoid"),
+            _ if race.cause == Cause::CopyInFlight => self.copy_in_flight(race, &name),
             (_, AccessKind::Atomic, AccessKind::Atomic) => format!("the atomics on {name} have too narrow a scope"),
             _ if first == second => format!("{name} is changed here by several {others} in no fixed order"),
             (_, AccessKind::Read, _) => format!("{name} is overwritten while other {others} still read it"),
@@ -117,7 +118,12 @@ impl Describer<'_> {
         let label = |access: &Access, what: &str| {
             let who = self.thread(access.by, race.distance == Distance::Grid || access.by.block != 0);
             let iteration = if shows_iteration { format!(" in iteration {}", access.iteration) } else { String::new() };
-            format!("{who} {} {what}{iteration}", verb(access.kind))
+            let verb = match access.kind {
+                kind if race.cause != Cause::CopyInFlight || !self.is_async_copy(access) => verb(kind),
+                AccessKind::Read => "starts a copy from",
+                _ => "starts a copy to",
+            };
+            format!("{who} {verb} {what}{iteration}")
         };
         let element = self.element(race.region, race.offset);
         // The label that comes first in the source names the element.
@@ -126,11 +132,30 @@ impl Describer<'_> {
             Ordering::Greater if first.path == second.path => ("it", &*element),
             _ => (&*element, &*element),
         };
-        let locations = vec![
+        let mut locations = vec![
             self.location(race.first.inst, label(&race.first, first_what), false),
             self.location(race.second.inst, label(&race.second, second_what), true),
         ];
+        if let Cause::SharedBarrierId(barrier) = race.cause {
+            let label = "more warps come here than the barrier counts, and any of them may meet".to_owned();
+            locations.push(self.location(barrier, label, false));
+        }
         (message, locations)
+    }
+
+    fn is_async_copy(&self, access: &Access) -> bool {
+        self.kernel.inst(access.inst).op == Op::AsyncCopy
+    }
+
+    fn copy_in_flight(&self, race: &Race, name: &str) -> String {
+        match (race.first.kind, race.second.kind) {
+            (AccessKind::Read, _) => format!("{name} is overwritten while an asynchronous copy may still read it"),
+            (_, AccessKind::Read) => format!("{name} is read before an asynchronous copy to it has landed"),
+            _ if self.is_async_copy(&race.second) => {
+                format!("two asynchronous copies to {name} land in no fixed order")
+            }
+            _ => format!("{name} is written before an asynchronous copy to it has landed"),
+        }
     }
 
     fn divergence(&self, divergence: &Divergence) -> (String, Vec<Location>) {

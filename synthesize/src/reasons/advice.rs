@@ -21,6 +21,9 @@ pub enum Advice {
     UpdateAcrossBlocks,
     FenceOrSecondKernel,
     SecondKernel,
+    WaitForCopy,
+    AcquireFlag,
+    OwnBarrierId,
     AmbiguousArmOrder,
     ConsumerFirst,
     Declined(Declined),
@@ -75,6 +78,22 @@ impl Display for Advice {
                 f,
                 "no block barrier helps, because the threads are in different blocks: move the later access to a \
                  second kernel"
+            ),
+            Self::WaitForCopy => write!(
+                f,
+                "a barrier does not wait for an asynchronous copy: commit the copy and wait for its group first \
+                 (__pipeline_wait_prior, cp.async.wait_group), or wait on its pipeline or cuda::barrier; after the \
+                 wait for a group, other threads still need a barrier"
+            ),
+            Self::AcquireFlag => write!(
+                f,
+                "a relaxed read of a flag acquires nothing: read it with memory_order_acquire, or put \
+                 __threadfence() between that read and this access"
+            ),
+            Self::OwnBarrierId => write!(
+                f,
+                "a named barrier lets go whichever warps come first: give each group of warps an id of its own, or \
+                 count all the threads that come to it"
             ),
             Self::AmbiguousArmOrder => write!(
                 f,

@@ -47,7 +47,7 @@ fn unanalysed_kernel(candidates: &Candidates, index: usize, place: &Location) ->
         return Some(RemovalAssumption::UnanalysedCaller(unit.path.display().to_string()));
     };
     let runs_it = |kernel: &&Kernel| {
-        kernel.insts().any(|(id, inst)| matches!(inst.op, Op::Barrier(_)) && kernel.location_of(id) == place)
+        kernel.insts().any(|(id, inst)| matches!(inst.op, Op::Barrier(..)) && kernel.location_of(id) == place)
     };
     others.iter().find(runs_it).map(|kernel| RemovalAssumption::UnanalysedCaller(kernel.name.clone()))
 }

@@ -64,12 +64,12 @@ impl<'a> Candidates<'a> {
                 && kernel.trapping_loops.is_empty()
                 && facts.iter().all(|it| it.violation().is_none());
             let mut own = BTreeMap::<&Location, Vec<InstId>>::new();
-            for (id, inst) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))) {
+            for (id, inst) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(..))) {
                 own.entry(kernel.location_of(id)).or_default().push(id);
                 let may_go = |place: &Location| unit.sources().get(&place.path).is_some_and(|it| may_go(it, place));
                 let is_kept = |place: &Location| unit.sources().get(&place.path).is_some_and(|it| is_kept(it, place));
                 if !is_sound
-                    || inst.op != Op::Barrier(BarrierKind::Plain)
+                    || !matches!(inst.op, Op::Barrier(BarrierKind::Plain, _))
                     || !may_go(kernel.location_of(id))
                     || kernel.spans.user_stack(inst.span).any(is_kept)
                 {

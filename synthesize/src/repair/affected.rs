@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_detect::{Distance, Evidence, Exploration, Finding, Input, Rule, SearchOptions, search};
+use cufix_detect::{Cause, Distance, Evidence, Exploration, Finding, Input, Rule, SearchOptions, search};
 use cufix_frontend::Unit;
 use cufix_ir::{Kernel, LaunchFacts, Location};
 
@@ -162,7 +162,7 @@ impl<'a> AffectedKernel<'a> {
         for target in self.pending.clone() {
             let advice = match &self.findings()[target].evidence {
                 Evidence::OutOfBounds(_) => Some(Advice::OutOfBounds),
-                Evidence::Race(race) if race.distance == Distance::Grid => {
+                Evidence::Race(race) if race.distance == Distance::Grid || race.cause != Cause::Unordered => {
                     unfixable::advice_for(&self.analysis.kernel, race, self.is_cooperative())
                 }
                 _ => None,

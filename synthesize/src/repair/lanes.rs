@@ -22,7 +22,7 @@ pub fn deadlocked(kernel: &Kernel, inputs: &[Input]) -> BTreeSet<Location> {
     let dataflow = Uniformity::new(kernel, &Provenance::new(kernel), [false; 3], Exits::Ignored);
     let has_barrier_ahead = |id: InstId| {
         let later = cfg::reached(kernel, id.block, |_, _| true);
-        kernel.insts().any(|(at, inst)| matches!(inst.op, Op::Barrier(_)) && later[at.block.index()])
+        kernel.insts().any(|(at, inst)| matches!(inst.op, Op::Barrier(..)) && later[at.block.index()])
     };
     let masks = kernel.insts().filter_map(|(id, inst)| Some((id, mask(inst)? as u32)));
     let suspects: Vec<_> = masks.filter(|&(id, _)| !dataflow.is_uniform(id.block) && has_barrier_ahead(id)).collect();

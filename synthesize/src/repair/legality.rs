@@ -60,7 +60,7 @@ impl<'a> SiteAnalysis<'a> {
     /// or the `return` could not be made a guard.
     pub fn tolerates_exits(&self) -> bool {
         let waits = |(&inst, executions): (&InstId, &Executions)| {
-            let Op::Barrier(kind) = self.marked.kernel.inst(inst).op else { return false };
+            let Op::Barrier(kind, _) = self.marked.kernel.inst(inst).op else { return false };
             // A vote may be one that a restructuring has added.
             let is_old = || self.marked.draft.original(self.marked.kernel.location_of(inst)).is_some();
             executions.after_return && (kind == BarrierKind::Plain || is_old())

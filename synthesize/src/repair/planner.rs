@@ -70,7 +70,7 @@ impl<'a> Planner<'a> {
             if !only_waits(kernel, divergence.barrier, frame) {
                 return Err(Declined::DivergentCall);
             }
-            let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_)));
+            let barriers = kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(..)));
             let others = barriers.filter_map(|(id, inst)| {
                 let own = frame_beside(kernel, inst.span, frame).filter(|own| only_waits(kernel, id, own))?;
                 Some(SyncPoint::Barrier(self.offset(own)?))

@@ -8,7 +8,7 @@ use cufix_detect::{Absence, AccessKind, Distance, Divergence, Input, Outcome, Pa
 use cufix_ir::address::Region;
 use cufix_ir::provenance::Provenance;
 use cufix_ir::uniformity::{Exits, Uniformity};
-use cufix_ir::{BarrierKind, BlockId, Inst, InstId, Kernel, Op, Operand, SiteId, Space, SpanId, WARP};
+use cufix_ir::{Alignment, BarrierKind, BlockId, Inst, InstId, Kernel, Op, Operand, SiteId, Space, SpanId, WARP};
 use cufix_rewrite::Barrier;
 use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{Dfs, Walker};
@@ -209,7 +209,7 @@ fn with_barriers(kernel: &Kernel, insertions: &Insertions) -> Kernel {
         for inst in std::mem::take(&mut block.insts) {
             let barrier = site_of(&inst).and_then(|site| insertions.get(&site)).map(|barrier| {
                 let (op, args) = match *barrier {
-                    Barrier::Block => (Op::Barrier(BarrierKind::Plain), Vec::new()),
+                    Barrier::Block => (Op::Barrier(BarrierKind::Plain, Alignment::Aligned), Vec::new()),
                     Barrier::Warp(mask) => (Op::WarpSync, vec![Operand::Const(mask.into())]),
                     Barrier::Grid => (Op::GridSync, Vec::new()),
                 };

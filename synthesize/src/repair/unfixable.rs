@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cufix_detect::{AccessKind, Distance, Race};
+use cufix_detect::{AccessKind, Cause, Distance, Race};
 use cufix_ir::{Kernel, Op, Scope, Strength};
 
 use crate::reasons::Advice;
@@ -18,6 +18,12 @@ pub struct Refusal {
 
 /// Advice if no barrier can fix the race.
 pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<Advice> {
+    match race.cause {
+        Cause::CopyInFlight => return Some(Advice::WaitForCopy),
+        Cause::NotAcquired => return Some(Advice::AcquireFlag),
+        Cause::SharedBarrierId(_) => return Some(Advice::OwnBarrierId),
+        Cause::Unordered => {}
+    }
     let accesses = [race.first, race.second];
     let is_narrow = |op: &Op| matches!(op.strength(), Strength::Atomic(Scope::Block, _));
     let one_statement = kernel.location_of(race.first.inst).line == kernel.location_of(race.second.inst).line;

@@ -91,7 +91,7 @@ fn check(kernel: &Kernel) -> Tally {
     }
 
     let barriers: Vec<InstId> =
-        kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(_))).map(|(id, _)| id).collect();
+        kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(..))).map(|(id, _)| id).collect();
     let mut idle = Vec::new();
     for &barrier in &barriers {
         let missed = outcomes.iter().find(|(_, it)| it.divergences.iter().any(|it| it.barrier == barrier));

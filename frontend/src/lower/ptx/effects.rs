@@ -1,6 +1,6 @@
 //! The PTX instructions that touch memory, order it, or involve other lanes.
 
-use cufix_ir::{AtomicOp, Cast, Op, Operand, Order, Phase, Pure, Scope, Strength, Ty};
+use cufix_ir::{Alignment, AtomicOp, Cast, Op, Operand, Order, Phase, Pure, Scope, Strength, Ty};
 
 use super::Reader;
 use super::parse::{Instruction, members};
@@ -16,7 +16,8 @@ fn scope(inst: &Instruction) -> Scope {
 }
 
 fn order(inst: &Instruction) -> Order {
-    Order { acquire: inst.has("acquire") || inst.has("acq_rel"), release: inst.has("release") || inst.has("acq_rel") }
+    let [acquire, release] = ["acquire", "release"].map(|half| inst.has(half) || inst.has("acq_rel"));
+    Order { acquire, release, is_explicit: acquire || release || inst.has("relaxed") }
 }
 
 fn strength(inst: &Instruction) -> Strength {
@@ -159,17 +160,19 @@ impl Reader<'_> {
     }
 
     fn barrier(&mut self, inst: &Instruction) -> Option<()> {
+        let is_aligned = inst.opcode == "bar" || inst.has("aligned");
+        let alignment = if is_aligned { Alignment::Aligned } else { Alignment::Unaligned };
         if inst.has("red") {
             self.input(inst, 1, Ty::I32).filter(|&id| id == Operand::Const(0) && inst.operands.len() == 3)?;
             let predicate = self.input(inst, 2, Ty::BOOL)?;
-            let result = self.out.voting_barrier(inst.one_of(&["popc", "and", "or"])?, predicate)?;
+            let result = self.out.voting_barrier(inst.one_of(&["popc", "and", "or"])?, alignment, predicate)?;
             return self.output(inst, &[result]);
         }
         let (first, count) = (self.input(inst, 0, Ty::I32)?, self.input(inst, 1, Ty::I32));
         if inst.has("warp") {
             self.out.effect(Op::WarpSync, &[first]);
         } else {
-            self.out.numbered_barrier(!inst.has("arrive"), first, count);
+            self.out.numbered_barrier(!inst.has("arrive"), alignment, first, count);
         }
         Some(())
     }

@@ -76,7 +76,7 @@ impl<'a> Walk<'a> {
                 let pointer = self.thread.value(step.cx, inst.args[0], Ty::Ptr);
                 step.store(pointer, ty, Value::Opaque(Opaque::AtomicWrite))?;
             }
-            (Op::Barrier(_) | Op::Collective(_), _) => self.stores.control.push(cx.terms.flag(guard)),
+            (Op::Barrier(..) | Op::Collective(_), _) => self.stores.control.push(cx.terms.flag(guard)),
             _ => return step.run(&mut self.thread, inst),
         }
         if let Some(result) = inst.result {

@@ -50,7 +50,7 @@ fn shuffled_from(kind: Shuffle, lane: u64, by: u64, clamp: u64) -> Option<u64> {
 /// Takes all the threads of a block that have not ended past their barrier.
 pub fn pass_barrier(cx: &mut Context, states: &mut [ThreadState]) -> Result<(), Reason> {
     let inst = states[0].awaited();
-    let (Op::Barrier(kind), true) = (&inst.op, states.iter().all(|state| wait_together(state, &states[0]))) else {
+    let (Op::Barrier(kind, _), true) = (&inst.op, states.iter().all(|state| wait_together(state, &states[0]))) else {
         return Err(Reason::DivergentBarrier(states[0].thread.program.kernel.spans.location(inst.span).line));
     };
     let voters = Vec::from_iter(states.iter().filter(|_| inst.result.is_some()));

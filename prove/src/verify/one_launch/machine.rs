@@ -140,8 +140,8 @@ impl<'a> Machine<'a> {
         let mut step =
             Step { cx, code, environment, memory: &mut self.memory, obligations: &mut self.obligations, guard };
         match (&inst.op, inst.op.strength()) {
-            (Op::Barrier(_) | Op::WarpSync | Op::Collective(_), _) if guard == Fact::TRUE => Ok(false),
-            (Op::Barrier(_) | Op::WarpSync | Op::Collective(_), _) => Err(Reason::DataDependentBarrier),
+            (Op::Barrier(..) | Op::WarpSync | Op::Collective(_), _) if guard == Fact::TRUE => Ok(false),
+            (Op::Barrier(..) | Op::WarpSync | Op::Collective(_), _) => Err(Reason::DataDependentBarrier),
             (_, Strength::Atomic(..)) => self.setup.atomics.run_if_it_commutes(&mut step, &mut state.thread, at),
             _ => step.run(&mut state.thread, inst).map(|()| true),
         }

@@ -1,0 +1,33 @@
+//! Threads that meet from different places.
+//!
+//! A group's `sync`, `__syncwarp`, a shuffle and a vote each wait for any instruction of their kind. The lockstep run
+//! stops the other threads where branches join, which is how it finds who skipped a barrier, and so keeps them from a
+//! partner that lies further on. If that run shows a bug, the launch is run again with those threads let through. The
+//! second run stands if every thread then finds its partners.
+
+use super::state::{Machine, Meeting, Meetings};
+use crate::outcome::Outcome;
+
+impl Machine<'_> {
+    pub fn run(&mut self) -> Outcome {
+        let contents = (self.global.len() > 0).then(|| self.global.clone());
+        let mallocs = self.mallocs.clone();
+        let mut outcome = self.run_grid();
+        for kind in [Meeting::GroupSync, Meeting::Warp] {
+            if !self.meetings(kind).fell_short || !outcome.shows_bug() {
+                continue;
+            }
+            let mut again = Machine::new(self.program, self.launch, self.settings, self.perturbed);
+            contents.iter().for_each(|contents| again.global.clone_from(contents));
+            again.mallocs.clone_from(&mallocs);
+            again.trace = self.trace.as_ref().map(|trace| trace.emptied());
+            again.meetings = self.meetings.map(|known| Meetings { is_free: known.is_free, ..Meetings::default() });
+            again.meetings(kind).is_free = true;
+            let second = again.run_grid();
+            if again.meetings(kind).met_apart && !again.has_failed_to_meet() {
+                (*self, outcome) = (again, second);
+            }
+        }
+        outcome
+    }
+}
