@@ -10,11 +10,18 @@
 #include <time.h>
 #include <type_traits>
 
+#define __NVCC__ 1
+#define __NVCC_DIAG_PRAGMA_SUPPORT__ 1
+#define __CUDA_API_VER_MAJOR__ __CUDACC_VER_MAJOR__
+#define __CUDA_API_VER_MINOR__ __CUDACC_VER_MINOR__
 #define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)
 #define __CUDACC_VER_BUILD__ 0
 #define __CUDACC_EXTENDED_LAMBDA__ 1
 #define __CUDACC_RELAXED_CONSTEXPR__ 1
+#ifdef __CUDA_ARCH__
+#define CUDA_DOUBLE_MATH_FUNCTIONS 1
+#endif
 
 #undef __managed__
 #define __managed__ __device__
@@ -104,24 +111,8 @@ CUFIX_HOST_MATH(normcdf)
 CUFIX_HOST_MATH(normcdfinv)
 #undef CUFIX_HOST_MATH
 
-// Cache hints change nothing that a race depends on. Exact overloads, where headers have them, win.
-template <class T> struct __cufix_same { typedef T type; };
-#define CUFIX_LOAD(name)                                                                                               \
-  template <class T> __device__ inline T name(const T *from) { return *from; }
-#define CUFIX_STORE(name)                                                                                              \
-  template <class T> __device__ inline void name(T *to, typename __cufix_same<T>::type value) { *to = value; }
-CUFIX_LOAD(__ldca)
-CUFIX_LOAD(__ldcg)
-CUFIX_LOAD(__ldcs)
-CUFIX_LOAD(__ldlu)
-CUFIX_LOAD(__ldcv)
-CUFIX_STORE(__stwb)
-CUFIX_STORE(__stcg)
-CUFIX_STORE(__stcs)
-CUFIX_STORE(__stwt)
-#undef CUFIX_LOAD
-#undef CUFIX_STORE
-
-__device__ inline void *__nv_aligned_device_malloc(size_t bytes, size_t) { return malloc(bytes); }
+#include <cufix_atomics.h>
+#include <cufix_intrinsics.h>
+#include <cufix_respelled.h>
 
 #endif

@@ -5,6 +5,7 @@
 //!
 //! Each folder imports only those before it: `llvm`, `compile`, `lower`, `driver`, `host`.
 
+mod arch;
 mod cache;
 mod compile;
 mod driver;
@@ -28,12 +29,14 @@ mod wheels;
 pub use cache::{Cache, digest, program_identity};
 pub use compile::diagnostics::{Diagnostic, DiagnosticKind};
 pub use compile::files::Sources;
+pub use compile::generated::Template;
 pub use compile::heads::KernelHead;
 pub use compile::lookups::{Lookups, clang_environment};
 pub use compile::recover::LeftOut;
 pub use driver::call_graph::{Call, CallGraph};
 pub use driver::compiler::{Compiler, Marked};
 pub use driver::exports::Exports;
+pub use driver::open_macros::OpenMacro;
 pub use driver::semantics::Clang;
 pub use driver::unit::Unit;
 pub use error::{CompileError, ToolchainError};

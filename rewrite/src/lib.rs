@@ -4,17 +4,20 @@
 //! methods of [`Source`], each in the module of its topic.
 
 mod barrier;
+mod chevrons;
 mod comments;
 mod conditionals;
 pub mod contract;
 mod declarations;
 mod definition;
+mod dialect;
 mod diff;
 mod directives;
 mod edit;
 mod grammar;
 mod layout;
 mod macros;
+mod open_macros;
 mod outline;
 mod released;
 mod restructure;
@@ -31,10 +34,12 @@ pub use comments::{BadComment, Comment, CommentKind};
 pub use conditionals::{Conditional, Inactive};
 pub use declarations::{KernelDefinition, Piece, Removable};
 pub use definition::{Defines, Definition};
+pub use dialect::Refusal;
 pub use diff::{LineMap, unified_diff};
 pub use edit::{Edit, apply, original_offset};
 pub use grammar::launch::{ConditionError, parse_condition};
 pub use macros::Macros;
+pub use open_macros::Dependents;
 #[allow(deprecated)]
 pub use released::{Effects, Stop};
 pub use restructure::{Change, Jump, Obstacle, Restructurer, Step, SyncPoint};

@@ -7,8 +7,10 @@ use std::sync::{Arc, OnceLock};
 use cufix_ir::Location;
 use tree_sitter::{Node, Tree};
 
+use crate::chevrons;
 use crate::definition::Definition;
 use crate::directives::{self, Directives};
+use crate::edit::apply;
 use crate::syntax::parse;
 use crate::text::Text;
 
@@ -19,6 +21,8 @@ pub struct Expansion {
     pub active: BTreeSet<u32>,
     /// The lines that say `__host__`, through a macro or not.
     pub host: BTreeSet<u32>,
+    /// The lines that say `__device__`, through a macro or not.
+    pub device: BTreeSet<u32>,
     /// The lines that say `__global__`, through a macro or not.
     pub global: BTreeSet<u32>,
 }
@@ -45,7 +49,8 @@ impl Source {
     pub(crate) fn parsed(&self) -> &Parsed {
         self.parsed.get_or_init(|| {
             let directives = directives::scan(&self.text, &self.expansion.active);
-            Parsed { tree: parse(&directives.blanked(&self.text)), directives }
+            let code = directives.blanked(&self.text);
+            Parsed { tree: parse(&apply(&code, &chevrons::joined(&code))), directives }
         })
     }
 

@@ -4,6 +4,7 @@ mod comments;
 #[path = "../common/mod.rs"]
 mod common;
 mod formats;
+mod generated;
 mod inspect;
 mod output;
 mod patches;

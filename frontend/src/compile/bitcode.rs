@@ -31,7 +31,7 @@ impl Invocation<'_> {
         let attempt = || -> Result<(Answer, bool), CompileError> {
             let header = prelude.precompiled()?;
             let flags = ["-Xclang=-include-pch".into(), joined("-Xclang=", &header)];
-            let mut command = self.command(&flags, overlay, &text.absent)?;
+            let mut command = self.command(&flags, overlay, &text.absent, &text.templates)?;
             command.args(["-c", "-emit-llvm"]).arg(joined("--include=", &stubs_file));
             let answer = self.run(command, &plain(self.path), text.budget)?;
             let blames_prelude = answer.as_ref().is_err_and(|stderr| stderr.contains(&*header.to_string_lossy()));

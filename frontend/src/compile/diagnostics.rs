@@ -21,6 +21,8 @@ pub struct Diagnostic {
 pub enum DiagnosticKind {
     /// An instantiation that `--instantiate` asked for does not compile.
     Instantiate,
+    /// A directive failed while a header was absent, and was skipped.
+    Directive,
     UnknownType,
     Undeclared,
     /// It speaks of `typeof`, as it does when a contract's probe is given something that is not a number.
@@ -43,6 +45,10 @@ impl Diagnostic {
         Diagnostic { message: format!("--instantiate: {message}"), kind: DiagnosticKind::Instantiate }
     }
 
+    pub(crate) fn of_directive(message: &str) -> Diagnostic {
+        Diagnostic { message: message.to_owned(), kind: DiagnosticKind::Directive }
+    }
+
     /// The names and types that clang puts in single quotes.
     pub fn quoted_names(&self) -> impl Iterator<Item = &str> {
         static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B'([^']+)'").expect("a fixed pattern"));
@@ -61,6 +67,8 @@ pub struct Error {
     pub message: String,
     /// Where it is, then each expansion or instantiation that led there.
     pub locations: Vec<Location>,
+    /// Where the macros that hold it spell it, the outermost first.
+    pub spellings: Vec<Location>,
 }
 
 impl std::fmt::Display for Error {
@@ -73,7 +81,7 @@ impl std::fmt::Display for Error {
 }
 
 pub fn errors(diagnostics: &str) -> Vec<Error> {
-    let mut errors: Vec<Error> = Vec::new();
+    let (mut errors, mut follows_error) = (Vec::<Error>::new(), false);
     for parts in diagnostics.lines().filter_map(|line| LINE.captures(line)) {
         let number = |group: usize| parts.get(group)?.as_str().parse().ok();
         let location = parts.get(1).zip(number(2).zip(number(3)));
@@ -83,12 +91,17 @@ pub fn errors(diagnostics: &str) -> Vec<Error> {
             column,
         });
         let leads_here = ["in instantiation", "while substituting", "called by", "required here", "requested here"];
+        let is_spelling = follows_error && parts[5].starts_with("expanded from");
+        follows_error = is_spelling || &parts[4] != "note";
         if &parts[4] != "note" {
-            errors.push(Error { message: parts[5].to_owned(), locations: location.into_iter().collect() });
-        } else if let Some(error) =
-            errors.last_mut().filter(|_| leads_here.iter().any(|words| parts[5].contains(words)))
-        {
-            error.locations.extend(location);
+            let (message, locations) = (parts[5].to_owned(), location.into_iter().collect());
+            errors.push(Error { message, locations, spellings: Vec::new() });
+        } else if let Some(error) = errors.last_mut() {
+            if is_spelling {
+                error.spellings.extend(location);
+            } else if leads_here.iter().any(|words| parts[5].contains(words)) {
+                error.locations.extend(location);
+            }
         }
     }
     errors

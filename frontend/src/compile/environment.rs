@@ -13,13 +13,39 @@ use crate::cache::{Cache, digest, write_whole};
 use crate::error::ToolchainError;
 use crate::toolchain::Toolchain;
 
+/// Wraps a header in which CUB, Thrust and libcu++ learn their compiler. Their code for nvcc needs its built-ins.
+macro_rules! as_clang {
+    ($header:literal) => {
+        concat!(
+            "#pragma clang system_header\n#pragma push_macro(\"__NVCC__\")\n#undef __NVCC__\n#include_next <",
+            $header,
+            ">\n#pragma pop_macro(\"__NVCC__\")\n"
+        )
+    };
+}
+
 pub const COMPAT_NAME: &str = "cufix_compat.h";
-const COMPAT: &str = include_str!("../../include/cufix_compat.h");
+/// Searched before all other folders.
+pub const WRAPPERS: &str = "wrappers";
+/// Searched after the toolkit.
+pub const FALLBACKS: &str = "fallbacks";
 pub const PRELUDES: &str = "preludes";
 /// Stand-ins for the headers of CUDA's libraries.
 pub const LIBRARIES: &str = "libraries";
 /// An empty file for each costly header, so that a first look at a file skips them.
 pub const SKIPPED: &str = "skipped";
+
+/// The headers that cufix adds, by their path in the support folder.
+const HEADERS: [(&str, &str); 7] = [
+    (COMPAT_NAME, include_str!("../../include/cufix_compat.h")),
+    ("cufix_atomics.h", include_str!("../../include/cufix_atomics.h")),
+    ("cufix_intrinsics.h", include_str!("../../include/cufix_intrinsics.h")),
+    ("cufix_respelled.h", include_str!("../../include/cufix_respelled.h")),
+    ("wrappers/nv/target", as_clang!("nv/target")),
+    ("wrappers/cuda/std/__cccl/compiler.h", as_clang!("cuda/std/__cccl/compiler.h")),
+    // clang includes it in every file, though a toolkit need not have cuRAND.
+    ("fallbacks/curand_mtgp32_kernel.h", ""),
+];
 
 /// The flags of every run of clang.
 pub const ALWAYS: [&str; 20] = [
@@ -75,7 +101,7 @@ impl Environment {
 fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
     // A toolkit that is upgraded in place keeps its path.
     let toolkit = (&toolchain.cuda.root, toolchain.cuda.root.join("include/cuda_runtime.h").metadata()?.modified()?);
-    let identity = (COMPAT, Vec::from_iter(stand_ins::headers()), ALWAYS, COSTLY, &toolchain.clang_version, toolkit);
+    let identity = (HEADERS, Vec::from_iter(stand_ins::headers()), ALWAYS, COSTLY, &toolchain.clang_version, toolkit);
     let folder = toolchain.cache.join(format!("support-{:016x}", digest(&identity) as u64));
     fs::create_dir_all(folder.join(PRELUDES))?;
     let lock = fs::File::create(folder.join("lock"))?;
@@ -83,8 +109,10 @@ fn prepare_support(toolchain: &Toolchain) -> io::Result<PathBuf> {
     for (name, text) in stand_ins::headers() {
         restore(&folder.join(LIBRARIES).join(name), text.as_bytes())?;
     }
-    COSTLY.iter().try_for_each(|name| restore(&folder.join(SKIPPED).join(name), b""))?;
-    restore(&folder.join(COMPAT_NAME), COMPAT.as_bytes())?;
+    let is_installed =
+        |name: &&&str| ["include", "include/cccl"].iter().any(|it| toolkit.0.join(it).join(name).exists());
+    COSTLY.iter().filter(is_installed).try_for_each(|name| restore(&folder.join(SKIPPED).join(name), b""))?;
+    HEADERS.iter().try_for_each(|(name, text)| restore(&folder.join(name), text.as_bytes()))?;
     Ok(folder)
 }
 

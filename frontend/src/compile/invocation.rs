@@ -14,10 +14,12 @@ use std::time::Instant;
 use tempfile::TempDir;
 
 use super::budget::Budget;
-use super::environment::{ALWAYS, Environment, LIBRARIES};
+use super::environment::{ALWAYS, Environment, FALLBACKS, LIBRARIES, WRAPPERS};
 use super::extras::Extras;
 use super::files::Overlay;
+use super::generated::Template;
 use super::{diagnostics, lookups, renumbering};
+use crate::arch::Arch;
 use crate::cache::{digest, write_whole};
 use crate::error::CompileError;
 use crate::flags::Flags;
@@ -102,15 +104,18 @@ impl<'a> Invocation<'a> {
             _ if self.extras.torch.as_ref().is_some_and(|torch| torch.needs_cpp20) => "gnu++20",
             _ => "gnu++17",
         };
-        let arch = self.flags.arch.as_deref().unwrap_or(DEFAULT_ARCH);
+        let arch = Arch::new(self.flags.arch.as_deref().unwrap_or(DEFAULT_ARCH));
         let side = if self.side == Side::Device { "--cuda-device-only" } else { "--cuda-host-only" };
         let mut words: Vec<OsString> = ALWAYS.iter().chain([&side]).map(Into::into).collect();
-        words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch=sm_{arch}")].map(Into::into));
+        words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch={}", arch.clang_target())].map(Into::into));
+        words.extend(arch.macros(self.side == Side::Device).into_iter().map(Into::into));
+        words.push(joined("-I", &self.support().join(WRAPPERS)));
         let cuda = &self.environment.toolchain.cuda.root;
         words.push(joined("--cuda-path=", cuda));
         words.push(joined("-idirafter", &cuda.join("include")));
         // CUDA 13 keeps CUB, Thrust and libcu++ in a folder of their own.
         words.push(joined("-idirafter", &cuda.join("include/cccl")));
+        words.push(joined("-idirafter", &self.support().join(FALLBACKS)));
         words.push(joined("-isystem", &self.environment.support));
         if let Some(torch) = &self.extras.torch {
             words.extend(torch.folders().iter().map(|folder| joined("-idirafter", folder)));
@@ -130,7 +135,13 @@ impl<'a> Invocation<'a> {
     }
 
     /// `prelude` are the flags that bring it in.
-    pub fn command(&self, prelude: &[OsString], overlay: &Overlay, absent: &[String]) -> io::Result<Command> {
+    pub fn command(
+        &self,
+        prelude: &[OsString],
+        overlay: &Overlay,
+        absent: &[String],
+        templates: &[Template],
+    ) -> io::Result<Command> {
         let mut command = self.clang();
         command.arg("-nocudainc");
         command.args(tags::CLANG_FLAGS.iter().filter(|_| self.shows_undefined()));
@@ -146,16 +157,10 @@ impl<'a> Invocation<'a> {
             command.arg(joined("--include=", file));
         }
         command.arg(joined("-idirafter", &self.support().join(LIBRARIES)));
-        // Deep enough for an absent header that is named with `..`.
-        let stand_ins = self.scratch().join("absent/1/2/3/4/5/6");
-        for name in absent {
-            let path = stand_ins.join(name);
-            fs::create_dir_all(&stand_ins)?;
-            if name.matches("..").count() <= 6 && Path::new(name).is_relative() {
-                write_whole(&path, b"")?;
-            }
-        }
-        command.arg(joined("-idirafter", &stand_ins));
+        // Not as a system header, or so would be those of the user's that a template includes.
+        let generated = templates.iter().map(|template| (&template.header, template.stand_in.as_str()));
+        command.arg(joined("-I", &self.write_stand_ins("generated", generated)?));
+        command.arg(joined("-idirafter", &self.write_stand_ins("absent", absent.iter().map(|name| (name, "")))?));
         for (index, (path, text)) in overlay.iter().enumerate() {
             let copy = self.scratch().join(format!("overlay-{index}"));
             fs::write(&copy, renumbering::blanked(text))?;
@@ -164,6 +169,22 @@ impl<'a> Invocation<'a> {
             command.arg("-Xclang=-remap-file").arg("-Xclang").arg(pair);
         }
         Ok(command)
+    }
+
+    /// Gives the folder to search.
+    fn write_stand_ins<'t>(
+        &self,
+        kind: &str,
+        headers: impl Iterator<Item = (&'t String, &'t str)>,
+    ) -> io::Result<PathBuf> {
+        // Deep enough for a header that is named with `..`.
+        let folder = self.scratch().join(kind).join("1/2/3/4/5/6");
+        for (name, text) in headers.filter(|(name, _)| name.matches("..").count() <= 6 && Path::new(name).is_relative())
+        {
+            fs::create_dir_all(&folder)?;
+            write_whole(&folder.join(name), text.as_bytes())?;
+        }
+        Ok(folder)
     }
 
     /// Only while it lists dependencies does clang go on past an absent header.

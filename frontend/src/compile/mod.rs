@@ -6,9 +6,11 @@
 mod bitcode;
 mod budget;
 pub mod diagnostics;
+mod dialect;
 pub mod environment;
 pub mod extras;
 pub mod files;
+pub mod generated;
 pub mod heads;
 pub mod invocation;
 pub mod lookups;

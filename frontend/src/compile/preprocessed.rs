@@ -7,21 +7,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cufix_rewrite::{Expansion, Source};
+use cufix_ir::Location;
+use cufix_rewrite::{Edit, Expansion, Source, apply};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::budget::{Budget, MOST_EXPANDED_BYTES};
-use super::diagnostics::summary;
+use super::diagnostics::{self, summary};
 use super::environment::{LIBRARIES, SKIPPED};
 use super::extras::Extras;
 use super::files::{Overlay, Sources};
+use super::generated::{SUFFIXES, Template};
 use super::heads::{GLOBAL, Heads, KernelHead};
 use super::invocation::{Answer, Invocation, joined, plain};
 use super::lookups::{self, Lookups, dependencies};
 use super::prelude::Prelude;
-use super::renumbering;
+use super::{renumbering, stand_ins};
 use crate::error::CompileError;
 
+const MAX_ATTEMPTS: usize = 8;
 /// How `-dI` ends the line of an `#include`.
 const INCLUDE_MARK: &[u8] = b" /* clang -E -dI */";
 
@@ -29,6 +32,9 @@ pub struct Preprocessed {
     pub sources: Sources,
     /// Headers that were not found and are taken as empty.
     pub absent: Vec<String>,
+    /// Of those absent headers that the build would generate.
+    pub templates: Vec<Template>,
+    pub skipped_directives: Vec<SkippedDirective>,
     /// The costly headers that a first look skipped.
     pub skipped: Vec<String>,
     /// Every file that the preprocessor read, but for those of the prelude.
@@ -45,31 +51,103 @@ pub struct Preprocessed {
     pub overlay: Overlay,
 }
 
-/// What `clang -E` leaves behind.
-struct Preprocessing {
-    text: Vec<u8>,
-    /// A `make` rule that lists the headers, the absent ones too.
-    listing: Vec<u8>,
-    /// The search path.
-    folders: BTreeSet<PathBuf>,
+/// A directive that failed, as `#error` does, while a header was absent whose macros it may need.
+pub struct SkippedDirective {
+    pub location: Location,
+    pub message: String,
+    pub edit: Edit,
+    /// The macros that decided on it.
+    pub tested: Vec<String>,
 }
 
-impl Invocation<'_> {
-    fn preprocess(&self, overlay: &Overlay) -> Result<Answer<Preprocessing>, CompileError> {
-        let mut prelude = Prelude::of(self).for_preprocessing()?;
-        prelude.extend(self.is_first_look.then(|| joined("-isystem", &self.support().join(SKIPPED))));
-        let (mut command, listing) = (self.command(&prelude, overlay, &[])?, self.scratch().join("dependencies"));
+/// What `clang -E` leaves behind.
+#[derive(Default)]
+struct Preprocessing {
+    text: Vec<u8>,
+    /// The headers, the absent ones too.
+    read: Vec<PathBuf>,
+    /// Where they were sought.
+    folders: BTreeSet<PathBuf>,
+    templates: Vec<Template>,
+    skipped_directives: Vec<SkippedDirective>,
+}
+
+impl Preprocessing {
+    /// Runs the preprocessor again for as long as that makes up for an absent header.
+    fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessing, CompileError> {
+        let (mut state, mut first_error) = (Preprocessing::default(), None);
+        for _ in 0..MAX_ATTEMPTS {
+            let answer = state.run(invocation, overlay)?;
+            let absent = state.read.iter().filter(|path| !path.exists()).map(|path| path.display().to_string());
+            let unknown = Vec::from_iter(absent.filter(|name| !stand_ins::is_host_library(name)));
+            let untried = unknown.iter().filter(|&name| state.templates.iter().all(|it| it.header != *name));
+            let found =
+                Vec::from_iter(untried.filter_map(|name| Template::find(name, &state.folders, invocation.path)));
+            match answer {
+                // A template may define what was missed, so no directive is skipped yet.
+                _ if !found.is_empty() => state.templates.extend(found),
+                Ok(text) => return Ok(Preprocessing { text, ..state }),
+                Err(diagnostics) => {
+                    first_error.get_or_insert_with(|| summary(&diagnostics));
+                    let lacks_header = !unknown.is_empty() || !state.templates.is_empty();
+                    if !lacks_header || !state.skip_directives(&diagnostics, overlay) {
+                        break;
+                    }
+                }
+            }
+        }
+        Err(CompileError::Rejected(first_error.unwrap_or_else(|| "generated headers include ever more".to_owned())))
+    }
+
+    fn run(&mut self, invocation: &Invocation, overlay: &Overlay) -> Result<Answer, CompileError> {
+        let mut edited = overlay.clone();
+        for path in BTreeSet::from_iter(self.skipped_directives.iter().map(|it| &it.location.path)) {
+            let own = self.skipped_directives.iter().filter(|it| it.location.path == *path);
+            let edits = Vec::from_iter(own.map(|it| it.edit.clone()));
+            edited.insert(path.clone(), apply(&text_of(path, overlay)?, &edits));
+        }
+        let mut prelude = Prelude::of(invocation).for_preprocessing()?;
+        prelude.extend(invocation.is_first_look.then(|| joined("-isystem", &invocation.support().join(SKIPPED))));
+        let listing = invocation.scratch().join("dependencies");
+        let mut command = invocation.command(&prelude, &edited, &[], &self.templates)?;
         // With its `#define`s and `#include`s, so that a branch which holds nothing else shows as active.
         command.args(["-E", "-dD", "-dI", "-Xclang=-v", "-fno-temp-file"]);
         command.args(Invocation::listing_dependencies(&listing));
-        Ok(match self.run(command, &plain(self.path), Budget::for_preprocessing())? {
-            Ok(text) => {
-                let folders = lookups::search_path(&self.stderr()?).collect();
-                Ok(Preprocessing { text, listing: std::fs::read(listing)?, folders })
-            }
-            Err(diagnostics) => Err(diagnostics),
-        })
+        let answer = invocation.run(command, &plain(invocation.path), Budget::for_preprocessing())?;
+        self.read = match std::fs::read(listing) {
+            Err(_) if answer.is_err() => Vec::new(),
+            listing => dependencies(&listing?),
+        };
+        self.read.retain(|path| !path.starts_with(invocation.scratch()));
+        // A name in quotes is first sought beside its includer, and a forced one in the working directory.
+        let beside = self.read.iter().filter_map(|path| Some(Path::new(".").join(path.parent()?)));
+        self.folders = lookups::search_path(&invocation.stderr()?).chain(beside).chain([".".into()]).collect();
+        self.folders.retain(|it| !it.starts_with(invocation.scratch()) && !it.starts_with(invocation.support()));
+        Ok(answer)
     }
+
+    /// False if an error is in no directive, or if there is no new one.
+    fn skip_directives(&mut self, diagnostics: &str, overlay: &Overlay) -> bool {
+        let before = self.skipped_directives.len();
+        for error in diagnostics::errors(diagnostics) {
+            let skipped = error.locations.into_iter().next().and_then(|location| {
+                let text = text_of(&location.path, overlay).ok()?;
+                let source = Source::new(location.path.clone(), text, Expansion::default());
+                let (edit, tested) = source.skip_directive(location.line)?;
+                Some(SkippedDirective { location, message: error.message, edit, tested })
+            });
+            let Some(new) = skipped else { return false };
+            if self.skipped_directives.iter().all(|it| (&it.location.path, &it.edit) != (&new.location.path, &new.edit))
+            {
+                self.skipped_directives.push(new);
+            }
+        }
+        self.skipped_directives.len() > before
+    }
+}
+
+fn text_of(path: &Arc<Path>, overlay: &Overlay) -> std::io::Result<Vec<u8>> {
+    overlay.get(path).cloned().map_or_else(|| std::fs::read(path), Ok)
 }
 
 /// What the preprocessor's output says about the user's files.
@@ -131,6 +209,7 @@ impl Output {
         let (text, expansion) = (String::from_utf8_lossy(text), self.files.entry(path.clone()).or_default());
         expansion.active.insert(line);
         expansion.host.extend(text.contains("__attribute__((host))").then_some(line));
+        expansion.device.extend(text.contains("__attribute__((device))").then_some(line));
         expansion.global.extend(text.contains(GLOBAL).then_some(line));
         self.returns.extend(text.contains("return").then(|| (path.clone(), line)));
         if !text.starts_with('#') {
@@ -144,17 +223,19 @@ impl Output {
 
 impl Preprocessed {
     pub fn new(invocation: &Invocation, overlay: &Overlay) -> Result<Preprocessed, CompileError> {
-        let answer = invocation.preprocess(overlay)?;
-        let Preprocessing { text, listing, mut folders } =
-            answer.map_err(|diagnostics| CompileError::Rejected(summary(&diagnostics)))?;
+        let Preprocessing { text, mut read, folders, templates, skipped_directives } =
+            Preprocessing::new(invocation, overlay)?;
         let Output { mut files, mut returns, heads, included, library_bytes, longest, renamed, mut hasher } =
             Output::read(invocation, &text);
 
         // A header that says `#pragma GCC system_header` is still the user's when it is the file asked for.
         files.entry(invocation.path.clone()).or_default();
+        if let Some(foreign) = skipped_directives.iter().find(|it| !files.contains_key(&it.location.path)) {
+            return Err(CompileError::Rejected(format!("{}: {}", foreign.location, foreign.message)));
+        }
         let mut sources = Sources::new();
         for (path, expansion) in files {
-            let bytes = overlay.get(&path).cloned().map_or_else(|| std::fs::read(&path), Ok)?;
+            let bytes = text_of(&path, overlay)?;
             hasher.update(path.as_os_str().as_bytes());
             hasher.update(&bytes);
             sources.insert(path.clone(), Arc::new(Source::new(path, bytes, expansion)));
@@ -177,21 +258,19 @@ impl Preprocessed {
         }
         returns.retain(|(path, line)| !String::from_utf8_lossy(sources[path].text.line(*line)).contains("return"));
 
-        let mut read = dependencies(&listing);
         let stood_in = |folder: &str| {
             let folder = invocation.support().join(folder);
             Vec::from_iter(read.iter().filter_map(|path| Some(path.strip_prefix(&folder).ok()?.display().to_string())))
         };
         let (skipped, mut absent) = (stood_in(SKIPPED), stood_in(LIBRARIES));
         absent.extend(read.extract_if(.., |path| !path.exists()).map(|path| path.display().to_string()));
+        absent.extend(templates.iter().map(|template| template.header.clone()));
+        read.extend(templates.iter().map(|template| template.path.to_path_buf()));
         absent.sort();
         absent.dedup();
 
-        // A name in quotes is first sought beside its includer, and a forced one in the working directory.
-        folders.extend(read.iter().filter_map(|path| Some(Path::new(".").join(path.parent()?))).chain([".".into()]));
-        folders.retain(|folder| !folder.starts_with(invocation.scratch()) && !folder.starts_with(invocation.support()));
-        let names =
-            included.into_iter().chain(absent.iter().map(Into::into)).chain(invocation.flags.forced_includes.clone());
+        let sought = absent.iter().flat_map(|name| [""].iter().chain(&SUFFIXES).map(move |end| format!("{name}{end}")));
+        let names = included.into_iter().chain(sought.map(Into::into)).chain(invocation.flags.forced_includes.clone());
         let names = names.filter(|name| !name.starts_with(invocation.support())).collect();
         let mut lookups = Lookups { folders, names, is_partial: false };
         sources.values().for_each(|source| lookups.add_probes(&source.text.bytes));
@@ -203,6 +282,8 @@ impl Preprocessed {
         Ok(Preprocessed {
             sources,
             absent,
+            templates,
+            skipped_directives,
             skipped,
             read,
             prelude_read: Prelude::of(invocation).inputs()?.files,

@@ -1,7 +1,7 @@
 //! Keeps a compile error inside the statement that it is in.
 //!
-//! clang gives no code for a file with an error. So names from absent libraries are declared as opaque
-//! host values, and what still fails is replaced by a marker that makes its kernel incomplete. The
+//! clang gives no code for a file with an error. So what only nvcc accepts is respelled, names from absent
+//! libraries are declared as opaque host values, and what still fails is replaced by a marker that makes its kernel incomplete. The
 //! launches and instantiations around it stay. Lines never move.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +13,7 @@ use cufix_rewrite::{Edit, Piece, Site, Source, Text, apply, original_offset};
 use regex::Regex;
 
 use super::diagnostics::{self, Diagnostic, Error};
+use super::dialect;
 use super::files::Edits;
 use super::invocation::{Answer, Invocation};
 use super::preprocessed::Preprocessed;
@@ -20,10 +21,15 @@ use super::source_map::SourceMap;
 use super::stand_ins::{self, Role};
 use crate::error::CompileError;
 
-const MAX_ATTEMPTS: usize = 16;
+const MAX_ATTEMPTS: usize = 20;
 
 static UNDECLARED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(unknown type name|use of undeclared identifier) '?(\w+)'?$").expect("a fixed pattern")
+});
+
+static TAKEN_FOR_TYPE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:unknown type name '|variable has incomplete type '(?:class|struct) )(\w+)'")
+        .expect("a fixed pattern")
 });
 
 /// Something that the analysis had to do without.
@@ -65,8 +71,10 @@ pub fn compile(
     text: &Preprocessed,
     earlier: Option<&Recovered>,
 ) -> Result<Recovered, CompileError> {
-    let left_out = text.absent.iter().cloned().map(LeftOut::Header).collect();
-    let mut state = Recovered { edits: instantiations(invocation, text), left_out, ..Recovered::default() };
+    let skipped = text.skipped_directives.iter();
+    let skipped = skipped.map(|it| LeftOut::Code(it.location.clone(), Diagnostic::of_directive(&it.message)));
+    let left_out = text.absent.iter().cloned().map(LeftOut::Header).chain(skipped).collect();
+    let mut state = Recovered { edits: first_edits(invocation, text), left_out, ..Recovered::default() };
     state.stubs = earlier.map(|earlier| earlier.stubs.clone()).unwrap_or_default();
     let mut first_error = None;
     let mut undeclared = BTreeMap::new();
@@ -76,6 +84,9 @@ pub fn compile(
             Err(diagnostics) => diagnostics::errors(&diagnostics),
         };
         first_error = first_error.or_else(|| errors.first().map(ToString::to_string));
+        if state.respell(&errors, text) {
+            continue;
+        }
         let located = locate(&errors, text, &state.edits);
         // Other errors often follow from an undeclared name, so those go first and alone.
         let declared = !text.absent.is_empty() && state.declare(&located, &mut undeclared);
@@ -88,7 +99,7 @@ pub fn compile(
 
 /// How many errors of the file as it stands could come from a missing operator or conversion of a 16-bit float.
 pub fn count_half_errors(invocation: &Invocation, text: &Preprocessed) -> Result<usize, CompileError> {
-    let answer = run(invocation, text, &instantiations(invocation, text), &Recovered::default())?;
+    let answer = run(invocation, text, &first_edits(invocation, text), &Recovered::default())?;
     let errors = answer.err().map(|diagnostics| diagnostics::errors(&diagnostics)).unwrap_or_default();
     let speaks =
         |message: String| ["half", "bfloat16", "no matching", "no viable"].iter().any(|it| message.contains(it));
@@ -133,33 +144,61 @@ pub fn run(
     invocation.compile(text, &overlay, &state.stubs.values().cloned().collect::<String>())
 }
 
+/// The edits that need no error to call for them.
+fn first_edits(invocation: &Invocation, text: &Preprocessed) -> Edits {
+    let mut edits = dialect::first_edits(&text.sources);
+    for skipped in &text.skipped_directives {
+        edits.entry(skipped.location.path.clone()).or_default().push(skipped.edit.clone());
+    }
+    edits.entry(invocation.path.clone()).or_default().extend(instantiations(invocation, text));
+    edits
+}
+
 /// Takes the address of each wanted instantiation of a kernel template that this file has.
-fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Edits {
+fn instantiations(invocation: &Invocation, text: &Preprocessed) -> Vec<Edit> {
     let wanted = invocation.flags.instantiations.iter().filter(|wanted| {
         let name = wanted.split('<').next().and_then(|name| name.rsplit("::").next()).unwrap_or_default().trim();
         text.heads.iter().any(|kernel| kernel.name == name)
     });
     let uses = wanted.enumerate().map(|(index, wanted)| format!("\n\nauto *__cufix_instance_{index} = &{wanted};\n"));
     let end = text.sources[invocation.path].text.bytes.len();
-    [(invocation.path.clone(), uses.map(|line| Edit::insert(end, line)).collect())].into()
+    uses.map(|line| Edit::insert(end, line)).collect()
 }
 
 /// Each error with its first location in the user's own code, as an offset in the unedited text.
 fn locate<'a>(errors: &'a [Error], text: &'a Preprocessed, edits: &Edits) -> Vec<(&'a Error, &'a Source, usize)> {
+    let mut place = places(text, edits);
+    let located = errors.iter().filter_map(|error| Some((error, error.locations.iter().find_map(&mut place)?)));
+    located.map(|(error, (source, offset))| (error, source, offset)).collect()
+}
+
+/// A function from a location that clang gave to an offset in the user's unedited text.
+fn places<'a>(text: &'a Preprocessed, edits: &Edits) -> impl FnMut(&Location) -> Option<(&'a Source, usize)> {
     let mut edited: BTreeMap<&Arc<Path>, _> = BTreeMap::new();
-    let located = errors.iter().filter_map(|error| {
-        let (location, source) =
-            error.locations.iter().find_map(|location| Some((location, text.sources.get(&location.path)?)))?;
-        let (lines, back) = edited.entry(&location.path).or_insert_with(|| {
+    move |location| {
+        let source = text.sources.get(&location.path)?;
+        let (lines, back) = edited.entry(&source.path).or_insert_with(|| {
             let edits = edits.get(&location.path).map_or(&[][..], Vec::as_slice);
             (Text::new(apply(&source.text.bytes, edits)), original_offset(edits))
         });
-        Some((error, &**source, back(lines.offset(location.line, location.column))))
-    });
-    located.collect()
+        Some((&**source, back(lines.offset(location.line, location.column))))
+    }
 }
 
 impl Recovered {
+    /// Respells the code that nvcc would have accepted. False if there is none left.
+    fn respell(&mut self, errors: &[Error], text: &Preprocessed) -> bool {
+        let compiled = self.edits.clone();
+        let (mut place, mut is_changed) = (places(text, &compiled), false);
+        for error in errors {
+            // A macro's own text goes first, as the error is only reported where the macro is used.
+            let locations = error.spellings.iter().rev().chain(&error.locations);
+            let places = Vec::from_iter(locations.filter_map(&mut place));
+            is_changed |= dialect::respell(error, &places, &text.sources, &mut self.edits);
+        }
+        is_changed
+    }
+
     /// Declares the names that an absent header would have. False if there is no new one.
     fn declare(
         &mut self,
@@ -168,6 +207,11 @@ impl Recovered {
     ) -> bool {
         let before = self.stubs.len();
         for (error, source, offset) in errors {
+            let exporting = TAKEN_FOR_TYPE.captures(&error.message).map(|parts| parts.extract::<1>().1[0]);
+            if let Some(name) = exporting.filter(|name| stand_ins::is_export_macro(name)) {
+                self.stubs.entry(name.to_owned()).or_insert_with(|| format!("#define {name}\n"));
+                continue;
+            }
             let Some(parts) = UNDECLARED.captures(&error.message) else { continue };
             let name = &parts[2];
             undeclared.insert((source.path.clone(), *offset), error.message.clone());

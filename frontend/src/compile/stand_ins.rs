@@ -26,10 +26,15 @@ pub fn headers() -> impl Iterator<Item = (&'static str, String)> {
 
 /// Whether the header is of a well-known library, which gives its includer no kernel.
 pub fn is_host_library(name: &str) -> bool {
-    const OTHERS: &str = "cudnn.h curand.h cuda_profiler_api.h nvToolsExt.h nvtx3 nvml.h nvrtc.h npp.h nvjpeg.h \
+    const OTHERS: &str = "cudnn.h curand.h curand_kernel.h cuda_profiler_api.h nvToolsExt.h nvtx3 nvml.h nvrtc.h npp.h nvjpeg.h \
         mpi.h omp.h windows.h Python.h GL GLFW gtest opencv2 pybind11";
     let first = name.split('/').next().unwrap_or(name);
     headers().any(|(known, _)| known == name) || OTHERS.split_whitespace().any(|known| known == first)
+}
+
+/// Whether the name is like those of CMake's `generate_export_header`, which only set a symbol's visibility.
+pub fn is_export_macro(name: &str) -> bool {
+    !name.contains(char::is_lowercase) && ["_EXPORT", "_API", "_DEPRECATED"].iter().any(|end| name.ends_with(end))
 }
 
 /// How an undeclared name is used.

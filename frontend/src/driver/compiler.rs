@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cufix_ir::{Kernel, Location, SiteId};
 use cufix_rewrite::{Site, Source};
 
+use super::open_macros::OpenMacros;
 use super::unit::{Unit, macros_of};
 use crate::cache::Cache;
 use crate::compile::environment::Environment;
@@ -86,7 +87,8 @@ impl Compiler {
     pub fn compile_device(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
         let (path, overlay) = (crate::paths::display_path(path), Overlay::new());
         let device = self.compile_side(&path, flags, &overlay, Side::Device, None)?;
-        Ok(Unit { device, host: None, host_failure: None, flags: flags.clone(), overlay, path })
+        let open_macros = OpenMacros::new(&device.text, flags);
+        Ok(Unit { device, open_macros, host: None, host_failure: None, flags: flags.clone(), overlay, path })
     }
 
     /// Compiles the device side afresh, with new text for some files. The host side is kept.
@@ -95,7 +97,16 @@ impl Compiler {
         overlay.extend(changed.iter().map(|(path, text)| (path.clone(), text.clone())));
         let device = self.compile_side(&unit.path, &unit.flags, &overlay, Side::Device, Some(&unit.device))?;
         let (path, flags) = (unit.path.clone(), unit.flags.clone());
-        Ok(Unit { path, flags, overlay, device, host: unit.host.clone(), host_failure: unit.host_failure.clone() })
+        let open_macros = OpenMacros::new(&device.text, &flags);
+        Ok(Unit {
+            path,
+            flags,
+            overlay,
+            device,
+            open_macros,
+            host: unit.host.clone(),
+            host_failure: unit.host_failure.clone(),
+        })
     }
 
     /// The kernels again, with a marker at each site of each function that they run.

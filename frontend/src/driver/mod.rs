@@ -4,5 +4,6 @@ pub mod call_graph;
 pub mod compiler;
 pub mod exports;
 mod includers;
+pub mod open_macros;
 pub mod semantics;
 pub mod unit;

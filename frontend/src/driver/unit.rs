@@ -7,7 +7,9 @@ use std::sync::Arc;
 use cufix_ir::Kernel;
 use cufix_rewrite::Macros;
 
+use super::open_macros::{OpenMacro, OpenMacros};
 use crate::compile::files::{Overlay, Sources};
+use crate::compile::generated::Template;
 use crate::compile::heads::KernelHead;
 use crate::compile::lookups::Lookups;
 use crate::compile::preprocessed::Preprocessed;
@@ -27,6 +29,7 @@ pub struct Unit {
     pub(crate) host: Option<Arc<Compiled>>,
     /// Why the host code could not be read, if so.
     pub host_failure: Option<String>,
+    pub(super) open_macros: OpenMacros,
 }
 
 impl Unit {
@@ -62,6 +65,16 @@ impl Unit {
     /// The headers that were not found, but for those of libraries that are known to define no kernel.
     pub fn unknown_headers(&self) -> BTreeSet<&str> {
         self.dependencies().1.into_iter().filter(|name| !stand_ins::is_host_library(name)).collect()
+    }
+
+    /// The template from which the build would generate an absent header.
+    pub fn template_of(&self, header: &str) -> Option<&Template> {
+        self.texts().flat_map(|text| &text.templates).find(|template| template.header == header)
+    }
+
+    /// A macro of an absent header that the kernel may depend on. Such a kernel cannot be run.
+    pub fn open_macro_in(&self, kernel: &Kernel) -> Option<OpenMacro<'_>> {
+        self.open_macros.in_kernel(kernel)
     }
 
     /// The file and line of a kernel in a system header other than those of CUDA, CUB, Thrust and PyTorch.
@@ -113,7 +126,9 @@ impl Unit {
 
     /// The kernels that the user's own files define and that `wanted` accepts by symbol and name.
     pub fn kernels(&self, wanted: &dyn Fn(&str, &str) -> bool) -> Result<Vec<Kernel>, CompileError> {
-        lower::kernels(&self.device.result.bitcode, &self.device.source_map(), wanted)
+        let mut kernels = lower::kernels(&self.device.result.bitcode, &self.device.source_map(), wanted)?;
+        kernels.iter_mut().for_each(|kernel| self.open_macros.block(kernel));
+        Ok(kernels)
     }
 }
 

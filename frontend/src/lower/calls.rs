@@ -60,7 +60,8 @@ impl Lowering<'_> {
             false => self.runtime(inst, &call).or_else(|| self.undefined_call(function, &call)),
         });
         modelled.unwrap_or_else(|| {
-            self.out.unsupported(Unmodelled::ExternalCall(names::readable(&call.name)));
+            let name = if call.name.starts_with("llvm.") { call.name } else { names::readable(&call.name) };
+            self.out.unsupported(Unmodelled::ExternalCall(name));
             Vec::new()
         })
     }

@@ -28,6 +28,15 @@ pub struct Expansion {
     pub recursions: Vec<(BlockId, BlockId)>,
 }
 
+/// A PTX register that outlives the `asm` statement that declares it.
+#[derive(Clone)]
+pub struct LastingRegister {
+    pub name: String,
+    pub ty: Ty,
+    /// Of the private variable that holds it between statements.
+    pub address: u64,
+}
+
 pub struct Lowering<'a> {
     pub module: &'a Prepared,
     pub layout: Layout,
@@ -49,6 +58,8 @@ pub struct Lowering<'a> {
     pub children: Vec<(Value, Kernel)>,
     /// The branches that test whether a loop's body is run.
     pub loop_tests: BTreeSet<SpanId>,
+    /// The PTX registers that earlier `asm` statements declared, by scope, the outermost first.
+    pub ptx_scopes: Vec<Vec<LastingRegister>>,
 }
 
 impl<'a> Lowering<'a> {
@@ -72,6 +83,7 @@ impl<'a> Lowering<'a> {
             is_child,
             children: Vec::new(),
             loop_tests: BTreeSet::new(),
+            ptx_scopes: vec![Vec::new()],
         }
     }
 

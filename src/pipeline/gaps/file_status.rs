@@ -14,6 +14,9 @@ pub fn of_unit(lowered: &LoweredUnit, inputs: &Inputs) -> FileOutcome {
             LeftOutKind::HeaderInProject,
             format!("header `{name}` was not found; -I {} supplies one", folder.display()),
         ),
+        None if unit.template_of(name).is_some() => {
+            (LeftOutKind::HeaderInProject, compile_errors::absent_header(unit, name))
+        }
         None => (LeftOutKind::Header, format!("header `{name}` was not found")),
     });
     let torch = unit.left_out().into_iter().filter_map(|left_out| match left_out {

@@ -26,8 +26,12 @@ static LAUNCH: LazyLock<Regex> =
 /// Why one build of one file may hold unlisted kernels, judged without the other files.
 pub fn in_unit(lowered: &LoweredUnit, inputs: &Inputs) -> Option<String> {
     let (unit, has_none) = (&lowered.unit, !sees_kernel(lowered));
-    let absent = unit.unknown_headers().first().map(|name| {
+    let unknown = unit.unknown_headers();
+    let absent = unknown.iter().find(|name| unit.template_of(name).is_some()).or(unknown.first()).map(|name| {
         let folder = inputs.folder_with(name.as_ref()).map(|folder| format!("-I {} supplies one", folder.display()));
+        if folder.is_none() && unit.template_of(name).is_some() {
+            return compile_errors::absent_header(unit, name);
+        }
         format!("header `{name}` was not found; {}", folder.as_deref().unwrap_or("name its folder with -I"))
     });
     if let Some(absent) = absent.as_ref().filter(|_| has_none) {
@@ -42,7 +46,7 @@ pub fn in_unit(lowered: &LoweredUnit, inputs: &Inputs) -> Option<String> {
     let is_unreadable = has_none && unit.dependencies().1.is_empty();
     let (place, error) = compile_errors::errors(unit).find(|(place, error)| {
         let in_kernel = || unit.sources().get(&place.path).is_some_and(|source| heads_unlisted_kernel(source, place));
-        is_unreadable || error.kind == DiagnosticKind::Instantiate || in_kernel()
+        is_unreadable || matches!(error.kind, DiagnosticKind::Instantiate | DiagnosticKind::Directive) || in_kernel()
     })?;
     let remedy = absent
         .or_else(|| (error.kind == DiagnosticKind::UnknownType).then(|| "if it is a macro, -D defines it".into()));

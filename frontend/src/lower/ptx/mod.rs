@@ -8,6 +8,8 @@ mod arithmetic;
 mod effects;
 mod images;
 mod parse;
+mod pasted;
+mod scopes;
 #[cfg(test)]
 mod tests;
 
@@ -35,6 +37,10 @@ struct Reader<'a> {
 impl Lowering<'_> {
     pub(super) fn assembly(&mut self, text: &str, constraints: &str, call: &External) -> Vec<Operand> {
         let mut variables = BTreeMap::new();
+        let Some(text) = &self.with_pasted_operands(text, constraints, call) else {
+            self.out.unsupported(Unmodelled::Ptx("with a \"C\" operand that is not a constant string".to_owned()));
+            return Vec::new();
+        };
         if text.contains(Object::RESERVED) {
             let reserved = Object::unnamed("reserved shared memory", Space::Shared, Some(RESERVED_BYTES));
             let reserved = Object { symbol: Object::RESERVED.to_owned(), ..reserved };
@@ -53,9 +59,12 @@ impl Lowering<'_> {
             |it: &Statement| matches!(it, Statement::Run(inst) if ["suld", "sust"].contains(&&*inst.opcode));
         let handles = call.args.iter().filter(|_| statements.iter().any(uses_surface));
         let surfaces = handles.filter_map(|&handle| Some((handle, self.surface_of(handle)?))).collect();
+        let inherited = self.load_lasting_registers(text, &statements, &mut variables);
         let mut reader = Reader { out: &mut self.out, variables, labels: BTreeMap::new(), surfaces };
         reader.run(&statements);
-        (0..call.results.len()).map(|index| reader.variables[&format!("${index}")].1).collect()
+        let variables = reader.variables;
+        self.store_lasting_registers(inherited, &statements, &variables);
+        (0..call.results.len()).map(|index| variables[&format!("${index}")].1).collect()
     }
 
     fn surface_of(&mut self, handle: Operand) -> Option<u64> {
@@ -83,7 +92,7 @@ impl Reader<'_> {
         }
         for statement in statements {
             match statement {
-                Statement::Declare(..) => {}
+                Statement::Declare(..) | Statement::Open | Statement::Close => {}
                 Statement::Label(name) => {
                     self.jump(name);
                     let (block, registers) = self.labels[name].clone();

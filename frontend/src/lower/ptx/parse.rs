@@ -8,6 +8,10 @@ use regex::Regex;
 pub enum Statement {
     Declare(Ty, Vec<String>),
     Label(String),
+    /// `{`.
+    Open,
+    /// `}`.
+    Close,
     Run(Instruction),
 }
 
@@ -82,16 +86,23 @@ pub fn statements(text: &str) -> Vec<Statement> {
     static COMMENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"//.*|/\*(?s:.*?)\*/|\$\{:uid\}").expect("a valid pattern"));
     static MODIFIED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\d+):\w+\}").expect("a valid pattern"));
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^[\s{}]*(?:([\w$]+)\s*:(?:[^:]|$))?").expect("a valid pattern"));
-    let text = MODIFIED.replace_all(&COMMENT.replace_all(text, ""), "$$$1").into_owned();
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([\w$]+)\s*:(?:[^:]|$)").expect("a valid pattern"));
+    let text = MODIFIED.replace_all(&COMMENT.replace_all(text, ""), "$$$1").replace("%%", "%");
     let mut found = Vec::new();
     for mut rest in text.split(';') {
-        while let Some(label) = START.captures(rest).and_then(|start| start.get(1)) {
-            found.push(Statement::Label(label.as_str().to_owned()));
-            rest = &rest[label.end()..].trim_start()[1..];
+        loop {
+            rest = rest.trim_start();
+            if let Some(inside) = rest.strip_prefix(['{', '}']) {
+                found.push(if rest.starts_with('{') { Statement::Open } else { Statement::Close });
+                rest = inside;
+            } else if let Some(label) = LABEL.captures(rest).and_then(|start| start.get(1)) {
+                found.push(Statement::Label(label.as_str().to_owned()));
+                rest = &rest[label.end()..].trim_start()[1..];
+            } else {
+                break;
+            }
         }
-        found.extend(statement(rest.trim_start_matches(|c: char| c.is_whitespace() || "{}".contains(c))));
+        found.extend(statement(rest));
     }
     found
 }
