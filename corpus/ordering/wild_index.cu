@@ -14,6 +14,13 @@ __global__ void dynamic_row(const float *in, float *out) {
   out[threadIdx.x] = row[threadIdx.x];
 }
 
+__global__ void either_row(const int *in, int *out) {
+  __shared__ int even[64], odd[64];
+  even[threadIdx.x] = in[threadIdx.x];
+  odd[threadIdx.x] = -in[threadIdx.x];
+  out[threadIdx.x] = (threadIdx.x % 2 ? odd : even)[threadIdx.x - 1];
+}
+
 // expect: clean
 __global__ void guarded(const int *in, int *out) {
   __shared__ int row[64];
@@ -34,5 +41,6 @@ __global__ void never_launched(const int *in, int *out) {
 void run(int *a, int *b, float *c, float *d) {
   left_neighbour<<<1, 64>>>(a, b);
   dynamic_row<<<1, 64, 256>>>(c, d);
+  either_row<<<1, 64>>>(a, b);
   guarded<<<1, 64>>>(a, b);
 }

@@ -45,6 +45,18 @@ __global__ void zeroed_behind_a_flag(const int *in, int *total, int *ready) {
   atomicAdd(total, in[threadIdx.x]);
 }
 
+// The blocks take turns, and the last has seen every increment when it resets the counter.
+__global__ void reset_by_the_last(int *turn, int *sums) {
+  if (threadIdx.x == 0) while (*(volatile int *)turn != blockIdx.x) {}
+  __syncthreads();
+  sums[threadIdx.x] += 1;
+  __syncthreads();
+  if (threadIdx.x > 0) return;
+  __threadfence();
+  if (blockIdx.x == gridDim.x - 1) *turn = 0;
+  else atomicAdd(turn, 1);
+}
+
 __global__ void zeroed_before_grid_barrier(const int *in, int *total) {
   auto grid = cooperative_groups::this_grid();
   if (grid.thread_rank() == 0) *total = 0;
@@ -58,6 +70,7 @@ void run(int *a, int *b, int *c, unsigned char *bytes, unsigned *bins) {
   block_scope_first<<<4096, 1024>>>(b);
   each_block_zeroes_its_own<<<4096, 256>>>(a, b);
   zeroed_behind_a_flag<<<4, 64>>>(a, b, c);
+  reset_by_the_last<<<3, 64>>>(a, b);
   void *arguments[] = {&a, &b};
   cudaLaunchCooperativeKernel((void *)zeroed_before_grid_barrier, 4, 64, arguments);
 }

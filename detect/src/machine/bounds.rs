@@ -1,13 +1,20 @@
 //! Finds the object or buffer that an address is in, and notes accesses outside it.
 
-use cufix_ir::Space;
-use cufix_ir::address::{self, Region};
+use cufix_ir::address::{self, ObjectId, Region};
+use cufix_ir::{Kernel, Space};
 
 use super::contents::FIRST_MALLOC;
 use super::pages::Stamp;
 use super::state::{ACCESS_COST, Executor};
 use super::window::Window;
 use crate::outcome::{Ending, OutOfBounds};
+
+/// The shared array that a wild address names in its low half, as it does when a 32-bit index has wrapped.
+fn wrapped_from(kernel: &Kernel, address: u64) -> Option<ObjectId> {
+    let low = address & u64::from(u32::MAX);
+    let (Region::Nowhere, Region::Object(id)) = (address::split(address).0, address::split(low).0) else { return None };
+    kernel.objects.get(id.0 as usize).is_some_and(|object| object.space == Space::Shared).then_some(id)
+}
 
 impl Executor<'_, '_> {
     /// Points the block's window at the address, and tells whether the access may go ahead.
@@ -76,7 +83,8 @@ impl Executor<'_, '_> {
     /// The shared array that a wild index was added to, with the offset and the array's size.
     fn left_behind(&self, stamp: Stamp, address: u64, writes: bool) -> Option<(Region, i64, u64)> {
         let program = self.machine.program;
-        let id = program.steps[self.machine.history.pc_at(stamp.epoch)].shared_arrays[usize::from(writes)]?;
+        let known = program.steps[self.machine.history.pc_at(stamp.epoch)].shared_arrays[usize::from(writes)];
+        let id = known.or_else(|| wrapped_from(program.kernel, address))?;
         let offset = address.wrapping_sub(address::of_object(id, Space::Shared)) as i64;
         // A pointer that is either the array or null has no wild index.
         let is_wild = address::split(address).0 != Region::Object(id) && address >= address::SHARED_REACH;

@@ -109,7 +109,7 @@ impl Executor<'_, '_> {
         if whole.len() < needed && !(live - present).is_empty() {
             return None;
         } else if whole.len() > needed {
-            self.block.sites.contested = Some((first.pc, self.machine.history.now(), present));
+            self.block.sites.contest(first.pc, self.machine.history.now(), present);
             whole.iter().for_each(|&at| arrivals[at].is_contested = true);
         }
         Some(whole.into_iter().take(needed).rev().map(|at| arrivals.remove(at)).collect())

@@ -7,7 +7,7 @@
 
 use cufix_ir::conflict::Distance;
 use cufix_ir::conflict::{self, Conflict};
-use cufix_ir::{Space, Strength, WARP, address};
+use cufix_ir::{AtomicOp, Op, Scope, Space, Strength, WARP, address};
 use rustc_hash::FxHashMap;
 
 use super::happens_before::{BlockSlot, Clocks, Epoch};
@@ -210,6 +210,19 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Whether `write` set a flag that a loop has waited for since, ahead of `new`. Seeing a write orders that write
+    /// itself, though no fence came after it, so the last to wait may reset the flag with a plain store.
+    fn was_polled(&self, cell: &Cell, write: Stamp, new: Stamp) -> bool {
+        let has_waited = |poll: Stamp| {
+            let step = self.step_at(poll);
+            // A loop that retries a compare-and-swap waits for no one.
+            let only_looks = |op: &Op| op.reads().is_some() && !matches!(op, Op::Atomic(AtomicOp::CompareSwap, ..));
+            step.polls && step.op.is_some_and(only_looks) && self.distance(poll, new).is_none()
+        };
+        [write, new].map(|stamp| self.step_at(stamp).atomic_within) == [Some(Scope::Device), None]
+            && cell.reads.into_iter().chain(cell.writes).any(|poll| poll.epoch > write.epoch && has_waited(poll))
+    }
+
     fn step_at(&self, stamp: Stamp) -> &'a Step<'a> {
         &self.program.steps[self.history.pc_at(stamp.epoch)]
     }
@@ -252,7 +265,11 @@ impl<'a> Checker<'a> {
     fn check_slow(&mut self, cell: &mut Cell, access: MemoryAccess) {
         let distances = [self.distance(cell.writes[0], access.stamp), self.distance(cell.writes[1], access.stamp)];
         for (earlier, distance) in cell.writes.into_iter().zip(distances) {
-            distance.inspect(|&distance| self.note_conflict(earlier, true, access, distance));
+            if let Some(distance) = distance
+                && !(self.program.has_polls && self.was_polled(cell, earlier, access.stamp))
+            {
+                self.note_conflict(earlier, true, access, distance);
+            }
         }
         if !access.writes {
             return self.remember_read(cell, access.stamp);

@@ -12,8 +12,8 @@ use crate::outcome::Passes;
 pub struct Sites {
     /// The last pass of each site, oldest first.
     passed: Vec<(Pc, Epoch, Lanes)>,
-    /// The last named barrier that more warps came to than it counts, with their threads.
-    pub contested: Option<(Pc, Epoch, Lanes)>,
+    /// The last named barrier that more warps came to than it counts, with the threads at any such barrier.
+    contested: Option<(Pc, Epoch, Lanes)>,
 }
 
 impl Sites {
@@ -22,6 +22,10 @@ impl Sites {
             self.passed.remove(at);
         }
         self.passed.push((pc, now, lanes));
+    }
+
+    pub fn contest(&mut self, pc: Pc, now: Epoch, lanes: Lanes) {
+        self.contested = Some((pc, now, self.contested.map_or(lanes, |(.., known)| known | lanes)));
     }
 
     pub fn clear(&mut self) {

@@ -21,6 +21,7 @@ pub enum Advice {
     UpdateAcrossBlocks,
     FenceOrSecondKernel,
     SecondKernel,
+    SetBeforeLaunch,
     WaitForCopy,
     AcquireFlag,
     OwnBarrierId,
@@ -78,6 +79,11 @@ impl Display for Advice {
                 f,
                 "no block barrier helps, because the threads are in different blocks: move the later access to a \
                  second kernel"
+            ),
+            Self::SetBeforeLaunch => write!(
+                f,
+                "no block barrier helps, because other blocks may run their atomics before or after this store: set \
+                 the value ahead of the launch, with cudaMemsetAsync or in an earlier kernel"
             ),
             Self::WaitForCopy => write!(
                 f,

@@ -35,6 +35,8 @@ pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<
         for_one_write(kernel, race)
     } else if race.distance != Distance::Grid || is_cooperative {
         return None;
+    } else if resets_counter(kernel, race) {
+        Advice::SetBeforeLaunch
     } else if one_statement && accesses.iter().any(|access| access.kind == AccessKind::Read) {
         Advice::UpdateAcrossBlocks
     } else if kernel.any_op(|op| matches!(op, Op::Atomic(..)) || op.strength() != Strength::Plain) {
@@ -42,6 +44,13 @@ pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<
     } else {
         Advice::SecondKernel
     })
+}
+
+/// Whether a plain store of a constant meets an atomic update.
+fn resets_counter(kernel: &Kernel, race: &Race) -> bool {
+    let insts = [race.first, race.second].map(|access| kernel.inst(access.inst));
+    insts.iter().any(|inst| matches!(inst.op, Op::Store(_, Strength::Plain)) && inst.args[1].constant().is_some())
+        && insts.iter().any(|inst| matches!(inst.op, Op::Atomic(..)))
 }
 
 fn for_one_write(kernel: &Kernel, race: &Race) -> Advice {
