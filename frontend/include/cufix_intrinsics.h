@@ -32,6 +32,10 @@ extern "C" __device__ inline unsigned __nv_isGridConstant_impl(const void *point
   return is_inside;
 }
 
+// clang declares these two and defines neither.
+static __device__ inline double nan(const char *) { return __builtin_nan(""); }
+static __device__ inline float nanf(const char *) { return __builtin_nanf(""); }
+
 __device__ inline float __tanhf(float x) { return tanhf(x); }
 __device__ inline float __sin2pif(float x) { return sinpif(2 * x); }
 __device__ inline float __cos2pif(float x) { return cospif(2 * x); }

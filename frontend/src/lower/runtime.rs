@@ -38,7 +38,6 @@ impl Lowering<'_> {
             }
             "__nvvm_reflect" => return Some(vec![self.out.unspecified(Varies::ByLaunch, Ty::I32, Operand::Const(0))]),
             "memcpy" | "memmove" => return Some(self.copy(call)),
-            "nan" | "nanf" => return Some(vec![Operand::Const(call.result().nearest(f64::NAN))]),
             "memset" => return Some(self.set(call)),
             "__nv_cvta_generic_to_shared_impl"
             | "__nv_cvta_shared_to_generic_impl"
