@@ -113,8 +113,10 @@ impl Expr {
             Expr::Op(op, args) => (*op, args),
         };
         let bare = |at: usize| args[at].show(op.operand(at), name);
-        let nested =
-            |at: usize| Some(bare(at)).filter(|text| !text.contains(' ')).unwrap_or_else(|| format!("({})", bare(at)));
+        let nested = |at: usize| match bare(at) {
+            text if text.contains(' ') => format!("({text})"),
+            text => text,
+        };
         let infix = |symbol: &str| format!("{} {symbol} {}", nested(0), nested(1));
         let call = |function: &str| format!("{function}({})", (0..args.len()).map(bare).collect::<Vec<_>>().join(","));
         match op {
