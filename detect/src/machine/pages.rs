@@ -150,14 +150,17 @@ impl Page {
         &mut self.cells[at >> self.grain..(at + width) >> self.grain]
     }
 
-    /// What atomics have displaced from these bytes' cells. Empty if there is none and none is to be added.
-    pub fn displaced(&mut self, at: usize, width: usize, adds: bool) -> (&[Cell], &mut [Displaced]) {
+    #[inline]
+    pub fn has_displaced(&self) -> bool {
+        !self.displaced.is_empty()
+    }
+
+    /// The cells of exactly these bytes, and what atomics have displaced from each.
+    pub fn displaced(&mut self, at: usize, width: usize) -> (&[Cell], &mut [Displaced]) {
         self.cells(at, width);
-        if adds {
-            self.displaced.resize(self.cells.len(), Displaced::default());
-        }
+        self.displaced.resize(self.cells.len(), Displaced::default());
         let range = at >> self.grain..(at + width) >> self.grain;
-        (&self.cells[range.clone()], self.displaced.get_mut(range).unwrap_or_default())
+        (&self.cells[range.clone()], &mut self.displaced[range])
     }
 
     #[cold]

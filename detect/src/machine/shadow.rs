@@ -174,14 +174,20 @@ impl<'a> Checker<'a> {
 
     /// For an atomic, ahead of [`Checker::check`]: checks it against what earlier atomics displaced, and keeps what it
     /// is about to displace itself.
+    #[inline(always)]
     pub fn check_displaced(&mut self, page: &mut Page, access: MemoryAccess) {
-        let (at, scope) = (access.address as usize % PAGE, self.step_at(access.stamp).atomic_within);
+        let at = access.address as usize % PAGE;
         let is_weaker = |this: &Self, old: Stamp| {
-            old.epoch > this.ordered_until && !old.is_in_flight() && this.step_at(old).atomic_within < scope
+            (this.ordered_until + 1..access.stamp.epoch).contains(&old.epoch)
+                && !old.is_in_flight()
+                && this.step_at(old).atomic_within < this.step_at(access.stamp).atomic_within
         };
         let replaced = |cell: &Cell| if access.writes { cell.writes[0] } else { cell.reads[0] };
         let adds = page.cells(at, access.width).iter().any(|cell| is_weaker(self, replaced(cell)));
-        let (cells, displaced) = page.displaced(at, access.width, adds);
+        if !adds && !page.has_displaced() {
+            return;
+        }
+        let (cells, displaced) = page.displaced(at, access.width);
         for (cell, displaced) in cells.iter().zip(displaced) {
             for (earlier, writes) in [(displaced.write, true), (displaced.read, false)] {
                 if let Some(distance) = self.distance(earlier, access.stamp).filter(|_| writes || access.writes) {

@@ -134,18 +134,30 @@ impl<'a> Executor<'_, 'a> {
         meetings.met_apart |= is_apart;
     }
 
+    /// A collective's operands in each of a warp's lanes.
+    fn operands(&self, groups: &[Group], warp: usize) -> [[u64; WARP]; 4] {
+        let (registers, mut operands) = (&self.block.registers, [[0; WARP]; 4]);
+        for group in groups {
+            for (&slot, values) in self.machine.program.steps[group.pc].args.iter().zip(&mut operands) {
+                match registers.shared(slot) {
+                    Some(value) if groups.len() == 1 => values.fill(value),
+                    _ => bits(group.lanes.0[warp])
+                        .for_each(|lane| values[lane] = registers.get(slot, warp * WARP + lane)),
+                }
+            }
+        }
+        operands
+    }
+
     /// Each group has an instruction of its own, for its lanes' operands and results.
     pub fn exchange(&mut self, collective: Collective, groups: &[Group]) {
         let (kernel, steps) = (self.machine.program.kernel, &self.machine.program.steps);
-        let first = &steps[groups[0].pc];
-        let ty = kernel.inst(first.id).result.map_or(cufix_ir::Ty::I32, |reg| kernel.registers[reg.index()]);
+        let ty =
+            kernel.inst(steps[groups[0].pc].id).result.map_or(cufix_ir::Ty::I32, |reg| kernel.registers[reg.index()]);
         let mut results = vec![0; self.block.threads];
         for (warp, present) in union(groups).warps() {
-            let mut step_of = [first; WARP];
-            for group in &groups[1..] {
-                bits(group.lanes.0[warp]).for_each(|lane| step_of[lane] = &steps[group.pc]);
-            }
-            let arg = |index, lane: usize| self.arg(step_of[lane], index, warp * WARP + lane);
+            let operands = self.operands(groups, warp);
+            let arg = |index: usize, lane: usize| operands[index][lane];
             let mut last: Option<(u32, u64)> = None;
             for lane in bits(present) {
                 let members =
