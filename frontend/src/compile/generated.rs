@@ -53,7 +53,8 @@ impl Template {
             let named = VARIABLE.replace_all(line, "${1}${2}");
             let variables = VARIABLE.captures_iter(line).map(|parts| parts.extract::<1>().1[0].to_owned());
             match directive {
-                // Autoconf turns `#undef` into `#define`.
+                // Autoconf turns `#undef` into `#define`, but for `inline` or `size_t` only where the compiler lacks it.
+                Some(["undef", name]) if !name.contains(char::is_uppercase) => {}
                 Some(["cmakedefine" | "cmakedefine01" | "mesondefine" | "undef", name]) => {
                     _ = open.insert(name.to_owned())
                 }
@@ -81,9 +82,12 @@ mod tests {
     #[test]
     fn what_the_build_fills_in_stays_open() {
         let text = "#cmakedefine A\n#define B @B_VALUE@\n#define C \"@PATH@\"\n#if ${D}\ntypedef @T@ real;\n#endif\n\
-                    namespace @SPACE@ {\n#define E \\\n 4\n}\n";
+                    namespace @SPACE@ {\n#define E \\\n 4\n}\n#undef inline\n";
         let template = Template::read("config.h", Path::new("config.h.in").into(), text);
         assert_eq!(Vec::from_iter(template.open), ["A", "B", "D"]);
-        assert_eq!(template.stand_in, "\n\n#define C \"PATH\"\n#if D\n\n#endif\nnamespace SPACE {\n#define E   4\n}\n");
+        assert_eq!(
+            template.stand_in,
+            "\n\n#define C \"PATH\"\n#if D\n\n#endif\nnamespace SPACE {\n#define E   4\n}\n\n"
+        );
     }
 }

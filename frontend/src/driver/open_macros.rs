@@ -25,7 +25,9 @@ pub(super) struct OpenMacros {
 
 impl OpenMacros {
     pub fn new(text: &Preprocessed, flags: &Flags) -> OpenMacros {
-        let tested = text.skipped_directives.iter().flat_map(|it| &it.tested).map(|name| (name.clone(), None));
+        // Names such as `_WIN32` are the compiler's, and no header of the project changes them.
+        let tested = text.skipped_directives.iter().flat_map(|it| &it.tested).filter(|name| !name.starts_with('_'));
+        let tested = tested.map(|name| (name.clone(), None));
         let blanks = text.templates.iter().flat_map(|it| it.open.iter().map(|name| (name.clone(), Some(it.clone()))));
         let is_given = |name: &str| flags.macros.iter().any(|(given, _)| given.split(['=', '(']).next() == Some(name));
         let templates = BTreeMap::from_iter(tested.chain(blanks.filter(|(name, _)| !is_given(name))));
