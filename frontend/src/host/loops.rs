@@ -48,6 +48,22 @@ fn shift_count(goes_on: &Expr, iteration: &Expr) -> Option<Expr> {
     Some(select(Ty::I32, algebra::replace(goes_on, iteration, &FALSE), count.resized(ty, Ty::I32), FALSE))
 }
 
+/// The branch that starts an iteration, and the values that decide it. In `a && b` and `a || b` it follows the header.
+fn deciding_branch(header: Value) -> Option<(Value, Vec<Value>)> {
+    let test_of =
+        |block: Value| Some(block.terminator()).filter(|end| end.opcode() == Some(Opcode::LLVMBr))?.condition();
+    let (first, arms) = (test_of(header)?, header.terminator().successors());
+    for (second, joined) in [(arms[0], arms[1]), (arms[1], arms[0])] {
+        if second.terminator().successors() == [joined]
+            && let Some(phi) = test_of(joined).filter(|it| it.opcode() == Some(Opcode::LLVMPHI) && it.block() == joined)
+            && let [(a, _), (b, _)] = phi.incoming()[..]
+        {
+            return Some((joined.terminator(), vec![first, a, b]));
+        }
+    }
+    Some((header.terminator(), vec![first]))
+}
+
 impl Slicer<'_> {
     /// A variable that each iteration adds to, doubles or halves, in closed form.
     pub(super) fn counter(&mut self, frame: FrameId, graph: &Graph, phi: Value, ty: Ty) -> Option<Expr> {
@@ -202,11 +218,12 @@ impl Slicer<'_> {
 
     /// The condition on which the loop's head starts an iteration, if only `iteration` makes it change.
     fn loop_test(&mut self, frame: FrameId, header: Value, iteration: &Expr) -> Option<Expr> {
-        let (end, graph) = (header.terminator(), self.program.graph(header.terminator().function()));
-        let test = (end.opcode() == Some(Opcode::LLVMBr)).then(|| end.condition())??;
+        let graph = self.program.graph(header.terminator().function());
         let inside = graph.loop_of(graph.number(header)?);
         let in_loop = |block| graph.number(block).is_some_and(|at| inside.contains(&at));
-        self.is_loop_invariant(frame, test, &in_loop, Some(header)).then_some(())?;
+        let (end, operands) = deciding_branch(header)?;
+        operands.into_iter().all(|it| self.is_loop_invariant(frame, it, &in_loop, Some(header))).then_some(())?;
+        let test = end.condition()?;
         let test = self.value(frame, test);
         for phi in header.phis() {
             let Some(Some(value)) = self.values.get(&(frame, phi)) else { continue };
