@@ -13,8 +13,8 @@ pub mod verify;
 
 pub use logic::solver::{cheapest_cover, version as solver_version};
 pub use race::{
-    Counterexample, Group, Hazard, Options, Pointers, Purpose, Reason, Verdict, idle, is_uniform, other_purpose, prove,
-    reach,
+    Counterexample, Group, Hazard, Options, Pointers, Purpose, Reason, Verdict, any_launch, idle, is_uniform,
+    other_purpose, prove, reach,
 };
 #[allow(deprecated)]
 pub use released::{Model, contract, other_duty};

@@ -1,6 +1,6 @@
 //! One kernel through the search and then the prover.
 
-use cufix_detect::Exploration;
+use cufix_detect::{Exploration, SearchOptions};
 use cufix_frontend::Unit;
 use cufix_ir::{Kernel, LaunchFacts};
 
@@ -47,7 +47,12 @@ pub(crate) fn search_and_prove(
     (exploration, status)
 }
 
+/// Where the search finds no launch that meets the host's conditions, it starts again from one that the solver finds.
 fn search(kernel: &Kernel, facts: &[LaunchFacts], options: &Options) -> Exploration {
-    let _span = tracing::info_span!("search", kernel = kernel.name).entered();
-    cufix_detect::search(kernel, facts, &options.search())
+    let exploration = cufix_detect::search(kernel, facts, &options.search());
+    let inputs = proof::launches(kernel, facts, &exploration.refused, options);
+    if inputs.is_empty() {
+        return exploration;
+    }
+    cufix_detect::search(kernel, facts, &SearchOptions { inputs, ..options.search() })
 }

@@ -56,17 +56,22 @@ impl Assignment {
         Assignment { values, blocks: blocks.map(|[x, y, z]| (x + width * (y + height * z)) as u64), fills }
     }
 
-    /// Gives the free variables of the `index`th launch facts a plausible value.
+    /// `facts` are the `index`th of the kernel's.
     pub fn completed(self, index: usize, facts: &LaunchFacts, hazard: Hazard) -> Counterexample {
-        let value = |(var, found): (&Var, Option<i128>)| match (found, &var.kind) {
-            (Some(value), _) => value as u64 & var.ty.mask(),
-            (None, VarKind::Free) => var.hint.unwrap_or(var.ty.nearest(SOME_SIZE as f64)),
-            (None, VarKind::OneOf(values)) => values.first().copied().unwrap_or_default(),
-            (None, VarKind::Presence) => 1,
-            (None, VarKind::Choice(_)) => 0,
-            (None, VarKind::Function) => var.hint.unwrap_or(address::of_function(0)),
-        };
-        let values = facts.vars.iter().zip(self.values).map(value).collect();
+        let values = all_values(facts, self.values);
         Counterexample { facts: index, values, blocks: self.blocks.to_vec(), fills: self.fills, hazard }
     }
+}
+
+/// Gives a plausible value to each variable that the model leaves free.
+pub fn all_values(facts: &LaunchFacts, found: impl IntoIterator<Item = Option<i128>>) -> Vec<u64> {
+    let value = |(var, found): (&Var, Option<i128>)| match (found, &var.kind) {
+        (Some(value), _) => value as u64 & var.ty.mask(),
+        (None, VarKind::Free) => var.hint.unwrap_or(var.ty.nearest(SOME_SIZE as f64)),
+        (None, VarKind::OneOf(values)) => values.first().copied().unwrap_or_default(),
+        (None, VarKind::Presence) => 1,
+        (None, VarKind::Choice(_)) => 0,
+        (None, VarKind::Function) => var.hint.unwrap_or(address::of_function(0)),
+    };
+    facts.vars.iter().zip(found).map(value).collect()
 }

@@ -4,6 +4,7 @@
 //! and each pair of accesses that may conflict gives an obligation. Every check takes all the launch facts of a kernel,
 //! and holds only if it holds for each.
 
+mod any_launch;
 mod checks;
 mod conflicts;
 mod counterexample;
@@ -24,9 +25,9 @@ mod regions;
 mod slice;
 mod trace;
 mod tracer;
-
 mod verdict;
 
+pub use any_launch::any_launch;
 use cufix_ir::uniformity::Exits;
 use cufix_ir::{InstId, Kernel, LaunchFacts};
 pub use options::{Group, Options, Pointers};

@@ -11,7 +11,7 @@ mod vacuity;
 use std::collections::BTreeSet;
 
 use cufix_detect::{Exploration, Input, Rule};
-use cufix_ir::{Kernel, LaunchFacts, Location};
+use cufix_ir::{Kernel, Launch, LaunchFacts, Location};
 use cufix_prove::{Counterexample, Verdict};
 
 use self::guesses::Guessed;
@@ -79,6 +79,17 @@ fn reach_uncovered(
         tried.insert(target.block);
         replay(kernel, facts, cufix_prove::reach(kernel, guessed, target).as_slice(), exploration, options);
     }
+}
+
+/// A launch for each of the `wanted` facts, where the solver finds one.
+pub fn launches(kernel: &Kernel, facts: &[LaunchFacts], wanted: &[usize], options: &Options) -> Vec<Input> {
+    let guessed = Guessed::axes(kernel, facts).facts;
+    let input = |&index: &usize| {
+        let values = cufix_prove::any_launch(kernel, &guessed[index])?;
+        let launch = Launch { seed: options.seed, ..facts[index].launch(&values)? };
+        Some(Input { facts: index, values, launch, blocks: Vec::new(), cut_at: None })
+    };
+    wanted.iter().filter_map(input).collect()
 }
 
 /// The launch of a counterexample, unless the host code cannot make it.
