@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::incomplete::Incomplete;
 use crate::input::Input;
 use crate::outcome::{Divergence, OutOfBounds, Race};
+use crate::precondition::Precondition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rule {
@@ -38,6 +39,8 @@ pub struct Finding {
     pub locations: Vec<Location>,
     pub evidence: Evidence,
     pub witness: Input,
+    /// What would rule out an input-dependent race.
+    pub precondition: Option<Precondition>,
 }
 
 impl Finding {

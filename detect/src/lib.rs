@@ -9,6 +9,7 @@ mod input;
 mod machine;
 mod observe;
 mod outcome;
+mod precondition;
 mod released;
 mod search;
 mod simulate;
@@ -23,6 +24,7 @@ pub use outcome::{
     Absence, Access, AccessKind, Cause, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
     TracedAccess,
 };
+pub use precondition::{Precondition, Quantity, Relation};
 #[allow(deprecated)]
 pub use released::{Reach, Touched};
 pub use search::{search, try_suggestions};

@@ -12,6 +12,15 @@ pub fn name(kernel: &Kernel, index: usize) -> String {
     own.cloned().unwrap_or_else(|| format!("@{index}"))
 }
 
+/// The variable, or the parameter that points at the buffer.
+pub fn region_name(kernel: &Kernel, region: Region) -> Option<String> {
+    match region {
+        Region::Object(id) => Some(kernel.object(id).name.clone()),
+        Region::Buffer(id) if (id.0 as usize) < kernel.params.len() => Some(name(kernel, id.0 as usize)),
+        Region::Buffer(_) | Region::Nowhere => None,
+    }
+}
+
 pub fn index_of(kernel: &Kernel, wanted: &str) -> Option<usize> {
     (0..kernel.params.len()).find(|&index| name(kernel, index) == wanted || format!("@{index}") == wanted)
 }

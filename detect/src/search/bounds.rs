@@ -49,6 +49,7 @@ impl Search<'_> {
                         locations,
                         evidence: Evidence::OutOfBounds(found.clone()),
                         witness: first.input.clone(),
+                        precondition: None,
                     });
                 }
             }

@@ -1,22 +1,18 @@
 //! From all the runs of a search to its result: which runs count, which races are errors, and what is left untested.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use cufix_ir::flow::Flow;
 use cufix_ir::{Assumption, Compare, InstId, Loop, Op, Pure, Ty};
 
-use super::findings::{FindingSet, call_between, divergence_finding, key, race_finding};
-use super::run::Run;
-use super::run::identity;
+use super::findings::divergence_finding;
+use super::run::{Run, identity};
 use super::state::Search;
-use super::wellformed::{Avoided, VariantRuns};
-use crate::finding::{Evidence, Exploration, Finding, Rule};
+use super::triage::Triage;
+use crate::finding::{Evidence, Exploration, Finding};
 use crate::incomplete::Incomplete;
-use crate::outcome::{Access, AccessKind, Ending, Race};
+use crate::outcome::Ending;
 
-/// The most witnesses of one race whose well-formed variants are tried.
-const MAX_VARIED_WITNESSES: usize = 4;
-const MAX_VARIANT_STEPS: u64 = 1_500_000_000;
 const MAX_SHRINKING_STEPS: u64 = 150_000_000;
 
 impl Search<'_> {
@@ -37,66 +33,15 @@ impl Search<'_> {
                 || !run.is_refused() && !overruns && !reads_uninitialised && !self.has_wild_input(run))
     }
 
-    /// Whether a race in a run with smaller arguments is also the real launch's: it is in shared memory, or between an
-    /// atomic and a plain store at addresses that no number or data moves, as when one block zeroes a total.
-    fn survives_scaling(&self, race: &Race) -> bool {
-        let (kernel, accesses) = (self.kernel, [race.first, race.second]);
-        let stays = |access: &Access| {
-            let sources = self.influence.of_address(kernel.inst(access.inst));
-            !sources.data && kernel.params.iter().enumerate().all(|(at, it)| it.ty == Ty::Ptr || !sources.has(at))
-        };
-        let has = |kind| accesses.iter().any(|access| access.kind == kind);
-        kernel.is_shared(race.region) || has(AccessKind::Atomic) && has(AccessKind::Write) && accesses.iter().all(stays)
-    }
-
     pub fn conclude(mut self) -> Exploration {
         let (kernel, flow, strict) = (self.kernel, Flow::new(self.kernel), self.options.strict);
         let plausible: Vec<usize> =
             (0..self.runs.len()).filter(|&number| self.is_plausible(&self.runs[number])).collect();
-        let (mut set, mut variant_runs, mut attempts) =
-            (FindingSet::default(), VariantRuns::default(), BTreeMap::new());
         let mut kept = self.covering(&plausible);
-        let (mut error_runs, limit) = (BTreeMap::new(), self.steps + MAX_VARIANT_STEPS);
-        let (mut avoided, mut undecided) = (BTreeSet::new(), BTreeMap::new());
+        let triage = self.triage(&plausible, &flow);
+        let undecided = triage.first_undecided();
+        let Triage { mut set, mut error_runs, .. } = triage;
         for &number in &plausible {
-            for race in self.runs[number].outcome.races.clone() {
-                let run = &self.runs[number];
-                let mut finding = race_finding(&flow, &race, &run.outcome, &run.to_keep());
-                if !strict && (run.is_outside(&race) || run.is_scaled && !self.survives_scaling(&race)) {
-                    continue;
-                } else if let Some(call) = call_between(kernel, &race).filter(|_| finding.rule == Rule::DataRace) {
-                    let why = Incomplete::BarrierMayBeIn(call.clone(), finding.locations[1].clone());
-                    undecided.insert(key(&finding), why);
-                    continue;
-                } else if finding.rule == Rule::DataRace
-                    && !strict
-                    && !error_runs.contains_key(&identity(&race))
-                    && !self.is_fixed(&run.input, &race)
-                {
-                    let tries: &mut usize = attempts.entry(identity(&race)).or_default();
-                    *tries += 1;
-                    let is_spent = *tries > MAX_VARIED_WITNESSES || self.steps > limit;
-                    match if is_spent {
-                        Avoided::Unknown
-                    } else {
-                        self.is_avoided(number, &race, &flow, &mut variant_runs)
-                    } {
-                        Avoided::No => {}
-                        Avoided::Yes => {
-                            finding.rule = Rule::InputDependentRace;
-                            avoided.insert(key(&finding));
-                        }
-                        Avoided::Unknown => {
-                            undecided.insert(key(&finding), Incomplete::UndecidedRace(finding.locations[1].clone()));
-                            continue;
-                        }
-                    }
-                }
-                if finding.rule == Rule::DataRace {
-                    error_runs.entry(identity(&race)).or_insert(number);
-                }
-                set.add(finding);
-            }
             let run = &self.runs[number];
             for divergence in run.outcome.divergences.iter().filter(|_| !run.is_scaled) {
                 let finding = divergence_finding(kernel, divergence, &run.to_keep(), strict);
@@ -105,7 +50,6 @@ impl Search<'_> {
             }
         }
         self.out_of_bounds().into_iter().for_each(|finding| set.add(finding));
-        undecided.retain(|key, _| !avoided.contains(key) && set.0.get(key).is_none_or(|it| !it.rule.is_error()));
         let mut findings: Vec<Finding> = set.0.into_values().collect();
         let limit = self.steps + MAX_SHRINKING_STEPS;
         for finding in findings.iter_mut().filter(|finding| finding.rule.is_error() && !self.options.replay_only) {
@@ -140,7 +84,7 @@ impl Search<'_> {
             uncovered,
             unreached: self.influence.targets.iter().copied().filter(|&it| self.most_visits(it) == 0).collect(),
             accesses: self.runs.iter().map(|run| run.outcome.accesses).sum(),
-            incomplete: self.why_incomplete().filter(|_| !is_only_long).or(undecided.into_values().next()).or(wild),
+            incomplete: self.why_incomplete().filter(|_| !is_only_long).or(undecided).or(wild),
             refused: (0..self.spaces.len()).filter(is_refused).collect(),
             assumptions: self.assumptions,
         }

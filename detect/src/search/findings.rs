@@ -16,9 +16,11 @@ use crate::outcome::{Absence, Divergence, Outcome, Race};
 
 /// Keeps the most severe finding at each set of locations.
 #[derive(Default)]
-pub struct FindingSet(pub BTreeMap<(BTreeSet<Location>, u8), Finding>);
+pub struct FindingSet(pub BTreeMap<Key, Finding>);
 
-pub fn key(finding: &Finding) -> (BTreeSet<Location>, u8) {
+pub type Key = (BTreeSet<Location>, u8);
+
+pub fn key(finding: &Finding) -> Key {
     match finding.evidence {
         Evidence::Race(_) => (finding.locations.iter().cloned().collect(), 0),
         Evidence::Divergence(_) => (finding.locations.iter().take(1).cloned().collect(), 1),
@@ -95,7 +97,7 @@ pub fn call_between<'k>(kernel: &'k Kernel, race: &Race) -> Option<&'k Unmodelle
 pub fn race_finding(flow: &Flow, race: &Race, outcome: &Outcome, input: &Input) -> Finding {
     let locations = [race.first, race.second].map(|access| flow.kernel.location_of(access.inst).clone()).to_vec();
     let rule = if is_benign(flow, race, outcome) { Rule::BenignRace } else { Rule::DataRace };
-    Finding { rule, locations, evidence: Evidence::Race(race.clone()), witness: input.clone() }
+    Finding { rule, locations, evidence: Evidence::Race(race.clone()), witness: input.clone(), precondition: None }
 }
 
 pub fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Input, strict: bool) -> Finding {
@@ -108,7 +110,13 @@ pub fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Inpu
     };
     let locations =
         [divergence.barrier].into_iter().chain(other).map(|inst| kernel.location_of(inst).clone()).collect();
-    Finding { rule, locations, evidence: Evidence::Divergence(divergence.clone()), witness: input.clone() }
+    Finding {
+        rule,
+        locations,
+        evidence: Evidence::Divergence(divergence.clone()),
+        witness: input.clone(),
+        precondition: None,
+    }
 }
 
 /// All that one run shows, taken at face value.
@@ -123,6 +131,7 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
             locations,
             evidence: Evidence::OutOfBounds(found.clone()),
             witness: input.clone(),
+            precondition: None,
         });
     }
     Exploration {

@@ -8,7 +8,9 @@ use std::ops::BitOrAssign;
 
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{BinOp, BlockId, Footprint, Inst, InstId, Kernel, Op, Operand, Orders, Pure, Space, Special, Ty, cfg};
+use cufix_ir::{
+    BinOp, BlockId, Footprint, Inst, InstId, Kernel, Op, Operand, Orders, Pure, Space, Special, Strength, Ty, cfg,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Dependencies {
@@ -41,10 +43,14 @@ impl BitOrAssign for Dependencies {
 
 pub struct Influence {
     registers: Vec<Dependencies>,
+    /// The memory that atomics update.
+    pub counters: BTreeSet<Region>,
     /// What decides branches.
     pub control: Dependencies,
     /// What takes part in a comparison, a division or a shift, so is more than a stride or an offset.
     pub measures: Dependencies,
+    /// What something is divided by.
+    pub divisors: Dependencies,
     /// What the addresses in shared memory depend on.
     pub tiling: Dependencies,
     /// The shared and global accesses and the barriers.
@@ -70,6 +76,8 @@ impl Influence {
             registers: vec![Dependencies::default(); kernel.registers.len()],
             control: Dependencies::default(),
             measures: Dependencies::default(),
+            divisors: Dependencies::default(),
+            counters: BTreeSet::new(),
             tiling: Dependencies::default(),
             targets: kernel.insts().filter(|(_, inst)| is_target(inst)).map(|(id, _)| id).collect(),
             constants: BTreeSet::new(),
@@ -86,11 +94,19 @@ impl Influence {
                     found.tiling |= found.of(address);
                 }
             }
+            if matches!(inst.op, Op::Atomic(..) | Op::Store(_, Strength::Atomic(..))) {
+                found.counters.extend(provenance.of(inst.args[0]).known);
+            }
             let Op::Pure(op) = inst.op else { continue };
             let (Pure::Cmp(_, ty) | Pure::Bin(_, ty) | Pure::Exact(_, ty)) = op else { continue };
             let is_linear = matches!(op, Pure::Bin(op, _) | Pure::Exact(op, _) if matches!(op, BinOp::Add | BinOp::Sub | BinOp::Mul));
             if !is_linear {
                 inst.args.iter().for_each(|&arg| found.measures |= found.of(arg));
+            }
+            if let Pure::Bin(how, _) | Pure::Exact(how, _) = op
+                && matches!(how, BinOp::UDiv | BinOp::SDiv | BinOp::URem | BinOp::SRem)
+            {
+                found.divisors |= found.of(inst.args[1]);
             }
             let constants = inst.args.iter().filter_map(|arg| arg.constant()).filter(|_| matches!(ty, Ty::Int(_)));
             found.constants.extend(constants.filter(|&value| value < 1 << 24 && !address::is_shared(value)));

@@ -4,6 +4,7 @@
 //! and second iterations of loops that no run has reached. Budgets count steps, so a search repeats.
 //! Blind spot: a branch that needs one exact value is left to the solver.
 
+mod abduction;
 mod bounds;
 mod conclude;
 mod evolve;
@@ -15,7 +16,11 @@ mod shape;
 mod shrink;
 mod space;
 mod state;
+mod suspect;
+mod triage;
+mod variants;
 mod wellformed;
+mod wraparound;
 
 use cufix_ir::{Kernel, LaunchFacts};
 
@@ -83,11 +88,9 @@ pub fn try_suggestions(
     if !options.strict && found.errors().any(|finding| finding.rule == Rule::DataRace) {
         let with_known = replay([conformed, known.to_vec()].concat()).findings;
         for finding in found.findings.iter_mut().filter(|finding| finding.rule == Rule::DataRace) {
-            if with_known
-                .iter()
-                .any(|other| other.locations == finding.locations && other.rule == Rule::InputDependentRace)
-            {
-                finding.rule = Rule::InputDependentRace;
+            let mut notes = with_known.iter().filter(|other| other.rule == Rule::InputDependentRace);
+            if let Some(note) = notes.find(|note| note.locations == finding.locations) {
+                (finding.rule, finding.precondition) = (note.rule, note.precondition.clone());
             }
         }
     }

@@ -9,6 +9,7 @@ use cufix_ir::conflict::Distance;
 use crate::input::Input;
 use crate::outcome::{Ending, Outcome, Race};
 
+#[derive(Clone)]
 pub struct Run {
     pub input: Input,
     pub outcome: Outcome,

@@ -5,6 +5,7 @@ use cufix_ir::flow::Flow;
 use super::findings::{divergence_finding, race_finding, severity};
 use super::space::Role;
 use super::state::{RUN_STEPS, Search};
+use super::suspect::Suspect;
 use crate::finding::{Evidence, Finding};
 use crate::input::Input;
 use crate::outcome::{Ending, Race};
@@ -14,7 +15,7 @@ impl Search<'_> {
     pub fn shrink(&mut self, finding: &mut Finding, flow: &Flow, limit: u64) {
         let space = &self.spaces[finding.witness.facts];
         let is_fixed = match &finding.evidence {
-            Evidence::Race(race) => self.is_fixed(&finding.witness, race),
+            Evidence::Race(race) => self.is_fixed(&finding.witness, &Suspect::new(race, flow, self.influence)),
             other => matches!(other, Evidence::Divergence(_)),
         };
         let mut plain = finding.witness.clone();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cufix_ir::{ArgFact, Expr, Fill, Kernel, LaunchFacts, Pure, Ty, VarId, VarKind, address};
+use cufix_ir::{ArgFact, BinOp, Expr, Fill, Kernel, LaunchFacts, Pure, Ty, VarId, VarKind, address};
 use fastrand::Rng;
 
 use super::influence::{Dependencies, Influence};
@@ -106,6 +106,20 @@ impl<'a> InputSpace<'a> {
     pub fn vars_of(&self, sources: Dependencies) -> BTreeSet<usize> {
         let args = self.arg_vars.iter().enumerate().filter(|(param, _)| sources.has(*param));
         args.flat_map(|(_, vars)| vars.iter().map(|var| var.index())).collect()
+    }
+
+    /// Whether the host divides by the variable to get an argument.
+    pub fn is_divisor(&self, var: usize) -> bool {
+        let mut found = false;
+        for arg in &self.facts.args {
+            let ArgFact::Scalar(value) = arg else { continue };
+            value.visit(&mut |part| {
+                if let Expr::Op(Pure::Bin(BinOp::UDiv | BinOp::SDiv, _), sides) = part {
+                    found |= sides[1].vars().iter().any(|it| it.index() == var);
+                }
+            });
+        }
+        found
     }
 
     /// Whether a size in bytes follows from what the kernel is given, and not from an unknown of its own.

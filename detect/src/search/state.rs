@@ -63,7 +63,14 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// With the contents that the host code gives, whatever was tried in their place.
+    fn as_the_host_fills_it(&self, mut input: Input) -> Input {
+        input.launch.fills.extend(self.spaces[input.facts].facts.known_contents());
+        input
+    }
+
     pub fn simulate(&mut self, input: Input, max_steps: u64) -> Run {
+        let input = self.as_the_host_fills_it(input);
         let settings = Settings { max_steps, ..Settings::for_input(&input, self.options.strict) };
         let outcome = Machine::new(self.program, &input.launch, &settings, false).run();
         let Launch { grid, block, args, fill, .. } = &input.launch;
@@ -77,6 +84,7 @@ impl<'a> Search<'a> {
 
     /// Runs an input unless that has been done, and gives its run's index.
     pub fn explore(&mut self, input: Input, max_steps: u64) -> usize {
+        let input = self.as_the_host_fills_it(input);
         let is_settled = |run: &Run| run.outcome.ending != Ending::OutOfSteps || max_steps <= run.max_steps;
         if let Some(&known) = self.tried.get(&input).filter(|&&known| is_settled(&self.runs[known])) {
             return known;

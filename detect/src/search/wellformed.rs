@@ -1,233 +1,230 @@
 //! Tells a race that any caller would meet from one that needs an input which callers avoid.
 //!
-//! Well-formed inputs cannot be listed, so this tries well-formed variants of a witness: distinct indices, wide
-//! strides, sizes that agree. If the race goes while both accesses still run, the witness was at fault.
+//! An error needs a well-formed witness, and well-formed inputs cannot be listed. So the witness has to pass three tests:
 //!
-//! Blind spot: a rule about inputs that no variant meets. The race is then reported as an error.
+//! 1. No index wraps around, and no ill-formed collision was found in the same memory. Otherwise a variant of the
+//!    witness has to show the race without that flaw.
+//! 2. No [variant](super::variants) takes the same path without the race.
+//! 3. If two stores collide and their addresses depend on several free sizes, the same two threads still collide when any
+//!    one size changes. Otherwise the collision is a coincidence of those values, whichever layout the kernel expects.
+//!
+//! Blind spots: a rule about contents that no variant meets gives a false error, and an index that is wrong by one in a
+//! layout of several free sizes gives only a note.
 
 use cufix_ir::conflict::Distance;
-use cufix_ir::flow::Flow;
-use cufix_ir::{Fill, InstId, Op, Ty};
 use rustc_hash::FxHashMap;
 
-use super::influence::Dependencies;
-use super::run::{Run, pair};
+use super::run::{Run, identity};
 use super::space::Role;
 use super::state::{RUN_STEPS, SHORT_RUN_STEPS, Search};
+use super::suspect::Suspect;
+use super::variants::has_distinct_contents;
+use super::wraparound::{wraps, wraps_on_host};
 use crate::input::Input;
 use crate::outcome::{Ending, Race};
+use crate::precondition::Precondition;
 
-/// Wide, and with no small common multiples.
-const STRIDES: [u64; 8] = [4_111, 70_001, 9_007, 150_011, 21_011, 310_019, 43_003, 501_013];
-/// In bytes, as a pitch is.
-const WIDEST_ELEMENT: u64 = 16;
 const BLOCKS_SAMPLED: u64 = 5;
-const MAX_SIZES: usize = 8;
+const MAX_CHANGED_SIZES: usize = 10;
 
-/// The runs of well-formed variants, which many races share.
+/// The runs of variants, which many races share.
 pub type VariantRuns = FxHashMap<Input, Run>;
 
-/// Whether a well-formed input is known to avoid a race.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Avoided {
-    Yes,
-    No,
+pub enum Judgement {
+    Error,
+    /// The witness is ill-formed, but this variant of it shows the race too.
+    ErrorOn(Box<Run>),
+    /// The race needs an input that breaks this.
+    Note(Precondition),
     /// The budget ran out before a run that seemed to avoid it had come as far as the witness.
-    Unknown,
+    Undecided,
 }
 
+/// A collision that makes its run ill-formed.
+pub type Flaw = (Race, Precondition);
+
 impl Search<'_> {
-    fn address_sources(&self, insts: [InstId; 2]) -> [Dependencies; 2] {
-        insts.map(|inst| self.influence.of_address(self.kernel.inst(inst)))
-    }
-
-    /// The free sizes that the two addresses depend on.
-    fn sizes(&self, input: &Input, race: &Race) -> Vec<usize> {
-        let (space, [mut sources, other]) = (&self.spaces[input.facts], self.address_sources(pair(race)));
-        sources |= other;
-        space.vars_of(sources).into_iter().filter(|&var| space.roles[var] == Role::Size).collect()
-    }
-
     /// Whether no choice of input moves either address.
-    pub fn is_fixed(&self, input: &Input, race: &Race) -> bool {
-        self.sizes(input, race).is_empty() && self.address_sources(pair(race)).iter().all(|sources| !sources.data)
+    pub fn is_fixed(&self, input: &Input, suspect: &Suspect) -> bool {
+        self.sizes(input, suspect).is_empty() && suspect.by_data() == [false; 2]
     }
 
-    pub fn is_avoided(&mut self, witness: usize, race: &Race, flow: &Flow, variant_runs: &mut VariantRuns) -> Avoided {
-        if self.address_sources(pair(race)).iter().all(|sources| sources.opaque) {
-            return Avoided::Yes;
+    /// What the witness itself, and the search's other runs, say against the race. It takes no new run.
+    pub fn evident_flaw(&self, witness: usize, suspect: &Suspect) -> Option<Precondition> {
+        let (input, buffer) = (&self.runs[witness].input, || suspect.index_buffers().first().copied());
+        if self.has_wrapped(input, suspect, suspect.race) {
+            Some(Precondition::NoWrapAround)
+        } else if suspect.sources.iter().all(|sources| sources.opaque) {
+            Some(Precondition::DistinctIndices(None))
+        } else if suspect.by_data() == [false; 2] {
+            None
+        } else if suspect.is_self_collision() && self.is_avoided_in_search(suspect, [true; 2]) {
+            Some(Precondition::DistinctIndices(buffer()))
+        } else if suspect.index_buffers().contains(&suspect.race.region) && !suspect.is_in_shared_memory() {
+            let is_avoided =
+                [[true, false], [false, true]].into_iter().any(|it| self.is_avoided_in_search(suspect, it));
+            is_avoided.then(|| Precondition::Structure(buffer()))
+        } else {
+            None
         }
-        let by_data = self.address_sources(pair(race)).map(|sources| sources.data);
-        if self.rests_on_contents(race, flow, by_data) || self.rests_on_a_short_buffer(witness, race) {
-            return Avoided::Yes;
-        }
-        let launch = &self.runs[witness].input.launch;
-        let is_distinct = launch
-            .fills
-            .values()
-            .chain([&launch.fill])
-            .all(|fill| matches!(fill, Fill::Rising | Fill::Shuffled | Fill::Spread | Fill::Offsets));
-        let mut avoided = Avoided::No;
-        for input in self.variants(witness, race, by_data, is_distinct) {
-            // Larger sizes bring more blocks, and each must get as far as the witness did.
-            let whole =
-                (BLOCKS_SAMPLED * self.runs[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
-            // A race that stays mostly shows at once.
-            for steps in [SHORT_RUN_STEPS, whole] {
-                let is_open = |known: &Run| {
-                    known.outcome.ending == Ending::OutOfSteps
-                        && known.max_steps < steps.min(RUN_STEPS)
-                        && known.shows(race).is_none()
-                };
-                if variant_runs.get(&input).is_none_or(is_open) {
-                    let run = self.simulate(input.clone(), steps);
-                    variant_runs.insert(input.clone(), run);
-                }
-            }
-            let (before, after) = (&self.runs[witness], &variant_runs[&input]);
-            // Repeated indices can also be what opens the path, as in a test for a match.
-            let may_leave_path = by_data == [true; 2] && !is_distinct && !self.kernel.is_shared(race.region);
-            let same_path =
-                may_leave_path || pair(race).iter().all(|&inst| after.visits(inst) >= before.visits(inst).min(2));
-            let is_no_worse = after.overruns().is_subset(&before.overruns())
-                && after.outcome.uninitialised.is_subset(&before.outcome.uninitialised);
-            let is_sound = !after.is_refused() && is_no_worse || may_leave_path;
-            if after.shows(race).is_none() && same_path && is_sound {
-                let stops_short = after.outcome.ending == Ending::OutOfSteps
-                    && [race.first, race.second].iter().any(|access| after.visits(access.inst) < access.iteration);
-                if !stops_short {
-                    return Avoided::Yes;
-                }
-                avoided = Avoided::Unknown;
-            }
-        }
-        avoided
     }
 
-    /// Whether the collision needs indices whose rules only the caller knows, and other contents avoid it: those of a
-    /// scatter, or the links of a structure that the kernel follows while it changes them.
-    fn rests_on_contents(&self, race: &Race, flow: &Flow, by_data: [bool; 2]) -> bool {
-        // One statement is several instructions when its function is called twice.
-        let [first, second] = pair(race).map(|inst| (self.kernel.location_of(inst), &self.kernel.inst(inst).op));
-        let is_scatter = first == second && by_data != [false; 2];
-        let avoids = |run: &Run| {
-            let ran = |inst| run.visits(inst) > 0;
-            let is_reached = if is_scatter { pair(race).into_iter().all(ran) } else { pair(race).into_iter().any(ran) };
-            run.is_finished() && is_reached && run.shows(race).is_none()
-        };
-        (is_scatter || by_data != [false; 2] && self.follows_links(race, flow)) && self.runs.iter().any(avoids)
+    /// Where the host fixes all sizes, an index that wraps around is the kernel's own fault.
+    fn has_wrapped(&self, input: &Input, suspect: &Suspect, shown: &Race) -> bool {
+        let space = &self.spaces[input.facts];
+        space.roles.iter().any(|role| matches!(role, Role::Size | Role::GridExtent(_)))
+            && (wraps(suspect.flow, &input.launch, shown)
+                || wraps_on_host(space.facts, &input.values, suspect.all_sources()))
+    }
+
+    /// Whether a finished run makes the `wanted` ones of the two accesses without the race.
+    fn is_avoided_in_search(&self, suspect: &Suspect, wanted: [bool; 2]) -> bool {
+        let makes = |run: &Run| suspect.insts.iter().zip(wanted).all(|(&inst, wanted)| !wanted || run.visits(inst) > 0);
+        self.runs.iter().any(|run| run.is_finished() && makes(run) && run.shows(suspect.race).is_none())
+    }
+
+    /// `flaws` are those of the witness, in the memory of the race.
+    pub fn judge(&mut self, witness: usize, suspect: &Suspect, flaws: &[&Flaw], runs: &mut VariantRuns) -> Judgement {
+        let (input, race) = (self.runs[witness].input.clone(), suspect.race);
+        if !self.is_fixed(&input, suspect) && self.overruns_a_short_buffer(witness, suspect) {
+            return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
+        }
+        let (mut is_undecided, mut flawless) = (false, None);
+        for variant in self.variants(&input, suspect) {
+            let after = self.variant_run(witness, &variant.input, race, runs);
+            if let Some(shown) = after.shows(race) {
+                let has_flaw = flaws.iter().any(|(flaw, _)| after.shows(flaw).is_some());
+                if !has_flaw && self.is_plausible(after) && !self.has_wrapped(&after.input, suspect, shown) {
+                    flawless.get_or_insert(variant.input);
+                }
+            } else if self.takes_same_path(&self.runs[witness], after, suspect, &variant.precondition) {
+                if !stops_short(after, race) {
+                    return Judgement::Note(variant.precondition);
+                }
+                is_undecided = true;
+            }
+        }
+        if self.is_coincidence(witness, suspect, runs) {
+            return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
+        }
+        match (flaws.first(), flawless) {
+            _ if is_undecided => Judgement::Undecided,
+            (None, _) => Judgement::Error,
+            (Some(_), Some(input)) => Judgement::ErrorOn(Box::new(runs[&input].clone())),
+            (Some((_, precondition)), None) => Judgement::Note(precondition.clone()),
+        }
+    }
+
+    /// Runs a variant until it shows the race, or has come as far as the witness.
+    pub fn variant_run<'r>(
+        &mut self,
+        witness: usize,
+        input: &Input,
+        race: &Race,
+        runs: &'r mut VariantRuns,
+    ) -> &'r Run {
+        // Larger sizes bring more blocks, and each must get as far as the witness did.
+        let whole = (BLOCKS_SAMPLED * self.runs[witness].outcome.steps).clamp(RUN_STEPS, BLOCKS_SAMPLED * RUN_STEPS);
+        // A race that stays mostly shows at once.
+        for steps in [SHORT_RUN_STEPS, whole] {
+            let is_open = |known: &Run| {
+                known.outcome.ending == Ending::OutOfSteps
+                    && known.max_steps < steps.min(RUN_STEPS)
+                    && known.shows(race).is_none()
+            };
+            if runs.get(input).is_none_or(is_open) {
+                runs.insert(input.clone(), self.simulate(input.clone(), steps));
+            }
+        }
+        &runs[input]
+    }
+
+    /// Whether a run without the race is a fair comparison: it makes both accesses as the witness does, and goes wrong in
+    /// no new way.
+    pub fn takes_same_path(&self, before: &Run, after: &Run, suspect: &Suspect, change: &Precondition) -> bool {
+        // Repeated indices can also be what opens the path, as in a test for a match.
+        let may_leave_path =
+            suspect.by_data() == [true; 2] && !has_distinct_contents(&before.input) && !suspect.is_in_shared_memory();
+        // With a longer step, a loop that visited one element twice may have a single iteration.
+        let has_grown = before.input.values.iter().zip(&after.input.values).all(|(before, after)| before <= after);
+        let is_by_sizes = matches!(change, Precondition::SizesAgree(_));
+        let iterations = if is_by_sizes && has_grown && suspect.is_self_collision() { 1 } else { 2 };
+        let has_blocks = suspect.race.distance != Distance::Grid || has_grown || after.input.launch.grid.volume() > 1;
+        // Stores that happen to be equal still collide.
+        let collides = *change == Precondition::OneMatch
+            && after.outcome.races.iter().any(|it| identity(it) == identity(suspect.race));
+        may_leave_path
+            || suspect.insts.iter().all(|&inst| after.visits(inst) >= before.visits(inst).min(iterations))
+                && has_blocks
+                && !collides
+                && !after.is_refused()
+                && after.overruns().is_subset(&before.overruns())
+                && after.outcome.uninitialised.is_subset(&before.outcome.uninitialised)
     }
 
     /// Whether the sizes are so small that the kernel overruns the buffer, and the race goes with sizes that it fits.
-    fn rests_on_a_short_buffer(&self, witness: usize, race: &Race) -> bool {
-        let overruns = |run: &Run| run.outcome.out_of_bounds.iter().any(|found| found.region == race.region);
+    fn overruns_a_short_buffer(&self, witness: usize, suspect: &Suspect) -> bool {
+        let overruns = |run: &Run| run.outcome.out_of_bounds.iter().any(|found| found.region == suspect.race.region);
         let avoids = |run: &Run| {
-            !overruns(run) && pair(race).iter().all(|&inst| run.visits(inst) > 0) && run.shows(race).is_none()
+            !overruns(run)
+                && suspect.insts.iter().all(|&inst| run.visits(inst) > 0)
+                && run.shows(suspect.race).is_none()
         };
-        !self.kernel.is_shared(race.region) && overruns(&self.runs[witness]) && self.runs.iter().any(avoids)
+        !suspect.is_in_shared_memory() && overruns(&self.runs[witness]) && self.runs.iter().any(avoids)
     }
 
-    /// Whether an address comes out of the very global buffer that it points into.
-    fn follows_links(&self, race: &Race, flow: &Flow) -> bool {
-        let provenance = flow.provenance();
-        pair(race).into_iter().filter(|_| !self.kernel.is_shared(race.region)).any(|access| {
-            let access = self.kernel.inst(access);
-            let Some(address) = access.op.writes().or(access.op.reads()).map(|at| access.args[at]) else {
-                return false;
-            };
-            let (own, mut found) = (provenance.of(address).only(), false);
-            flow.walk([address], |_, inst| {
-                found |= matches!(inst.op, Op::Load(..)) && own.is_some() && provenance.of(inst.args[0]).only() == own;
-                matches!(inst.op, Op::Pure(_))
-            });
-            found
+    /// The third test. A divisor is left as it is, since a quotient or a remainder maps indices together on purpose.
+    fn is_coincidence(&mut self, witness: usize, suspect: &Suspect, runs: &mut VariantRuns) -> bool {
+        let (mut base, race) = (self.runs[witness].input.clone(), suspect.race);
+        let (space, sizes) = (&self.spaces[base.facts], self.sizes(&base, suspect));
+        let is_layout = suspect.both_write() && !suspect.is_in_shared_memory() || suspect.is_self_collision();
+        if !is_layout || sizes.len() < 2 {
+            return false;
+        }
+        // Wide strides keep a coincidence from hiding a collision that every layout has.
+        base.launch.reversed = false;
+        let wide = space.input(self.with_wide_strides(&base, suspect), Some(&base));
+        let found = wide.into_iter().chain([base]).find_map(|input| {
+            let run = self.variant_run(witness, &input, race, runs);
+            let shown = run.shows(race).filter(|shown| !self.has_wrapped(&input, suspect, shown))?;
+            Some((separation(run, shown), input))
+        });
+        let (Some((before, base)), divisors) = (found, space.vars_of(self.influence.divisors)) else { return false };
+        sizes.into_iter().filter(|var| !divisors.contains(var)).take(MAX_CHANGED_SIZES).any(|var| {
+            let old = base.values[var];
+            let changed =
+                [old.wrapping_mul(2).wrapping_add(128), old.wrapping_mul(2), old / 2].into_iter().find_map(|new| {
+                    let mut values = base.values.clone();
+                    values[var] = new;
+                    space.input(values, Some(&base)).filter(|it| it.launch.block == base.launch.block && new != old)
+                });
+            changed.is_some_and(|input| {
+                let after = self.variant_run(witness, &input, race, runs);
+                match after.shows(race) {
+                    Some(shown) => separation(after, shown) != before && !self.has_wrapped(&input, suspect, shown),
+                    None => {
+                        let change = &Precondition::SizesAgree(Vec::new());
+                        self.takes_same_path(&runs[&base], &runs[&input], suspect, change)
+                            && !stops_short(&runs[&input], race)
+                    }
+                }
+            })
         })
     }
+}
 
-    /// Whether the only address that comes from data is a load's, for which repeated indices are no flaw.
-    fn is_gather(&self, race: &Race, by_data: [bool; 2]) -> bool {
-        pair(race)
-            .into_iter()
-            .zip(by_data)
-            .all(|(inst, by_data)| !by_data || self.kernel.inst(inst).op.writes().is_none())
-    }
+fn stops_short(run: &Run, race: &Race) -> bool {
+    run.outcome.ending == Ending::OutOfSteps
+        && [race.first, race.second].iter().any(|it| run.visits(it.inst) < it.iteration)
+}
 
-    fn variants(&self, witness: usize, race: &Race, by_data: [bool; 2], is_distinct: bool) -> Vec<Input> {
-        let input = &self.runs[witness].input;
-        let (space, sizes) = (&self.spaces[input.facts], self.sizes(input, race));
-        let measures = space.vars_of(self.influence.measures);
-        let numbers =
-            input.launch.args.iter().zip(&self.kernel.params).filter(|(_, param)| matches!(param.ty, Ty::Int(_)));
-        let widest = numbers.map(|(&value, _)| value).filter(|&value| value <= 1 << 20).max().unwrap_or(0);
-        let mut wide = input.values.clone();
-        if !self.kernel.is_shared(race.region) {
-            let strides = sizes.iter().filter(|var| !measures.contains(var));
-            strides
-                .zip(STRIDES.iter().cycle())
-                .zip(1..)
-                .for_each(|((&var, &stride), rank)| wide[var] = stride + rank * widest * WIDEST_ELEMENT);
-        }
-        let measured: Vec<usize> =
-            sizes.iter().copied().filter(|var| wide[*var] == input.values[*var]).take(MAX_SIZES).collect();
-        let extent = (0..3)
-            .map(|axis| u64::from(input.launch.grid.0[axis].min(4) * input.launch.block.0[axis]))
-            .max()
-            .unwrap_or(1);
-        let largest = measured.iter().map(|&var| wide[var] & 0xff_ffff).fold(extent, u64::max).next_power_of_two();
-        let with = |vars: &[usize], value: u64| {
-            let mut values = wide.clone();
-            vars.iter().for_each(|&var| values[var] = value);
-            values
-        };
-        let mut all_values = vec![wide.clone(), with(&measured, largest), with(&measured, 16 * largest)];
-        // A loop's step is often the size of the block, passed as an argument.
-        for &var in &measured {
-            let mut values = with(&measured, 16 * largest);
-            values[var] = input.launch.block.0[0].into();
-            all_values.push(values);
-        }
-        // A kernel with no bounds checks wants sizes that its tiles divide.
-        for (mut values, unit) in
-            [(wide.clone(), 1024), (input.values.clone(), 1024), (with(&sizes, largest.max(256)), 1)]
-        {
-            sizes.iter().for_each(|&var| values[var] = (values[var] & 0xfff_ffff).next_multiple_of(unit));
-            all_values.insert(1, values);
-        }
-        all_values.extend(measured.iter().flat_map(|&var| {
-            [
-                with(&[var], 4 * largest),
-                with(&[var], (largest * largest).min(1 << 20).max(2 * widest).next_power_of_two()),
-            ]
-        }));
-
-        // A gather from what others write is a race for distinct indices too, unless it takes other blocks:
-        // then the caller must be ordering the work by its indices.
-        let fills: &[Fill] = match by_data {
-            [false, false] => &[],
-            _ if by_data == [true; 2] || race.distance == Distance::Grid => {
-                &[Fill::Rising, Fill::Spread, Fill::Shuffled]
-            }
-            _ if is_distinct || self.is_gather(race, by_data) => &[],
-            _ => &[Fill::Shuffled],
-        };
-        let mut inputs: Vec<Input> =
-            all_values.into_iter().filter_map(|values| space.input(values, Some(input))).collect();
-        let base = inputs.first().unwrap_or(input).clone();
-        for &fill in fills.iter().rev() {
-            let mut refilled = base.clone();
-            (refilled.launch.fill, refilled.launch.fills) = (fill, Default::default());
-            inputs.insert(0, refilled);
-        }
-        if by_data == [true; 2] {
-            // Offsets far apart, with lengths and all else small.
-            for &buffer in &input.launch.args {
-                let cufix_ir::address::Region::Buffer(id) = cufix_ir::address::split(buffer).0 else { continue };
-                let mut refilled = base.clone();
-                (refilled.launch.fill, refilled.launch.fills) = (Fill::Value(2), [(id, Fill::Spread)].into());
-                inputs.push(refilled);
-            }
-        }
-        inputs.retain(|variants| variants != input);
-        inputs
-    }
+/// How far apart the two threads are along each axis of the block and of the grid, and in iterations.
+fn separation(run: &Run, race: &Race) -> Vec<u32> {
+    let launch = &run.input.launch;
+    let [first, second] = [race.first, race.second].map(|access| {
+        let (thread, block) =
+            (launch.block.coordinates(access.by.thread.into()), launch.grid.coordinates(access.by.block));
+        [&thread.0[..], &block.0, &[access.iteration]].concat()
+    });
+    first.into_iter().zip(second).map(|(a, b)| a.abs_diff(b)).collect()
 }

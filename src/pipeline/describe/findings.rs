@@ -12,6 +12,7 @@ use cufix_ir::address::Region;
 use cufix_ir::{InstId, Kernel, Launch, Op};
 use cufix_synthesize::{Confidence, RedundantBarrier, Resolution};
 
+use super::precondition;
 use crate::pipeline::gaps::compile_errors;
 use crate::project::arguments;
 use crate::report::{self, Fix, Level, Line, Location, Status, Witness};
@@ -50,7 +51,8 @@ pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::
         Evidence::OutOfBounds(overrun) => describer.overrun(overrun),
     };
     let entry = report::Finding::new(report_rule(finding.rule), kernel.name.clone(), message, locations);
-    report::Finding { witness: Some(witness), ..entry }
+    let suggestion = finding.precondition.as_ref().map(|needed| precondition::advice(kernel, needed));
+    report::Finding { witness: Some(witness), suggestion, ..entry }
 }
 
 pub fn redundant_barrier(barrier: &RedundantBarrier) -> report::Finding {
@@ -194,23 +196,14 @@ impl Describer<'_> {
         if with_block { format!("{thread} of block ({})", self.launch.grid.coordinates(id.block)) } else { thread }
     }
 
-    fn name(&self, region: Region) -> Option<String> {
-        match region {
-            Region::Object(id) => Some(self.kernel.object(id).name.clone()),
-            Region::Buffer(id) if (id.0 as usize) < self.kernel.params.len() => {
-                Some(arguments::name(self.kernel, id.0 as usize))
-            }
-            Region::Buffer(_) | Region::Nowhere => None,
-        }
-    }
-
     fn variable(&self, region: Region) -> String {
-        self.name(region).map_or_else(|| "a buffer in global memory".to_owned(), |name| format!("`{name}`"))
+        arguments::region_name(self.kernel, region)
+            .map_or_else(|| "a buffer in global memory".to_owned(), |name| format!("`{name}`"))
     }
 
     /// `tile[0][1]` for an array. A pointer's element type is not known, so it goes by bytes.
     fn element(&self, region: Region, offset: i64) -> String {
-        let name = self.name(region).unwrap_or_else(|| "the buffer".to_owned());
+        let name = arguments::region_name(self.kernel, region).unwrap_or_else(|| "the buffer".to_owned());
         let Region::Object(id) = region else { return format!("byte {offset} of {name}") };
         let object = self.kernel.object(id);
         let size = object.element_bytes.max(1) as i64;

@@ -3,4 +3,5 @@
 pub mod assumptions;
 pub mod findings;
 pub mod plot;
+mod precondition;
 pub mod replay;
