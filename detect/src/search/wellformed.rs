@@ -89,10 +89,12 @@ impl Search<'_> {
         if !self.is_fixed(&input, suspect) && self.overruns_a_short_buffer(witness, suspect) {
             return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
         }
-        let (mut is_undecided, mut flawless) = (false, None);
+        let (mut is_undecided, mut flawless, mut is_shown, mut has_crashed) = (false, None, false, false);
         for variant in self.variants(&input, suspect) {
             let after = self.variant_run(witness, &variant.input, race, runs);
+            has_crashed |= matches!(after.outcome.ending, Ending::Fault(_));
             if let Some(shown) = after.shows(race) {
+                is_shown |= !after.is_refused() && variant.input.launch.args != input.launch.args;
                 let has_flaw = flaws.iter().any(|(flaw, _)| after.shows(flaw).is_some());
                 if !has_flaw && self.is_plausible(after) && !self.has_wrapped(&after.input, suspect, shown) {
                     flawless.get_or_insert(variant.input);
@@ -104,6 +106,10 @@ impl Search<'_> {
                 is_undecided = true;
             }
         }
+        // Contents that crash the kernel at natural sizes were harmless only by the witness's odd ones, such as a stride of 0.
+        if has_crashed && !is_shown && self.has_zero_size(&input, suspect) {
+            return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
+        }
         if self.is_coincidence(witness, suspect, runs) {
             return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
         }
@@ -113,6 +119,10 @@ impl Search<'_> {
             (Some(_), Some(input)) => Judgement::ErrorOn(Box::new(runs[&input].clone())),
             (Some((_, precondition)), None) => Judgement::Note(precondition.clone()),
         }
+    }
+
+    fn has_zero_size(&self, input: &Input, suspect: &Suspect) -> bool {
+        self.sizes(input, suspect).into_iter().any(|var| input.values[var] == 0)
     }
 
     /// Runs a variant until it shows the race, or has come as far as the witness.
