@@ -41,3 +41,12 @@ __global__ void rows_in_bytes(float *out, int width, int stride) {
 void run(float *out, int rows, int width, size_t row_bytes, size_t element_bytes) {
   rows_in_bytes<<<rows, 128>>>(out, width, row_bytes / element_bytes);
 }
+
+// Another thread meets thread 0 at each width, but one always does.
+// expect: data-race fixed
+__global__ void patches_the_last(float *out, int width, int pitch) {
+  for (int x = threadIdx.x; x < width; x += blockDim.x) out[blockIdx.x * pitch + x] = x;
+  if (threadIdx.x == 0) out[blockIdx.x * pitch + width - 1] = -1;
+}
+
+void run(float *out, int width, int pitch) { patches_the_last<<<1, 128>>>(out, width, pitch); }

@@ -14,6 +14,8 @@ pub enum Precondition {
     DistinctIndices(Option<Region>),
     IndicesInRange(Option<Region>),
     RisingOffsets(Region),
+    /// Offsets and indices from these buffers keep each block to a part of its own.
+    TablesAgree(Vec<Region>),
     /// The indices link elements, as those of a tree do, by rules that only the caller knows.
     Structure(Option<Region>),
     /// At most one thread finds the value that it looks for.

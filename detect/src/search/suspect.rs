@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use cufix_ir::address::Region;
+use cufix_ir::conflict::Distance;
 use cufix_ir::flow::Flow;
 use cufix_ir::{BinOp, BlockId, Compare, InstId, Op, Operand, Pure, cfg};
 
@@ -87,6 +88,13 @@ impl<'a> Suspect<'a> {
     /// The memory that holds the indices in either address.
     pub fn index_buffers(&self) -> BTreeSet<Region> {
         self.loaded_from(self.insts.into_iter().flat_map(|inst| self.addresses(inst)))
+    }
+
+    /// The buffers that together give each block its part of the memory, if there are several. They must agree with each
+    /// other, and no fill can be shown to do so.
+    pub fn partitioning_tables(&self) -> Option<Vec<Region>> {
+        let tables = Vec::from_iter(self.index_buffers().into_iter().filter(|it| matches!(it, Region::Buffer(_))));
+        (self.race.distance == Distance::Grid && self.by_data() == [true; 2] && tables.len() > 1).then_some(tables)
     }
 
     /// The conditions of the branches that every path to the instruction passes.

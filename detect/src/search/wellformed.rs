@@ -5,8 +5,9 @@
 //! 1. No index wraps around, and no ill-formed collision was found in the same memory. Otherwise a variant of the
 //!    witness has to show the race without that flaw.
 //! 2. No [variant](super::variants) takes the same path without the race.
-//! 3. If two stores collide and their addresses depend on several free sizes, the same two threads still collide when any
-//!    one size changes. Otherwise the collision is a coincidence of those values, whichever layout the kernel expects.
+//! 3. If two stores collide and their addresses depend on several free sizes, they still collide when any one size
+//!    changes: in the same two threads, unless they are two statements of one block. Otherwise the collision is a
+//!    coincidence of those values, whichever layout the kernel expects.
 //!
 //! Blind spots: a rule about contents that no variant meets gives a false error, and an index that is wrong by one in a
 //! layout of several free sizes gives only a note.
@@ -58,6 +59,8 @@ impl Search<'_> {
             Some(Precondition::DistinctIndices(None))
         } else if suspect.by_data() == [false; 2] {
             None
+        } else if let Some(tables) = suspect.partitioning_tables() {
+            Some(Precondition::TablesAgree(tables))
         } else if suspect.is_self_collision() && self.is_avoided_in_search(suspect, [true; 2]) {
             Some(Precondition::DistinctIndices(buffer()))
         } else if suspect.index_buffers().contains(&suspect.race.region) && !suspect.is_in_shared_memory() {
@@ -191,6 +194,8 @@ impl Search<'_> {
         if !is_layout || sizes.len() < 2 {
             return false;
         }
+        // Two statements of one block may meet in another thread at each size, as when one patches the end of a row.
+        let is_mapping = suspect.is_self_collision() || race.distance == Distance::Grid;
         // Wide strides keep a coincidence from hiding a collision that every layout has.
         base.launch.reversed = false;
         let wide = space.input(self.with_wide_strides(&base, suspect), Some(&base));
@@ -211,7 +216,9 @@ impl Search<'_> {
             changed.is_some_and(|input| {
                 let after = self.variant_run(witness, &input, race, runs);
                 match after.shows(race) {
-                    Some(shown) => separation(after, shown) != before && !self.has_wrapped(&input, suspect, shown),
+                    Some(shown) => {
+                        is_mapping && separation(after, shown) != before && !self.has_wrapped(&input, suspect, shown)
+                    }
                     None => {
                         let change = &Precondition::SizesAgree(Vec::new());
                         self.takes_same_path(&runs[&base], &runs[&input], suspect, change)

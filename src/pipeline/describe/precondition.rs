@@ -27,6 +27,11 @@ pub fn advice(kernel: &Kernel, precondition: &Precondition) -> String {
         Precondition::IndicesInRange(region) => format!("{} stay within their row", indices(*region)),
         Precondition::RisingOffsets(region) => format!("{} start ranges that do not overlap", indices(Some(*region))),
         Precondition::Structure(region) => format!("{} link the elements as the kernel expects", indices(*region)),
+        Precondition::TablesAgree(regions) => {
+            let names = Vec::from_iter(regions.iter().filter_map(|&it| holder(Some(it))).map(|it| format!("`{it}`")));
+            let tables = if names.len() == regions.len() { names.join(" and ") } else { "several buffers".to_owned() };
+            format!("the indices in {tables} keep each block to its own part")
+        }
         Precondition::OneMatch => "at most one thread finds a match".to_owned(),
         Precondition::StartsAtZero(region) => {
             format!("{} starts at zero", holder(Some(*region)).map_or("the counter".to_owned(), |it| format!("`{it}`")))
