@@ -45,7 +45,7 @@ impl Search<'_> {
     /// The likeliest to avoid the race come first. Empty if no choice of input bears on it.
     pub fn variants(&self, witness: &Input, suspect: &Suspect) -> Vec<Variant> {
         let values = [self.wider_layouts(witness, suspect), self.shorter_rows(witness, suspect)].concat();
-        let layouts = values.into_iter().filter_map(|values| self.spaces[witness.facts].input(values, Some(witness)));
+        let layouts = values.into_iter().filter_map(|values| self.nearest_allowed(values, witness));
         let layouts = Vec::from_iter(layouts);
         let base = layouts.first().unwrap_or(witness);
         let mut variants = self.zeroed_counters(witness);
@@ -55,6 +55,16 @@ impl Search<'_> {
             .extend(layouts.iter().map(|input| Variant { input: input.clone(), precondition: precondition.clone() }));
         variants.retain(|variant| variant.input != *witness);
         variants
+    }
+
+    /// Where the host's conditions cap a size, what has grown beyond the witness is halved until they hold.
+    fn nearest_allowed(&self, values: Vec<u64>, witness: &Input) -> Option<Input> {
+        let halved = |values: &Vec<u64>| {
+            let pairs = values.iter().zip(&witness.values);
+            let next = Vec::from_iter(pairs.map(|(&new, &old)| if new / 2 > old { new / 2 } else { new }));
+            (next != *values).then_some(next)
+        };
+        std::iter::successors(Some(values), halved).find_map(|it| self.spaces[witness.facts].input(it, Some(witness)))
     }
 
     /// The integer parameters that the two addresses depend on.
