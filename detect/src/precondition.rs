@@ -21,6 +21,7 @@ pub enum Precondition {
     /// At most one thread finds the value that it looks for.
     OneMatch,
     StartsAtZero(Region),
+    PositiveCounts(Region),
 }
 
 /// Each is about the parameter with that index.

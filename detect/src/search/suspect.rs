@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cufix_ir::address::Region;
 use cufix_ir::conflict::Distance;
 use cufix_ir::flow::Flow;
-use cufix_ir::{BinOp, BlockId, Compare, InstId, Op, Operand, Pure, cfg};
+use cufix_ir::{BinOp, BlockId, Compare, InstId, Loop, Op, Operand, Pure, cfg};
 
 use super::influence::{Dependencies, Influence};
 use super::run::pair;
@@ -95,6 +95,16 @@ impl<'a> Suspect<'a> {
     pub fn partitioning_tables(&self) -> Option<Vec<Region>> {
         let tables = Vec::from_iter(self.index_buffers().into_iter().filter(|it| matches!(it, Region::Buffer(_))));
         (self.race.distance == Distance::Grid && self.by_data() == [true; 2] && tables.len() > 1).then_some(tables)
+    }
+
+    /// The buffers that hold the trip count of a loop which lies between the two accesses and has a barrier.
+    pub fn counts_between(&self) -> BTreeSet<Region> {
+        let kernel = self.flow.kernel;
+        let has_barrier =
+            |found: &Loop| kernel.insts().any(|(id, it)| found.contains(id.block) && matches!(it.op, Op::Barrier(..)));
+        let between =
+            kernel.loops.iter().filter(|it| self.insts[0].block < it.header && it.latch < self.insts[1].block);
+        self.loaded_from(between.filter(|it| has_barrier(it)).filter_map(|it| kernel.block(it.header).end.condition()))
     }
 
     /// The conditions of the branches that every path to the instruction passes.

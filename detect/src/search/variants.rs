@@ -35,6 +35,15 @@ fn refilled(input: &Input, fill: Fill) -> Input {
     input
 }
 
+/// A count of zero skips the barrier in its loop. Offsets that leave a row empty are well-formed, and stay so here.
+fn counts_of_one(witness: &Input, suspect: &Suspect) -> impl Iterator<Item = Variant> {
+    suspect.counts_between().into_iter().filter_map(|region| {
+        let (Region::Buffer(id), mut input) = (region, witness.clone()) else { return None };
+        input.launch.fills.insert(id, Fill::Ones);
+        Some(Variant { input, precondition: Precondition::PositiveCounts(region) })
+    })
+}
+
 impl Search<'_> {
     /// The free sizes that the two addresses depend on.
     pub fn sizes(&self, input: &Input, suspect: &Suspect) -> Vec<usize> {
@@ -49,6 +58,7 @@ impl Search<'_> {
         let layouts = Vec::from_iter(layouts);
         let base = layouts.first().unwrap_or(witness);
         let mut variants = self.zeroed_counters(witness);
+        variants.extend(counts_of_one(witness, suspect));
         variants.extend(self.other_indices(witness, base, suspect));
         let precondition = Precondition::SizesAgree(self.integer_params(suspect));
         variants

@@ -32,6 +32,9 @@ pub fn advice(kernel: &Kernel, precondition: &Precondition) -> String {
             let tables = if names.len() == regions.len() { names.join(" and ") } else { "several buffers".to_owned() };
             format!("the indices in {tables} keep each block to its own part")
         }
+        Precondition::PositiveCounts(region) => {
+            format!("no count in {} is zero", holder(Some(*region)).map_or("memory".to_owned(), |it| format!("`{it}`")))
+        }
         Precondition::OneMatch => "at most one thread finds a match".to_owned(),
         Precondition::StartsAtZero(region) => {
             format!("{} starts at zero", holder(Some(*region)).map_or("the counter".to_owned(), |it| format!("`{it}`")))
