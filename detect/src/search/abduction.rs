@@ -3,7 +3,7 @@
 //! A candidate must be false in every run that shows the race. It is then tried where it only just holds, again with
 //! all other limits doubled, and where it is broken by half, so that a relation that helps only by chance does not pass.
 
-use cufix_ir::{Launch, Ty};
+use cufix_ir::Launch;
 
 use super::state::Search;
 use super::suspect::Suspect;
@@ -25,7 +25,7 @@ impl Search<'_> {
             let (mut tight, change) = (input.clone(), &Precondition::SizesAgree(Vec::new()));
             relation.enforce(&mut tight.launch);
             let mut doubled = tight.clone();
-            let others = self.limits().into_iter().filter(|&at| !relation.mentions(at));
+            let others = self.integer_params(self.influence.control).into_iter().filter(|&at| !relation.mentions(at));
             others.for_each(|at| {
                 doubled.launch.args[at] = (2 * tight.launch.args[at]) & self.kernel.params[at].ty.mask()
             });
@@ -42,16 +42,10 @@ impl Search<'_> {
         })
     }
 
-    /// The integer parameters that decide branches.
-    fn limits(&self) -> Vec<usize> {
-        let is_limit =
-            |&at: &usize| self.influence.control.has(at) && matches!(self.kernel.params[at].ty, Ty::Int(9..));
-        (0..self.kernel.params.len()).filter(is_limit).collect()
-    }
-
     /// The simplest first.
     fn candidates(&self, launch: &Launch, suspect: &Suspect) -> Vec<Relation> {
-        let (strides, limits) = (self.integer_params(suspect), self.limits());
+        let (strides, limits) =
+            (self.integer_params(suspect.all_sources()), self.integer_params(self.influence.control));
         let params =
             limits.iter().chain(strides.iter().filter(|at| !limits.contains(at))).map(|&at| Quantity::Param(at));
         let axes = (0..3).flat_map(|axis| [Quantity::BlockDim(axis), Quantity::GridDim(axis)]);

@@ -120,12 +120,12 @@ impl Search<'_> {
         let input = &self.runs[number].input;
         let is_fixed = self.is_fixed(input, suspect);
         let flaws = Vec::from_iter(flaws.iter().filter(|(flaw, _)| !is_fixed && flaw.region == suspect.race.region));
-        if is_fixed && self.variants(input, suspect).is_empty() {
-            return Judgement::Error;
-        }
         if triage.error_runs.contains_key(&identity(suspect.race)) {
             // An ill-formed witness must not replace the one that is known.
             return flaws.first().map_or(Judgement::Error, |(_, precondition)| Judgement::Note(precondition.clone()));
+        }
+        if is_fixed && self.variants(input, suspect).is_empty() {
+            return Judgement::Error;
         }
         let attempts = triage.attempts.entry(identity(suspect.race)).or_default();
         *attempts += 1;

@@ -4,6 +4,7 @@ use cufix_ir::address::{self, Region};
 use cufix_ir::conflict::Distance;
 use cufix_ir::{Fill, Ty};
 
+use super::influence::Dependencies;
 use super::space::Role;
 use super::state::Search;
 use super::suspect::Suspect;
@@ -60,7 +61,7 @@ impl Search<'_> {
         let mut variants = self.zeroed_counters(witness);
         variants.extend(counts_of_one(witness, suspect));
         variants.extend(self.other_indices(witness, base, suspect));
-        let precondition = Precondition::SizesAgree(self.integer_params(suspect));
+        let precondition = self.sizes_agree(suspect);
         variants
             .extend(layouts.iter().map(|input| Variant { input: input.clone(), precondition: precondition.clone() }));
         variants.retain(|variant| variant.input != *witness);
@@ -77,10 +78,13 @@ impl Search<'_> {
         std::iter::successors(Some(values), halved).find_map(|it| self.spaces[witness.facts].input(it, Some(witness)))
     }
 
-    /// The integer parameters that the two addresses depend on.
-    pub fn integer_params(&self, suspect: &Suspect) -> Vec<usize> {
-        let is_wanted =
-            |&at: &usize| suspect.all_sources().has(at) && matches!(self.kernel.params[at].ty, Ty::Int(9..));
+    pub fn sizes_agree(&self, suspect: &Suspect) -> Precondition {
+        Precondition::SizesAgree(self.integer_params(suspect.all_sources()))
+    }
+
+    /// The integer parameters among `sources`.
+    pub fn integer_params(&self, sources: Dependencies) -> Vec<usize> {
+        let is_wanted = |&at: &usize| sources.has(at) && matches!(self.kernel.params[at].ty, Ty::Int(9..));
         (0..self.kernel.params.len()).filter(is_wanted).collect()
     }
 
@@ -193,7 +197,8 @@ impl Search<'_> {
         let mut variants = with(distinct, Precondition::DistinctIndices(buffer));
         // An index that is added to the start of a row must stay within that row.
         let is_stride = |&at: &usize| (0..2).any(|side| by_data[side] && suspect.sources[side].has(at));
-        let strides = self.integer_params(suspect).into_iter().filter(is_stride).map(|at| witness.launch.args[at]);
+        let strides =
+            self.integer_params(suspect.all_sources()).into_iter().filter(is_stride).map(|at| witness.launch.args[at]);
         for stride in
             strides.chain(suspect.constant_strides(by_data)).filter(|it| (LEAST_INDEX_RANGE..1 << 19).contains(it))
         {

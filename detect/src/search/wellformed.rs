@@ -90,7 +90,7 @@ impl Search<'_> {
     pub fn judge(&mut self, witness: usize, suspect: &Suspect, flaws: &[&Flaw], runs: &mut VariantRuns) -> Judgement {
         let (input, race) = (self.runs[witness].input.clone(), suspect.race);
         if !self.is_fixed(&input, suspect) && self.overruns_a_short_buffer(witness, suspect) {
-            return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
+            return Judgement::Note(self.sizes_agree(suspect));
         }
         let (mut is_undecided, mut flawless, mut is_shown, mut has_crashed) = (false, None, false, false);
         for variant in self.variants(&input, suspect) {
@@ -111,10 +111,10 @@ impl Search<'_> {
         }
         // Contents that crash the kernel at natural sizes were harmless only by the witness's odd ones, such as a stride of 0.
         if has_crashed && !is_shown && self.has_zero_size(&input, suspect) {
-            return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
+            return Judgement::Note(self.sizes_agree(suspect));
         }
         if self.is_coincidence(witness, suspect, runs) {
-            return Judgement::Note(Precondition::SizesAgree(self.integer_params(suspect)));
+            return Judgement::Note(self.sizes_agree(suspect));
         }
         match (flaws.first(), flawless) {
             _ if is_undecided => Judgement::Undecided,
