@@ -39,7 +39,8 @@ lint:
 	scripts/setup --tests
 	cargo fmt --all --check
 	shellcheck .ci/run scripts/*
-	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/*.py tests/shapes/oracle/run bench/compare
+	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/*.py tests/shapes/oracle/run bench/compare \
+		src/second_opinion/decide.py
 	cargo clippy --locked --all-targets -- -D warnings
 
 # The generated tests, on far more cases than `make test` has time for.

@@ -16,7 +16,7 @@
 
 // Data flows through the modules in this order: `cli` parses the command line, `commands` acts on it, `project` reads
 // the user's files and settings, `pipeline` (or `verify`) analyses them into a `report`, and `render` prints that or
-// `bot` makes pull requests of it. `runtime` serves them all.
+// `bot` makes pull requests of it. `second_opinion` reviews the proofs, and `runtime` serves them all.
 
 mod bot;
 mod cli;
@@ -26,6 +26,7 @@ mod project;
 mod render;
 pub mod report;
 mod runtime;
+mod second_opinion;
 mod verify;
 
 use std::ffi::OsString;
@@ -43,7 +44,8 @@ use crate::runtime::parallel;
 /// Analyses the files and folders that the words name, with their options. Paths start from the working directory.
 pub fn analyse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Report> {
     let line = CommandLine::try_parse_from(std::iter::once("cufix".into()).chain(words.into_iter().map(Into::into)))?;
-    let writes = line.check.write || line.check.write_baseline.is_some();
+    let writes =
+        line.check.write || line.check.write_baseline.is_some() || line.check.second_opinion.emit_proof.is_some();
     ensure!(line.command.is_none() && !writes, "`analyse` takes no subcommand, and no option that writes a file");
     ensure!(!line.dump_ir, "`analyse` prints nothing, so it takes no --dump-ir");
     parallel::with_pool(line.common.jobs, || pipeline::run(&line.check, &line.common))

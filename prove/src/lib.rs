@@ -11,7 +11,7 @@ mod race;
 mod released;
 pub mod verify;
 
-pub use logic::solver::{cheapest_cover, version as solver_version};
+pub use logic::solver::{audit, cheapest_cover, version as solver_version};
 pub use race::{
     Counterexample, Group, Hazard, Options, Pointers, Purpose, Reason, Verdict, any_launch, idle, is_uniform,
     other_purpose, prove, reach,

@@ -66,7 +66,7 @@ pub enum Command {
     /// Check assertions and contracts, for one launch or for every size
     #[command(after_help = VERIFY_EXIT_STATUS, args_override_self = true)]
     Verify(Box<Verify>),
-    /// Show which clang, Z3 and CUDA headers are used, and what is missing
+    /// Show which clang, solvers and CUDA headers are used, and what is missing
     Doctor(Headers),
     /// Open, update or close pull requests with the patch
     #[command(args_override_self = true)]
@@ -129,6 +129,18 @@ pub struct Check {
     /// Threads in a block, in place of what was inferred
     #[arg(long, value_name = "X,Y,Z", value_parser = values::block, help_heading = "Launch")]
     pub block: Option<Dim3>,
+    #[command(flatten)]
+    pub second_opinion: SecondOpinion,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct SecondOpinion {
+    /// Write each obligation behind a proof or a removal into this folder, as standalone SMT-LIB
+    #[arg(long, value_name = "DIR", help_heading = "Second opinion")]
+    pub emit_proof: Option<PathBuf>,
+    /// Have cvc5 decide each such obligation again; a disagreement withdraws the proof
+    #[arg(long, help_heading = "Second opinion")]
+    pub cross_check: bool,
 }
 
 #[derive(Args, Clone)]
@@ -243,6 +255,8 @@ pub struct Verify {
     #[arg(long, value_name = "X,Y,Z", value_parser = values::block, requires = "same_as", help_heading = "Equivalence")]
     pub same_as_block: Option<Dim3>,
     #[command(flatten)]
+    pub second_opinion: SecondOpinion,
+    #[command(flatten)]
     pub common: Common,
 }
 
@@ -314,7 +328,7 @@ pub struct Headers {
     /// Never fetch the CUDA headers
     #[arg(long)]
     pub offline: bool,
-    /// The Python whose environment has PyTorch [default: python3 on the path]
+    /// The Python whose environment has PyTorch or cvc5 [default: python3 on the path]
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
 }

@@ -8,6 +8,7 @@ use cufix_frontend::{ToolchainError, cache_folder, find_clang, find_cuda};
 use crate::cli::options::Headers;
 use crate::report::exit::Exit;
 use crate::runtime::console;
+use crate::second_opinion::cvc5::Cvc5;
 
 pub fn run(headers: &Headers) -> Result<Exit> {
     let clang = find_clang().map(|(path, version)| format!("{} ({version})", path.display()));
@@ -24,6 +25,10 @@ pub fn run(headers: &Headers) -> Result<Exit> {
             Err(problem) => format!("missing  {name}: {problem}\n"),
         };
     }
+    text += &match Cvc5::find(headers.python.as_deref()) {
+        Ok(found) => format!("ok       cvc5: {}\n", found.version),
+        Err(problem) => format!("optional cvc5, for --cross-check: {problem:#}\n"),
+    };
     console::print(std::io::stdout(), text.as_bytes())?;
     Ok(if checks.iter().all(|(_, state)| state.is_ok()) { Exit::Clean } else { Exit::Unusable })
 }

@@ -28,9 +28,14 @@ use crate::project::builds::Project;
 use crate::project::inputs::Inputs;
 use crate::report::Report;
 use crate::runtime::supervisor;
+use crate::second_opinion;
 
 /// The report of the default command. It changes no source file.
 pub fn run(check: &Check, common: &Common) -> Result<Report> {
+    second_opinion::during(&check.second_opinion, &common.build.headers, || report(check, common))
+}
+
+fn report(check: &Check, common: &Common) -> Result<Report> {
     let mut project = Project::new(&common.build)?;
     let inputs = Inputs::find(&check.paths, check.force_exclude, &mut project)?;
     let baselines = check.baseline.iter().map(|file| Baseline::read(file)).collect::<Result<_>>()?;
@@ -38,7 +43,7 @@ pub fn run(check: &Check, common: &Common) -> Result<Report> {
     let compiler = unit::compiler(&common.build)?;
     let request = Request { check, common, compiler: &compiler, restrictions: &restrictions };
 
-    let uses_cache = !common.build.no_cache && !common.format.has_pictures;
+    let uses_cache = !common.build.no_cache && !common.format.has_pictures && !cufix_prove::audit::has_auditor();
     let cache = uses_cache.then(|| ReportCache::new(&request, &inputs, &mut project)).transpose()?;
     if let Some(report) = cache.as_ref().and_then(|cache| cache.get(&compiler, &inputs, &mut project)) {
         tracing::info!("the report comes from the cache; --no-cache runs the stages");

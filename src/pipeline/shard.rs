@@ -13,7 +13,7 @@ use regex::Regex;
 
 use super::analysis::{self, Analysis};
 use super::request::Request;
-use crate::cli::options::{Build, Check, Common};
+use crate::cli::options::{Build, Check, Common, SecondOpinion};
 use crate::project::builds::Project;
 use crate::project::includes::{self, Paths};
 use crate::project::inputs::{self, Inputs};
@@ -74,6 +74,7 @@ fn run_id(request: &Request, files: &[Arc<Path>], project: &mut Project) -> Resu
     // Options count unless they are taken out here. The paths and the build count through each file.
     let check =
         Check { paths: Vec::new(), diff: false, notes: false, baseline: None, shard: None, ..request.check.clone() };
+    let check = Check { second_opinion: SecondOpinion { emit_proof: None, ..check.second_opinion }, ..check };
     let (format, build) = (Default::default(), Build::default());
     let common = Common { format, verbose: false, jobs: None, build, ..request.common.clone() };
     let baselines = Vec::from_iter(request.restrictions.baselines.iter().map(|baseline| baseline.digest()));

@@ -8,7 +8,7 @@ use super::format::{Format, RenderOptions};
 use super::words;
 use crate::report::coverage::{self, MAX_LISTED};
 use crate::report::groups::{self, FindingGroup};
-use crate::report::{Condition, ConditionStatus, FileStatus, Kernel, Level, Location, Report};
+use crate::report::{Condition, ConditionStatus, CrossCheck, Doubt, FileStatus, Kernel, Level, Location, Report};
 
 const BOLD: Style = Style::new().bold();
 
@@ -154,5 +154,24 @@ fn not_covered(report: &Report) -> Vec<String> {
         lines.extend(items.iter().map(|item| headed(group[0].kind.heading(), AnsiColor::Cyan, item)));
     }
     lines.extend(failures(report));
+    lines.extend(report.cross_check.iter().flat_map(cross_check));
     lines
+}
+
+fn cross_check(check: &CrossCheck) -> Vec<String> {
+    let doubts = check.doubts.iter().map(|Doubt { at, kernel, goal, withdrawn, reason }| match withdrawn {
+        true => headed("withdrawn", AnsiColor::Red, &format!("{at}: {kernel}: a proof of {goal}: {reason}")),
+        false => {
+            let text = format!("{at}: {kernel}: a proof of {goal} rests on Z3 alone: {reason}");
+            headed("undecided", AnsiColor::Yellow, &text)
+        }
+    });
+    let CrossCheck { solver, agreed, undecided, disagreed, without_solver, .. } = check;
+    let totals = format!(
+        "{} to {solver}: {agreed} agreed, {undecided} undecided, {disagreed} disagreed. What cufix's own simplifier \
+         settled is not checked again, which is all of {without_solver} of the {}",
+        words::counted(agreed + undecided + disagreed, "obligation"),
+        words::counted(check.proofs, "proof"),
+    );
+    doubts.chain([headed("cross-check", AnsiColor::Blue, &totals)]).collect()
 }

@@ -1,6 +1,7 @@
 //! The result of a run. The JSON format is this data as it stands, so fields are only ever added.
 
 pub(crate) mod coverage;
+mod cross_check;
 pub(crate) mod exit;
 pub(crate) mod fingerprint;
 pub(crate) mod groups;
@@ -12,6 +13,7 @@ mod rule;
 pub(crate) mod shard_data;
 mod source_line;
 
+pub use self::cross_check::{CrossCheck, Doubt};
 /// The name that [`ConditionStatus`] was first released under.
 pub use self::model::ConditionStatus as Standing;
 pub use self::model::{

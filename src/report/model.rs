@@ -8,6 +8,7 @@ use cufix_frontend::Sources;
 use cufix_rewrite::{Source, Text};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::cross_check::CrossCheck;
 use super::exit::Exit;
 use super::left_out::{FileOutcome, LeftOutKind};
 use super::picture::Picture;
@@ -34,6 +35,9 @@ pub struct Report {
     /// Likely mistakes in the settings or the choice of files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// What `--cross-check` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cross_check: Option<CrossCheck>,
     /// How many findings `ignore` comments suppressed.
     pub ignored: usize,
     /// How many findings the baseline suppressed.
@@ -211,6 +215,7 @@ impl Report {
         self.inactive.extend(other.inactive);
         self.uninstantiated.extend(other.uninstantiated);
         self.warnings.extend(other.warnings);
+        other.cross_check.into_iter().for_each(|other| self.cross_check.get_or_insert_default().append(other));
         self.ignored += other.ignored;
         self.known += other.known;
         self.texts.extend(other.texts);

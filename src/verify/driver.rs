@@ -19,6 +19,7 @@ use crate::project::inputs::{self, Inputs};
 use crate::project::{arguments, kernel_name};
 use crate::report::exit::Exit;
 use crate::report::{self, Report};
+use crate::second_opinion;
 
 /// The options of one verification.
 pub(super) struct VerifyRequest<'a> {
@@ -31,6 +32,10 @@ pub(super) struct VerifyRequest<'a> {
 }
 
 pub fn report(options: &Verify) -> Result<Report> {
+    second_opinion::during(&options.second_opinion, &options.common.build.headers, || verify_file(options))
+}
+
+fn verify_file(options: &Verify) -> Result<Report> {
     let (file, common) = (&options.file, &options.common);
     inputs::check_file(file)?;
     ensure!(common.build.arch.len() <= 1, "`verify` takes one --arch");

@@ -21,10 +21,11 @@ pub struct QueryCache<'a> {
 }
 
 impl<'a> QueryCache<'a> {
-    /// Keeps nothing if the compiler has no cache.
+    /// Keeps nothing if the compiler has no cache, or if an auditor must see each proof being made.
     pub fn new(compiler: &'a Compiler) -> QueryCache<'a> {
         let program = || Some(digest(&(cufix_frontend::program_identity().ok()?, cufix_prove::solver_version())));
-        QueryCache { store: compiler.cache().and_then(|cache| Some((cache, program()?))) }
+        let cache = compiler.cache().filter(|_| !cufix_prove::audit::has_auditor());
+        QueryCache { store: cache.and_then(|cache| Some((cache, program()?))) }
     }
 
     /// As [`crate::analyse`].

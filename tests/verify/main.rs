@@ -7,6 +7,7 @@
 mod common;
 mod examples;
 mod parser;
+mod second_opinion;
 mod usage;
 
 use common::{Folder, Run, list, text};

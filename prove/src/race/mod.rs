@@ -37,6 +37,7 @@ pub use verdict::{Counterexample, Hazard, Reason, Verdict};
 use self::discharge::Effort;
 use self::problem::Problem;
 use crate::exec::Overflow;
+use crate::logic::solver::audit::Goal;
 
 /// In Z3's units of work, for one call.
 const PROOF_BUDGET: u64 = 1_500_000;
@@ -46,12 +47,14 @@ const REACH_BUDGET: u64 = 100_000;
 /// Whether the kernel is free of races and of barrier divergence.
 pub fn prove(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdict {
     let exits = if options.strict { Exits::Diverge } else { Exits::Ignored };
-    Problem { budget: PROOF_BUDGET, ..problem(kernel, facts) }.verdict(|checker| checker.free_of_bugs(exits))
+    Problem { budget: PROOF_BUDGET, ..problem(kernel, facts) }
+        .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(exits))
 }
 
 /// Whether the whole group reaches `inst`, a site or a barrier, the same number of times.
 pub fn is_uniform(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId, group: Group, exits: Exits) -> Verdict {
-    Problem { watched: Some(inst), ..problem(kernel, facts) }.verdict(|checker| checker.uniform(group, exits))
+    let goal = Goal::Uniformity(kernel.location_of(inst).line);
+    Problem { watched: Some(inst), ..problem(kernel, facts) }.verdict(goal, |checker| checker.uniform(group, exits))
 }
 
 /// Whether taking out all of `barriers` at once leaves every pair of conflicting accesses as ordered as it was.
@@ -59,19 +62,22 @@ pub fn is_uniform(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId, group: G
 /// All of `facts` are premises, so none may be a guess. Unsigned arithmetic is free to wrap around.
 pub fn idle(kernel: &Kernel, facts: &[LaunchFacts], barriers: &[InstId], pointers: Pointers) -> Verdict {
     let problem = Problem { pointers, overflow: Overflow::Undefined, ..problem(kernel, facts) };
+    let goal = Goal::Idleness(barriers.iter().map(|&barrier| kernel.location_of(barrier).line).collect());
     match barriers.iter().find_map(|&barrier| other_purpose(kernel, barrier)) {
         Some(purpose) => Verdict::Unknown(Reason::OtherPurpose(purpose)),
-        None => problem.verdict(|checker| checker.idle(barriers)),
+        None => problem.verdict(goal, |checker| checker.idle(barriers)),
     }
 }
 
 /// A launch in which some thread may get to `inst`.
 pub fn reach(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId) -> Option<Counterexample> {
-    let verdict = Problem { watched: Some(inst), budget: REACH_BUDGET, ..problem(kernel, facts) }.verdict(|checker| {
-        let reached = checker.watched().into_iter().flat_map(|event| checker.unreachable(event, Effort::Examples(1)));
-        Ok(reached.take(1).collect())
-    });
-    if let Verdict::Refuted(examples) = verdict { examples.into_iter().next() } else { None }
+    let verdict =
+        Problem { watched: Some(inst), budget: REACH_BUDGET, ..problem(kernel, facts) }.try_verdict(|checker| {
+            let reached =
+                checker.watched().into_iter().flat_map(|event| checker.unreachable(event, Effort::Examples(1)));
+            Ok(reached.take(1).collect())
+        });
+    if let Ok(Verdict::Refuted(examples)) = verdict { examples.into_iter().next() } else { None }
 }
 
 fn problem<'a>(kernel: &'a Kernel, facts: &'a [LaunchFacts]) -> Problem<'a> {

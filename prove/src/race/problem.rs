@@ -16,6 +16,7 @@ use super::slice::Slice;
 use super::tracer::trace;
 use super::verdict::{Hazard, Reason, Verdict};
 use crate::exec::Overflow;
+use crate::logic::solver::audit::{Goal, audited};
 
 pub struct Problem<'a> {
     pub kernel: &'a Kernel,
@@ -28,12 +29,17 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// The first case that `check` does not prove decides.
-    pub fn verdict(&self, check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>) -> Verdict {
-        self.try_verdict(check).unwrap_or_else(Verdict::Unknown)
+    /// An auditor, if there is one, reviews a proof.
+    pub fn verdict(&self, goal: Goal, check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>) -> Verdict {
+        let attempt = || self.try_verdict(check).unwrap_or_else(Verdict::Unknown);
+        audited(self.kernel, goal, attempt, Verdict::is_proved).unwrap_or_else(|why| Verdict::Unknown(why.into()))
     }
 
-    fn try_verdict(&self, check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>) -> Result<Verdict, Reason> {
+    /// The first case that `check` does not prove decides. No auditor sees this, so no proof may rest on it.
+    pub fn try_verdict(
+        &self,
+        check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>,
+    ) -> Result<Verdict, Reason> {
         let (slice, mut budget, mut assumptions) = (&Slice::new(self.kernel), self.budget, BTreeSet::new());
         for (index, facts) in self.facts.iter().enumerate() {
             let regions = Regions { kernel: self.kernel, facts, pointers: self.pointers };

@@ -10,6 +10,7 @@ use thiserror::Error;
 
 use super::purpose::Purpose;
 use crate::exec::Obstacle;
+use crate::logic::solver::audit::Disputed;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
@@ -92,4 +93,6 @@ pub enum Reason {
     Recursion,
     #[error("the prover has no model of a grid that runs beside its parent")]
     ChildGrid,
+    #[error(transparent)]
+    Disputed(#[from] Disputed),
 }

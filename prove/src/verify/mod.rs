@@ -28,6 +28,7 @@ pub use self::samples::{open_sizes, replace};
 pub use self::spec::{Concrete, Contract, FailingCase, Spec, probe};
 pub use crate::exec::Array;
 use crate::exec::{Context, SideConditions};
+use crate::logic::solver::audit::{Goal, audited};
 use crate::logic::solver::in_fresh_context;
 
 /// The dimensions of the launches must be constants. `confirms` tells whether a claim fails on an example.
@@ -40,13 +41,14 @@ pub fn in_one_launch(
 ) -> Result<Results, Failure> {
     let results = Results::holding(Claim::all(targets, checks_invariants));
     let proof = OneLaunch { targets, checks_invariants, confirms };
-    run(SideConditions::Simplified, results, scripts, |cx, results| proof.verify(cx, results))
+    reviewed(targets, || run(SideConditions::Simplified, results, scripts, |cx, results| proof.verify(cx, results)))
 }
 
 /// Refutes nothing. The proof is vacuous unless some input meets the `requires`, which is for the caller to show.
 pub fn for_every_size(targets: &[Target], scripts: Option<&mut Vec<Script>>) -> Result<Results, Failure> {
     let results = Results::holding(Claim::all(targets, true));
-    run(SideConditions::Solved, results, scripts, |cx, results| every_size::verify(cx, targets, results))
+    let prove = |cx: &mut Context, results: &mut Results| every_size::verify(cx, targets, results);
+    reviewed(targets, || run(SideConditions::Solved, results, scripts, prove))
 }
 
 /// An input that meets the `requires`, in a launch with no open size. The solver's own need not, since it does not
@@ -63,6 +65,21 @@ pub fn samples(targets: &[Target]) -> Result<Vec<Vec<(VarId, u64)>>, Failure> {
         found.extend(sample.filter(|sample| !found.contains(sample)));
     }
     Ok(found)
+}
+
+/// An auditor's veto takes back every claim that holds, since they share side conditions. A refutation stands.
+fn reviewed(targets: &[Target], attempt: impl FnOnce() -> Result<Results, Failure>) -> Result<Results, Failure> {
+    let mut results = Err(Failure::Contradictory);
+    let attempt = || {
+        results = attempt();
+        results.as_ref().is_ok_and(|it| it.outcomes.values().any(|outcome| *outcome == Outcome::Holds))
+    };
+    let review = audited(&targets[0].contract.kernel, Goal::Contracts, attempt, |&is_proof| is_proof);
+    if let (Err(why), Ok(results)) = (review, &mut results) {
+        let proved = results.outcomes.values_mut().filter(|outcome| **outcome == Outcome::Holds);
+        proved.for_each(|outcome| *outcome = Outcome::Unknown(why.into()));
+    }
+    results
 }
 
 /// `prove` takes back the outcomes that it cannot prove. It labels a query with its claim's position among them.

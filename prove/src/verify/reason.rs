@@ -4,6 +4,7 @@ use cufix_ir::{Assumption, Unmodelled};
 use thiserror::Error;
 
 use crate::exec::{Obstacle, Opaque};
+use crate::logic::solver::audit::Disputed;
 use crate::race::{self, Hazard};
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
@@ -18,6 +19,8 @@ pub enum Reason {
     AnotherFails,
     #[error("no input was found that meets its `requires`")]
     NoInput,
+    #[error(transparent)]
+    Disputed(#[from] Disputed),
 
     // Values and code with no model.
     #[error(transparent)]

@@ -7,6 +7,7 @@ use super::bit_vectors::BitVectors;
 use super::encoding::Encoding;
 use super::lemmas::with_lemmas;
 use super::query::{Answer, Method, Model, Query, Script, Theory};
+use super::{audit, smt_lib};
 use crate::logic::subterms::Subterms;
 use crate::logic::terms::{AtomKind, Fact, Terms};
 
@@ -46,7 +47,7 @@ impl Solver {
     pub fn check(&mut self, terms: &mut Terms, query: Query) -> Answer {
         let before = self.budget;
         let (answer, text) = if query.facts.contains(&Fact::FALSE) {
-            (Answer::Unsat, Some("(assert false)\n".to_owned()))
+            (Answer::Unsat, Some(smt_lib::FALSE.to_owned()))
         } else if self.budget == 0 {
             (Answer::Unknown, None)
         } else {
@@ -59,7 +60,7 @@ impl Solver {
             Answer::Unsuitable => "not tried",
         };
         tracing::debug!(method = ?query.method, work = before - self.budget, outcome, "solver query");
-        if let Some(text) = text.map(|text| text + "(check-sat)\n") {
+        if let Some(text) = text {
             tracing::trace!("in SMT-LIB:\n{text}");
             if let Some(scripts) = &mut self.scripts {
                 scripts.push(Script { label: query.label, text, is_unsat: answer.is_unsat() });
@@ -85,8 +86,13 @@ impl Solver {
         self.budget =
             self.budget.saturating_sub(building + WORK_PER_PART * (subterms.atoms.len() + facts.len()) as u64);
         facts.iter().for_each(|&fact| z3.assert(encoding.fact(terms, fact)));
-        let text = (self.scripts.is_some() || tracing::enabled!(tracing::Level::TRACE)).then(|| z3.to_string());
-        Some((Session { z3, encoding, subterms, query, budget: &mut self.budget }.answer(terms), text))
+        let text = (self.scripts.is_some() || tracing::enabled!(tracing::Level::TRACE)).then(|| smt_lib::script(z3));
+        let answer = Session { z3, encoding, subterms, query, budget: &mut self.budget }.answer(terms);
+        if answer.is_unsat() {
+            // Only now does the query hold its refinements.
+            audit::record_unsat(|| smt_lib::script(z3));
+        }
+        Some((answer, text))
     }
 }
 

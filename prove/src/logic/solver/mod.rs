@@ -3,12 +3,14 @@
 //! Budgets count Z3's own units of work and not seconds, so an answer repeats.
 
 mod arithmetic;
+pub mod audit;
 mod bit_vectors;
 mod check;
 mod cover;
 mod encoding;
 mod lemmas;
 mod query;
+mod smt_lib;
 #[cfg(test)]
 mod tests;
 
