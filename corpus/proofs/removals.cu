@@ -53,6 +53,7 @@ __global__ void wraps(int *__restrict__ out, unsigned step) {
   out[threadIdx.x] = tile[threadIdx.x * step < threadIdx.x && step > 0 ? 0 : threadIdx.x];
 }
 
+// expect: redundant-barrier unfixed
 template <bool Mirror> __global__ void one_instance_needs_it(int *out) {
   __shared__ int tile[64];
   tile[threadIdx.x] = 1;
@@ -60,6 +61,7 @@ template <bool Mirror> __global__ void one_instance_needs_it(int *out) {
   out[threadIdx.x] = tile[Mirror ? 63 - threadIdx.x : threadIdx.x];
 }
 
+// expect: clean
 __global__ void after_return(int *out) {
   __shared__ int tile[64];
   if (threadIdx.x >= 48) return;

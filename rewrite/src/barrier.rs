@@ -70,6 +70,12 @@ impl Source {
         self.barrier_statement(offset).is_some()
     }
 
+    /// Puts `__syncwarp()` in place of the barrier statement at `offset`.
+    pub fn weaken_barrier(&self, offset: usize) -> Option<Edit> {
+        let statement = self.barrier_statement(offset)?;
+        Some(Edit::replace(statement.byte_range(), self.spelling(Barrier::Warp(u32::MAX), offset)))
+    }
+
     /// Takes out the barrier statement at `offset`, with its line and trailing comment when it has them to itself.
     pub fn remove_barrier(&self, offset: usize) -> Option<Edit> {
         let statement = self.barrier_statement(offset)?;

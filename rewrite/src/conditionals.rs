@@ -3,6 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use crate::directives::{Kind, spelling, strip_comments};
+use crate::edit::Edit;
 use crate::source::Source;
 use crate::text::words;
 
@@ -66,6 +67,21 @@ impl Source {
     /// The index of the arm that gave the compiler any tokens.
     pub fn arm_taken(&self, conditional: &Conditional) -> Option<usize> {
         conditional.arms.iter().position(|arm| self.expansion.active.range(arm.clone()).next().is_some())
+    }
+
+    /// Makes the preprocessor take this arm, or none. Each line keeps its number, and each test the names in it.
+    pub fn force_arm(&self, conditional: &Conditional, arm: Option<usize>) -> Vec<Edit> {
+        let starts = std::iter::once(conditional.line).chain(conditional.arms.iter().map(|it| it.end));
+        let tests = starts.zip(&conditional.arms).take(conditional.arms.len() - usize::from(conditional.has_else));
+        let force = |(index, (first, lines)): (usize, (u32, &Range<u32>))| {
+            let (last, code) = (lines.start - 1, self.code_of(first..=lines.start - 1));
+            let names = words(&code).skip(1).filter(|it| *it != "defined" && !it.starts_with(|c: char| c.is_numeric()));
+            let names = String::from_iter(names.map(|name| format!(" || 0 && defined({name})")));
+            let (keyword, value) = (if index == 0 { "if" } else { "elif" }, u8::from(arm == Some(index)));
+            let text = format!("#{keyword} {value}{names}{}", "\n".repeat((last - first) as usize));
+            Edit::replace(self.text.line_range(first).start..self.text.line_end(last), text)
+        };
+        tests.enumerate().map(force).collect()
     }
 
     pub fn is_active(&self, line: u32) -> bool {

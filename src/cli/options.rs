@@ -9,9 +9,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use cufix_frontend::ToolchainOptions;
 use cufix_ir::Dim3;
 
-use super::values::{self, Assignment, RepositoryName};
+use super::values::{self, Assignment, FileLine, RepositoryName, Subject};
 use crate::render::format::Format;
-use crate::report::Rule;
 use crate::report::shard_data::Shard;
 
 const EXIT_STATUS: &str = "Exit status:
@@ -25,6 +24,11 @@ const VERIFY_EXIT_STATUS: &str = "Exit status:
   1  one is refuted, or a kernel races
   2  bad usage, a contract that cannot be read, or contradictory `requires`
   3  none is refuted, but one is unknown";
+
+const EXPLAIN_EXIT_STATUS: &str = "Exit status:
+  0  the barrier or the rule was explained
+  2  bad usage, or no kernel runs a barrier on that line
+  3  a file or kernel that may run the barrier could not be analysed";
 
 /// Finds and repairs synchronization bugs in CUDA source, without a GPU.
 #[derive(Parser)]
@@ -74,11 +78,9 @@ pub enum Command {
     /// Join the JSON reports of shards
     #[command(after_help = EXIT_STATUS, args_override_self = true)]
     Merge(Merge),
-    /// Say what a rule means
-    Explain {
-        #[arg(value_parser = values::rule())]
-        rule: Rule,
-    },
+    /// Say which accesses need a barrier, or what a rule means
+    #[command(after_help = EXPLAIN_EXIT_STATUS, args_override_self = true)]
+    Explain(Box<Explain>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
@@ -196,6 +198,27 @@ pub struct Merge {
 }
 
 #[derive(Args)]
+pub struct Explain {
+    /// The line of a barrier, or the name of a rule
+    #[arg(value_name = "FILE:LINE|RULE", value_parser = values::subject)]
+    pub subject: Subject,
+    /// The files or folders whose kernels run the barrier [default: FILE]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Only the kernels of this name, in every instantiation
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
+    pub kernel: Vec<String>,
+    /// Blocks in the grid, in place of what was inferred
+    #[arg(long, value_name = "X,Y,Z", value_parser = values::grid, help_heading = "Launch")]
+    pub grid: Option<Dim3>,
+    /// Threads in a block, in place of what was inferred
+    #[arg(long, value_name = "X,Y,Z", value_parser = values::block, help_heading = "Launch")]
+    pub block: Option<Dim3>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
 pub struct Simulate {
     /// The CUDA file that holds or includes the kernel
     pub file: PathBuf,
@@ -214,6 +237,9 @@ pub struct Simulate {
     /// The size of the buffer that a pointer points into; without it no access there is out of bounds
     #[arg(long, value_name = "POINTER=BYTES", help_heading = "Launch")]
     pub size: Vec<Assignment>,
+    /// Leave out the barrier on this line
+    #[arg(long, value_name = "FILE:LINE")]
+    pub without: Option<FileLine>,
     /// Run the last block first, and the last lane of each atomic
     #[arg(long, help_heading = "Launch")]
     pub reversed: bool,

@@ -1,8 +1,8 @@
 //! Parsers for the values of options. `cufix.toml` uses the same ones.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cufix_frontend::Flags;
 use cufix_ir::{Dim3, Launch};
 
@@ -47,8 +47,35 @@ pub fn instantiation(text: &str) -> Result<String, String> {
     is_template_id.then(|| text.to_owned()).ok_or_else(|| format!("`{text}` is not of the form scan<float, 256>"))
 }
 
-pub fn rule() -> impl TypedValueParser<Value = Rule> {
-    PossibleValuesParser::new(RULES).try_map(|name| Rule::from_name(&name).ok_or("it is not a rule"))
+/// `FILE:LINE`.
+#[derive(Clone, Debug)]
+pub struct FileLine {
+    pub file: PathBuf,
+    pub line: u32,
+}
+
+impl FromStr for FileLine {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<FileLine, Self::Err> {
+        let parts = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+        let parts = parts.filter(|&(file, line)| !file.is_empty() && line > 0);
+        parts.map(|(file, line)| FileLine { file: file.into(), line }).ok_or("expected FILE:LINE, as in sum.cu:12")
+    }
+}
+
+/// What `cufix explain` is asked about.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Rule(Rule),
+    Barrier(FileLine),
+}
+
+pub fn subject(text: &str) -> Result<Subject, String> {
+    match Rule::from_name(text) {
+        Some(rule) => Ok(Subject::Rule(rule)),
+        None => text.parse().map(Subject::Barrier).map_err(|why| format!("{why}, or a rule: {}", RULES.join(", "))),
+    }
 }
 
 /// `OWNER/NAME` on GitHub.

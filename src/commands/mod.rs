@@ -3,6 +3,7 @@
 mod check;
 mod doctor;
 mod dump_ir;
+mod explain;
 mod manual;
 mod simulate;
 
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::cli::options::{Command, CommandLine, Common, Merge};
+use crate::cli::values::Subject;
 use crate::render::format::RenderOptions;
 use crate::report::exit::Exit;
 use crate::report::{Report, merge};
@@ -39,7 +41,10 @@ fn run(line: CommandLine) -> Result<Exit> {
         Some(Command::Doctor(headers)) => doctor::run(headers),
         Some(Command::Pr(options)) => parallel::with_pool(options.jobs, || bot::run(options)),
         Some(Command::Merge(options)) => merge_shards(options),
-        Some(Command::Explain { rule }) => manual::show(rule.explanation().as_bytes()),
+        Some(Command::Explain(options)) => match &options.subject {
+            Subject::Rule(rule) => manual::show(rule.explanation().as_bytes()),
+            Subject::Barrier(at) => parallel::with_pool(options.common.jobs, || explain::run(at, options)),
+        },
         Some(Command::Completions { shell }) => manual::show(&manual::completions(*shell)),
         Some(Command::Man) => manual::show(&manual::page()?),
     }

@@ -3,8 +3,10 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cufix_detect::{Blocks, Input, Settings};
 use cufix_ir::{Kernel, Launch, Origin, Ty};
+use cufix_synthesize::{barriers_on, without_barriers};
 
 use crate::cli::options::Simulate;
+use crate::cli::values::FileLine;
 use crate::pipeline::describe::findings;
 use crate::pipeline::describe::replay::{self, Replay};
 use crate::pipeline::gaps::{file_status, missing_code};
@@ -38,7 +40,9 @@ fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
         bail!(unit::no_such_kernel(&options.kernel, units));
     }
     let replay = Replay::new(lowered, &options.common);
-    for kernel in &lowered.kernels {
+    let without = options.without.iter().map(|at| format!("--without={}:{}", at.file.display(), at.line));
+    let command = Vec::from_iter(std::iter::once("simulate".to_owned()).chain(without));
+    for kernel in &without_barrier(&lowered.kernels, options)? {
         let (launch, assumptions) = launch(kernel, options)?;
         let blocks = options.sample.clone().unwrap_or_default();
         if let Some(block) = blocks.iter().find(|&&block| block >= launch.grid.volume()) {
@@ -62,12 +66,25 @@ fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
             findings::finding(
                 kernel,
                 finding,
-                Witness { launch, replay: replay.command(kernel, &input, &settings.blocks) },
+                Witness { launch, replay: replay.subcommand(&command, kernel, &input, &settings.blocks) },
             )
         }));
     }
     report.attach_sources(unit.sources());
     Ok(report)
+}
+
+/// The kernels as `--without` leaves them.
+fn without_barrier(kernels: &[Kernel], options: &Simulate) -> Result<Vec<Kernel>> {
+    let Some(FileLine { file, line }) = &options.without else { return Ok(kernels.to_vec()) };
+    let barriers = |kernel: &Kernel| barriers_on(kernel, &cufix_frontend::display_path(file), *line);
+    let has_one = |kernel: &Kernel| barriers(kernel).iter().any(|&id| kernel.inst(id).result.is_none());
+    ensure!(
+        kernels.is_empty() || kernels.iter().any(has_one),
+        "--without: the kernel runs no barrier at {}:{line} that it could do without",
+        file.display()
+    );
+    Ok(kernels.iter().map(|kernel| without_barriers(kernel, &barriers(kernel))).collect())
 }
 
 /// The launch that the options describe, and what it assumes.

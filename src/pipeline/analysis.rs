@@ -62,7 +62,8 @@ fn final_findings(
         }
         all.push(finding);
     }
-    for mut finding in patch.redundant.iter().map(findings::redundant_barrier) {
+    for barrier in &patch.redundant {
+        let mut finding = Finding { saving: patch::saving(barrier, results), ..findings::redundant_barrier(barrier) };
         let units = program.units.iter().zip(results);
         let mut kernels =
             units.flat_map(|(lowered, own)| own.examined.iter().map(|examined| (&lowered.unit, examined)));

@@ -2,13 +2,14 @@
 //!
 //! [`analysis`] runs the stages in order: [`prepare`] (which has [`compile`], [`gaps`], [`validate`] and [`launches`]),
 //! [`examine`], and [`patch`]. [`describe`] puts their results into the report's types. [`cache`] can skip all of it,
-//! and [`shard`] runs it on a part of the files.
+//! and [`shard`] runs it on a part of the files. [`explain`] runs the stages for one barrier.
 
 pub mod analysis;
 mod cache;
 mod compile;
 pub mod describe;
 mod examine;
+pub mod explain;
 pub mod gaps;
 pub mod launches;
 mod patch;

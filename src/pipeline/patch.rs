@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use cufix_ir::Location;
-use cufix_synthesize::{AnalysedUnit, Exclusions, FindingId, Patch};
+use cufix_synthesize::{AnalysedUnit, Exclusions, FindingId, Patch, RedundantBarrier, Resolution};
 
-use super::describe::findings;
+use super::describe::{findings, replay};
 use super::examine::{Detected, UnitResults};
 use super::prepare::Program;
 use super::request::Request;
-use crate::report::{FileStatus, Finding, Report};
+use crate::report::{FileStatus, Finding, Report, Saving};
 use crate::runtime::{parallel, supervisor};
 
 /// If the patch touches a read-only file or removes a barrier that the baseline lists, it is made a second time
@@ -51,7 +51,7 @@ pub fn make(
 }
 
 /// A crash fails every file, since the patch is made for all of them at once.
-fn synthesize(
+pub fn synthesize(
     request: &Request,
     program: &Program,
     results: &[UnitResults],
@@ -68,4 +68,11 @@ fn synthesize(
         }
         Patch::default()
     })
+}
+
+pub fn saving(barrier: &RedundantBarrier, results: &[UnitResults]) -> Option<Saving> {
+    let saving = barrier.saving.as_ref().filter(|_| matches!(barrier.resolution, Resolution::Fix { .. }))?;
+    let kernel = &results[saving.unit].examined[saving.kernel].kernel;
+    let launch = replay::launch_summary(kernel, &saving.launch, None);
+    Some(Saving { kernel: kernel.name.clone(), launch, before: saving.before, after: saving.after })
 }

@@ -8,7 +8,9 @@ use super::format::{Format, RenderOptions};
 use super::words;
 use crate::report::coverage::{self, MAX_LISTED};
 use crate::report::groups::{self, FindingGroup};
-use crate::report::{Condition, ConditionStatus, CrossCheck, Doubt, FileStatus, Kernel, Level, Location, Report};
+use crate::report::{
+    Barrier, BarrierStatus, Condition, ConditionStatus, CrossCheck, Doubt, FileStatus, Kernel, Level, Location, Report,
+};
 
 const BOLD: Style = Style::new().bold();
 
@@ -16,7 +18,8 @@ pub const FORMAT: Format = Format { is_styled: true, ..Format::new("text", "For 
 
 fn render(report: &Report, options: &RenderOptions) -> String {
     let (shown, notes) = options.select(report);
-    let mut sections: Vec<String> = shown.iter().map(|group| render_finding(report, group)).collect();
+    let mut sections = Vec::from_iter(report.barrier.iter().map(barrier));
+    sections.extend(shown.iter().map(|group| render_finding(report, group)));
     let kernels: Vec<String> = report.kernels.iter().filter(|_| options.verbose).map(kernel_entry).collect();
     sections.extend(report.conditions.chunk_by(|a, b| a.kernel == b.kernel).map(|own| conditions(report, own)));
     let notes = words::note_summary(&notes).map(|counts| headed("notes", AnsiColor::Green, &counts));
@@ -25,7 +28,7 @@ fn render(report: &Report, options: &RenderOptions) -> String {
         patch(&report.patch),
         kernels.join("\n"),
         closing.join("\n"),
-        words::styled_summary(report, BOLD),
+        if report.barrier.is_none() { words::styled_summary(report, BOLD) } else { String::new() },
     ]);
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n") + "\n"
@@ -101,6 +104,20 @@ fn kernel_entry(kernel: &Kernel) -> String {
     let reason = kernel.reason.iter().map(|reason| format!("\n  because {}", words::printable(reason)));
     let assumptions = kernel.assumptions.iter().map(|fact| format!("\n  assuming {}", words::printable(fact)));
     headed(kernel.status.word(), AnsiColor::Blue, &title) + &reason.chain(assumptions).collect::<String>()
+}
+
+/// The answer of `cufix explain`.
+fn barrier(barrier: &Barrier) -> String {
+    let (heading, colour) = match barrier.status {
+        BarrierStatus::Needed => ("needed", AnsiColor::Green),
+        BarrierStatus::Idle => ("idle", AnsiColor::Yellow),
+        BarrierStatus::MaybeIdle => ("maybe idle", AnsiColor::Yellow),
+        BarrierStatus::Kept => ("kept", AnsiColor::Cyan),
+    };
+    let help = barrier.suggestion.iter().map(|advice| format!("help: {advice}"));
+    let details = barrier.saving.iter().map(|saving| format!("saves: {saving}")).chain(help);
+    let details = String::from_iter(details.map(|line| format!("\n  {}", words::printable(&line))));
+    headed(heading, colour, &format!("{}: {}", barrier.at, barrier.reason)) + &details
 }
 
 /// What `cufix verify` found out about one kernel.

@@ -35,6 +35,7 @@ pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
         };
         ("fix", format!("{} ({evidence})", fix.summary))
     }));
+    details.extend(finding.saving.iter().map(|saving| ("saves", saving.to_string())));
     details.extend(finding.suggestion.iter().map(|advice| ("help", advice.clone())));
     details
 }

@@ -1,5 +1,6 @@
 //! The result of a run. The JSON format is this data as it stands, so fields are only ever added.
 
+mod barrier;
 pub(crate) mod coverage;
 mod cross_check;
 pub(crate) mod exit;
@@ -13,6 +14,7 @@ mod rule;
 pub(crate) mod shard_data;
 mod source_line;
 
+pub use self::barrier::{Barrier, BarrierStatus, Saving};
 pub use self::cross_check::{CrossCheck, Doubt};
 /// The name that [`ConditionStatus`] was first released under.
 pub use self::model::ConditionStatus as Standing;

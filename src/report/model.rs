@@ -8,6 +8,7 @@ use cufix_frontend::Sources;
 use cufix_rewrite::{Source, Text};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::barrier::{Barrier, Saving};
 use super::cross_check::CrossCheck;
 use super::exit::Exit;
 use super::left_out::{FileOutcome, LeftOutKind};
@@ -29,6 +30,9 @@ pub struct Report {
     /// What `cufix verify` checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// What `cufix explain` was asked about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub barrier: Option<Barrier>,
     pub inactive: Vec<Inactive>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uninstantiated: Vec<Uninstantiated>,
@@ -117,6 +121,9 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub fix: Option<Fix>,
     pub suggestion: Option<String>,
+    /// For a barrier that the patch removes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saving: Option<Saving>,
     #[serde(skip)]
     pub(crate) picture: Option<Picture>,
 }
@@ -411,6 +418,7 @@ impl Finding {
             witness: None,
             fix: None,
             suggestion: None,
+            saving: None,
             picture: None,
         }
     }

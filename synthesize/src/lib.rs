@@ -19,11 +19,12 @@ mod repair;
 pub use analysis::{AnalysedUnit, KernelAnalysis, analyse, search_only};
 use cufix_frontend::Compiler;
 pub use options::{Jobs, Options};
-pub use patch::{Confidence, Exclusions, FindingId, Patch, RedundantBarrier, Resolution};
+pub use patch::{Confidence, Exclusions, FindingId, Patch, RedundantBarrier, Resolution, Saving};
 pub use query_cache::QueryCache;
 pub use reasons::ProofStatus;
 #[allow(deprecated)]
 pub use released::{Analysed, Examined, Memo, Redundant, Remedy, Spared, Verdict, examine};
+pub use removal::{BarrierUse, barrier_use, barriers_on, without_barriers};
 
 /// Fixes the errors, then removes the barriers that nothing needs.
 pub fn synthesize(compiler: &Compiler, units: &[AnalysedUnit], excluded: &Exclusions, options: &Options) -> Patch {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_ir::Location;
+use cufix_ir::{Launch, Location};
 
 use crate::reasons::{Advice, FixSummary, Idleness};
 
@@ -49,6 +49,19 @@ pub struct RedundantBarrier {
     /// A proved one is reported as a warning, and any other as a note.
     pub proved: bool,
     pub resolution: Resolution,
+    /// For a barrier that the patch removes.
+    pub saving: Option<Saving>,
+}
+
+/// How many block barriers a block runs on one launch, before and after all the patch's removals.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Saving {
+    /// Indices into the units, and into that unit's kernels.
+    pub unit: usize,
+    pub kernel: usize,
+    pub launch: Launch,
+    pub before: u64,
+    pub after: u64,
 }
 
 #[derive(Clone, Debug, Default)]

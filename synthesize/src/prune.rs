@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use cufix_frontend::{CompileError, Compiler, Unit};
 use cufix_ir::{InstId, Kernel, Location, Op};
 use cufix_prove::Pointers;
+use cufix_rewrite::Source;
 use rayon::prelude::*;
 
 use crate::analysis::{AnalysedUnit, KernelAnalysis};
@@ -14,7 +15,7 @@ use crate::draft::Draft;
 use crate::options::{Jobs, Options};
 use crate::patch::{Exclusions, FindingId, Patch, RedundantBarrier, Resolution};
 use crate::query_cache::QueryCache;
-use crate::reasons::{Advice, FixSummary};
+use crate::reasons::{Advice, FixSummary, Idleness};
 use crate::recompile::{recompile, same_kernels};
 use crate::removal;
 use crate::repair::Repair;
@@ -93,11 +94,17 @@ fn remove_idle(
     let candidate =
         |place: &Location| !is_excluded(place) && (options.jobs != Jobs::Bugs || !fixes_at(place).is_empty());
     let (mut reported, mut moved, mut edits) = (Vec::new(), Vec::new(), Vec::new());
-    for idle in removal::idle_barriers(cache, current, &candidate, options) {
+    for idle in removal::idle_barriers(compiler, current, &candidate, options) {
+        let (fixes, is_weakened) = (fixes_at(&idle.place), matches!(idle.message, Idleness::WithinWarps(_)));
+        // A repair has chosen its kernel's barriers already.
+        if is_weakened && !fixes.is_empty() {
+            continue;
+        }
+        let change = if is_weakened { Source::weaken_barrier } else { Source::remove_barrier };
+        let summary = if is_weakened { FixSummary::weakening } else { FixSummary::removal };
         let edit = source_of(&idle.place)
             .filter(|_| matches!(idle.resolution, Resolution::Fix { .. }))
-            .and_then(|source| Some((&**source, source.remove_barrier(source.offset_of(&idle.place))?)));
-        let fixes = fixes_at(&idle.place);
+            .and_then(|source| Some((&**source, change(source, source.offset_of(&idle.place))?)));
         if fixes.first().is_some_and(|id| was_needed(&idle.place, id)) {
             let line = draft.original_line(&idle.place.path, idle.place.line);
             moved.extend(fixes.into_iter().filter(|_| edit.is_some()).map(|id| (id, line)));
@@ -105,7 +112,7 @@ fn remove_idle(
         } else if let Some(place) = draft.original(&idle.place).filter(|_| options.jobs != Jobs::Bugs) {
             let resolution = match idle.resolution {
                 Resolution::Fix { .. } if edit.is_none() => Resolution::Suggestion(Advice::NotAStatement),
-                Resolution::Fix { evidence, .. } => Resolution::Fix { summary: FixSummary::removal(&place), evidence },
+                Resolution::Fix { evidence, .. } => Resolution::Fix { summary: summary(&place), evidence },
                 resolution => resolution,
             };
             reported.push(RedundantBarrier { place, resolution, ..idle });

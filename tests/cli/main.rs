@@ -3,6 +3,7 @@
 mod comments;
 #[path = "../common/mod.rs"]
 mod common;
+mod explain;
 mod formats;
 mod generated;
 mod inspect;
@@ -11,6 +12,7 @@ mod patches;
 mod projects;
 mod readable;
 mod released;
+mod removals;
 mod robustness;
 mod scale;
 mod settings;

@@ -27,11 +27,11 @@ fn included(includer: &Path, parts: &Captures) -> PathBuf {
 }
 
 impl Compiler {
-    /// The text of each file that includes `header`, through other headers too. The project is the Git repository that
-    /// holds the header, or else the working directory if that does, or else the header's own folder.
-    pub fn includers(&self, header: &Path) -> std::io::Result<BTreeMap<Arc<Path>, Vec<u8>>> {
+    /// The C++ and CUDA files of the project, which is the Git repository that holds `file`, or else the working
+    /// directory if that does, or else the file's own folder.
+    pub fn project_files(&self, file: &Path) -> std::io::Result<Vec<PathBuf>> {
         self.has_searched_project.store(true, Ordering::Relaxed);
-        let (real, here) = (header.canonicalize()?, std::env::current_dir()?);
+        let (real, here) = (file.canonicalize()?, std::env::current_dir()?);
         let repository = real.ancestors().find(|folder| folder.join(".git").exists());
         let root = repository.or(real.ancestors().find(|&folder| folder == here)).or(real.parent()).unwrap_or(&real);
 
@@ -39,10 +39,19 @@ impl Compiler {
         for entry in ignore::WalkBuilder::new(root).require_git(false).git_global(false).build() {
             let path = entry.map_err(std::io::Error::other)?.into_path();
             if path.extension().is_some_and(|own| EXTENSIONS.iter().any(|it| own == *it)) && path.is_file() {
-                let text = std::fs::read(&path)?;
-                let names: Vec<PathBuf> = INCLUDE.captures_iter(&text).map(|parts| included(&path, &parts)).collect();
-                files.push((path, names));
+                files.push(path);
             }
+        }
+        Ok(files)
+    }
+
+    /// The text of each file of the project that includes `header`, through other headers too.
+    pub fn includers(&self, header: &Path) -> std::io::Result<BTreeMap<Arc<Path>, Vec<u8>>> {
+        let (real, mut files) = (header.canonicalize()?, Vec::new());
+        for path in self.project_files(header)? {
+            let text = std::fs::read(&path)?;
+            let names: Vec<PathBuf> = INCLUDE.captures_iter(&text).map(|parts| included(&path, &parts)).collect();
+            files.push((path, names));
         }
         let (mut found, mut work) = (BTreeMap::new(), vec![real.clone()]);
         while let Some(next) = work.pop() {

@@ -23,6 +23,7 @@ mod purpose;
 mod recorder;
 mod regions;
 mod slice;
+mod stand_ins;
 mod trace;
 mod tracer;
 mod verdict;
@@ -32,6 +33,7 @@ use cufix_ir::uniformity::Exits;
 use cufix_ir::{InstId, Kernel, LaunchFacts};
 pub use options::{Group, Options, Pointers};
 pub use purpose::{Purpose, other_purpose};
+pub use stand_ins::with_warp_syncs;
 pub use verdict::{Counterexample, Hazard, Reason, Verdict};
 
 use self::discharge::Effort;
@@ -61,11 +63,17 @@ pub fn is_uniform(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId, group: G
 ///
 /// All of `facts` are premises, so none may be a guess. Unsigned arithmetic is free to wrap around.
 pub fn idle(kernel: &Kernel, facts: &[LaunchFacts], barriers: &[InstId], pointers: Pointers) -> Verdict {
-    let problem = Problem { pointers, overflow: Overflow::Undefined, ..problem(kernel, facts) };
-    let goal = Goal::Idleness(barriers.iter().map(|&barrier| kernel.location_of(barrier).line).collect());
+    let verdict = |kernel: &Kernel, barriers: &[InstId]| {
+        let goal = Goal::Idleness(barriers.iter().map(|&barrier| kernel.location_of(barrier).line).collect());
+        Problem { pointers, overflow: Overflow::Undefined, ..problem(kernel, facts) }
+            .verdict(goal, |checker| checker.idle(barriers))
+    };
     match barriers.iter().find_map(|&barrier| other_purpose(kernel, barrier)) {
-        Some(purpose) => Verdict::Unknown(Reason::OtherPurpose(purpose)),
-        None => problem.verdict(goal, |checker| checker.idle(barriers)),
+        Some(purpose) => stand_ins::with_progress_cell(kernel, barriers)
+            .map(|(kernel, barriers)| verdict(&kernel, &barriers))
+            .filter(Verdict::is_proved)
+            .unwrap_or(Verdict::Unknown(Reason::OtherPurpose(purpose))),
+        None => verdict(kernel, barriers),
     }
 }
 

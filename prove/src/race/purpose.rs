@@ -26,10 +26,14 @@ pub enum Purpose {
     Wait,
 }
 
-/// Why the barrier must stay even if no two accesses of its block need it.
+/// Why the barrier may have to stay even if no two accesses of its block need it.
 pub fn other_purpose(kernel: &Kernel, barrier: InstId) -> Option<Purpose> {
+    purposes(kernel, barrier).into_iter().next()
+}
+
+pub fn purposes(kernel: &Kernel, barrier: InstId) -> Vec<Purpose> {
     if !matches!(kernel.inst(barrier).op, Op::Barrier(BarrierKind::Plain, _)) {
-        return Some(Purpose::NotPlain);
+        return vec![Purpose::NotPlain];
     }
     let onward = cfg::reached(kernel, barrier.block, |_, _| true);
     let after = |test: &dyn Fn(&Inst) -> bool| {
@@ -46,23 +50,19 @@ pub fn other_purpose(kernel: &Kernel, barrier: InstId) -> Option<Purpose> {
     let may_trap = kernel
         .block_ids()
         .any(|id| (onward[id.index()] || id == barrier.block) && matches!(kernel.block(id).end, Terminator::Trap));
-    if after(&|inst| inst.op.effects().visible == Visible::Progress) {
-        Some(Purpose::Timing)
-    } else if after(&|inst| matches!(inst.op, Op::Collective(_)) && inst.args[0] == Operand::Const(0)) {
-        Some(Purpose::ActiveMask)
-    } else if before(&|inst| matches!(inst.op, Op::Print { .. })) && may_trap {
-        Some(Purpose::PrintBeforeTrap)
-    } else if before(&touches) && after(&|inst| global.may_signal(inst, has_results)) {
-        Some(Purpose::Signal)
-    } else if before(&|inst| global.may_poll(inst)) && after(&touches) {
-        Some(Purpose::Wait)
-    } else {
-        None
-    }
+    let reads_active_mask = |inst: &Inst| matches!(inst.op, Op::Collective(_)) && inst.args[0] == Operand::Const(0);
+    let all = [
+        (Purpose::Timing, after(&|inst| inst.op.effects().visible == Visible::Progress)),
+        (Purpose::ActiveMask, after(&reads_active_mask)),
+        (Purpose::PrintBeforeTrap, before(&|inst| matches!(inst.op, Op::Print { .. })) && may_trap),
+        (Purpose::Signal, before(&touches) && after(&|inst| global.may_signal(inst, has_results))),
+        (Purpose::Wait, before(&|inst| global.may_poll(inst)) && after(&touches)),
+    ];
+    all.into_iter().filter_map(|(purpose, holds)| holds.then_some(purpose)).collect()
 }
 
 /// What instructions do to global memory, where the host and other blocks can see it.
-struct Global<'a> {
+pub struct Global<'a> {
     flow: Flow<'a>,
     /// The kernel has a fence or a release, or uses what an atomic or a volatile load gives.
     synchronizes: bool,
@@ -70,7 +70,7 @@ struct Global<'a> {
 }
 
 impl<'a> Global<'a> {
-    fn new(kernel: &'a Kernel) -> Global<'a> {
+    pub fn new(kernel: &'a Kernel) -> Global<'a> {
         let has_wide_fence = kernel.any_op(|op| op.effects().orders == Orders::Fence(Scope::Device));
         let global = Global { flow: Flow::new(kernel), synchronizes: false, has_wide_fence };
         let synchronizes = kernel.insts().any(|(_, inst)| {
@@ -97,7 +97,7 @@ impl<'a> Global<'a> {
         }
     }
 
-    fn is_touched(&self, inst: &Inst) -> bool {
+    pub fn is_touched(&self, inst: &Inst) -> bool {
         inst.op.effects().footprints().any(|(footprint, _)| self.contains(inst, footprint))
     }
 
@@ -112,7 +112,7 @@ impl<'a> Global<'a> {
 
     /// Whether someone outside the block may be polling for this write. Once the block has stored results, any value
     /// can be the flag; before that, only one that is not itself a result.
-    fn may_signal(&self, inst: &Inst, has_results: bool) -> bool {
+    pub fn may_signal(&self, inst: &Inst, has_results: bool) -> bool {
         let effects = inst.op.effects();
         let is_flag =
             || has_results || inst.args.iter().skip(1).all(|&value| !self.comes_from(value, |op| op.reads().is_some()));

@@ -32,7 +32,19 @@ pub enum Advice {
     /// A fix that only `--unsafe-fixes` applies.
     Withheld(FixSummary, DivergenceRisk),
     RemoveIf(RemovalAssumption),
+    /// With what may happen if the assumption fails, and a condition that is proved to rule that out.
+    RemoveIfOtherwise {
+        assumption: RemovalAssumption,
+        hazard: Hazard,
+        requires: Option<String>,
+    },
     RemoveIfRuledOut(Hazard),
+    /// With a condition that is proved to rule the hazard out.
+    Require {
+        hazard: Hazard,
+        requires: String,
+    },
+    KeepForOthers(Hazard),
     /// With why the prover gave up.
     RemoveIfProved(Reason),
     NotAStatement,
@@ -120,6 +132,14 @@ impl Display for Advice {
                 write!(f, "{fix}. All threads got there in every simulation, but {risk}; --unsafe-fixes applies it")
             }
             Self::RemoveIf(assumption) => write!(f, "remove it if {assumption}; --unsafe-fixes does"),
+            Self::RemoveIfOtherwise { assumption, hazard, requires } => {
+                write!(f, "{}. Otherwise {hazard}", Self::RemoveIf(assumption.clone()))?;
+                requires.iter().try_for_each(|it| write!(f, "; `// cufix: requires {it}` rules that out"))
+            }
+            Self::Require { hazard, requires } => {
+                write!(f, "without it {hazard}; if callers keep to it, `// cufix: requires {requires}` rules that out")
+            }
+            Self::KeepForOthers(hazard) => write!(f, "keep it: in the others, {hazard} without it"),
             Self::RemoveIfRuledOut(hazard) => write!(f, "remove it only if you can rule this out: {hazard}"),
             Self::RemoveIfProved(reason) => write!(f, "remove it only if you can rule this out: {reason}"),
             Self::NotAStatement => write!(f, "remove it by hand: it is not a statement of its own"),

@@ -38,6 +38,7 @@ pub enum ActionKind {
         side: Option<Side>,
     },
     Remove,
+    Weaken,
 }
 
 impl Display for ActionKind {
@@ -59,6 +60,7 @@ impl Display for ActionKind {
                 write!(f, "insert {} {side}", statement.trim_end_matches(';'))
             }
             Self::Remove => write!(f, "remove the barrier at"),
+            Self::Weaken => write!(f, "put __syncwarp() in place of the barrier at"),
         }
     }
 }
@@ -69,8 +71,15 @@ impl FixSummary {
     }
 
     pub(crate) fn removal(barrier: &Location) -> FixSummary {
-        let action = Action { kind: ActionKind::Remove, path: barrier.path.clone(), line: barrier.line };
-        FixSummary::new(vec![action], &barrier.path)
+        FixSummary::single(ActionKind::Remove, barrier)
+    }
+
+    pub(crate) fn weakening(barrier: &Location) -> FixSummary {
+        FixSummary::single(ActionKind::Weaken, barrier)
+    }
+
+    fn single(kind: ActionKind, place: &Location) -> FixSummary {
+        FixSummary::new(vec![Action { kind, path: place.path.clone(), line: place.line }], &place.path)
     }
 }
 

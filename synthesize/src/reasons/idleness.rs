@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use cufix_ir::Location;
+use cufix_ir::{Dim3, Location};
+use cufix_prove::{Hazard, Reason};
 
 /// The message of a redundant barrier.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +19,18 @@ pub enum Idleness {
     Conditional(IdleCause),
     /// No simulated launch needs it, and the prover could not show that none does.
     InSimulation,
+    /// It is proved idle in one case, and stays for the others.
+    OnlyIn(IdleCase),
+    /// It is proved to order only lanes of one warp, for the blocks in sight. `--unsafe-fixes` weakens it.
+    WithinWarps(Option<RemovalAssumption>),
+}
+
+/// Some of the launches that run a barrier.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum IdleCase {
+    /// The kernel's name with its template arguments.
+    Instantiation(String),
+    Block(Dim3),
 }
 
 impl Display for Idleness {
@@ -34,6 +47,22 @@ impl Display for Idleness {
             }
             Self::Conditional(cause) => write!(f, "this barrier may be idle: {cause}"),
             Self::InSimulation => write!(f, "no simulated launch needs this barrier, but that is not proved"),
+            Self::OnlyIn(IdleCase::Instantiation(kernel)) => {
+                write!(f, "this barrier is idle in `{kernel}`, but not proved so for all template arguments")
+            }
+            Self::OnlyIn(IdleCase::Block(block)) => {
+                write!(
+                    f,
+                    "this barrier is idle for a block of {block}, but not proved so for all the kernel's launches"
+                )
+            }
+            Self::WithinWarps(assumption) => {
+                write!(
+                    f,
+                    "this barrier orders only lanes of one warp, for the blocks that the kernel is launched with"
+                )?;
+                assumption.iter().try_for_each(|assumption| write!(f, ", if {assumption}"))
+            }
         }
     }
 }
@@ -98,6 +127,36 @@ impl Display for RemovalAssumption {
             Self::OutsideDefinition(name) => write!(f, "no build defines `{name}` otherwise"),
             Self::DiscardedArm(code) => write!(f, "no other arm of the `if constexpr` in the code at {code} needs it"),
             Self::TemplateArguments(kernel) => write!(f, "no other template arguments of `{kernel}` need it"),
+        }
+    }
+}
+
+/// Why a barrier stays, whether or not a race is seen without it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kept {
+    Marked,
+    NotPlain,
+    HasError,
+    Incomplete,
+    UndefinedCall(String),
+    BrokenPrecondition,
+    NotAStatement,
+    NotRuledOut(Hazard),
+    NotProved(Reason),
+}
+
+impl Display for Kept {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Marked => write!(f, "a `cufix:` comment keeps it"),
+            Self::NotPlain => write!(f, "it computes a value, or is no barrier of a whole block"),
+            Self::HasError => write!(f, "the kernel has an error, which has to be fixed first"),
+            Self::Incomplete => write!(f, "the kernel could not be analysed to its end"),
+            Self::UndefinedCall(function) => write!(f, "the kernel calls `{function}`, which has no definition here"),
+            Self::BrokenPrecondition => write!(f, "a launch in the host code breaks one of the kernel's conditions"),
+            Self::NotAStatement => write!(f, "it is not a statement of its own"),
+            Self::NotRuledOut(hazard) => write!(f, "the prover cannot rule out that {hazard} without it"),
+            Self::NotProved(reason) => reason.fmt(f),
         }
     }
 }

@@ -7,5 +7,5 @@ mod proof;
 
 pub use self::advice::{Advice, Declined, DivergenceRisk, Regression};
 pub use self::fix::{Action, ActionKind, FixSummary};
-pub use self::idleness::{IdleCause, Idleness, RemovalAssumption};
+pub use self::idleness::{IdleCase, IdleCause, Idleness, Kept, RemovalAssumption};
 pub use self::proof::{NotProved, ProofStatus, Vacuity};

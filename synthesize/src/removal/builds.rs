@@ -13,6 +13,7 @@ use cufix_rewrite::{Conditional, Defines, Definition, words};
 use super::callers::{is_header, line_start};
 use super::candidates::{Candidate, Candidates, UnitKernel};
 use super::references::{Defined, Filter, References};
+use super::shapes;
 use crate::reasons::RemovalAssumption;
 
 const NUMBER_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
@@ -38,11 +39,31 @@ pub fn assumption(candidates: &Candidates, barrier: &Candidate) -> Option<Remova
     })
 }
 
-/// Whether another build could launch the kernel with another block.
-pub fn may_change_shape(candidates: &Candidates, caller: &UnitKernel) -> bool {
+/// Whether a build of each arm of some `#if`s could settle all that [`assumption`] asks.
+pub fn rests_on_arms(candidates: &Candidates, barrier: &Candidate) -> bool {
+    let is_arm = |it| matches!(it, RemovalAssumption::InactiveText(_) | RemovalAssumption::ActiveText(_));
+    assumption(candidates, barrier).is_some_and(is_arm)
+        && barrier.copies.iter().map(|it| &candidates.kernels[it.kernel]).all(|caller| {
+            let code = Dependencies::of_kernel(candidates, caller);
+            let other = code.outside_value(&barrier.place).or_else(|| code.discarded_arm());
+            other.or_else(|| code.template_arguments(&caller.analysis.kernel)).is_none()
+        })
+}
+
+/// Whether another build could launch the kernel with another block, or with other pointers.
+pub fn may_change_launch(candidates: &Candidates, caller: &UnitKernel) -> bool {
     Dependencies::of_launches(candidates, caller)
         .by_preprocessor(candidates, &caller.analysis.kernel.location)
         .is_some()
+}
+
+/// Whether every build launches the kernel with the blocks of this one, whatever else it changes.
+pub fn has_fixed_blocks(candidates: &Candidates, caller: &UnitKernel) -> bool {
+    let references = candidates.references(caller.unit_index);
+    shapes::constants(references, caller.analysis).is_some_and(|names| {
+        let code = Dependencies::starting_from(caller.unit, references, &|(_, it)| it.defines_any(&names));
+        code.by_preprocessor(candidates, &caller.analysis.kernel.location).is_none()
+    })
 }
 
 /// Whether the kernel's closing brace follows the barrier, so that no build can need it.
@@ -135,13 +156,23 @@ impl<'a> Dependencies<'a> {
 
     /// An inactive definition of a name that the code uses.
     fn other_definition(&self, candidates: &Candidates) -> Option<RemovalAssumption> {
-        let is_harmless =
-            |it: &Definition| self.has_plain_types && it.names.len() == 1 && self.is_precision(&it.names[0]);
+        let is_harmless = |it: &Definition| {
+            self.has_plain_types && it.names.len() == 1 && self.is_precision(&it.names[0]) || self.undefines_nothing(it)
+        };
         let others = self.references.all().filter(|(_, it)| !it.is_active && it.defines_any(&self.names));
         let mut others = others.filter(|(_, it)| !is_harmless(it));
         let (source, other) =
             others.find(|(source, it)| !candidates.is_compiled(self.unit, source, *it.lines.start()))?;
         Some(RemovalAssumption::InactiveText(line_start(source, *other.lines.start())))
+    }
+
+    /// Whether it is an `#undef` of a name that is no macro of the user's, such as Windows's `min`.
+    fn undefines_nothing(&self, definition: &Definition) -> bool {
+        let is_macro = |(_, it): Defined| words(&it.code).next() == Some("define") && it.names == definition.names;
+        let mut given = self.unit.flags.macros.iter().filter_map(|(flag, _)| words(flag).next());
+        words(&definition.code).next() == Some("undef")
+            && !self.references.all().any(is_macro)
+            && !given.any(|name| definition.names == [name])
     }
 
     /// A name that the command line, the compiler or a header's includer defines.

@@ -3,22 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
-use cufix_detect::Settings;
-use cufix_frontend::{Exports, Unit};
+use cufix_detect::{Input, Settings};
+use cufix_frontend::{Compiler, Exports, Unit};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{BarrierKind, InstId, Kernel, Location, Op, Orders, cfg};
 use cufix_rewrite::{CommentKind, Source};
 
+use super::project::Project;
 use super::references::References;
 use crate::analysis::{AnalysedUnit, KernelAnalysis};
+use crate::patch::Saving;
 use crate::query_cache::QueryCache;
+use crate::reasons::Kept;
 
 /// How many of a kernel's inputs are run to count a barrier's executions.
 const COUNTED_INPUTS: usize = 4;
 
 /// All the kernels of a run, and the barriers in them that may be removed.
 pub struct Candidates<'a> {
+    pub compiler: &'a Compiler,
     pub cache: QueryCache<'a>,
+    pub project: &'a Project<'a>,
     pub units: &'a [AnalysedUnit<'a>],
     pub kernels: Vec<UnitKernel<'a>>,
     pub barriers: Vec<Candidate>,
@@ -31,7 +36,8 @@ pub struct UnitKernel<'a> {
     pub unit: &'a Unit,
     pub unit_index: usize,
     pub analysis: &'a KernelAnalysis,
-    executions: OnceLock<BTreeMap<InstId, u64>>,
+    /// For each of the first inputs, the most times that one block ran each barrier.
+    executions: OnceLock<Vec<BTreeMap<InstId, u64>>>,
 }
 
 /// A barrier statement in the source.
@@ -49,7 +55,7 @@ pub struct Copies {
 
 impl<'a> Candidates<'a> {
     pub fn new(
-        cache: QueryCache<'a>,
+        project: &'a Project<'a>,
         units: &'a [AnalysedUnit<'a>],
         candidate: &dyn Fn(&Location) -> bool,
     ) -> Candidates<'a> {
@@ -57,24 +63,11 @@ impl<'a> Candidates<'a> {
         let mut pinned = BTreeSet::new();
         let all = units.iter().enumerate().flat_map(|(index, it)| it.kernels.iter().map(move |own| (index, own)));
         for (unit_index, analysis) in all {
-            let (unit, KernelAnalysis { kernel, facts, exploration, .. }) = (units[unit_index].unit, analysis);
-            let is_sound = exploration.errors().next().is_none()
-                && exploration.incomplete.is_none()
-                && kernel.undefined_calls.is_empty()
-                && kernel.trapping_loops.is_empty()
-                && facts.iter().all(|it| it.violation().is_none());
+            let (unit, kernel) = (units[unit_index].unit, &analysis.kernel);
             let mut own = BTreeMap::<&Location, Vec<InstId>>::new();
-            for (id, inst) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(..))) {
+            for (id, _) in kernel.insts().filter(|(_, inst)| matches!(inst.op, Op::Barrier(..))) {
                 own.entry(kernel.location_of(id)).or_default().push(id);
-                let may_go = |place: &Location| unit.sources().get(&place.path).is_some_and(|it| may_go(it, place));
-                let is_kept = |place: &Location| unit.sources().get(&place.path).is_some_and(|it| is_kept(it, place));
-                if !is_sound
-                    || !matches!(inst.op, Op::Barrier(BarrierKind::Plain, _))
-                    || !may_go(kernel.location_of(id))
-                    || kernel.spans.user_stack(inst.span).any(is_kept)
-                {
-                    pinned.insert(kernel.location_of(id));
-                }
+                pinned.extend(why_kept(unit, analysis, id).map(|_| kernel.location_of(id)));
             }
             // One `sync()` of a group that is only known at run time is also a warp's or the grid's barrier.
             let others =
@@ -88,7 +81,8 @@ impl<'a> Candidates<'a> {
         let barriers = copies.into_iter().filter(|(place, _)| !pinned.contains(place) && candidate(place));
         let barriers = barriers.map(|(place, copies)| Candidate { place, copies }).collect();
         let (exports, references) = units.iter().map(|_| (OnceLock::new(), OnceLock::new())).unzip();
-        Candidates { cache, units, kernels, barriers, exports, references }
+        let (compiler, cache) = (project.compiler, QueryCache::new(project.compiler));
+        Candidates { compiler, cache, project, units, kernels, barriers, exports, references }
     }
 
     pub fn exports(&self, unit: usize) -> Option<&Exports> {
@@ -112,25 +106,69 @@ impl<'a> Candidates<'a> {
 
     /// The most times that one simulated block ran the barrier.
     pub fn executions(&self, barrier: &Candidate) -> u64 {
-        let in_kernel = |used: &Copies| {
-            let caller = &self.kernels[used.kernel];
-            let counts = caller.executions.get_or_init(|| count_executions(caller.analysis));
-            used.insts.iter().filter_map(|inst| counts.get(inst)).sum()
-        };
-        barrier.copies.iter().map(in_kernel).max().unwrap_or(0)
+        self.busiest_launch(barrier).map_or(0, |(_, _, count)| count)
+    }
+
+    /// What a block runs with and without `chosen`, on the launch that runs this barrier most.
+    pub fn saving(&self, barrier: &Candidate, chosen: &[&Candidate]) -> Option<Saving> {
+        let (index, input, _) = self.busiest_launch(barrier)?;
+        let caller = &self.kernels[index];
+        let counts = &caller.executions()[input];
+        let removed = chosen.iter().flat_map(|it| &it.copies).filter(|it| it.kernel == index).flat_map(|it| &it.insts);
+        let before = counts.values().sum();
+        Some(Saving {
+            unit: caller.unit_index,
+            kernel: self.kernels[..index].iter().filter(|it| it.unit_index == caller.unit_index).count(),
+            launch: caller.analysis.exploration.inputs[input].launch.clone(),
+            before,
+            after: before - removed.filter_map(|inst| counts.get(inst)).sum::<u64>(),
+        })
+    }
+
+    /// The index of a kernel, that of one of its inputs, and the barrier's executions there.
+    fn busiest_launch(&self, barrier: &Candidate) -> Option<(usize, usize, u64)> {
+        let all = barrier.copies.iter().flat_map(|used| {
+            let inputs = self.kernels[used.kernel].executions().iter().enumerate();
+            inputs.map(|(at, counts)| (used.kernel, at, used.insts.iter().filter_map(|inst| counts.get(inst)).sum()))
+        });
+        all.rev().max_by_key(|&(_, _, count)| count)
     }
 }
 
-fn count_executions(analysis: &KernelAnalysis) -> BTreeMap<InstId, u64> {
-    let mut most = BTreeMap::new();
-    for input in analysis.exploration.inputs.iter().take(COUNTED_INPUTS) {
-        for (inst, passes) in
-            cufix_detect::simulate(&analysis.kernel, &input.launch, &Settings::for_input(input, false)).passes
-        {
-            most.entry(inst).and_modify(|count| *count = passes.count.max(*count)).or_insert(passes.count);
-        }
+impl UnitKernel<'_> {
+    fn executions(&self) -> &[BTreeMap<InstId, u64>] {
+        let KernelAnalysis { kernel, exploration, .. } = self.analysis;
+        let count = |input: &Input| {
+            let passes = cufix_detect::simulate(kernel, &input.launch, &Settings::for_input(input, false)).passes;
+            let barriers = passes.into_iter().filter(|(id, _)| matches!(kernel.inst(*id).op, Op::Barrier(..)));
+            barriers.map(|(id, passes)| (id, passes.count)).collect()
+        };
+        self.executions.get_or_init(|| exploration.inputs.iter().take(COUNTED_INPUTS).map(count).collect())
     }
-    most
+}
+
+/// Why this copy of a barrier stays, whatever the prover could show.
+pub fn why_kept(unit: &Unit, analysis: &KernelAnalysis, barrier: InstId) -> Option<Kept> {
+    let KernelAnalysis { kernel, facts, exploration, .. } = analysis;
+    let (inst, place) = (kernel.inst(barrier), kernel.location_of(barrier));
+    let is_marked = |place: &Location| unit.sources().get(&place.path).is_some_and(|it| is_kept(it, place));
+    Some(if kernel.spans.user_stack(inst.span).any(is_marked) {
+        Kept::Marked
+    } else if !matches!(inst.op, Op::Barrier(BarrierKind::Plain, _)) {
+        Kept::NotPlain
+    } else if exploration.errors().next().is_some() {
+        Kept::HasError
+    } else if exploration.incomplete.is_some() || !kernel.trapping_loops.is_empty() {
+        Kept::Incomplete
+    } else if let Some(function) = kernel.undefined_calls.first() {
+        Kept::UndefinedCall(function.clone())
+    } else if facts.iter().any(|it| it.violation().is_some()) {
+        Kept::BrokenPrecondition
+    } else if !unit.sources().get(&place.path).is_some_and(|it| may_go(it, place)) {
+        Kept::NotAStatement
+    } else {
+        return None;
+    })
 }
 
 fn may_go(source: &Source, place: &Location) -> bool {

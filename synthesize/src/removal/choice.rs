@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
-use cufix_ir::{ArgFact, Callers, InstId, LaunchFacts};
+use cufix_ir::{ArgFact, Callers, Expr, InstId, LaunchFacts};
 use cufix_prove::{Pointers, Verdict};
 use rayon::prelude::*;
 
@@ -28,11 +28,25 @@ pub enum Generality {
     AnyAliasing,
 }
 
+/// How much of a kernel's launches in sight holds for every caller and every build.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope {
+    Nothing,
+    Allocations,
+    /// With the allocations.
+    Blocks,
+    /// With the blocks, and which pointers share a buffer.
+    Launches,
+}
+
 /// The index of a kernel, the barriers that are removed from it, and the launches to cover.
 type Query = (usize, Vec<InstId>, Generality);
 
 pub struct Chooser<'a> {
-    candidates: &'a Candidates<'a>,
+    pub candidates: &'a Candidates<'a>,
+    /// The candidates of the run's own builds. Only their host code was read.
+    own: &'a Candidates<'a>,
+    scopes: Vec<OnceLock<Scope>>,
     answers: Mutex<HashMap<Query, Verdict>>,
 }
 
@@ -43,8 +57,10 @@ pub fn insts_in(kernel: usize, chosen: &[&Candidate], barrier: &Candidate) -> Ve
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(candidates: &'a Candidates<'a>) -> Chooser<'a> {
-        Chooser { candidates, answers: Mutex::default() }
+    /// `candidates` are `own`, or those followed by other builds.
+    pub fn new(candidates: &'a Candidates<'a>, own: &'a Candidates<'a>) -> Chooser<'a> {
+        let scopes = candidates.kernels.iter().map(|_| OnceLock::new()).collect();
+        Chooser { candidates, own, scopes, answers: Mutex::default() }
     }
 
     /// Whether the barrier can go along with `chosen`; the first kernel where it cannot decides.
@@ -71,7 +87,7 @@ impl<'a> Chooser<'a> {
             let caller = &self.candidates.kernels[*kernel];
             let pointers =
                 if *generality == Generality::AnyAliasing { Pointers::MayOverlap } else { Pointers::Distinct };
-            let facts = self.launches(caller, *generality);
+            let facts = self.launches(*kernel, &caller.analysis.facts, *generality);
             let verdict = self.candidates.cache.idle(&caller.analysis.kernel, &facts, barriers, pointers);
             tracing::debug!(kernel = caller.analysis.kernel.name, ?barriers, ?generality, idle = verdict.is_proved());
             answers().insert(query, verdict.clone());
@@ -79,24 +95,44 @@ impl<'a> Chooser<'a> {
         })
     }
 
-    fn launches(&self, caller: &UnitKernel, generality: Generality) -> Vec<LaunchFacts> {
-        let KernelAnalysis { kernel, facts, .. } = caller.analysis;
-        let (callers, keeps_shape) = match generality {
-            Generality::AsWritten => return facts.clone(),
-            Generality::AnySize => (Callers::Seen, true),
-            Generality::AnyCaller | Generality::AnyAliasing => {
-                (callers::of_kernel(self.candidates, caller), !builds::may_change_shape(self.candidates, caller))
-            }
+    /// What `facts` of the kernel with this index become at that generality.
+    pub fn launches(&self, index: usize, facts: &[LaunchFacts], generality: Generality) -> Vec<LaunchFacts> {
+        let scope = match generality {
+            Generality::AsWritten => return facts.to_vec(),
+            Generality::AnySize => Scope::Launches,
+            Generality::AnyCaller | Generality::AnyAliasing => *self.scopes[index].get_or_init(|| self.scope(index)),
         };
-        let mut general = Vec::new();
+        let (kernel, mut general) = (&self.candidates.kernels[index].analysis.kernel, Vec::new());
         for own in facts {
-            let mut launch = own.generalised(kernel, if keeps_shape { callers } else { Callers::Any });
-            if callers == Callers::Seen && !keeps_shape {
+            let mut launch =
+                own.generalised(kernel, if scope == Scope::Launches { Callers::Seen } else { Callers::Any });
+            if matches!(scope, Scope::Allocations | Scope::Blocks) {
                 keep_allocations(&mut launch, own);
+            }
+            if scope == Scope::Blocks {
+                keep_block(&mut launch, own);
             }
             general.extend((!general.contains(&launch)).then_some(launch));
         }
         general
+    }
+
+    fn scope(&self, index: usize) -> Scope {
+        let of_own = |caller: &UnitKernel| match callers::of_kernel(self.own, caller) {
+            Callers::Any => Scope::Nothing,
+            Callers::Seen if !builds::may_change_launch(self.own, caller) => Scope::Launches,
+            Callers::Seen if builds::has_fixed_blocks(self.own, caller) => Scope::Blocks,
+            Callers::Seen => Scope::Allocations,
+        };
+        if let Some(caller) = self.own.kernels.get(index) {
+            return of_own(caller);
+        }
+        let UnitKernel { unit, analysis: KernelAnalysis { kernel, .. }, .. } = &self.candidates.kernels[index];
+        let alike = |it: &&UnitKernel| it.unit.path == unit.path && it.analysis.kernel.location == kernel.location;
+        let mut alike = self.own.kernels.iter().filter(alike);
+        let scope = alike.clone().map(of_own).min().unwrap_or(Scope::Nothing);
+        // Other template arguments may come with other blocks.
+        if alike.any(|it| it.analysis.kernel.name == kernel.name) { scope } else { scope.min(Scope::Allocations) }
     }
 
     pub fn best_set<'b>(&self, idle: &[&'b Candidate], generality: Generality) -> Vec<&'b Candidate> {
@@ -158,6 +194,14 @@ fn keep_allocations(general: &mut LaunchFacts, own: &LaunchFacts) {
     }
 }
 
-fn contains(set: &[&Candidate], barrier: &Candidate) -> bool {
+/// `own` has a constant block. Guards may name the unknowns that it replaces.
+fn keep_block(general: &mut LaunchFacts, own: &LaunchFacts) {
+    let open = std::mem::replace(&mut general.block, own.block.clone());
+    let value =
+        |var| open.iter().position(|it| *it == Expr::Var(var)).map_or(Expr::Var(var), |at| own.block[at].clone());
+    general.guards.iter_mut().for_each(|(guard, _)| *guard = guard.substitute(&value));
+}
+
+pub fn contains(set: &[&Candidate], barrier: &Candidate) -> bool {
     set.iter().any(|it| it.place == barrier.place)
 }

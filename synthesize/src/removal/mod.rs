@@ -13,6 +13,14 @@ mod callers;
 mod candidates;
 mod choice;
 mod idle;
+mod need;
+mod other_builds;
+mod partial;
+mod project;
 mod references;
+mod requires;
+mod shapes;
+mod warps;
 
 pub use self::idle::idle_barriers;
+pub use self::need::{BarrierUse, barrier_use, barriers_on, without_barriers};
