@@ -124,6 +124,9 @@ impl Recorder<'_> {
         }
         plan.worth_unrolling = !find_alternation(cx, &mut plan.carried, &Vec::from_iter(closed.into_values()));
         plan.last = last_iteration(&cx.terms, &plan.carried, next.guard);
+        if plan.last == MOST_ITERATIONS {
+            plan.last = surely_ended(&mut cx.terms, &plan.carried, next.guard).unwrap_or(MOST_ITERATIONS);
+        }
         Ok(plan)
     }
 
@@ -256,6 +259,20 @@ fn last_iteration(terms: &Terms, carried: &[Carried], continues: Fact) -> i128 {
         }
     }
     last.max(1)
+}
+
+/// An iteration in which every thread stops, from a counter with a constant start and step that may wrap around.
+fn surely_ended(terms: &mut Terms, carried: &[Carried], continues: Fact) -> Option<i128> {
+    carried.iter().find_map(|value| {
+        let Recurrence::Affine { step, is_exact: false } = value.recurrence else { return None };
+        let (start, step) = (terms.value(value.start.term)?, terms.value(step)?);
+        (0..16).map(|bit| 1 << bit).find(|number| {
+            let reached = start + step * number;
+            let counter = terms.constant(reached);
+            Range::point(reached).within(range_of(value.ty, default_sign(value.ty)))
+                && terms.replace_in_fact(continues, &[(value.variable, counter)]) == Fact::FALSE
+        })
+    })
 }
 
 /// A late iteration that no thread ends the loop in, by bisection; 0 if none is found.
