@@ -1,5 +1,6 @@
 // Each barrier is idle for a block of 64. An `#if` in the host code matters only if it can change that block.
 // flags: --only redundant
+#include <cstdio>
 #define WIDTH 64
 #ifndef THREADS
 #define THREADS 64
@@ -58,6 +59,8 @@ void run(int *out) {
   changed.x = 128;
 #endif
   GROW();
+  puts("spelt_out runs");
+  cudaFuncSetCacheConfig(spelt_out, cudaFuncCachePreferShared);
   spelt_out<<<64 / plain.x, plain>>>(out);
   from_default<<<1, preset>>>(out);
   changed_in_arm<<<1, changed>>>(out);

@@ -137,8 +137,10 @@ fn with_launches(kernel: Kernel, from: AnalysedUnit) -> Option<KernelAnalysis> {
     let alike = Vec::from_iter(alike.filter(|it| types(&it.kernel) == types(&kernel)));
     let same = alike.iter().find(|it| it.kernel.symbol == kernel.symbol);
     let old = same.map_or(&alike[..], std::slice::from_ref).iter().flat_map(|it| &it.facts);
-    // A `requires` may name a macro, and so mean something else in this build.
-    let facts = Vec::from_iter(old.map(|it| LaunchFacts { preconditions: Preconditions::default(), ..it.clone() }));
+    // A `requires`, an `assert` or a launch bound may be absent from this build, or name a macro that differs in it.
+    let bare =
+        |it: &LaunchFacts| LaunchFacts { guards: Vec::new(), preconditions: Preconditions::default(), ..it.clone() };
+    let facts = Vec::from_iter(old.map(bare));
     let proof = ProofStatus::Unproved(NotProved::SearchOnly);
     (!facts.is_empty()).then(|| KernelAnalysis { kernel, facts, exploration: Exploration::default(), proof })
 }

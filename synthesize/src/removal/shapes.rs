@@ -12,8 +12,10 @@ use regex::Regex;
 use super::references::{Defined, References, holds};
 use crate::analysis::KernelAnalysis;
 
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\w+|<<<|>>>|\+\+|--|<<=?|>>=?|[-+*/%&|^=!<>]=|\S").expect("a fixed pattern"));
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let (literals, operators) = (r#""(\\.|[^"\\\n])*"|'\\?.'"#, r"<<<|>>>|\+\+|--|<<=?|>>=?|[-+*/%&|^=!<>]=");
+    Regex::new(&format!(r"{literals}|{operators}|\w+|\S")).expect("a fixed pattern")
+});
 
 const ARITHMETIC: [&str; 7] = ["+", "-", "*", "/", "%", "<<", ">>"];
 /// These take a kernel, and do not launch it.
