@@ -258,6 +258,10 @@ pub struct Verify {
     /// Write each Z3 query into this folder, as SMT-LIB
     #[arg(long, value_name = "DIR")]
     pub emit_smt: Option<PathBuf>,
+    /// In place of the report, print each kernel with its contracts as a sequential program for another verifier
+    #[arg(long, value_name = "LANGUAGE", conflicts_with_all = ["emit_smt", "input", "same_as", "format"])]
+    #[arg(conflicts_with_all = ["emit_proof", "cross_check"])]
+    pub emit: Option<Language>,
     /// Only the kernels of this name [default: all that have an assertion or a contract]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Launch")]
     pub kernel: Option<String>,
@@ -371,4 +375,10 @@ pub enum Job {
     Bugs,
     /// Delete the barriers that nothing needs, in kernels with no error
     Redundant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Language {
+    /// For Dafny 2.3, which Debian packages
+    Dafny,
 }

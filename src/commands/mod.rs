@@ -37,6 +37,9 @@ fn run(line: CommandLine) -> Result<Exit> {
         None if *dump_ir => parallel::with_pool(common.jobs, || dump_ir::run(check, common)),
         None => parallel::with_pool(common.jobs, || check::run(check, common)),
         Some(Command::Simulate(options)) => print(&options.common, || simulate::report(options)),
+        Some(Command::Verify(options)) if options.emit.is_some() => {
+            parallel::with_pool(options.common.jobs, || verify::driver::emit(options))
+        }
         Some(Command::Verify(options)) => print(&options.common, || verify::driver::report(options)),
         Some(Command::Doctor(headers)) => doctor::run(headers),
         Some(Command::Pr(options)) => parallel::with_pool(options.jobs, || bot::run(options)),

@@ -7,6 +7,7 @@ use cufix_prove::verify::Contract;
 use super::case::Case;
 use super::check;
 use super::clauses::{self, Clauses};
+use super::emit::Emitted;
 use super::reporter::Reporter;
 use crate::cli::options::{Check, Common, Verify};
 use crate::pipeline::describe::replay::Replay;
@@ -32,10 +33,18 @@ pub(super) struct VerifyRequest<'a> {
 }
 
 pub fn report(options: &Verify) -> Result<Report> {
-    second_opinion::during(&options.second_opinion, &options.common.build.headers, || verify_file(options))
+    second_opinion::during(&options.second_opinion, &options.common.build.headers, || verify_file(options, None))
 }
 
-fn verify_file(options: &Verify) -> Result<Report> {
+/// `--emit`.
+pub fn emit(options: &Verify) -> Result<Exit> {
+    let mut emitted = Emitted::default();
+    let report = verify_file(options, Some(&mut emitted))?;
+    emitted.print(&report)
+}
+
+/// With `emitted`, the cases go there and are not decided.
+fn verify_file(options: &Verify, mut emitted: Option<&mut Emitted>) -> Result<Report> {
     let (file, common) = (&options.file, &options.common);
     inputs::check_file(file)?;
     ensure!(common.build.arch.len() <= 1, "`verify` takes one --arch");
@@ -57,16 +66,21 @@ fn verify_file(options: &Verify) -> Result<Report> {
         builds.retain(|build| !build.kernels.is_empty());
     }
     for build in builds {
-        report.append(verify_build(build, &request, &mut project)?);
+        report.append(verify_build(build, &request, &mut project, emitted.as_deref_mut())?);
     }
     report.normalize();
-    let is_empty = report.kernels.is_empty() && report.exit() == Exit::Clean;
+    let is_empty = report.kernels.is_empty() && report.exit() == Exit::Clean && emitted.is_none_or(|it| it.is_empty());
     ensure!(!is_empty, "{}: no kernel has an `assert`, an `ensures`, an `invariant` or a `protocol`", file.display());
     Ok(report)
 }
 
 /// Verifies the kernels of one build that have a condition, or those that the options name.
-pub(super) fn verify_build(mut lowered: LoweredUnit, request: &VerifyRequest, project: &mut Project) -> Result<Report> {
+pub(super) fn verify_build(
+    mut lowered: LoweredUnit,
+    request: &VerifyRequest,
+    project: &mut Project,
+    emitted: Option<&mut Emitted>,
+) -> Result<Report> {
     let named = request.options.and_then(|options| options.kernel.as_ref());
     let wanted: Vec<String> =
         named.into_iter().chain(request.options.and_then(|it| it.same_as.as_ref())).cloned().collect();
@@ -101,6 +115,9 @@ pub(super) fn verify_build(mut lowered: LoweredUnit, request: &VerifyRequest, pr
         }
     }
     let cases = cases(chosen, request, (&clauses, &annotations, project), &mut report)?;
+    if let Some(emitted) = emitted {
+        return emitted.add(&cases, &lowered.unit, &clauses).map(|()| report);
+    }
 
     let replay = Replay::new(&lowered, request.common);
     let reporter = Reporter { unit: &lowered.unit, clauses: &clauses, replay };

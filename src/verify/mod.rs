@@ -3,7 +3,7 @@
 //! [`driver`] reads a file's [`clauses`] and builds a [`case`] for each kernel and launch configuration. [`check`]
 //! takes the cases through the rest: [`decide`] chooses the proofs to try, [`witness`] has the simulator confirm each
 //! counterexample, [`vacuity`] withdraws the proofs that say nothing, and [`reporter`] words the verdicts.
-//! [`regression`] runs all this before and after a patch.
+//! [`regression`] runs all this before and after a patch, and [`emit`] writes the cases as a Dafny program instead.
 
 mod case;
 mod check;
@@ -11,6 +11,7 @@ mod clauses;
 mod decide;
 pub mod driver;
 mod elements;
+mod emit;
 mod instrument;
 mod log_checks;
 mod reason;

@@ -38,11 +38,11 @@ pub fn find(report: &Report, check: &Check, common: &Common, compiler: &Compiler
                 continue;
             }
             let after = unit::lower(&file.path, || compiler.recompile(&before.unit, &changed), &[]);
-            let before = match driver::verify_build(LoweredUnit { variant, ..before }, &request, &mut project) {
+            let before = match driver::verify_build(LoweredUnit { variant, ..before }, &request, &mut project, None) {
                 Ok(report) => report.conditions,
                 Err(error) => return Ok(Some(format!("the contracts cannot be checked against it: {error:#}"))),
             };
-            let after = after.ok().and_then(|after| driver::verify_build(after, &request, &mut project).ok());
+            let after = after.ok().and_then(|after| driver::verify_build(after, &request, &mut project, None).ok());
             let after = after.map(|report| report.conditions).unwrap_or_default();
             // Lines move, so conditions are matched by their text.
             for held in before.iter().filter(|condition| condition.status <= ConditionStatus::ProvedForThisLaunch) {

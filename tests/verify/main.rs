@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code)]
 mod common;
+mod dafny;
 mod examples;
 mod parser;
 mod second_opinion;

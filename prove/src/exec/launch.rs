@@ -8,9 +8,9 @@ use super::obstacle::{Modelled, Opaque};
 use super::words::{Word, number_of};
 use crate::logic::{Fact, Level, Range, Term};
 
-const BLOCK_LIMITS: [i128; 3] = [1024, 1024, 64];
-const GRID_LIMITS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
-const MOST_THREADS: i128 = 1024;
+pub const BLOCK_LIMITS: [i128; 3] = [1024, 1024, 64];
+pub const GRID_LIMITS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
+pub const MOST_THREADS: i128 = 1024;
 
 /// The values that the host code allows a variable, unless they are those of a choice among more than `most`.
 pub fn listed_values(var: &Var, most: u64) -> Option<Vec<i128>> {

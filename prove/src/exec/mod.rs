@@ -22,7 +22,7 @@ mod words;
 pub use context::{Array, Context, Overflow, SideConditions};
 pub use domain::Domain;
 pub use executor::Executor;
-pub use launch::{Binding, Launch, Position, listed_values};
+pub use launch::{BLOCK_LIMITS, Binding, GRID_LIMITS, Launch, MOST_THREADS, Position, listed_values};
 pub use obstacle::{Modelled, Obstacle, Opaque};
 pub use operations::is_division;
 pub use program::{Program, is_used};

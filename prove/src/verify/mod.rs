@@ -6,6 +6,7 @@
 mod budget;
 mod claim;
 mod code;
+pub mod dafny;
 mod every_size;
 mod launch;
 mod memory;
