@@ -7,6 +7,7 @@ mod atoms;
 mod binders;
 mod bits;
 mod facts;
+mod likely;
 mod polynomials;
 mod range;
 pub mod solver;

@@ -45,6 +45,10 @@ impl Terms {
         self.as_linear(term).and_then(|(scale, atom, offset)| (scale == 1 && offset == 0).then_some(atom))
     }
 
+    pub fn constant_part(&self, term: Term) -> i128 {
+        self.parts(term).iter().find(|part| part.0 == Product::ONE).map_or(0, |part| part.1)
+    }
+
     /// The greatest number that divides every coefficient.
     pub fn content(&self, term: Term) -> i128 {
         self.parts(term).iter().fold(0, |common, (_, scale)| common.gcd(scale))

@@ -56,6 +56,13 @@ impl Range {
         (self.low == self.high && is_finite(self.low)).then_some(self.low)
     }
 
+    /// Those that it holds, with 0 and with the lowest value of a signed type, whose bits are a power of two as well.
+    pub fn powers_of_two(self) -> impl Iterator<Item = i128> {
+        let lowest = Some(self.low).filter(|low| *low < 0 && low.unsigned_abs().is_power_of_two());
+        let all = lowest.into_iter().chain([0]).chain((0..64).map(|bit| 1 << bit));
+        all.filter(move |&value| Range::point(value).within(self))
+    }
+
     pub fn magnitude(self) -> i128 {
         self.low.abs().max(self.high.abs())
     }

@@ -109,6 +109,16 @@ impl Subterms {
 }
 
 impl Terms {
+    /// Whether the fact holds something that linear arithmetic can say only through lemmas.
+    pub fn is_nonlinear(&self, fact: Fact) -> bool {
+        let mut subterms = Subterms::default();
+        subterms.add_fact(self, fact);
+        let is_hard = |&atom: &Atom| {
+            matches!(self.kind(atom), AtomKind::Bitwise(..) | AtomKind::Quotient(..) | AtomKind::Remainder(..))
+        };
+        !subterms.products.is_empty() || subterms.atoms.iter().any(is_hard)
+    }
+
     pub fn symbols_in(&self, term: Term) -> Vec<Symbol> {
         let mut subterms = Subterms::entering_binders();
         subterms.add_term(self, term);

@@ -112,13 +112,13 @@ impl Conflicts<'_> {
 }
 
 /// Each range is an address and a length.
-fn share_byte(terms: &mut Terms, [a, a_bytes]: [Term; 2], [b, b_bytes]: [Term; 2]) -> Fact {
+pub fn share_byte(terms: &mut Terms, [a, a_bytes]: [Term; 2], [b, b_bytes]: [Term; 2]) -> Fact {
     let gap = terms.sub(a, b);
     if let (Some(a_bytes), Some(b_bytes)) = (terms.value(a_bytes), terms.value(b_bytes)) {
         // The gap keeps its remainder by the stride, as between two fields of an array of structs.
         let parts = terms.parts(gap);
         let stride = parts.iter().filter(|part| part.0 != Product::ONE).fold(0, |all: i128, part| all.gcd(&part.1));
-        let offset = parts.iter().find(|part| part.0 == Product::ONE).map_or(0, |part| part.1);
+        let offset = terms.constant_part(gap);
         if stride > 0 && (offset + a_bytes - 1).rem_euclid(stride) > a_bytes + b_bytes - 2 {
             return Fact::FALSE;
         }

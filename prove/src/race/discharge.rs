@@ -1,16 +1,16 @@
 //! Puts obligations to the solver.
 //!
 //! One goes to linear arithmetic first, unless it has a bitwise operation on two unknowns; then it goes to bit-vectors
-//! first. The other gets it if the first gives no answer that is sure.
+//! first. Other methods get it until one gives an answer that is sure.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counterexample::{self, Assignment};
-use super::loop_lemmas::with_loop_lemmas;
+use super::loop_lemmas::Loops;
 use super::obligation::{Obligation, Property};
 use super::trace::Trace;
 use crate::logic::solver::{Answer, Method, Query, in_fresh_context};
-use crate::logic::{AtomKind, Fact, Subterms};
+use crate::logic::{AtomKind, Fact};
 
 const WORK_PER_QUERY: u64 = 200_000;
 const REFINEMENTS: usize = 4;
@@ -32,6 +32,10 @@ pub struct Unproved {
     pub property: Property,
     /// `None` if the budget ran out.
     pub assignment: Option<Assignment>,
+    /// It mentions a value that a loop's invariant could say more of.
+    pub has_loop_values: bool,
+    /// The solver found no exact answer.
+    pub is_inexact: bool,
 }
 
 /// Empty if all are proved.
@@ -75,32 +79,58 @@ fn is_proved_by_core(trace: &mut Trace, obligation: &Obligation, cores: &mut FxH
 
 /// `None` if it is proved.
 fn attempt(trace: &mut Trace, obligation: &Obligation, effort: Effort) -> Option<Unproved> {
-    let (facts, subterms) = with_loop_lemmas(trace, obligation);
+    let Obligation { violation, pair, property, .. } = *obligation;
+    let (loops, is_divergence) =
+        (Loops { summaries: &trace.summaries, unfinished: &[] }, matches!(property, Property::Convergent(_)));
+    let (mut facts, subterms) = loops.with_lemmas(&mut trace.cx.terms, violation, pair, is_divergence);
+    facts.extend(trace.distinct_tickets(&subterms, pair));
     let limits = SIMULABLE.into_iter().filter(|_| matches!(effort, Effort::Examples(_)));
     let preferences =
         &Vec::from_iter(limits.map(|it| counterexample::sizes_within(&mut trace.cx.terms, &subterms, it)));
-    let refinements = if effort == Effort::Minimal { 0 } else { REFINEMENTS };
-    let mut found = None;
-    for method in methods(trace, &subterms) {
-        let query = Query { refinements, preferences, ..Query::new(&facts, method, WORK_PER_QUERY) };
+    let has_bits = subterms.atoms.iter().any(|&atom| matches!(trace.cx.terms.kind(atom), AtomKind::Bitwise(..)));
+    let (mut found, mut is_inexact) = (None, true);
+    for (method, seeks_example) in steps(has_bits, trace.cx.terms.is_nonlinear(violation)) {
+        let query = Query::new(&facts, method, WORK_PER_QUERY);
+        let query = match effort {
+            Effort::Minimal => query,
+            // Only a model that is exact can end the search for a proof.
+            _ if !seeks_example => Query { refinements: 1, ..query },
+            _ => Query { refinements: REFINEMENTS, preferences, ..query },
+        };
+        if !is_inexact && !seeks_example {
+            continue;
+        }
         match trace.cx.solver.check(&mut trace.cx.terms, query) {
             Answer::Unsat => return None,
-            Answer::Sat(model) if !model.is_approximate || effort == Effort::Minimal => {
+            Answer::Sat(model) if !model.is_approximate && (!has_bits || method == Method::BitVectors) => {
+                (found, is_inexact) = (Some(model), false);
+                if seeks_example || preferences.is_empty() {
+                    break;
+                }
+            }
+            Answer::Sat(model) if seeks_example && !model.is_approximate => {
                 found = Some(model);
                 break;
             }
             Answer::Sat(model) => found = found.or(Some(model)),
-            Answer::Unknown if effort == Effort::Minimal => break,
-            Answer::Unknown | Answer::Unsuitable => {}
+            Answer::Unknown => {}
+            Answer::Unsuitable => continue,
+        }
+        if effort == Effort::Minimal {
+            break;
         }
     }
-    let assignment = found.map(|model| Assignment::read(trace, &model, obligation.pair));
-    Some(Unproved { property: obligation.property, assignment })
+    let has_loop_values = subterms.symbols(&trace.cx.terms).any(|symbol| trace.loop_values.contains(&symbol));
+    let assignment = found.map(|model| Assignment::read(trace, &model, pair));
+    Some(Unproved { property, assignment, has_loop_values, is_inexact })
 }
 
-fn methods(trace: &Trace, subterms: &Subterms) -> [Method; 2] {
-    match subterms.atoms.iter().any(|&atom| matches!(trace.cx.terms.kind(atom), AtomKind::Bitwise(..))) {
-        true => [Method::BitVectors, Method::Factoring],
-        false => [Method::Factoring, Method::BitVectors],
+/// The methods in the order to try them, each with whether it also works at a counterexample, which costs far more.
+fn steps(has_bits: bool, is_nonlinear: bool) -> Vec<(Method, bool)> {
+    use Method::{BitVectors, Factoring, Splitting};
+    match (has_bits, is_nonlinear) {
+        (true, _) => vec![(BitVectors, true), (Factoring, false), (Splitting, false), (Factoring, true)],
+        (false, true) => vec![(Factoring, false), (Splitting, false), (Factoring, true), (BitVectors, true)],
+        (false, false) => vec![(Factoring, true), (BitVectors, true)],
     }
 }

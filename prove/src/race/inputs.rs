@@ -9,7 +9,7 @@ use cufix_ir::address::{self, BufferId};
 use cufix_ir::{Expr, Kernel, LaunchFacts, PointerFact, Pure, Ty, Var, VarKind};
 
 use crate::exec::{Binding, Context, Launch, Obstacle, Position, Word, default_sign, listed_values, range_of};
-use crate::logic::{Bounds, Fact, Level, Range, Signature, Term, Terms};
+use crate::logic::{Bounds, Fact, Level, Range, Signature, Term, Terms, Variable};
 
 const MOST_CASES: usize = 12;
 
@@ -28,15 +28,16 @@ impl Case {
             let Some(values) = listed(&facts.vars[at]).filter(|_| cases[0].0[at].single().is_none()) else { continue };
             let most = if in_block.contains(&var) { MOST_CASES } else { MOST_CASES / 3 };
             if (1..=most).contains(&(cases.len() * values.len())) {
-                let pinned = |case: &Case, value: i128| {
-                    let mut case = case.clone();
-                    case.0[at] = Range::point(value);
-                    case
-                };
-                cases = cases.iter().flat_map(|case| values.iter().map(|&value| pinned(case, value))).collect();
+                cases = cases.iter().flat_map(|case| values.iter().map(|&value| case.pinned(at, value))).collect();
             }
         }
         cases
+    }
+
+    pub fn pinned(&self, var: usize, value: i128) -> Case {
+        let mut case = self.clone();
+        case.0[var] = Range::point(value);
+        case
     }
 
     /// Takes the variable's highest bit to be clear.
@@ -73,6 +74,7 @@ pub struct Inputs {
     pub vars: Vec<Term>,
     pub launch: Launch<Word>,
     pub thread: [Term; 3],
+    pub thread_variables: [Variable; 3],
     pub block: [Term; 3],
     pub shared_bytes: Term,
     /// Each pointer argument, and whether it is not null.
@@ -96,10 +98,10 @@ impl Inputs {
         let launch = Launch::new(cx, kernel, facts, &words, &mut binding).map_err(Obstacle::OpaqueLaunch)?;
         let any_size = Signature::integer("shared_bytes", Level::Launch, Bounds::of(Range::unsigned(20)));
         let shared_bytes = launch.shared_bytes.map_or_else(|| cx.terms.unknown(any_size, &[]), |bytes| bytes.term);
-        let [thread, block] =
-            [Level::Thread, Level::Block].map(|it| std::array::from_fn(|axis| binding.indices[&it][axis]));
+        let indices = [Level::Thread, Level::Block].map(|it| std::array::from_fn(|axis| binding.indices[&it][axis]));
+        let ([thread, block], thread_variables) = (indices.map(|axes| axes.map(|it| it.term)), indices[0]);
         let (premises, presence) = (cx.terms.all(&binding.premises), binding.presence);
-        Ok(Inputs { vars, launch, thread, block, shared_bytes, presence, premises })
+        Ok(Inputs { vars, launch, thread, thread_variables, block, shared_bytes, presence, premises })
     }
 
     /// The indices that tell apart two threads which differ from this level on.
@@ -122,7 +124,7 @@ impl Inputs {
 struct Addresses<'a> {
     facts: &'a LaunchFacts,
     premises: Vec<Fact>,
-    indices: BTreeMap<Level, Vec<Term>>,
+    indices: BTreeMap<Level, Vec<Variable>>,
     /// The low bits of each buffer's address. They are unknown, so nothing follows about its alignment.
     starts: BTreeMap<BufferId, Term>,
     presence: Vec<(Term, Fact)>,
@@ -145,8 +147,8 @@ impl Binding for Addresses<'_> {
             true => value,
             false => terms.unknown(Signature::integer(extent_name, Level::Launch, bounds(range)), &[]),
         };
-        let index = terms.unknown(Signature::integer(index_name, level, bounds(Range::new(0, range.high - 1))), &[]);
-        self.premises.extend([terms.equal(extent, value), terms.less(index, extent)]);
+        let index = terms.variable(Signature::integer(index_name, level, bounds(Range::new(0, range.high - 1))));
+        self.premises.extend([terms.equal(extent, value), terms.less(index.term, extent)]);
         self.indices.entry(level).or_default().push(index);
         extent
     }

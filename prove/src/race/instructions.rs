@@ -1,21 +1,17 @@
 //! The events and the result of each instruction, from the table of effects.
 
-use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Targets;
 use cufix_ir::{
-    BinOp, Cast, Compare, Footprint, Inst, InstId, Length, Op, Operand, Orders, Pure, Space, Special, Strength, Ty,
-    Varies, Visible, conflict,
+    BinOp, Cast, Compare, Footprint, Inst, InstId, Length, Op, Operand, Orders, Pure, Special, Strength, Ty, Varies,
+    Visible, conflict,
 };
 
-use super::recorder::{Recorder, Setup};
-use super::regions::{Area, Overlap};
+use super::recorder::Recorder;
+use super::regions::Area;
 use super::trace::{Access, Action};
 use super::verdict::Reason;
-use crate::exec::{Context, Domain, Word, range_of};
-use crate::logic::{Fact, Level, Term};
-
-/// Tells the contents of unchanging memory apart from other uninterpreted functions.
-const CONTENTS: u32 = u32::MAX;
+use crate::exec::{Context, Domain, Overflow, Word, range_of};
+use crate::logic::{Bounds, Fact, Level, Term};
 
 impl Recorder<'_> {
     pub fn run_instruction(&mut self, cx: &mut Context, id: InstId, guard: Fact) {
@@ -32,12 +28,13 @@ impl Recorder<'_> {
         }
         if let Some(result) = inst.result.filter(|result| program.needed[result.index()]) {
             let ty = self.thread.type_of(result);
-            let value = self.result(cx, inst, ty);
+            let value = self.result(cx, id, ty, guard);
             self.thread.set(result, value);
             if matches!(inst.op, Op::Pure(Pure::Exact(..))) {
                 self.check_overflow(cx, id, value, ty, guard);
             }
         }
+        self.note_effects(cx, id, guard);
     }
 
     fn action(&self, cx: &mut Context, inst: &Inst) -> Option<Action> {
@@ -117,26 +114,45 @@ impl Recorder<'_> {
     }
 
     /// `ty` is the type of a constant.
-    fn unsigned(&self, cx: &mut Context, operand: Operand, ty: Ty) -> Term {
+    pub fn unsigned(&self, cx: &mut Context, operand: Operand, ty: Ty) -> Term {
         let ty = operand.reg().map_or(ty, |reg| self.thread.type_of(reg));
         let word = self.thread.value(cx, operand, ty);
         cx.read(word, ty, Cast::Unsigned, Fact::TRUE)
     }
 
-    fn result(&mut self, cx: &mut Context, inst: &Inst, ty: Ty) -> Word {
+    fn result(&mut self, cx: &mut Context, id: InstId, ty: Ty, guard: Fact) -> Word {
+        let inst = self.thread.program.kernel.inst(id);
         let known = match inst.op {
             Op::Pure(Pure::Opaque(..)) => None,
+            Op::Pure(Pure::Cast(Cast::Unsigned, Ty::I32, Ty::I64))
+                if let Some(index) = self.unwrapped_index(cx, inst) =>
+            {
+                Some(index)
+            }
             Op::Pure(op) => Some(self.pure(cx, op, &inst.args)),
             Op::Special(Special::DynamicSharedBytes) => Some(Word::congruent(self.inputs.shared_bytes)),
             Op::Special(special) => self.inputs.position().special(cx, &self.inputs.launch, special).ok(),
             Op::Param(index) => Some(self.inputs.launch.args[index]),
-            Op::Load(_, Strength::Plain) => self.load(cx, inst.args[0], ty),
+            Op::Load(_, Strength::Plain) => self.load(cx, id, ty, guard),
+            Op::Atomic(..) => self.ticket(cx, id, ty),
             _ => None,
         };
         known.unwrap_or_else(|| match inst.op.effects().result {
             Varies::ByLaunch => self.arbitrary(cx, ty, Level::Launch),
             Varies::ByBlock => self.arbitrary(cx, ty, Level::Block),
             Varies::ByThread | Varies::WithOperands => self.arbitrary(cx, ty, Level::Thread),
+        })
+    }
+
+    /// An unsigned index that a signed size takes part in. Below zero it has overflowed, which a proof may rule out.
+    fn unwrapped_index(&self, cx: &mut Context, inst: &Inst) -> Option<Word> {
+        let is_index = inst.result.is_some_and(|result| self.setup.slice.indices.contains(&result));
+        let term = self.thread.value(cx, inst.args[0], Ty::I32).term;
+        let (Bounds { sure, usual }, signed) = (cx.terms.attributes(term).bounds, range_of(Ty::I32, Cast::Signed));
+        let may_wrap = sure.low < 0 && !sure.within(signed) && usual.within(signed);
+        (is_index && may_wrap && cx.overflow == Overflow::UsuallyAbsent).then(|| {
+            cx.assumed_no_overflow = true;
+            Word::exact(term, Cast::Signed)
         })
     }
 
@@ -159,35 +175,5 @@ impl Recorder<'_> {
             true => cx.function_of_words(op, &args),
             false => Word::apply(cx, op, &args, Fact::TRUE),
         }
-    }
-
-    /// Threads that run one load together at one address get one value. `None` if it may be the thread's own memory.
-    fn load(&mut self, cx: &mut Context, from: Operand, ty: Ty) -> Option<Word> {
-        let Setup { regions, slice, .. } = self.setup;
-        let targets = slice.program.provenance.of(from);
-        let has = |space| targets.known.iter().any(|&region| regions.space(region) == space);
-        if has(Space::Local) || if targets.anywhere { slice.has_locals } else { targets.known.is_empty() } {
-            return None;
-        }
-        let address = self.unsigned(cx, from, Ty::Ptr);
-        if let Some(bits) = cx.terms.value(address).and_then(|at| self.constant_at(at as u64, ty)) {
-            return Some(cx.word(bits, ty));
-        }
-        let is_written = slice.written.iter().any(|to| regions.overlap(&targets, to, false) != Overlap::Never);
-        let value = if targets.anywhere || has(Space::Shared) || is_written {
-            Word::arbitrary(cx, "loaded", ty, Level::Block, &[&[address], &self.iterations[..]].concat())
-        } else {
-            cx.function_of_words(Pure::Opaque(CONTENTS, ty), &[Word::natural(address)])
-        };
-        let symbol = cx.terms.as_atom(value.term).and_then(|atom| cx.terms.symbol_of(atom));
-        self.loads.extend(symbol.filter(|_| !ty.is_float()));
-        Some(value)
-    }
-
-    fn constant_at(&self, at: u64, ty: Ty) -> Option<u64> {
-        let (Region::Object(id), offset) = address::split(at) else { return None };
-        let object = self.setup.regions.kernel.objects.get(id.0 as usize).filter(|object| object.is_final)?;
-        let bytes = object.initial.as_ref()?.get(usize::try_from(offset).ok()?..)?.get(..ty.bytes() as usize)?;
-        Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 }

@@ -2,51 +2,73 @@
 
 use std::collections::BTreeSet;
 
-use super::obligation::{Obligation, Property};
-use super::pairs::Side;
-use super::trace::Trace;
+use super::pairs::{Pair, Side, view};
+use super::trace::Summary;
 use crate::logic::{Atom, AtomKind, Fact, FactKind, Level, Subterms, Term, Terms};
 
 const MOST_LEMMAS: usize = 400;
 /// A lemma about an inner loop mentions the loops round it.
 const PASSES: usize = 3;
 
-/// The obligation's violation, then its lemmas; and all that they are made of.
-pub fn with_loop_lemmas(trace: &mut Trace, obligation: &Obligation) -> (Vec<Fact>, Subterms) {
-    let (mut facts, mut subterms) = (vec![obligation.violation], Subterms::default());
-    subterms.add_fact(&trace.cx.terms, obligation.violation);
-    for _ in 0..PASSES {
-        let each = subterms.atoms.iter().flat_map(|&atom| lemmas(trace, obligation, &subterms, atom));
-        for lemma in Vec::from_iter(each) {
-            if lemma != Fact::TRUE && !facts.contains(&lemma) && facts.len() < MOST_LEMMAS {
-                facts.push(lemma);
-                subterms.add_fact(&trace.cx.terms, lemma);
+#[derive(Clone, Copy)]
+pub struct Loops<'a> {
+    pub summaries: &'a [Summary],
+    /// The summaries that are still being made, and say nothing yet.
+    pub unfinished: &'a [usize],
+}
+
+/// What the lemmas are for.
+#[derive(Clone, Copy)]
+struct Question {
+    violation: Fact,
+    pair: Pair,
+    is_divergence: bool,
+}
+
+impl Loops<'_> {
+    /// The violation, then its lemmas; and all that they are made of.
+    pub fn with_lemmas(
+        self,
+        terms: &mut Terms,
+        violation: Fact,
+        pair: Pair,
+        is_divergence: bool,
+    ) -> (Vec<Fact>, Subterms) {
+        let (mut facts, mut subterms) = (vec![violation], Subterms::default());
+        let question = Question { violation, pair, is_divergence };
+        subterms.add_fact(terms, violation);
+        for _ in 0..PASSES {
+            let each = subterms.atoms.iter().flat_map(|&atom| lemmas(terms, self, question, &subterms, atom));
+            for lemma in Vec::from_iter(each) {
+                if lemma != Fact::TRUE && !facts.contains(&lemma) && facts.len() < MOST_LEMMAS {
+                    facts.push(lemma);
+                    subterms.add_fact(terms, lemma);
+                }
             }
         }
+        (facts, subterms)
     }
-    (facts, subterms)
 }
 
 /// Empty unless the atom is a loop's last iteration.
-fn lemmas(trace: &mut Trace, obligation: &Obligation, subterms: &Subterms, atom: Atom) -> Vec<Fact> {
-    let AtomKind::Apply { symbol, second, args } = trace.cx.terms.kind(atom) else { return Vec::new() };
-    let Some(at) = trace.summaries.iter().position(|it| it.last == symbol || it.ended == symbol) else {
-        return Vec::new();
-    };
-    let (summary, terms, mut lemmas) = (trace.summaries[at].clone(), &mut trace.cx.terms, Vec::new());
+fn lemmas(terms: &mut Terms, all: Loops, question: Question, subterms: &Subterms, atom: Atom) -> Vec<Fact> {
+    let AtomKind::Apply { symbol, second, args } = terms.kind(atom) else { return Vec::new() };
+    let found = all.summaries.iter().position(|it| it.last == symbol || it.ended == symbol);
+    let Some(at) = found.filter(|at| !all.unfinished.contains(at)) else { return Vec::new() };
+    let (summary, mut lemmas) = (&all.summaries[at], Vec::new());
     let (own, is_end) = (terms.of_atom(atom), symbol == summary.ended);
     let numbers = match is_end {
         true => BTreeSet::from([Term::ZERO, own, terms.offset(own, -1)]),
-        false => iterations_of_interest(terms, obligation, subterms, atom),
+        false => iterations_of_interest(terms, question, subterms, atom),
     };
-    let is_common = terms.signature(symbol).level < obligation.pair.level();
+    let is_common = terms.signature(symbol).level < question.pair.level();
     let loops = [&summary.outer[..], &[at]].concat();
     for side in Side::BOTH.into_iter().filter(|&side| is_common || (side == Side::Second) == second) {
         let last = AtomKind::Apply { symbol: summary.last, second: side == Side::Second, args: args.clone() };
-        let last = trace.cx.terms.atom(last);
+        let last = terms.atom(last);
         for &number in &numbers {
             let iterations = [&args[..], &[number]].concat();
-            let (view, terms) = (trace.view(obligation.pair, side, &loops, &iterations), &mut trace.cx.terms);
+            let view = view(terms, all.summaries, question.pair, side, &loops, &iterations);
             let mut begun = Vec::from_iter(iterations.iter().map(|&it| terms.at_most(Term::ZERO, it)));
             begun.push(terms.substitute_fact(view, summary.entered));
             if is_end && number == own {
@@ -63,20 +85,15 @@ fn lemmas(trace: &mut Trace, obligation: &Obligation, subterms: &Subterms, atom:
 }
 
 /// The first iteration, and those that the query compares with `last`.
-fn iterations_of_interest(
-    terms: &mut Terms,
-    obligation: &Obligation,
-    subterms: &Subterms,
-    last: Atom,
-) -> BTreeSet<Term> {
+fn iterations_of_interest(terms: &mut Terms, question: Question, subterms: &Subterms, last: Atom) -> BTreeSet<Term> {
     let mut numbers = BTreeSet::from([Term::ZERO]);
     // Only the iterations that the obligation itself names get a predecessor, or there would be no end to them.
-    for &conjunct in terms.conjuncts(obligation.violation).iter() {
+    for &conjunct in terms.conjuncts(question.violation).iter() {
         let FactKind::AtMostZero(term) = terms.fact_kind(conjunct) else { continue };
         numbers.extend(compared_iteration(terms, term, last).map(|number| terms.offset(number, -1)));
     }
     numbers.extend(subterms.compared.iter().filter_map(|&term| compared_iteration(terms, term, last)));
-    if matches!(obligation.property, Property::Convergent(_)) {
+    if question.is_divergence {
         // A thread misses a barrier if the other thread's last iteration is a later one.
         let others = subterms.atoms.iter().copied().filter(|&other| terms.symbol_of(other) == terms.symbol_of(last));
         numbers.extend(Vec::from_iter(others).into_iter().map(|other| terms.of_atom(other)));

@@ -5,13 +5,18 @@
 //! and holds only if it holds for each.
 
 mod any_launch;
+mod attempts;
+mod candidates;
 mod checks;
 mod conflicts;
 mod counterexample;
 mod discharge;
 mod divergence;
+mod followed;
 mod inputs;
 mod instructions;
+mod invariants;
+mod loads;
 mod loop_lemmas;
 mod loops;
 mod obligation;
@@ -21,12 +26,17 @@ mod pairs;
 mod problem;
 mod purpose;
 mod recorder;
+mod recurrences;
 mod regions;
 mod slice;
 mod stand_ins;
+mod strides;
+mod tables;
+mod tickets;
 mod trace;
 mod tracer;
 mod verdict;
+mod writes;
 
 pub use any_launch::any_launch;
 use cufix_ir::uniformity::Exits;
@@ -42,7 +52,7 @@ use crate::exec::Overflow;
 use crate::logic::solver::audit::Goal;
 
 /// In Z3's units of work, for one call.
-const PROOF_BUDGET: u64 = 1_500_000;
+const PROOF_BUDGET: u64 = 2_000_000;
 const BUDGET: u64 = 1_000_000;
 const REACH_BUDGET: u64 = 100_000;
 
@@ -79,8 +89,8 @@ pub fn idle(kernel: &Kernel, facts: &[LaunchFacts], barriers: &[InstId], pointer
 
 /// A launch in which some thread may get to `inst`.
 pub fn reach(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId) -> Option<Counterexample> {
-    let verdict =
-        Problem { watched: Some(inst), budget: REACH_BUDGET, ..problem(kernel, facts) }.try_verdict(|checker| {
+    let verdict = Problem { watched: Some(inst), budget: REACH_BUDGET, refines: false, ..problem(kernel, facts) }
+        .try_verdict(|checker| {
             let reached =
                 checker.watched().into_iter().flat_map(|event| checker.unreachable(event, Effort::Examples(1)));
             Ok(reached.take(1).collect())
@@ -90,5 +100,5 @@ pub fn reach(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId) -> Option<Cou
 
 fn problem<'a>(kernel: &'a Kernel, facts: &'a [LaunchFacts]) -> Problem<'a> {
     let (pointers, overflow) = (Pointers::Distinct, Overflow::UsuallyAbsent);
-    Problem { kernel, facts, pointers, overflow, watched: None, budget: BUDGET }
+    Problem { kernel, facts, pointers, overflow, watched: None, refines: true, budget: BUDGET }
 }

@@ -3,8 +3,8 @@
 use cufix_ir::WARP;
 use cufix_ir::conflict::Distance;
 
-use super::trace::{Action, Trace};
-use crate::logic::{Fact, Level, Range, Substitution, Term};
+use super::trace::{Action, Summary, Trace};
+use crate::logic::{Fact, Level, Range, Substitution, Term, Terms};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -41,12 +41,22 @@ pub struct Instance {
     pub iterations: Vec<Term>,
 }
 
+/// Turns the trace's terms into those of one thread of the pair, in these iterations of these loops.
+pub fn view(
+    terms: &mut Terms,
+    summaries: &[Summary],
+    pair: Pair,
+    side: Side,
+    loops: &[usize],
+    iterations: &[Term],
+) -> Substitution {
+    let values = Vec::from_iter(loops.iter().map(|&at| summaries[at].iteration).zip(iterations.iter().copied()));
+    terms.substitution((side == Side::Second).then_some(pair.level()), &values)
+}
+
 impl Trace {
-    /// Turns the trace's terms into those of one thread of the pair, in these iterations of these loops.
-    pub fn view(&mut self, pair: Pair, side: Side, loops: &[usize], iterations: &[Term]) -> Substitution {
-        let values =
-            Vec::from_iter(loops.iter().map(|&at| self.summaries[at].iteration).zip(iterations.iter().copied()));
-        self.cx.terms.substitution((side == Side::Second).then_some(pair.level()), &values)
+    fn view(&mut self, pair: Pair, side: Side, loops: &[usize], iterations: &[Term]) -> Substitution {
+        view(&mut self.cx.terms, &self.summaries, pair, side, loops, iterations)
     }
 
     pub fn view_at(&mut self, pair: Pair, side: Side, instance: &Instance) -> Substitution {

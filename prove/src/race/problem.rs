@@ -1,9 +1,8 @@
 //! Runs a check on each case of each set of launch facts, and joins the answers into a verdict.
 
-use std::collections::BTreeSet;
+use cufix_ir::{InstId, Kernel, LaunchFacts};
 
-use cufix_ir::{Assumption, InstId, Kernel, LaunchFacts};
-
+use super::attempts::{Attempts, Progress};
 use super::checks::Checker;
 use super::discharge::Unproved;
 use super::divergence::Dataflow;
@@ -13,7 +12,6 @@ use super::options::Pointers;
 use super::recorder::Setup;
 use super::regions::{Overlap, Regions};
 use super::slice::Slice;
-use super::tracer::trace;
 use super::verdict::{Hazard, Reason, Verdict};
 use crate::exec::Overflow;
 use crate::logic::solver::audit::{Goal, audited};
@@ -24,7 +22,9 @@ pub struct Problem<'a> {
     pub pointers: Pointers,
     pub overflow: Overflow,
     pub watched: Option<InstId>,
-    /// In Z3's units of work, for all cases together.
+    /// Whether a case that fails is tried again, split or with loop invariants.
+    pub refines: bool,
+    /// In Z3's units of work, for all cases together. Their second tries get as much again.
     pub budget: u64,
 }
 
@@ -40,33 +40,32 @@ impl Problem<'_> {
         &self,
         check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>,
     ) -> Result<Verdict, Reason> {
-        let (slice, mut budget, mut assumptions) = (&Slice::new(self.kernel), self.budget, BTreeSet::new());
+        let (slice, mut progress) = (&Slice::new(self.kernel), Progress { budget: self.budget, ..Progress::default() });
+        let mut spare = if self.refines { self.budget } else { 0 };
         for (index, facts) in self.facts.iter().enumerate() {
             let regions = Regions { kernel: self.kernel, facts, pointers: self.pointers };
-            let setup = Setup { regions, slice, overflow: self.overflow, watched: self.watched };
-            let dataflow = &Dataflow::new(&slice.program, facts);
+            let setup =
+                Setup { regions, slice, overflow: self.overflow, watched: self.watched, infers_invariants: false };
+            let attempts = Attempts { setup, dataflow: &Dataflow::new(&slice.program, facts), check: &check };
             for case in Case::all(facts) {
-                let mut checker = Checker { trace: trace(setup, &case)?, regions, dataflow };
-                checker.trace.cx.solver.budget = budget;
-                let (unproved, trace) = (check(&mut checker)?, checker.trace);
-                budget = trace.cx.solver.budget;
-                if let Some(first) = unproved.first().map(|it| self.hazard(it.property)) {
-                    let complete =
-                        |it: Unproved| Some(it.assignment?.completed(index, facts, self.hazard(it.property)));
-                    let examples = Vec::from_iter(unproved.into_iter().filter_map(complete));
-                    return if examples.is_empty() {
-                        Err(Reason::SolverBudget(first))
-                    } else {
-                        Ok(Verdict::Refuted(examples))
-                    };
+                let Some(mut failure) = attempts.once(&case, false, &mut progress)? else { continue };
+                std::mem::swap(&mut progress.budget, &mut spare);
+                let refined = attempts.refine(&case, &mut failure, &mut progress);
+                std::mem::swap(&mut progress.budget, &mut spare);
+                if refined {
+                    continue;
                 }
-                assumptions.extend(trace.cx.assumed_no_overflow.then_some(Assumption::NoOverflow));
-                for var in trace.assumed_natural.iter().map(|&var| &facts.vars[var]) {
-                    assumptions.insert(Assumption::NonNegative { name: var.name.clone(), bits: var.ty.bits() });
-                }
+                let first = self.hazard(failure.unproved[0].property);
+                let complete = |it: Unproved| Some(it.assignment?.completed(index, facts, self.hazard(it.property)));
+                let examples = Vec::from_iter(failure.unproved.into_iter().filter_map(complete));
+                return if examples.is_empty() {
+                    Err(Reason::SolverBudget(first))
+                } else {
+                    Ok(Verdict::Refuted(examples))
+                };
             }
         }
-        Ok(Verdict::Proved(assumptions.into_iter().collect()))
+        Ok(Verdict::Proved(progress.assumptions.into_iter().collect()))
     }
 
     fn hazard(&self, property: Property) -> Hazard {

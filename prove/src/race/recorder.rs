@@ -1,14 +1,16 @@
 //! The state of a trace while it is being made.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use cufix_ir::{InstId, Ty};
+use rustc_hash::FxHashMap;
 
 use super::inputs::Inputs;
 use super::regions::Regions;
 use super::slice::Slice;
-use super::trace::{Action, Event, Summary};
+use super::trace::{Action, Event, Summary, Ticket};
+use super::writes::Write;
 use crate::exec::{Context, Overflow, Thread, Word};
 use crate::logic::{Fact, Level, Symbol, Term};
 
@@ -19,6 +21,7 @@ pub struct Setup<'a> {
     pub slice: &'a Slice<'a>,
     pub overflow: Overflow,
     pub watched: Option<InstId>,
+    pub infers_invariants: bool,
 }
 
 pub struct Recorder<'a> {
@@ -28,6 +31,12 @@ pub struct Recorder<'a> {
     pub events: Vec<Event>,
     pub summaries: Vec<Summary>,
     pub loads: BTreeSet<Symbol>,
+    pub loop_values: BTreeSet<Symbol>,
+    pub unrolled_unknown: bool,
+    pub tickets: BTreeMap<Symbol, Ticket>,
+    pub writes: Vec<Write>,
+    /// For each type, the function that gives what memory holds now.
+    pub memory: FxHashMap<Ty, Symbol>,
     /// The summaries that are being made, outermost first, and the variable of each.
     pub loops: Arc<[usize]>,
     pub iterations: Vec<Term>,
@@ -35,9 +44,24 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(setup: Setup<'a>, inputs: Inputs) -> Recorder<'a> {
-        let (events, summaries, loads, iterations) = Default::default();
+        let (events, summaries, loads, loop_values, unrolled_unknown, tickets, writes, memory, iterations) =
+            Default::default();
         let thread = Thread::new(&setup.slice.program, Fact::TRUE);
-        Recorder { setup, thread, inputs, events, summaries, loads, loops: [].into(), iterations }
+        Recorder {
+            setup,
+            thread,
+            inputs,
+            events,
+            summaries,
+            loads,
+            loop_values,
+            unrolled_unknown,
+            tickets,
+            writes,
+            memory,
+            loops: [].into(),
+            iterations,
+        }
     }
 
     pub fn record(&mut self, inst: InstId, action: Action, guard: Fact) {

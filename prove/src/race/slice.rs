@@ -1,8 +1,11 @@
 //! The part of a kernel that decides where it accesses memory and where it synchronizes.
 
-use cufix_ir::provenance::{Provenance, Targets};
-use cufix_ir::{Footprint, Inst, Kernel, Op, Operand, Orders, Space, cfg};
+use std::collections::BTreeSet;
 
+use cufix_ir::provenance::{Provenance, Targets};
+use cufix_ir::{Footprint, Inst, Kernel, Op, Operand, Orders, Pure, Reg, Space, cfg};
+
+use super::followed::Followed;
 use crate::exec::Program;
 
 pub struct Slice<'a> {
@@ -10,6 +13,9 @@ pub struct Slice<'a> {
     /// Where the stores may go.
     pub written: Vec<Targets>,
     pub has_locals: bool,
+    pub followed: Followed,
+    /// The registers that are used, but only as the index of an address.
+    pub indices: BTreeSet<Reg>,
 }
 
 impl Slice<'_> {
@@ -28,19 +34,29 @@ impl Slice<'_> {
                 written.push(targets);
             }
         }
-        let (needed, has_locals) =
+        let ((needed, followed), has_locals) =
             (needed(kernel, &provenance), kernel.objects.iter().any(|it| it.space == Space::Local));
-        Slice { program: Program::new(kernel, provenance, needed, doomed(kernel), &[]), written, has_locals }
+        Slice {
+            program: Program::new(kernel, provenance, needed, doomed(kernel), &[]),
+            written,
+            has_locals,
+            followed,
+            indices: indices(kernel),
+        }
     }
 }
 
-/// The registers that an address, a branch, a mask or an assumption depends on.
-fn needed(kernel: &Kernel, provenance: &Provenance) -> Vec<bool> {
+/// The registers that an address, a branch, a mask or an assumption depends on, and the arrays that they pass through.
+fn needed(kernel: &Kernel, provenance: &Provenance) -> (Vec<bool>, Followed) {
+    let (mut followed, mut defined_by) = (Followed::default(), vec![None; kernel.registers.len()]);
     let mut sources: Vec<Vec<Operand>> = vec![Vec::new(); kernel.registers.len()];
     kernel.moves().for_each(|&(to, from)| sources[to.index()].push(from));
     let mut work = Vec::from_iter(kernel.blocks.iter().filter_map(|block| block.end.condition()));
-    for (_, inst) in kernel.insts() {
-        inst.result.inspect(|result| sources[result.index()].extend(&inst.args));
+    for (id, inst) in kernel.insts() {
+        if let Some(result) = inst.result {
+            sources[result.index()].extend(&inst.args);
+            defined_by[result.index()] = Some(id);
+        }
         match inst.op {
             Op::Assume | Op::WarpSync | Op::NamedBarrier { .. } => work.extend(&inst.args),
             _ if !provenance.is_visible_access(kernel, inst) => {}
@@ -52,9 +68,22 @@ fn needed(kernel: &Kernel, provenance: &Provenance) -> Vec<bool> {
     while let Some(operand) = work.pop() {
         if let Some(reg) = operand.reg().filter(|reg| !std::mem::replace(&mut needed[reg.index()], true)) {
             work.extend(&sources[reg.index()]);
+            let writers = defined_by[reg.index()].into_iter().flat_map(|id| followed.add(kernel, provenance, id));
+            work.extend(writers.flat_map(|id| &kernel.inst(id).args));
         }
     }
-    needed
+    (needed, followed)
+}
+
+fn indices(kernel: &Kernel) -> BTreeSet<Reg> {
+    let (mut indices, mut others) = (BTreeSet::new(), BTreeSet::from_iter(kernel.moves().filter_map(|it| it.1.reg())));
+    for (_, inst) in kernel.insts() {
+        for (at, arg) in inst.args.iter().enumerate() {
+            let is_index = at == 1 && matches!(inst.op, Op::Pure(Pure::Offset(..)));
+            if is_index { &mut indices } else { &mut others }.extend(arg.reg());
+        }
+    }
+    &indices - &others
 }
 
 /// A trap after an instruction with no model may stand for code that goes on, so it dooms nothing.

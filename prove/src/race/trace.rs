@@ -1,6 +1,6 @@
 //! What one arbitrary thread does, in lockstep order.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,8 +19,24 @@ pub struct Trace {
     pub summaries: Vec<Summary>,
     /// The functions that give an integer in memory from its address, their first argument.
     pub loads: BTreeSet<Symbol>,
+    /// The functions that stand for what a loop's recurrences leave unknown.
+    pub loop_values: BTreeSet<Symbol>,
+    /// A loop was worth unrolling, though a value that halves or doubles in it starts unknown.
+    pub unrolled_unknown: bool,
+    /// The functions that give an atomic counter's old value from its address, their first argument.
+    pub tickets: BTreeMap<Symbol, Ticket>,
     /// The variables of the launch whose highest bit is taken to be clear.
     pub assumed_natural: Vec<usize>,
+}
+
+impl Trace {
+    /// The premises, and what the kernel assumes before it does anything else.
+    pub fn holds_throughout(&mut self) -> Fact {
+        let unconditional = self.events.iter().filter(|event| event.guard == Fact::TRUE);
+        let assumed =
+            unconditional.map_while(|event| if let Action::Assume(fact) = event.action { Some(fact) } else { None });
+        self.cx.terms.all(&Vec::from_iter(assumed.chain([self.inputs.premises])))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +58,7 @@ pub enum Action {
     GridSync,
     /// A `return` statement of the kernel itself.
     Return,
-    /// The condition holds, or the launch is void.
+    /// The condition holds, or the launch is void. A loop's invariant is one too.
     Assume(Fact),
     /// The instruction that the caller asked about.
     Watched,
@@ -56,6 +72,14 @@ pub enum Action {
 pub struct Access {
     pub area: Area,
     pub kind: conflict::Access,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    pub inst: InstId,
+    pub step: i128,
+    /// All blocks draw from the same counters.
+    pub spans_grid: bool,
 }
 
 /// A loop whose events are listed once, for an arbitrary iteration.

@@ -1,6 +1,6 @@
 //! Makes the trace of one case of a launch.
 //!
-//! Blind spots: the contents of memory are unknown, and so is whatever comes from another lane.
+//! Blind spots: what memory holds is mostly unknown, and so is whatever comes from another lane.
 
 use cufix_ir::{BlockId, InstId};
 
@@ -16,27 +16,34 @@ use crate::logic::{Fact, Subterms};
 const MOST_WORK: u64 = 6_000_000;
 const MOST_EVENTS: usize = 6_000;
 
-/// Traces the case again if the first trace shows that its variables have narrower ranges.
-pub fn trace(setup: Setup, case: &Case) -> Result<Trace, Reason> {
-    let mut first = trace_once(setup, case)?;
-    let unconditional = first.events.iter().filter(|event| event.guard == Fact::TRUE);
-    let assumed =
-        unconditional.map_while(|event| if let Action::Assume(fact) = event.action { Some(fact) } else { None });
-    let holds = first.cx.terms.all(&Vec::from_iter(assumed.chain([first.inputs.premises])));
+/// Traces the case again if the first trace shows that its variables have narrower ranges. The solver gets `budget`.
+pub fn trace(setup: Setup, case: &Case, budget: u64) -> Result<Trace, Reason> {
+    let mut first = trace_once(setup, case, budget)?;
+    let holds = first.holds_throughout();
     let mut narrowed = case.narrowed(&first.inputs, &first.cx.terms, holds);
     let strides = if setup.overflow == Overflow::UsuallyAbsent { unsigned_strides(&first) } else { Vec::new() };
     strides.iter().for_each(|&var| narrowed.make_natural(var));
-    let trace = if narrowed == *case { first } else { trace_once(setup, &narrowed)? };
+    let trace = if narrowed == *case { first } else { trace_once(setup, &narrowed, budget)? };
     Ok(Trace { assumed_natural: strides, ..trace })
 }
 
-fn trace_once(setup: Setup, case: &Case) -> Result<Trace, Reason> {
-    let mut cx = Context::new(setup.overflow, SideConditions::Simplified, Solver::default());
+fn trace_once(setup: Setup, case: &Case, budget: u64) -> Result<Trace, Reason> {
+    let mut cx = Context::new(setup.overflow, SideConditions::Simplified, Solver { budget, ..Solver::default() });
     let inputs = Inputs::new(&mut cx, setup.regions.kernel, setup.regions.facts, case)?;
     let mut recorder = Recorder::new(setup, inputs);
     recorder.run_kernel(&mut cx)?;
-    let Recorder { inputs, events, summaries, loads, .. } = recorder;
-    Ok(Trace { cx, inputs, events, summaries, loads, assumed_natural: Vec::new() })
+    let Recorder { inputs, events, summaries, loads, loop_values, unrolled_unknown, tickets, .. } = recorder;
+    Ok(Trace {
+        cx,
+        inputs,
+        events,
+        summaries,
+        loads,
+        loop_values,
+        unrolled_unknown,
+        tickets,
+        assumed_natural: Vec::new(),
+    })
 }
 
 /// The variables that multiply an index and are read as unsigned. With the highest bit set they would overflow.

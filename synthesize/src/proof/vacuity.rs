@@ -35,7 +35,9 @@ pub fn check(kernel: &Kernel, facts: &[LaunchFacts], exploration: &Exploration) 
     {
         Some(Vacuity::StoreBeforeTrap { line: kernel.location_of(id).line })
     } else {
-        let found = kernel.loops.iter().find(never_runs)?;
+        // A library has loops for arguments that this kernel does not pass.
+        let is_own = |found: &&Loop| kernel.spans.frame(kernel.block(found.header).end_span).is_user;
+        let found = kernel.loops.iter().filter(is_own).find(never_runs)?;
         Some(Vacuity::DeadLoop { line: place(found).line })
     }
 }

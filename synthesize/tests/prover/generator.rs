@@ -157,7 +157,7 @@ impl Generator {
 
     fn statement(&mut self, scope: &Scope) -> String {
         let inner = Scope { depth: scope.depth + 1, ..scope.clone() };
-        let text = match self.dice.below(if scope.depth < MOST_DEPTH { 24 } else { 16 }) {
+        let text = match self.dice.below(if scope.depth < MOST_DEPTH { 27 } else { 16 }) {
             0..=5 => format!("{} = v + t;\n", self.place(scope, true)),
             6..=11 => format!("v = v * 3 + {};\n", self.place(scope, false)),
             12 => format!("atomicAdd(&a[{}], 1);\n", self.filled(scope, &["0", "$", "$ / 2"])),
@@ -179,6 +179,7 @@ impl Generator {
                 let leaves = if self.dice.chance(8) { "return;\n" } else { "" };
                 format!("if ({condition}) {{\n{}{leaves}}}{otherwise}\n", self.body(&inner))
             }
+            19..=21 => self.indirect(scope),
             _ => self.repeated(inner),
         };
         let barrier = match self.dice.below(100) {
@@ -190,6 +191,33 @@ impl Generator {
             _ => "",
         };
         text + barrier
+    }
+
+    /// An index that passes through a loop with no closed form, an array or a counter. `«a|b»` is a choice.
+    fn indirect(&mut self, scope: &Scope) -> String {
+        const SHAPES: &[&str] = &[
+            "int # = 0; for (int j = 0; j < «1|2|3»; ++j) if (in[g + j] & 1) #++; a[$ * «2|3|4» + #] = t;",
+            "int # = 0; for (int j = 0; j < n; ++j) { a[$ * «2|3» + #] = t; # = # == «1|2» ? 0 : # + 1; }",
+            "int # = 0; for (int j = 0; j «<|<=» m; ++j) if (in[g + j] > in[g + #]) # = j; if (m < 9) a[$ * «m|(m + 1)» + #] = t;",
+            "int # = t; for (int j = 0; j < (n & 3); ++j) for (int k = 0; k <= j; ++k) { a[#] = t; # += «size|32|size + j»; }",
+            "int # = 0; for (int j = 0; j < (m & 7); ++j) { if (in[g + j] & 1) a[$ * «4|7|8» + #++] = t; }",
+            "int # = 4 * $, hi = # + «3|4»; while (# < hi) { int mid = (# + hi) / 2; if (in[mid] & 1) # = mid + 1; else hi = mid; } a[#] = t;",
+            "int #[3]; for (int j = 0; j < 3; ++j) #[j] = $ * «2|3» + j; if (@ == 2) #[«1|m & 1»] = «0|3 * t»; a[#[«2|in[g] & 1»]] = t;",
+            "int #[3] = {0, 1, «2|3»}; a[$ * 3 + #[in[g] % 3u]] = t;",
+            "int #[2] = {}; for (int j = 0; j < n; ++j) #[j & 1] = t; a[#[«0|1»] + «0|t»] = t;",
+            "__shared__ int #[128]; «|if (t < 40) »#[t] = «t|127 - t|t / 2»; «__syncthreads();|__syncthreads();|» a[#[«t|t ^ 1|t / 2»] & 255] = t;",
+            "__shared__ int #[200]; for (int j = t; j < «200|100»; j += «size|32») #[j] = «2 * j|j + t»; __syncthreads(); a[#[t + «0|60»] & 511] = t;",
+            "__shared__ int #; if (t == 0) # = 0; __syncthreads(); int at = atomicAdd(&#, «1|2»); «|if (t & 1) atomicSub(&#, 1);» a[at + «0|(t & 1)»] = t;",
+            "if (a[$] == 0 && a[«$|$ + 1|@»] != 0) a[$] = t;",
+        ];
+        self.names += 1;
+        let mut text = self.filled(scope, SHAPES).replace('#', &format!("x{}", self.names));
+        while let Some((before, (choices, after))) =
+            text.split_once('«').and_then(|it| Some((it.0, it.1.split_once('»')?)))
+        {
+            text = [before, self.dice.pick(&Vec::from_iter(choices.split('|'))), after].concat();
+        }
+        format!("{{ {text} }}\n")
     }
 
     fn repeated(&mut self, mut inner: Scope) -> String {
@@ -204,12 +232,17 @@ impl Generator {
             "int # = 1; # < n; # <<= 1",
             "int # = 0; # < (in[0] & 3); ++#",
             "int # = 0; # < 4; # += 1 + (m & #)",
+            "int # = n & 63; # > 1; # = (# + 1) / 2",
+            "unsigned # = m; # > 0; # >>= 1",
+            "unsigned # = 0; # < 5; ++#",
         ];
         const STRIDED: &[&str] = &[
             "int # = t; # < n; # += size",
             "int # = t; # < 100; # += size",
             "unsigned # = g; # < n * 8; # += size * gridDim.x",
             "int # = t; # < 70; # += 32",
+            "int # = t; # < 200; # += in[#] & 1 ? size : 2 * size",
+            "int # = t; # < 200; # += in[#] & 1 ? size : 48",
         ];
         self.names += 1;
         let name = format!("i{}", self.names);

@@ -22,6 +22,8 @@ const BLOCKS: [[u64; 2]; 6] = [[64, 1], [32, 1], [128, 1], [48, 1], [8, 8], [16,
 #[derive(Debug, Default)]
 struct Tally {
     kernels: u64,
+    with_loops: u64,
+    proved_with_loops: u64,
     buggy: u64,
     proved: u64,
     barriers: u64,
@@ -57,6 +59,8 @@ fn the_simulator_agrees_with_every_proof() {
 impl Tally {
     fn add(&mut self, other: Tally) {
         self.kernels += other.kernels;
+        self.with_loops += other.with_loops;
+        self.proved_with_loops += other.proved_with_loops;
         self.buggy += other.buggy;
         self.proved += other.proved;
         self.barriers += other.barriers;
@@ -82,6 +86,8 @@ fn check(kernel: &Kernel) -> Tally {
     let bug = outcomes.iter().find(|(_, outcome)| !outcome.races.is_empty() || diverges(outcome));
     let proved = cufix_prove::prove(kernel, &facts, Options { strict }).is_proved();
     let mut tally = Tally { kernels: 1, buggy: bug.is_some().into(), proved: proved.into(), ..Tally::default() };
+    tally.with_loops = (!kernel.loops.is_empty()).into();
+    tally.proved_with_loops = tally.with_loops * tally.proved;
     let mut fault =
         |what: String, input: &Input| tally.faults.push(format!("{what}\n{:?}\n{}", input.launch, source(seed)));
     let line = |inst: InstId| kernel.location_of(inst).line + 1 - kernel.location.line;

@@ -149,7 +149,7 @@ impl<'a> Arithmetic<'a> {
                 let factors = self.factors(terms, product);
                 self.uninterpreted_product(&factors, sort)
             }
-            (Method::Factoring | Method::BitVectors, _) => Expression::fresh("product", sort),
+            (Method::Factoring | Method::Splitting | Method::BitVectors, _) => Expression::fresh("product", sort),
         };
         self.assert_within(&value, terms.product_range(product));
         self.products.insert(product, value.clone());

@@ -98,7 +98,7 @@ impl Solver {
 
 fn z3_solver(method: Method) -> z3::Solver {
     let steps: &[&str] = match method {
-        Method::Factoring => &["smt"],
+        Method::Factoring | Method::Splitting => &["smt"],
         Method::Scaling | Method::Nonlinear => &["simplify", "solve-eqs", "simplify", "smt"],
         // Not `sat`: in Z3 4.8.12 it can run on for ever, past its budget and any time-out.
         Method::BitVectors => &["simplify", "ackermannize_bv", "simplify", "bit-blast", "smt"],

@@ -9,6 +9,8 @@ use crate::logic::terms::{Atom, Fact, Symbol, Term, Terms, Variable};
 pub enum Method {
     /// Products are unknowns, with a few lemmas on their factors. Enough to tell two indices apart.
     Factoring,
+    /// As `Factoring`, and products are compared with one another and split by the values of their factors.
+    Splitting,
     /// Products are uninterpreted, and comparisons are multiplied by the launch's sizes. Can show two indices equal.
     Scaling,
     /// Exact products, for small queries only: Z3 counts its work on them loosely.

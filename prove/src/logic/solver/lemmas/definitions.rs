@@ -20,6 +20,7 @@ pub fn add(terms: &mut Terms, theory: &Theory, atom: Atom, lemmas: &mut Lemmas) 
             return;
         }
         AtomKind::Quotient(a, b) | AtomKind::Remainder(a, b) => division(terms, a, b),
+        AtomKind::Bitwise(..) if let Some(tested) = terms.as_power_test(atom) => power_test(terms, atom, tested),
         AtomKind::Bitwise(op, operands) if operands.len() <= MOST_BITWISE_OPERANDS => {
             let (own, sides) = (terms.of_atom(atom), [operands[0], terms.bitwise_atom(op, &operands[1..])]);
             if op == Bitwise::And {
@@ -56,6 +57,18 @@ fn division(terms: &mut Terms, a: Term, b: Term) -> Fact {
     facts.push(terms.implies(&are_natural, shrinks));
     let (divides, facts) = (terms.nonzero(b), terms.all(&facts));
     terms.implies(&[divides], facts)
+}
+
+/// `x & (x - 1)` takes away the lowest bit that is set in `x`.
+fn power_test(terms: &mut Terms, atom: Atom, x: Term) -> Fact {
+    let (own, twice, range) = (terms.of_atom(atom), terms.scale(x, 2), terms.range(x));
+    let (is_negative, is_zero) = (terms.less(x, Term::ZERO), !terms.nonzero(own));
+    let is_narrow = terms.within(x, Range::unsigned(64));
+    let is_power = terms.one_of(x, range.powers_of_two());
+    let (agree, past) = (terms.choose_fact(is_power, is_zero, !is_zero), terms.offset(x, 1));
+    let (shrinks, grows) = (terms.between(own, Term::ZERO, past), terms.between(own, twice, x));
+    let facts = [terms.implies(&[is_narrow], agree), terms.choose_fact(is_negative, grows, shrinks)];
+    terms.all(&facts)
 }
 
 fn bitwise_and(terms: &mut Terms, own: Term, sides: [Term; 2]) -> Fact {

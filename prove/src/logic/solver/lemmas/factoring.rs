@@ -32,7 +32,7 @@ pub fn add(terms: &mut Terms, asked: &[Atom], lemmas: &mut Lemmas) {
 }
 
 /// For two divisions by one divisor, the difference of their dividends, and of their whole parts.
-fn gaps_between_dividends(terms: &mut Terms, atoms: &[Atom]) -> Vec<Term> {
+pub fn gaps_between_dividends(terms: &mut Terms, atoms: &[Atom]) -> Vec<Term> {
     let mut divisions: Vec<(Term, Term)> = Vec::new();
     for &atom in atoms {
         match terms.kind(atom) {
@@ -51,21 +51,20 @@ fn gaps_between_dividends(terms: &mut Terms, atoms: &[Atom]) -> Vec<Term> {
 }
 
 /// Each atom that is a factor of a product in the term, with the sum of all that it multiplies.
-fn factorings(terms: &mut Terms, term: Term) -> Vec<(Atom, Term)> {
+fn factorings(terms: &mut Terms, term: Term) -> Vec<(Term, Term)> {
     let parts = terms.parts(term);
     let products = parts.iter().map(|&(product, _)| terms.factors(product)).filter(|factors| factors.len() > 1);
     let factors: BTreeSet<Atom> = products.flat_map(|factors| factors.to_vec()).collect();
     let pulled = factors.into_iter().filter_map(|factor| {
         let divisor = terms.product(vec![factor]);
         let (multiple, _) = terms.factor_out(term, divisor)?;
-        Some((factor, terms.div(multiple, terms.content(multiple))))
+        Some((terms.of_atom(factor), terms.div(multiple, terms.content(multiple))))
     });
     pulled.collect()
 }
 
 /// `factor * rest` is 0 if `rest` is, and otherwise at least as far from 0 as `factor`.
-fn signs_of_product(terms: &mut Terms, factor: Atom, rest: Term) -> Fact {
-    let factor = terms.of_atom(factor);
+pub fn signs_of_product(terms: &mut Terms, factor: Term, rest: Term) -> Fact {
     let whole = terms.mul(factor, rest);
     let (rest_is_zero, whole_is_zero) = (!terms.nonzero(rest), !terms.nonzero(whole));
     let mut facts = vec![terms.implies(&[rest_is_zero], whole_is_zero)];

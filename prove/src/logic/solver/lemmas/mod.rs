@@ -4,8 +4,10 @@
 //! Leaving a lemma out can cost a proof, and never gives a false one.
 
 mod binders;
+mod cases;
 mod definitions;
 mod factoring;
+mod monotony;
 mod scaling;
 mod set;
 
@@ -22,6 +24,7 @@ const PASSES: usize = 5;
 pub fn with_lemmas(terms: &mut Terms, theory: &Theory, facts: &[Fact], method: Method) -> (Vec<Fact>, Subterms) {
     let room = match method {
         Method::Factoring => 400,
+        Method::Splitting => 1000,
         Method::Scaling | Method::Nonlinear => 3000,
         Method::BitVectors => 0,
     };
@@ -35,6 +38,10 @@ pub fn with_lemmas(terms: &mut Terms, theory: &Theory, facts: &[Fact], method: M
     }
     match method {
         Method::Factoring => factoring::add(terms, &asked, &mut lemmas),
+        Method::Splitting => {
+            let split = cases::add(terms, &mut lemmas);
+            monotony::add(terms, &asked, &split, &mut lemmas);
+        }
         Method::Scaling | Method::Nonlinear => scaling::add(terms, &mut lemmas),
         Method::BitVectors => {}
     }
