@@ -83,7 +83,7 @@ impl Attempts<'_> {
     }
 }
 
-/// One case for each value of a variable that can have only a few, such as one that is a power of two.
+/// One case for each value of a variable that can have only a few of those in its range, such as powers of two.
 fn split(trace: &mut Trace, case: &Case, progress: &mut Progress) -> Option<Vec<Case>> {
     let (holds, mut subterms) = (trace.holds_throughout(), Subterms::default());
     let cx = &mut trace.cx;
@@ -91,7 +91,10 @@ fn split(trace: &mut Trace, case: &Case, progress: &mut Progress) -> Option<Vec<
     cx.solver.budget = progress.budget;
     let found = in_fresh_context(|| {
         trace.inputs.vars.iter().enumerate().find_map(|(var, &term)| {
-            let values = cx.terms.likely_values(term, &subterms).filter(|values| values.len() > 1)?;
+            let (values, range) = (cx.terms.likely_values(term, &subterms)?, cx.terms.range(term));
+            if values.len() as i128 > range.high - range.low {
+                return None;
+            }
             let facts: [Fact; 2] = [holds, !cx.terms.one_of(term, values.iter().copied())];
             let answer = cx.solver.check(&mut cx.terms, Query::new(&facts, Method::Factoring, SPLIT_WORK));
             answer.is_unsat().then(|| values.into_iter().map(|value| case.pinned(var, value)).collect())
