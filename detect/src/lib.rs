@@ -19,6 +19,7 @@ pub use finding::{Evidence, Exploration, Finding, Rule};
 pub use incomplete::Incomplete;
 pub use input::{Blocks, Input, SearchOptions, Settings};
 pub use machine::grid::sample;
+pub use machine::samples::Sample;
 pub use observe::{Memory, Observed, observe};
 pub use outcome::{
     Absence, Access, AccessKind, Cause, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
@@ -28,4 +29,4 @@ pub use precondition::{Precondition, Quantity, Relation};
 #[allow(deprecated)]
 pub use released::{Reach, Touched};
 pub use search::{search, try_suggestions};
-pub use simulate::{replay, same_results, simulate, trace};
+pub use simulate::{replay, same_results, sample_loops, simulate, trace};

@@ -1,12 +1,15 @@
 //! Single launches: run one, trace one, or compare two kernels on one.
 
+use std::collections::BTreeMap;
+
 use cufix_ir::address::Region;
-use cufix_ir::{Kernel, Launch};
+use cufix_ir::{Kernel, Launch, Reg};
 
 use crate::finding::Exploration;
 use crate::input::{Input, Settings};
 use crate::machine::program::Program;
 use crate::machine::results::difference;
+use crate::machine::samples::{Sample, Samples};
 use crate::machine::state::Machine;
 use crate::outcome::{Ending, Outcome, Trace, TracedAccess};
 use crate::search::findings::findings_of;
@@ -21,6 +24,20 @@ pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Re
     let mut machine = Machine::new(&program, &input.launch, &settings, false);
     machine.trace = Some(Trace { blocks, region, touches: Vec::new() });
     (machine.run(), machine.trace.map(|trace| trace.touches).unwrap_or_default())
+}
+
+/// What the kernel's loops carry in the first steps of these inputs.
+pub fn sample_loops(kernel: &Kernel, inputs: &[Input]) -> BTreeMap<Reg, Sample> {
+    const STEPS: u64 = 1_000_000;
+    let (program, mut samples) = (Program::new(kernel), Some(Samples::default()));
+    for input in inputs {
+        let settings = Settings { max_steps: STEPS, ..Settings::for_input(input, false) };
+        let mut machine = Machine::new(&program, &input.launch, &settings, false);
+        machine.samples = samples.map(Samples::for_next_launch);
+        machine.run();
+        samples = machine.samples;
+    }
+    samples.map(|it| it.found).unwrap_or_default()
 }
 
 /// The findings of exactly one launch, with no search and no judgement of whether its input is well-formed.

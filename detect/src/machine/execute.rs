@@ -64,17 +64,17 @@ impl Executor<'_, '_> {
                 let (is_spin_latch, version) = (program.spins[step.id.block.index()], self.machine.version);
                 let is_idle = is_spin_latch && std::mem::replace(&mut group.seen, version) == version;
                 self.block.out_of_lockstep |= is_idle;
-                Ok(self.jump(only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
+                Ok(self.jump(step, only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
             }
             [yes, no] => {
                 let taken = self.block.registers.nonzero_lanes(step.args[0], &self.block.active);
                 if taken == group.lanes || taken.is_empty() {
-                    return Ok(self.jump(if taken.is_empty() { no } else { yes }, group));
+                    return Ok(self.jump(step, if taken.is_empty() { no } else { yes }, group));
                 }
                 for (jump, lanes) in [(yes, taken), (no, group.lanes - taken)] {
                     // Both edges may read the same temporaries, so neither part counts as alone.
                     self.block.active.set(lanes, self.block.all);
-                    self.jump(jump, Group { lanes, ..group }).inspect(|&part| self.block.add(part));
+                    self.jump(step, jump, Group { lanes, ..group }).inspect(|&part| self.block.add(part));
                 }
                 Ok(None)
             }
@@ -85,7 +85,7 @@ impl Executor<'_, '_> {
         }
     }
 
-    fn jump(&mut self, jump: &Jump, group: Group) -> Option<Group> {
+    fn jump(&mut self, from: &Step, jump: &Jump, group: Group) -> Option<Group> {
         // Lanes that meet at a join run it once.
         let joins = self.block.groups.iter().any(|other| other.pc == self.machine.program.starts[jump.to.index()]);
         self.block.visits[jump.to.index()] += u32::from(!joins);
@@ -94,6 +94,9 @@ impl Executor<'_, '_> {
             return None;
         }
         jump.moves.iter().for_each(|&(to, from)| self.block.registers.copy(to, from, &self.block.active));
+        if self.machine.samples.is_some() {
+            self.sample_carried(from.id.block, jump.to);
+        }
         self.machine.steps += (jump.moves.len() * (4 + self.block.active.count / 4)) as u64;
         Some(Group { pc: self.machine.program.starts[jump.to.index()], ..group })
     }

@@ -13,6 +13,7 @@ use super::pending::{AsyncCopies, SplitBarriers};
 use super::program::{Pc, Program};
 use super::read_log::DeferredReads;
 use super::registers::{Active, Registers};
+use super::samples::Samples;
 use super::shadow::History;
 use super::sites::{PassCounts, Sites};
 use super::window::Window;
@@ -67,6 +68,7 @@ pub struct Machine<'a> {
     pub visits: Vec<u32>,
     pub pass_counts: PassCounts,
     pub trace: Option<Trace>,
+    pub samples: Option<Samples>,
     pub divergences: BTreeMap<(InstId, bool), Divergence>,
     pub out_of_bounds: BTreeMap<InstId, OutOfBounds>,
     pub uninitialised: BTreeSet<InstId>,
@@ -99,6 +101,7 @@ impl<'a> Machine<'a> {
             visits: vec![0; program.starts.len()],
             pass_counts: PassCounts::default(),
             trace: None,
+            samples: None,
             divergences: BTreeMap::new(),
             out_of_bounds: BTreeMap::new(),
             uninitialised: BTreeSet::new(),

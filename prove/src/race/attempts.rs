@@ -1,6 +1,7 @@
 //! Tries one case of a launch: plainly first, and then in the costlier ways that its failure suggests.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 
 use cufix_ir::Assumption;
 
@@ -8,6 +9,7 @@ use super::checks::Checker;
 use super::discharge::Unproved;
 use super::divergence::Dataflow;
 use super::inputs::Case;
+use super::options::Hint;
 use super::recorder::Setup;
 use super::trace::Trace;
 use super::tracer::trace;
@@ -20,6 +22,8 @@ const SPLIT_WORK: u64 = 50_000;
 pub struct Attempts<'a> {
     pub setup: Setup<'a>,
     pub dataflow: &'a Dataflow,
+    /// Worked out on first use.
+    pub hints: &'a dyn Deref<Target = Vec<Hint>>,
     pub check: &'a dyn Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>,
 }
 
@@ -42,10 +46,10 @@ impl Attempts<'_> {
     pub fn once(
         &self,
         case: &Case,
-        infers_invariants: bool,
+        hints: Option<&[Hint]>,
         progress: &mut Progress,
     ) -> Result<Option<Failure>, Reason> {
-        let (setup, regions) = (Setup { infers_invariants, ..self.setup }, self.setup.regions);
+        let (setup, regions) = (Setup { hints, ..self.setup }, self.setup.regions);
         let mut checker = Checker { trace: trace(setup, case, progress.budget)?, regions, dataflow: self.dataflow };
         let (unproved, trace) = ((self.check)(&mut checker)?, checker.trace);
         progress.budget = trace.cx.solver.budget;
@@ -70,15 +74,17 @@ impl Attempts<'_> {
         if split.is_none() && !infers {
             return false;
         }
-        split.unwrap_or_else(|| vec![case.clone()]).iter().all(|case| match self.once(case, infers, progress) {
-            Ok(None) => true,
-            Ok(Some(later)) => {
-                if later.unproved[0].assignment.is_some() {
-                    *failure = later;
+        split.unwrap_or_else(|| vec![case.clone()]).iter().all(|case| {
+            match self.once(case, infers.then(|| &self.hints[..]), progress) {
+                Ok(None) => true,
+                Ok(Some(later)) => {
+                    if later.unproved[0].assignment.is_some() {
+                        *failure = later;
+                    }
+                    false
                 }
-                false
+                Err(_) => false,
             }
-            Err(_) => false,
         })
     }
 }

@@ -1,13 +1,15 @@
-//! Guesses at a loop's invariant, from the shape of its code. Most are wrong, and [`super::invariants`] drops those.
+//! Guesses at a loop's invariant, from the shape of its code and from what the simulator saw. Most are wrong, and
+//! [`super::invariants`] drops those.
 
+use super::options::Hint;
 use super::recurrences::{Carried, Plan, Recurrence};
 use crate::exec::{Context, default_sign};
-use crate::logic::{Fact, Term, Terms, Variable};
+use crate::logic::{Fact, Range, Term, Terms, Variable};
 
 const MOST_CANDIDATES: usize = 80;
 
 /// Facts over the variables of the carried values and `iteration`. Each is about a value that has no closed form.
-pub fn candidates(cx: &mut Context, plan: &Plan, iteration: Variable) -> Vec<Fact> {
+pub fn candidates(cx: &mut Context, plan: &Plan, iteration: Variable, hints: &[Hint]) -> Vec<Fact> {
     let integers = plan.carried.iter().filter(|value| !value.ty.is_float());
     let values = Vec::from_iter(integers.map(|it| (it, cx.read(it.start, it.ty, default_sign(it.ty), Fact::TRUE))));
     let (terms, mut found) = (&mut cx.terms, Vec::new());
@@ -22,6 +24,12 @@ pub fn candidates(cx: &mut Context, plan: &Plan, iteration: Variable) -> Vec<Fac
             if let Recurrence::Strided { stride, .. } = value.recurrence { stride.term } else { terms.constant(1) };
         let most = terms.mul(step, iteration.term);
         found.push(terms.at_most(gain, most));
+        for hint in hints.iter().filter(|hint| hint.reg == value.reg) {
+            let ends = [Range::at_least(hint.least.into()), Range::at_most(hint.most.into())];
+            found.extend(ends.map(|range| terms.within(own, range)));
+            let remainder = terms.modulo(gain, hint.stride.max(1).into());
+            found.push(!terms.nonzero(remainder));
+        }
     }
     let is_open = |terms: &Terms, term: Term| {
         terms.symbols_in(term).iter().any(|&symbol| open.iter().any(|(value, _)| value.variable.symbol == symbol))

@@ -98,7 +98,7 @@ impl Recorder<'_> {
         checkpoint: Checkpoint,
     ) -> Result<(Iteration<Word>, Fact), Reason> {
         self.roll_back(checkpoint);
-        let proposed = if self.setup.infers_invariants { candidates(cx, plan, summary.iteration) } else { Vec::new() };
+        let proposed = self.setup.hints.map_or(Vec::new(), |hints| candidates(cx, plan, summary.iteration, hints));
         let mut invariant = Invariant::new(proposed, &plan.carried, summary.iteration);
         let starts = Vec::from_iter(plan.carried.iter().map(|value| value.start));
         self.weaken(cx, &mut invariant, &starts, Term::ZERO, Fact::TRUE);

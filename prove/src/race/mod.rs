@@ -41,7 +41,7 @@ mod writes;
 pub use any_launch::any_launch;
 use cufix_ir::uniformity::Exits;
 use cufix_ir::{InstId, Kernel, LaunchFacts};
-pub use options::{Group, Options, Pointers};
+pub use options::{Group, Hint, Hints, Options, Pointers};
 pub use purpose::{Purpose, other_purpose};
 pub use stand_ins::with_warp_syncs;
 pub use verdict::{Counterexample, Hazard, Reason, Verdict};
@@ -58,8 +58,13 @@ const REACH_BUDGET: u64 = 100_000;
 
 /// Whether the kernel is free of races and of barrier divergence.
 pub fn prove(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdict {
+    prove_with_hints(kernel, facts, options, &Vec::new)
+}
+
+/// As [`prove`], with more candidates for the invariants of loops.
+pub fn prove_with_hints(kernel: &Kernel, facts: &[LaunchFacts], options: Options, hints: Hints) -> Verdict {
     let exits = if options.strict { Exits::Diverge } else { Exits::Ignored };
-    Problem { budget: PROOF_BUDGET, ..problem(kernel, facts) }
+    Problem { budget: PROOF_BUDGET, hints, ..problem(kernel, facts) }
         .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(exits))
 }
 
@@ -100,5 +105,5 @@ pub fn reach(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId) -> Option<Cou
 
 fn problem<'a>(kernel: &'a Kernel, facts: &'a [LaunchFacts]) -> Problem<'a> {
     let (pointers, overflow) = (Pointers::Distinct, Overflow::UsuallyAbsent);
-    Problem { kernel, facts, pointers, overflow, watched: None, refines: true, budget: BUDGET }
+    Problem { kernel, facts, pointers, overflow, watched: None, refines: true, hints: &Vec::new, budget: BUDGET }
 }

@@ -1,5 +1,7 @@
 //! What a caller may choose about a check.
 
+use cufix_ir::Reg;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// A `return` ahead of a barrier that other threads reach counts as divergence.
@@ -21,3 +23,16 @@ pub enum Pointers {
     MayOverlap,
     Distinct,
 }
+
+/// What a value that a loop carries was seen to be. The prover takes it as a guess, and checks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hint {
+    pub reg: Reg,
+    pub least: i64,
+    pub most: i64,
+    /// The value changed only by multiples of this.
+    pub stride: u64,
+}
+
+/// Called only if a proof needs invariants.
+pub type Hints<'a> = &'a dyn Fn() -> Vec<Hint>;

@@ -1,5 +1,7 @@
 //! Runs a check on each case of each set of launch facts, and joins the answers into a verdict.
 
+use std::cell::LazyCell;
+
 use cufix_ir::{InstId, Kernel, LaunchFacts};
 
 use super::attempts::{Attempts, Progress};
@@ -8,7 +10,7 @@ use super::discharge::Unproved;
 use super::divergence::Dataflow;
 use super::inputs::Case;
 use super::obligation::Property;
-use super::options::Pointers;
+use super::options::{Hints, Pointers};
 use super::recorder::Setup;
 use super::regions::{Overlap, Regions};
 use super::slice::Slice;
@@ -24,6 +26,7 @@ pub struct Problem<'a> {
     pub watched: Option<InstId>,
     /// Whether a case that fails is tried again, split or with loop invariants.
     pub refines: bool,
+    pub hints: Hints<'a>,
     /// In Z3's units of work, for all cases together. Their second tries get as much again.
     pub budget: u64,
 }
@@ -41,14 +44,14 @@ impl Problem<'_> {
         check: impl Fn(&mut Checker) -> Result<Vec<Unproved>, Reason>,
     ) -> Result<Verdict, Reason> {
         let (slice, mut progress) = (&Slice::new(self.kernel), Progress { budget: self.budget, ..Progress::default() });
+        let hints = &LazyCell::new(self.hints);
         let mut spare = if self.refines { self.budget } else { 0 };
         for (index, facts) in self.facts.iter().enumerate() {
             let regions = Regions { kernel: self.kernel, facts, pointers: self.pointers };
-            let setup =
-                Setup { regions, slice, overflow: self.overflow, watched: self.watched, infers_invariants: false };
-            let attempts = Attempts { setup, dataflow: &Dataflow::new(&slice.program, facts), check: &check };
+            let setup = Setup { regions, slice, overflow: self.overflow, watched: self.watched, hints: None };
+            let attempts = Attempts { setup, dataflow: &Dataflow::new(&slice.program, facts), check: &check, hints };
             for case in Case::all(facts) {
-                let Some(mut failure) = attempts.once(&case, false, &mut progress)? else { continue };
+                let Some(mut failure) = attempts.once(&case, None, &mut progress)? else { continue };
                 std::mem::swap(&mut progress.budget, &mut spare);
                 let refined = attempts.refine(&case, &mut failure, &mut progress);
                 std::mem::swap(&mut progress.budget, &mut spare);

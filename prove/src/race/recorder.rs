@@ -7,6 +7,7 @@ use cufix_ir::{InstId, Ty};
 use rustc_hash::FxHashMap;
 
 use super::inputs::Inputs;
+use super::options::Hint;
 use super::regions::Regions;
 use super::slice::Slice;
 use super::trace::{Action, Event, Summary, Ticket};
@@ -21,7 +22,8 @@ pub struct Setup<'a> {
     pub slice: &'a Slice<'a>,
     pub overflow: Overflow,
     pub watched: Option<InstId>,
-    pub infers_invariants: bool,
+    /// `None` if loops get no invariants.
+    pub hints: Option<&'a [Hint]>,
 }
 
 pub struct Recorder<'a> {

@@ -93,10 +93,10 @@ impl Recorder<'_> {
         if plan.carried.is_empty() {
             return Ok(plan);
         }
-        let infers = std::mem::replace(&mut self.setup.infers_invariants, false);
+        let hints = self.setup.hints.take();
         self.forget_writes_of(index);
         let next = self.iteration(cx, index)?.next;
-        self.setup.infers_invariants = infers;
+        self.setup.hints = hints;
         let (nexts, mut closed) = (BTreeMap::from_iter(next.moves), BTreeMap::<Symbol, Closed>::new());
         let variables = Vec::from_iter(plan.carried.iter().map(|value| value.variable.symbol));
         let made_in_loop = |cx: &Context, term: Term| {
@@ -131,13 +131,13 @@ impl Recorder<'_> {
         // Unrolling from an unknown start gives a chain of quotients, of which an invariant can often say more.
         if plan.worth_unrolling && closed.iter().any(|it| cx.terms.value(plan.carried[it.at].start.term).is_none()) {
             self.unrolled_unknown = true;
-            plan.worth_unrolling = !infers;
+            plan.worth_unrolling = hints.is_none();
         }
         plan.last = last_iteration(&cx.terms, &plan.carried, next.guard);
         if plan.last == MOST_ITERATIONS {
             plan.last = last_before_wrapping(&mut cx.terms, &plan.carried, next.guard).unwrap_or(plan.last);
         }
-        if infers {
+        if hints.is_some() {
             let mut body = Subterms::default();
             body.add_fact(&cx.terms, next.guard);
             nexts.values().for_each(|next| body.add_term(&cx.terms, next.term));

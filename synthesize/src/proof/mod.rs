@@ -10,9 +10,9 @@ mod vacuity;
 
 use std::collections::BTreeSet;
 
-use cufix_detect::{Exploration, Input, Rule};
+use cufix_detect::{Exploration, Input, Rule, Sample};
 use cufix_ir::{Kernel, Launch, LaunchFacts, Location};
-use cufix_prove::{Counterexample, Verdict};
+use cufix_prove::{Counterexample, Hint, Verdict};
 
 use self::guesses::Guessed;
 use crate::options::Options;
@@ -20,6 +20,8 @@ use crate::reasons::{NotProved, ProofStatus};
 
 /// The most unreached blocks to ask the solver for. Each costs a symbolic run, and one input usually reaches many.
 const MOST_TARGETS: usize = 6;
+/// The most inputs to run again for hints at the invariants of loops.
+const MOST_SAMPLED: usize = 4;
 
 /// Adds to `exploration` what the solver's counterexamples show in the simulator.
 pub fn attempt(
@@ -36,8 +38,13 @@ pub fn attempt(
     if exploration.errors().next().is_some() {
         return ProofStatus::Unproved(NotProved::HasError);
     }
-    let prove =
-        |facts: &[LaunchFacts]| cufix_prove::prove(kernel, facts, cufix_prove::Options { strict: options.strict });
+    let sampled = Vec::from_iter(exploration.inputs.iter().take(MOST_SAMPLED).cloned());
+    let hints = || {
+        let samples = cufix_detect::sample_loops(kernel, &sampled).into_iter();
+        samples.map(|(reg, Sample { least, most, stride })| Hint { reg, least, most, stride }).collect()
+    };
+    let strictness = cufix_prove::Options { strict: options.strict };
+    let prove = |facts: &[LaunchFacts]| cufix_prove::prove_with_hints(kernel, facts, strictness, &hints);
     let verdict = match (prove(&axes.facts), shapes) {
         (Verdict::Proved(assumptions), _) => {
             // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
