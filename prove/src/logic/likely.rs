@@ -73,7 +73,7 @@ impl Terms {
         let limit = |&term: &Term| self.as_linear(term).filter(|it| (it.0, it.1) == (1, atom)).map(|it| -it.2);
         let limits = Values::from_iter(query.compared.iter().filter_map(limit).chain([range.low - 1, range.high]));
         let values = Values::from_iter(limits.iter().copied().filter(|value| limits.contains(&(value - 1))));
-        (values.len() > 1).then_some(values)
+        (!values.is_empty()).then_some(values)
     }
 }
 

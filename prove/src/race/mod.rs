@@ -53,6 +53,7 @@ use crate::logic::solver::audit::Goal;
 
 /// In Z3's units of work, for one call.
 const PROOF_BUDGET: u64 = 2_000_000;
+const REFUTING_BUDGET: u64 = 1_500_000;
 const BUDGET: u64 = 1_000_000;
 const REACH_BUDGET: u64 = 100_000;
 
@@ -63,9 +64,14 @@ pub fn prove(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdic
 
 /// As [`prove`], with more candidates for the invariants of loops.
 pub fn prove_with_hints(kernel: &Kernel, facts: &[LaunchFacts], options: Options, hints: Hints) -> Verdict {
-    let exits = if options.strict { Exits::Diverge } else { Exits::Ignored };
     Problem { budget: PROOF_BUDGET, hints, ..problem(kernel, facts) }
-        .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(exits))
+        .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits()))
+}
+
+/// Launches on which the kernel may race or diverge, for when no proof is wanted. That saves the second tries.
+pub fn refute(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdict {
+    Problem { budget: REFUTING_BUDGET, refines: false, ..problem(kernel, facts) }
+        .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits()))
 }
 
 /// Whether the whole group reaches `inst`, a site or a barrier, the same number of times.

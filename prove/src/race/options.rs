@@ -1,11 +1,18 @@
 //! What a caller may choose about a check.
 
 use cufix_ir::Reg;
+use cufix_ir::uniformity::Exits;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// A `return` ahead of a barrier that other threads reach counts as divergence.
     pub strict: bool,
+}
+
+impl Options {
+    pub(super) fn exits(self) -> Exits {
+        if self.strict { Exits::Diverge } else { Exits::Ignored }
+    }
 }
 
 /// The threads that must reach an instruction together.

@@ -44,12 +44,15 @@ pub fn attempt(
         samples.map(|(reg, Sample { least, most, stride })| Hint { reg, least, most, stride }).collect()
     };
     let strictness = cufix_prove::Options { strict: options.strict };
-    let prove = |facts: &[LaunchFacts]| cufix_prove::prove_with_hints(kernel, facts, strictness, &hints);
+    // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
+    let race = exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit);
+    let race = race.map(|race| NotProved::RaceSeen { line: race.locations[0].line });
+    let prove = |facts: &[LaunchFacts]| match race {
+        Some(_) => cufix_prove::refute(kernel, facts, strictness),
+        None => cufix_prove::prove_with_hints(kernel, facts, strictness, &hints),
+    };
     let verdict = match (prove(&axes.facts), shapes) {
         (Verdict::Proved(assumptions), _) => {
-            // The launch of such a race breaks an assumption, so a proof that rests on it would mislead.
-            let race = exploration.findings.iter().find(|it| it.rule != Rule::EarlyExit);
-            let race = race.map(|race| NotProved::RaceSeen { line: race.locations[0].line });
             if let Some(why) = race.or_else(|| vacuity::check(kernel, &axes.facts, exploration).map(NotProved::Vacuous))
             {
                 return ProofStatus::Unproved(why);

@@ -11,7 +11,7 @@ pub fn add(terms: &mut Terms, lemmas: &mut Lemmas) -> BTreeSet<Product> {
     let (query, mut split) = (lemmas.subterms.clone(), BTreeSet::new());
     // `own` is `outcome(operand)`. Says whether the operand has likely values.
     let mut by_values = |terms: &mut Terms, own: Term, operand: Term, outcome: &dyn Fn(&mut Terms, Term) -> Term| {
-        let Some(values) = terms.likely_values(operand, &query) else { return false };
+        let Some(values) = terms.likely_values(operand, &query).filter(|it| it.len() > 1) else { return false };
         let cases: Vec<Fact> = (values.into_iter())
             .map(|value| {
                 let value = terms.constant(value);
@@ -41,7 +41,7 @@ pub fn add(terms: &mut Terms, lemmas: &mut Lemmas) -> BTreeSet<Product> {
         let (own, factors) = (terms.of_product(product), terms.factors(product));
         let count = |terms: &mut Terms, at: usize| {
             let factor = terms.of_atom(factors[at]);
-            terms.likely_values(factor, &query).map(|values| (values.len(), at))
+            terms.likely_values(factor, &query).filter(|it| it.len() > 1).map(|values| (values.len(), at))
         };
         let Some((_, at)) = (0..factors.len()).filter_map(|at| count(terms, at)).min() else { continue };
         let (factor, rest) = (terms.of_atom(factors[at]), terms.product([&factors[..at], &factors[at + 1..]].concat()));
