@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::incomplete::Incomplete;
 use crate::input::Input;
 use crate::outcome::{Divergence, OutOfBounds, Race};
+use crate::pipeline::Deadlock;
 use crate::precondition::Precondition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,11 +18,12 @@ pub enum Rule {
     InputDependentRace,
     BenignRace,
     EarlyExit,
+    Deadlock,
 }
 
 impl Rule {
     pub fn is_error(self) -> bool {
-        matches!(self, Rule::DataRace | Rule::BarrierDivergence | Rule::OutOfBounds)
+        matches!(self, Rule::DataRace | Rule::BarrierDivergence | Rule::OutOfBounds | Rule::Deadlock)
     }
 }
 
@@ -30,12 +32,14 @@ pub enum Evidence {
     Race(Race),
     Divergence(Divergence),
     OutOfBounds(OutOfBounds),
+    Deadlock(Deadlock),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: Rule,
-    /// In the user's own code. A race has its earlier access first; a divergence has its barrier first.
+    /// In the user's own code. A race has its earlier access first; a divergence has its barrier first; a
+    /// deadlock has one for each waiter.
     pub locations: Vec<Location>,
     pub evidence: Evidence,
     pub witness: Input,

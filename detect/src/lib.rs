@@ -9,6 +9,7 @@ mod input;
 mod machine;
 mod observe;
 mod outcome;
+mod pipeline;
 mod precondition;
 mod released;
 mod search;
@@ -25,8 +26,9 @@ pub use outcome::{
     Absence, Access, AccessKind, Cause, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
     TracedAccess,
 };
+pub use pipeline::{Activity, Awaited, BarrierPhase, Deadlock, Doing, Hazard, Remedy, Storage, Tracker, Waiter};
 pub use precondition::{Precondition, Quantity, Relation};
 #[allow(deprecated)]
 pub use released::{Reach, Touched};
 pub use search::{search, try_suggestions};
-pub use simulate::{replay, same_results, sample_loops, simulate, trace};
+pub use simulate::{replay, same_results, sample_loops, simulate, timeline, trace};

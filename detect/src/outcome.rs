@@ -7,6 +7,8 @@ use cufix_ir::conflict::Distance;
 use cufix_ir::{InstId, Unmodelled};
 use serde::{Deserialize, Serialize};
 
+use crate::pipeline::{Deadlock, Hazard};
+
 /// A thread, by the linear index of its block in the grid and its own in the block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ThreadId {
@@ -49,6 +51,16 @@ pub enum Cause {
     NotAcquired,
     /// More warps come to this named barrier than it counts, so the two threads' warps need not meet there.
     SharedBarrierId(InstId),
+    /// The first is a bulk copy or a matrix operation whose end the second's thread has not waited for, and no other
+    /// thread has. The race's [`Hazard`] says what tracks it.
+    InFlight,
+    /// The first is an ordinary access and the second an asynchronous one, in order but with no proxy fence between.
+    NoProxyFence,
+    /// The first reaches into another block's shared memory, and that block may have exited. The second has the same
+    /// instruction, and a thread of that block.
+    BlockExited,
+    /// The same, but that block may not have started.
+    BlockNotStarted,
 }
 
 /// All the unordered conflicts between two instructions, either within blocks or across them, with the first one as the
@@ -66,6 +78,8 @@ pub struct Race {
     /// Every conflict left the value as it was, or was the load that starts a compare-and-swap loop.
     pub harmless: bool,
     pub cause: Cause,
+    /// For a race with a bulk copy or a matrix operation, or in another block's shared memory.
+    pub hazard: Option<Box<Hazard>>,
     /// Each needs a barrier at one of its sites.
     pub separations: BTreeSet<Separation>,
 }
@@ -131,6 +145,10 @@ pub struct Passes {
 pub struct Outcome {
     pub ending: Ending,
     pub races: Vec<Race>,
+    /// Why the run is [`Ending::Stuck`], where nothing outside the run could end the waits.
+    pub deadlock: Option<Deadlock>,
+    /// The bytes that each tensor copy with an unknown map was taken to move.
+    pub inferred_boxes: BTreeMap<InstId, u64>,
     pub divergences: Vec<Divergence>,
     pub out_of_bounds: Vec<OutOfBounds>,
     /// The sites and barriers that were reached.

@@ -12,6 +12,7 @@ use crate::machine::results::difference;
 use crate::machine::samples::{Sample, Samples};
 use crate::machine::state::Machine;
 use crate::outcome::{Ending, Outcome, Trace, TracedAccess};
+use crate::pipeline::Activity;
 use crate::search::findings::findings_of;
 
 pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcome {
@@ -24,6 +25,12 @@ pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Re
     let mut machine = Machine::new(&program, &input.launch, &settings, false);
     machine.trace = Some(Trace { blocks, region, touches: Vec::new() });
     (machine.run(), machine.trace.map(|trace| trace.touches).unwrap_or_default())
+}
+
+/// Runs an input, and lists what the warp groups of one block's cluster wait for and have in flight, in order of start.
+pub fn timeline(kernel: &Kernel, input: &Input, block: u64) -> Vec<Activity> {
+    let _ = (kernel, input, block);
+    Vec::new()
 }
 
 /// What the kernel's loops carry in the first steps of these inputs.

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 const SHARED_START: u64 = 1 << 30;
 const SHARED_SHIFT: u32 = 21;
+const REMOTE_START: u64 = 1 << 29;
+const REMOTE_REACH: i64 = 1 << 18;
 const WIDE_SHIFT: u32 = 40;
 const FIRST_BUFFER_WINDOW: u64 = 1 << 20;
 const FUNCTION_START: u64 = 0x7000_0000_0000_0000;
@@ -68,6 +70,23 @@ fn wide(window: u64) -> u64 {
 #[inline]
 pub fn is_shared(address: u64) -> bool {
     address >> 30 == 1
+}
+
+/// The address by which the other blocks of a cluster reach `local` in the block of this rank. There is room for the
+/// first 64 objects, and for as many bytes as a block can have.
+pub fn in_rank(local: u64, rank: u32) -> Option<u64> {
+    let (Region::Object(ObjectId(id @ ..64)), offset) = split(local) else { return None };
+    let offset = u64::try_from(offset + REMOTE_REACH).ok().filter(|&offset| offset < 2 * REMOTE_REACH as u64)?;
+    (is_shared(local) && rank < 16).then(|| REMOTE_START | u64::from(rank) << 25 | u64::from(id) << 19 | offset)
+}
+
+/// The inverse of [`in_rank`].
+#[inline]
+pub fn remote(address: u64) -> Option<(u64, u32)> {
+    (address / REMOTE_START == 1).then(|| {
+        let start = of_object(ObjectId((address >> 19) as u32 % 64), Space::Shared);
+        (start.wrapping_add_signed(address as i64 % (2 * REMOTE_REACH) - REMOTE_REACH), (address >> 25) as u32 % 16)
+    })
 }
 
 /// The region of an address, and its offset from that region's first byte.

@@ -30,6 +30,8 @@ pub enum Assumption {
         bits: u32,
     },
     NoOverflow,
+    /// The tensor map of the copy at this location is unknown, and its box is taken to hold this many bytes.
+    InferredBox(Location, u64),
 }
 
 impl fmt::Display for Assumption {
@@ -41,6 +43,9 @@ impl fmt::Display for Assumption {
             Assumption::UnreadGridAxis(axis) => unread("gridDim", *axis),
             Assumption::NonNegative { name, bits } => write!(f, "0 <= {name} < 2^{}", bits - 1),
             Assumption::NoOverflow => f.write_str("index arithmetic does not overflow"),
+            Assumption::InferredBox(copy, bytes) => {
+                write!(f, "the tensor copy at {copy} moves {bytes} bytes (its tensor map is not in sight)")
+            }
             Assumption::NoLaunchInSight => {
                 f.write_str("no launch is in sight, so the kernel's own code guides the search")
             }

@@ -5,6 +5,7 @@
 //! [`Op::Unsupported`], which may do anything.
 
 use crate::op::{Op, Scope, Special, Strength, Varies};
+use crate::pipeline::{Bulk, Cluster, Product, TensorMemory};
 
 /// The memory that an operation may read, or may write. The numbers are indices of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub enum Orders {
     Fence(Scope),
     /// The thread's own asynchronous copies.
     Copies,
+    /// Bulk copies and matrix products, or the blocks of a cluster.
+    Pipeline,
     Anything,
 }
 
@@ -115,11 +118,14 @@ impl Op {
         const NONE: Effects = Effects::NONE;
         let scalar = |bytes| Bytes { address: 0, length: Length::Fixed(bytes) };
         let range = |address| Bytes { address, length: Length::Operand(2) };
+        let pipeline = Effects { orders: Orders::Pipeline, ..NONE };
+        let in_flight = |reads, writes| Effects { reads, writes, is_asynchronous: true, ..pipeline };
         match *self {
             Op::Pure(_) => Effects { result: Varies::WithOperands, ..NONE },
-            Op::Param(_) | Op::Special(Special::BlockDim(_) | Special::GridDim(_) | Special::DynamicSharedBytes) => {
-                Effects { result: Varies::ByLaunch, ..NONE }
-            }
+            Op::Param(_)
+            | Op::Special(
+                Special::BlockDim(_) | Special::GridDim(_) | Special::ClusterDim(_) | Special::DynamicSharedBytes,
+            ) => Effects { result: Varies::ByLaunch, ..NONE },
             Op::Special(Special::BlockIdx(_)) => Effects { result: Varies::ByBlock, ..NONE },
             Op::Special(Special::ThreadIdx(_)) | Op::Undefined(_) | Op::FrameAddress => NONE,
             Op::Special(Special::Clock) | Op::Progress => Effects { visible: Visible::Progress, ..NONE },
@@ -137,6 +143,30 @@ impl Op {
             Op::Set => Effects { writes: range(0), ..NONE },
             Op::AsyncCopy => Effects { reads: range(1), writes: range(0), is_asynchronous: true, ..NONE },
             Op::AsyncCommit | Op::AsyncWait => Effects { orders: Orders::Copies, ..NONE },
+            Op::Bulk(Bulk::Copy { .. }) => in_flight(range(1), range(0)),
+            Op::Bulk(Bulk::Element { bytes, .. }) => in_flight(Footprint::Nothing, scalar(bytes)),
+            // A tensor map or a descriptor says where these go.
+            Op::Bulk(Bulk::TensorLoad { .. } | Bulk::TensorStore { .. }) => in_flight(Anything, Anything),
+            Op::Product(Product::Start { .. })
+            | Op::TensorMemory(TensorMemory::Multiply { .. } | TensorMemory::Copy { .. }) => {
+                in_flight(Anything, Footprint::Nothing)
+            }
+            Op::TensorMemory(TensorMemory::Load { .. } | TensorMemory::Store { .. } | TensorMemory::Shift { .. }) => {
+                in_flight(Footprint::Nothing, Footprint::Nothing)
+            }
+            Op::TensorMemory(TensorMemory::Allocate) => Effects { writes: scalar(4), waits: true, ..pipeline },
+            Op::Cluster(Cluster::Wait) => Effects { waits: true, ..pipeline },
+            Op::Cluster(Cluster::Map | Cluster::Rank | Cluster::PairLeader) => {
+                Effects { result: Varies::WithOperands, ..pipeline }
+            }
+            Op::Bulk(Bulk::Commit | Bulk::Wait { .. })
+            | Op::Product(Product::Commit | Product::Wait)
+            | Op::TensorMemory(
+                TensorMemory::Free | TensorMemory::Commit | TensorMemory::WaitForLoads | TensorMemory::WaitForStores,
+            )
+            | Op::Cluster(Cluster::Arrive { .. })
+            | Op::UseResult
+            | Op::ProxyFence => pipeline,
             Op::Malloc => Effects { visible: Visible::Heap, ..NONE },
             Op::Free => Effects { writes: Allocation(0), visible: Visible::Heap, ..NONE },
             Op::Print { strings: true } => Effects { reads: Pointees(0), visible: Visible::Output, ..NONE },

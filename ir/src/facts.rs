@@ -11,6 +11,7 @@ use crate::kernel::Kernel;
 use crate::launch::{Dim3, Fill, Launch};
 use crate::origin::Origin;
 use crate::source::Location;
+use crate::tensor_map::TensorMap;
 use crate::ty::Ty;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +85,10 @@ pub struct LaunchFacts {
     pub vars: Vec<Var>,
     pub grid: [Expr; 3],
     pub block: [Expr; 3],
+    /// In blocks.
+    pub cluster: [Expr; 3],
+    /// Those that the host is seen to encode.
+    pub tensor_maps: Vec<TensorMap<Expr>>,
     pub shared: Option<Expr>,
     /// One for each of the kernel's [`crate::Param`]s.
     pub args: Vec<ArgFact>,
@@ -105,6 +110,8 @@ impl LaunchFacts {
             vars: Vec::new(),
             grid: [0, 1, 2].map(|_| Expr::Const(1)),
             block: [0, 1, 2].map(|_| Expr::Const(1)),
+            cluster: kernel.cluster.unwrap_or(Dim3::ONE).0.map(|blocks| Expr::Const(blocks.into())),
+            tensor_maps: Vec::new(),
             shared: None,
             args: Vec::new(),
             guards: Vec::new(),
@@ -171,7 +178,8 @@ impl LaunchFacts {
                 [&pointer.offset, &pointer.present].into_iter().chain(&pointer.bytes).collect()
             }
         });
-        self.grid.iter().chain(&self.block).chain(&self.shared).chain(args)
+        let maps = self.tensor_maps.iter().flat_map(TensorMap::values);
+        self.grid.iter().chain(&self.block).chain(&self.shared).chain(args).chain(&self.cluster).chain(maps)
     }
 
     /// The variables that the block's shape depends on.
@@ -193,9 +201,11 @@ impl LaunchFacts {
     pub fn launch(&self, values: &[u64]) -> Option<Launch> {
         let dims = |exprs: &[Expr; 3]| Dim3(exprs.each_ref().map(|expr| expr.eval(values) as u32));
         let mut launch = Launch::new(dims(&self.grid), dims(&self.block));
+        launch.cluster = dims(&self.cluster);
         if launch.fault().is_some() || self.guards.iter().any(|(guard, _)| guard.eval(values) == 0) {
             return None;
         }
+        launch.tensor_maps = self.tensor_maps.iter().map(|map| map.map(|value| value.eval(values))).collect();
         launch.shared = self.shared.as_ref().map(|bytes| bytes.eval(values));
         for arg in &self.args {
             let (value, bytes) = match arg {

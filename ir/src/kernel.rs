@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::address::{self, ObjectId, Region, Space};
+use crate::launch::Dim3;
 use crate::op::Op;
 use crate::source::{Location, SpanId, Spans};
 use crate::ty::Ty;
@@ -193,6 +194,8 @@ pub struct Kernel {
     pub trapping_loops: Vec<Location>,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
+    /// From `__cluster_dims__`.
+    pub cluster: Option<Dim3>,
 }
 
 impl Kernel {

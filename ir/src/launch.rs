@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::address::BufferId;
+use crate::tensor_map::TensorMap;
 
 pub const WARP: usize = 32;
 
@@ -14,6 +15,8 @@ pub const WARP: usize = 32;
 pub struct Dim3(pub [u32; 3]);
 
 impl Dim3 {
+    pub const ONE: Dim3 = Dim3([1; 3]);
+
     pub fn volume(self) -> u64 {
         self.0.iter().fold(1, |volume: u64, &extent| volume.saturating_mul(extent.into()))
     }
@@ -22,6 +25,12 @@ impl Dim3 {
     pub fn coordinates(self, linear: u64) -> Dim3 {
         let [x, y, _] = self.0.map(u64::from);
         Dim3([linear % x, linear / x % y, linear / x / y].map(|at| at as u32))
+    }
+
+    /// The inverse of [`Dim3::coordinates`].
+    pub fn linear(self, at: Dim3) -> u64 {
+        let ([width, height, _], [x, y, z]) = (self.0.map(u64::from), at.0.map(u64::from));
+        x + width * (y + height * z)
     }
 }
 
@@ -111,6 +120,9 @@ impl FromStr for Fill {
 pub struct Launch {
     pub grid: Dim3,
     pub block: Dim3,
+    /// In blocks.
+    pub cluster: Dim3,
+    pub tensor_maps: Vec<TensorMap<u64>>,
     /// Bytes of dynamic shared memory, when known.
     pub shared: Option<u64>,
     /// One for each of the kernel's [`crate::Param`]s.
@@ -130,6 +142,8 @@ impl Launch {
         Launch {
             grid,
             block,
+            cluster: Dim3::ONE,
+            tensor_maps: Vec::new(),
             shared: None,
             args: Vec::new(),
             buffer_bytes: Vec::new(),
@@ -149,6 +163,10 @@ impl Launch {
             Some("a block holds at most 1024 threads, and 64 along z")
         } else if x > i32::MAX as u32 || y > 65_535 || z > 65_535 {
             Some("a grid holds at most 2147483647 blocks along x, and 65535 along y and z")
+        } else if !(1..=16).contains(&self.cluster.volume()) {
+            Some("a cluster holds from 1 to 16 blocks")
+        } else if self.grid.0.iter().zip(self.cluster.0).any(|(blocks, cluster)| blocks % cluster != 0) {
+            Some("a grid holds whole clusters")
         } else {
             None
         }

@@ -21,10 +21,12 @@ mod listing;
 mod math;
 mod op;
 mod origin;
+mod pipeline;
 mod preconditions;
 pub mod provenance;
 mod released;
 mod source;
+mod tensor_map;
 mod ty;
 pub mod uniformity;
 mod unmodelled;
@@ -44,8 +46,10 @@ pub use op::{
     Alignment, AtomicOp, BarrierKind, Collective, Op, Order, Phase, Scope, Shuffle, SiteId, Special, Strength, Varies,
 };
 pub use origin::Origin;
+pub use pipeline::{BoxMode, Bulk, Cluster, Elements, Matrix, Product, TensorMemory};
 #[allow(deprecated)]
 pub use released::{Demands, Place};
 pub use source::{Frame, Location, SpanId, Spans};
+pub use tensor_map::TensorMap;
 pub use ty::Ty;
 pub use unmodelled::Unmodelled;

@@ -159,6 +159,14 @@ impl Display for LaunchFacts {
         for (name, extents) in [("grid", &self.grid), ("block", &self.block)] {
             writeln!(f, "  {name} = {}", joined(extents.iter().map(|extent| self.show(extent, Ty::I32))))?;
         }
+        let list = |values: &[Expr]| joined(values.iter().map(|value| self.show(value, Ty::I64)));
+        if self.cluster.iter().any(|blocks| *blocks != Expr::Const(1)) {
+            writeln!(f, "  cluster = {}", list(&self.cluster))?;
+        }
+        for map in &self.tensor_maps {
+            write!(f, "  tensor map {}+{}: box {}", map.holder, map.offset, list(&map.box_extents))?;
+            writeln!(f, " of [{}], {} bits each, swizzle {}", list(&map.extents), map.element_bits, map.swizzle)?;
+        }
         if let Some(bytes) = &self.shared {
             writeln!(f, "  dynamic shared bytes = {}", self.show(bytes, Ty::I64))?;
         }
@@ -235,6 +243,7 @@ mod tests {
             children: Vec::new(),
             trapping_loops: Vec::new(),
             max_threads: None,
+            cluster: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! What an instruction does. Each variant's comment lists its operands, and [`Op::effects`] its effects.
 
 use crate::arithmetic::{BinOp, Pure};
+use crate::pipeline::{Bulk, Cluster, Product, TensorMemory};
 use crate::ty::Ty;
 use crate::unmodelled::Unmodelled;
 
@@ -15,6 +16,8 @@ pub enum Special {
     BlockIdx(usize),
     BlockDim(usize),
     GridDim(usize),
+    /// In blocks; 1 without clusters.
+    ClusterDim(usize),
     DynamicSharedBytes,
     Clock,
 }
@@ -23,6 +26,7 @@ pub enum Special {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scope {
     Block,
+    Cluster,
     Device,
 }
 
@@ -98,7 +102,7 @@ pub enum Collective {
 pub enum Phase {
     /// `address, count`
     Init,
-    /// `address, count`; gives the phase's number.
+    /// `address, count`; gives the phase's number, with the arrivals that were pending above bit 32.
     Arrive,
     /// As `Arrive`, and later phases expect that many fewer.
     ArriveAndDrop,
@@ -108,6 +112,12 @@ pub enum Phase {
     Test,
     /// `address, parity`
     TestParity,
+    /// `address, bytes`: `expect_tx`.
+    ExpectBytes,
+    /// `address, bytes`: `complete_tx`.
+    CompleteBytes,
+    /// `address`
+    Invalidate,
 }
 
 /// Which threads are sure to get the same result from one execution.
@@ -145,6 +155,14 @@ pub enum Op {
     AsyncCommit,
     /// `groups that may stay in flight`
     AsyncWait,
+    Bulk(Bulk),
+    Product(Product),
+    TensorMemory(TensorMemory),
+    /// `ticket`: touches registers that the asynchronous operation with this ticket writes. A ticket of 0 names none.
+    UseResult,
+    /// `fence.proxy.async`
+    ProxyFence,
+    Cluster(Cluster),
     /// `bytes`
     Malloc,
     /// `address`

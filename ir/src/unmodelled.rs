@@ -34,6 +34,12 @@ pub enum Unmodelled {
     HugeParameter(u64),
     /// A local array of this many bytes.
     HugeLocalArray(u64),
+    /// Nothing tells how many bytes a tensor copy moves.
+    UnknownBox,
+    /// Nothing tells which shared variable a matrix descriptor names, or its fields have no meaning.
+    UnknownDescriptor,
+    /// An operation on another block's shared memory that cufix cannot follow.
+    RemoteAccess,
 }
 
 impl fmt::Display for Unmodelled {
@@ -46,6 +52,9 @@ impl fmt::Display for Unmodelled {
             Unmodelled::Instruction(opcode) => write!(f, "the instruction {opcode}"),
             Unmodelled::Ptx(text) => write!(f, "the PTX instruction `{text}`"),
             Unmodelled::LibraryFunction(name) => write!(f, "the library function `{name}`"),
+            Unmodelled::UnknownBox => f.write_str("a tensor copy whose box is unknown"),
+            Unmodelled::UnknownDescriptor => f.write_str("a matrix descriptor that names no one shared variable"),
+            Unmodelled::RemoteAccess => f.write_str("this use of another block's shared memory"),
             Unmodelled::UnusualAtomic => f.write_str("an atomic operation of an unusual kind or width"),
             Unmodelled::CompileError => f.write_str("a statement that did not compile"),
             Unmodelled::InternalError => f.write_str("code that made cufix fail"),

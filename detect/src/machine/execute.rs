@@ -177,6 +177,17 @@ impl Executor<'_, '_> {
             Op::Barrier(..) => return Ok(Some(Wait::Barrier)),
             Op::GridSync => return Ok(Some(Wait::Grid)),
             Op::NamedBarrier { waits } => self.named_barrier(group, waits),
+            Op::Bulk(_)
+            | Op::Product(_)
+            | Op::TensorMemory(_)
+            | Op::UseResult
+            | Op::ProxyFence
+            | Op::Cluster(_)
+            | Op::PhaseBarrier(
+                cufix_ir::Phase::ExpectBytes | cufix_ir::Phase::CompleteBytes | cufix_ir::Phase::Invalidate,
+            ) => {
+                return Err(Ending::Unsupported(step.id, cufix_ir::Unmodelled::Instruction(format!("{op:?}"))));
+            }
             Op::PhaseBarrier(phase) => self.phase_barrier(phase, step, group.pc)?,
             Op::WarpSync | Op::Collective(_) if !(self.named_lanes(group) - group.lanes).is_empty() => {
                 return Ok(Some(Wait::Warp));
@@ -237,6 +248,7 @@ impl Executor<'_, '_> {
             (Special::BlockIdx(axis), _) => launch.grid.coordinates(self.block.index).0[axis].into(),
             (Special::BlockDim(axis), _) => launch.block.0[axis].into(),
             (Special::GridDim(axis), _) => launch.grid.0[axis].into(),
+            (Special::ClusterDim(axis), _) => launch.cluster.0[axis].into(),
             (Special::DynamicSharedBytes, _) => launch.shared.unwrap_or(48 << 10),
             // It speeds up, so that loops which wait for a time come to an end.
             (Special::Clock, _) => {

@@ -113,6 +113,8 @@ impl Machine<'_> {
         Outcome {
             ending: self.fault.filter(|_| ending != Ending::Rejected).map_or(ending, Ending::Fault),
             races,
+            deadlock: None,
+            inferred_boxes: Default::default(),
             divergences: self.divergences.values().cloned().collect(),
             out_of_bounds: self.out_of_bounds.values().cloned().collect(),
             passes: self.pass_counts.0.iter().map(|(&pc, &passes)| (self.program.steps[pc].id, passes)).collect(),

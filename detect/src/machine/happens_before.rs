@@ -98,7 +98,7 @@ impl Released {
     }
 
     fn add(&mut self, scope: Scope, block: BlockSlot, clock: &VectorClock) {
-        if scope == Scope::Device { &mut self.to_device } else { self.to_block.entry(block).or_default() }.join(clock);
+        if scope != Scope::Block { &mut self.to_device } else { self.to_block.entry(block).or_default() }.join(clock);
     }
 }
 

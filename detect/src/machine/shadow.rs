@@ -345,6 +345,7 @@ impl<'a> Checker<'a> {
                 distance,
                 harmless,
                 cause,
+                hazard: None,
                 separations: Default::default(),
             };
             history.races.insert(key, KnownRace { race, separated: (0, 0, distance) });

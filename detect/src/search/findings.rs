@@ -25,6 +25,7 @@ pub fn key(finding: &Finding) -> Key {
         Evidence::Race(_) => (finding.locations.iter().cloned().collect(), 0),
         Evidence::Divergence(_) => (finding.locations.iter().take(1).cloned().collect(), 1),
         Evidence::OutOfBounds(_) => (finding.locations.iter().cloned().collect(), 2),
+        Evidence::Deadlock(_) => (finding.locations.iter().take(1).cloned().collect(), 3),
     }
 }
 

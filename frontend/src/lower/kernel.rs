@@ -74,6 +74,7 @@ fn lower(
         undefined_calls: undefined_calls.into_iter().collect(),
         children: children.into_iter().map(|(_, child)| child).collect(),
         trapping_loops: Vec::new(),
+        cluster: None,
         max_threads: limits.and_then(|limits| limits.split(',').map(|limit| limit.parse::<u32>().ok()).product()),
     };
     open_zeroed_globals(&mut kernel);

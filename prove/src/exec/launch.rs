@@ -101,6 +101,7 @@ impl<V: Domain> Position<V> {
             Special::BlockDim(axis) => Ok(V::of_word(cx, Word::natural(launch.block[axis]), Ty::I32)),
             Special::GridDim(axis) => Ok(V::of_word(cx, Word::natural(launch.grid[axis]), Ty::I32)),
             Special::DynamicSharedBytes => Err(Opaque::SharedSize),
+            Special::ClusterDim(_) => Err(Opaque::Unspecified),
             Special::Clock => Err(Opaque::Clock),
         }
     }

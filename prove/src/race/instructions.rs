@@ -45,6 +45,7 @@ impl Recorder<'_> {
             (Orders::Lanes, _) if inst.args[0] == Operand::Const(0) => None,
             (Orders::Lanes, _) => Some(Action::WarpSync(self.unsigned(cx, inst.args[0], Ty::I32))),
             (Orders::Arrivals, Op::NamedBarrier { .. }) => unmodelled(Reason::NamedBarrier),
+            (Orders::Pipeline, _) => unmodelled(Reason::Pipeline),
             (Orders::Arrivals, _) => unmodelled(Reason::PhaseBarrier),
             (Orders::Anything, Op::Unsupported(what) | Op::External(what)) => {
                 unmodelled(Reason::Unmodelled(what.clone()))

@@ -87,6 +87,8 @@ pub enum Reason {
     NamedBarrier,
     #[error("the prover has no model of `mbarrier` phases")]
     PhaseBarrier,
+    #[error("the prover has no model of bulk copies, asynchronous matrix products or clusters")]
+    Pipeline,
     #[error("the prover has no model of asynchronous copies")]
     AsyncCopy,
     #[error("the prover has no model of recursion")]

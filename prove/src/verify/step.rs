@@ -64,7 +64,14 @@ impl<M: Memory> Step<'_, M> {
             Op::Print { strings: true } => return Err(Reason::PrintedString),
             Op::Texture | Op::Surface { .. } => return Err(Reason::Texture),
             Op::Launch(_) | Op::AwaitGrids => return Err(Reason::OtherGrids),
-            Op::AsyncCopy | Op::AsyncCommit | Op::AsyncWait => return Err(Reason::AsyncCopy),
+            Op::AsyncCopy
+            | Op::AsyncCommit
+            | Op::AsyncWait
+            | Op::Bulk(_)
+            | Op::Product(_)
+            | Op::TensorMemory(_)
+            | Op::UseResult
+            | Op::ProxyFence => return Err(Reason::AsyncCopy),
             _ => return Err(Reason::Synchronization),
         };
         inst.result.inspect(|&result| thread.set(result, value));

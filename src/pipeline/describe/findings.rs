@@ -49,6 +49,7 @@ pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::
         Evidence::Race(race) => describer.race(race, finding.rule),
         Evidence::Divergence(divergence) => describer.divergence(divergence),
         Evidence::OutOfBounds(overrun) => describer.overrun(overrun),
+        Evidence::Deadlock(_) => ("a wait never ends".to_owned(), Vec::new()),
     };
     let entry = report::Finding::new(report_rule(finding.rule), kernel.name.clone(), message, locations);
     let suggestion = finding.precondition.as_ref().map(|needed| precondition::advice(kernel, needed));
@@ -87,7 +88,7 @@ pub fn is_reportable(kernel: &Kernel, finding: &Finding) -> bool {
 fn report_rule(rule: Rule) -> report::Rule {
     match rule {
         Rule::DataRace => report::Rule::DataRace,
-        Rule::BarrierDivergence => report::Rule::BarrierDivergence,
+        Rule::BarrierDivergence | Rule::Deadlock => report::Rule::BarrierDivergence,
         Rule::OutOfBounds => report::Rule::OutOfBounds,
         Rule::InputDependentRace => report::Rule::InputDependentRace,
         Rule::BenignRace => report::Rule::BenignRace,

@@ -55,6 +55,7 @@ impl<'a> Plotter<'a> {
         let (blocks, region) = match detected.map(|finding| &finding.evidence) {
             Some(Evidence::Race(race)) => ([race.first.by.block, race.second.by.block], Some(race.region)),
             Some(Evidence::OutOfBounds(overrun)) => ([overrun.access.by.block; 2], Some(overrun.region)),
+            Some(Evidence::Deadlock(deadlock)) => ([deadlock.waiters[0].first.block; 2], None),
             Some(Evidence::Divergence(divergence)) => ([divergence.waiting.block; 2], None),
             None => ([0; 2], None),
         };

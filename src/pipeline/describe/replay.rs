@@ -101,7 +101,19 @@ impl Words {
 
     fn launch(&mut self, kernel: &Kernel, launch: &Launch) {
         // Naming every field makes the compiler ask for a flag when the launch gains one.
-        let Launch { grid, block, shared, args: _, buffer_bytes, fill, fills, seed, reversed } = launch;
+        let Launch {
+            grid,
+            block,
+            cluster: _,
+            tensor_maps: _,
+            shared,
+            args: _,
+            buffer_bytes,
+            fill,
+            fills,
+            seed,
+            reversed,
+        } = launch;
         let name = |index: usize| arguments::name(kernel, index);
         self.option("--grid", grid);
         self.option("--block", block);

@@ -135,7 +135,7 @@ impl<'a> AffectedKernel<'a> {
                 is_race && [0, 1].iter().any(|&first| descends(0, first, finding) && descends(1, 1 - first, finding))
             }
             Rule::BarrierDivergence | Rule::EarlyExit => !is_race && descends(0, 0, finding),
-            Rule::OutOfBounds => false,
+            Rule::OutOfBounds | Rule::Deadlock => false,
         };
         (0..self.findings().len()).filter(|&index| matches(&self.findings()[index])).collect()
     }

@@ -19,7 +19,9 @@ pub struct Refusal {
 /// Advice if no barrier can fix the race.
 pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<Advice> {
     match race.cause {
-        Cause::CopyInFlight => return Some(Advice::WaitForCopy),
+        Cause::CopyInFlight | Cause::InFlight | Cause::NoProxyFence | Cause::BlockExited | Cause::BlockNotStarted => {
+            return Some(Advice::WaitForCopy);
+        }
         Cause::NotAcquired => return Some(Advice::AcquireFlag),
         Cause::SharedBarrierId(_) => return Some(Advice::OwnBarrierId),
         Cause::Unordered => {}

@@ -349,7 +349,7 @@ impl<'a> Printer<'a> {
                 }
                 Text { code, range: (0, block[axis].range.1 - 1) }
             }
-            Special::DynamicSharedBytes | Special::Clock => return Err(Unsupported::Value),
+            Special::DynamicSharedBytes | Special::ClusterDim(_) | Special::Clock => return Err(Unsupported::Value),
         })
     }
 
