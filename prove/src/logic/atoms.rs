@@ -149,6 +149,7 @@ impl Terms {
 
     /// Rounds towards zero.
     pub fn quotient(&mut self, a: Term, b: Term) -> Term {
+        let a = self.with_remainder(a, b).unwrap_or(a);
         let Some(by) = self.value(b).filter(|&by| by > 0) else {
             return self.atom(AtomKind::Quotient(a, b));
         };
@@ -164,6 +165,16 @@ impl Terms {
             }
             _ => self.atom(AtomKind::Quotient(a, b)),
         }
+    }
+
+    /// The `x` of a term that is `x - x % by`, which has the same quotient.
+    fn with_remainder(&mut self, term: Term, by: Term) -> Option<Term> {
+        self.parts(term).iter().filter(|part| part.1 == -1).find_map(|&(product, _)| {
+            let [atom] = *self.factors(product) else { return None };
+            let AtomKind::Remainder(whole, divisor) = self.kind(atom) else { return None };
+            let remainder = self.of_atom(atom);
+            (divisor == by && self.add(term, remainder) == whole).then_some(whole)
+        })
     }
 
     pub fn remainder(&mut self, a: Term, b: Term) -> Term {

@@ -11,13 +11,10 @@ use super::divergence::Dataflow;
 use super::inputs::Case;
 use super::options::Hint;
 use super::recorder::Setup;
+use super::sharpen::sharpened;
 use super::trace::Trace;
 use super::tracer::trace;
 use super::verdict::Reason;
-use crate::logic::solver::{Method, Query, in_fresh_context};
-use crate::logic::{Fact, Subterms};
-
-const SPLIT_WORK: u64 = 50_000;
 
 pub struct Attempts<'a> {
     pub setup: Setup<'a>,
@@ -69,45 +66,28 @@ impl Attempts<'_> {
         if progress.budget == 0 || !(has_loop_values || is_inexact) {
             return false;
         }
-        let split = split(&mut failure.trace, case, progress);
-        let infers = has_loop_values || (split.is_none() && failure.trace.unrolled_unknown);
-        if split.is_none() && !infers {
+        let trace = &mut failure.trace;
+        trace.cx.solver.budget = progress.budget;
+        let mut sharper = sharpened(trace, case);
+        progress.budget = trace.cx.solver.budget;
+        // The premises were read on the same terms as the rest of the trace.
+        progress
+            .assumptions
+            .extend((!sharper.is_empty() && trace.cx.assumed_no_overflow).then_some(Assumption::NoOverflow));
+        let infers = has_loop_values || (sharper.len() <= 1 && trace.unrolled_unknown);
+        if sharper.is_empty() && !infers {
             return false;
         }
-        split.unwrap_or_else(|| vec![case.clone()]).iter().all(|case| {
-            match self.once(case, infers.then(|| &self.hints[..]), progress) {
-                Ok(None) => true,
-                Ok(Some(later)) => {
-                    if later.unproved[0].assignment.is_some() {
-                        *failure = later;
-                    }
-                    false
+        sharper.extend(sharper.is_empty().then(|| case.clone()));
+        sharper.iter().all(|case| match self.once(case, infers.then(|| &self.hints[..]), progress) {
+            Ok(None) => true,
+            Ok(Some(later)) => {
+                if later.unproved[0].assignment.is_some() {
+                    *failure = later;
                 }
-                Err(_) => false,
+                false
             }
+            Err(_) => false,
         })
     }
-}
-
-/// One case for each value of a variable that can have only a few of those in its range, such as powers of two.
-fn split(trace: &mut Trace, case: &Case, progress: &mut Progress) -> Option<Vec<Case>> {
-    let (holds, mut subterms) = (trace.holds_throughout(), Subterms::default());
-    let cx = &mut trace.cx;
-    subterms.add_fact(&cx.terms, holds);
-    cx.solver.budget = progress.budget;
-    let found = in_fresh_context(|| {
-        trace.inputs.vars.iter().enumerate().find_map(|(var, &term)| {
-            let (values, range) = (cx.terms.likely_values(term, &subterms)?, cx.terms.range(term));
-            if values.len() as i128 > range.high - range.low {
-                return None;
-            }
-            let facts: [Fact; 2] = [holds, !cx.terms.one_of(term, values.iter().copied())];
-            let answer = cx.solver.check(&mut cx.terms, Query::new(&facts, Method::Factoring, SPLIT_WORK));
-            answer.is_unsat().then(|| values.into_iter().map(|value| case.pinned(var, value)).collect())
-        })
-    });
-    progress.budget = cx.solver.budget;
-    // The premises were read on the same terms as the rest of the trace.
-    progress.assumptions.extend((found.is_some() && cx.assumed_no_overflow).then_some(Assumption::NoOverflow));
-    found
 }

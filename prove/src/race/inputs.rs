@@ -34,6 +34,10 @@ impl Case {
         cases
     }
 
+    pub fn narrow(&mut self, var: usize, allowed: Range) {
+        self.0[var] = self.0[var].meet(allowed).unwrap_or(self.0[var]);
+    }
+
     pub fn pinned(&self, var: usize, value: i128) -> Case {
         let mut case = self.clone();
         case.0[var] = Range::point(value);
@@ -50,7 +54,7 @@ impl Case {
         let mut case = self.clone();
         for (product, allowed) in terms.conjuncts(holds).iter().filter_map(|&fact| terms.as_bound(fact)) {
             if let Some(at) = inputs.vars.iter().position(|&var| terms.as_affine(var) == Some((1, product, 0))) {
-                case.0[at] = case.0[at].meet(allowed).unwrap_or(case.0[at]);
+                case.narrow(at, allowed);
             }
         }
         case
@@ -148,7 +152,7 @@ impl Binding for Addresses<'_> {
             false => terms.unknown(Signature::integer(extent_name, Level::Launch, bounds(range)), &[]),
         };
         let index = terms.variable(Signature::integer(index_name, level, bounds(Range::new(0, range.high - 1))));
-        self.premises.extend([terms.equal(extent, value), terms.less(index.term, extent)]);
+        self.premises.extend([terms.equal(extent, value), terms.within(value, legal), terms.less(index.term, extent)]);
         self.indices.entry(level).or_default().push(index);
         extent
     }

@@ -28,6 +28,7 @@ mod purpose;
 mod recorder;
 mod recurrences;
 mod regions;
+mod sharpen;
 mod slice;
 mod stand_ins;
 mod strides;
