@@ -16,7 +16,7 @@
 //! | `Peek` | note | must be ordered | must be ordered | must be ordered |
 //! | `Harmful` | error | must be ordered | must be ordered | must be ordered |
 //!
-//! Blind spot: PTX's proxies. Textures, surfaces and asynchronous copies count as plain accesses.
+//! Textures, surfaces and asynchronous copies count as plain accesses here. The simulator checks proxy fences apart.
 
 use serde::{Deserialize, Serialize};
 

@@ -147,23 +147,24 @@ impl Op {
             Op::Bulk(Bulk::Element { bytes, .. }) => in_flight(Footprint::Nothing, scalar(bytes)),
             // A tensor map or a descriptor says where these go.
             Op::Bulk(Bulk::TensorLoad { .. } | Bulk::TensorStore { .. }) => in_flight(Anything, Anything),
-            Op::Product(Product::Start { .. })
-            | Op::TensorMemory(TensorMemory::Multiply { .. } | TensorMemory::Copy { .. }) => {
-                in_flight(Anything, Footprint::Nothing)
-            }
-            Op::TensorMemory(TensorMemory::Load { .. } | TensorMemory::Store { .. } | TensorMemory::Shift { .. }) => {
-                in_flight(Footprint::Nothing, Footprint::Nothing)
+            Op::Product(Product::Start { .. }) => Effects { waits: true, ..in_flight(Anything, Footprint::Nothing) },
+            Op::TensorMemory(
+                TensorMemory::Multiply { .. } | TensorMemory::Copy { .. } | TensorMemory::Shift { .. },
+            ) => in_flight(Anything, Footprint::Nothing),
+            Op::TensorMemory(TensorMemory::Load { .. } | TensorMemory::Store { .. }) => {
+                Effects { waits: true, is_asynchronous: true, ..pipeline }
             }
             Op::TensorMemory(TensorMemory::Allocate) => Effects { writes: scalar(4), waits: true, ..pipeline },
-            Op::Cluster(Cluster::Wait) => Effects { waits: true, ..pipeline },
+            Op::Cluster(Cluster::Wait)
+            | Op::Product(Product::Commit | Product::Wait)
+            | Op::TensorMemory(TensorMemory::Free | TensorMemory::WaitForLoads | TensorMemory::WaitForStores) => {
+                Effects { waits: true, ..pipeline }
+            }
             Op::Cluster(Cluster::Map | Cluster::Rank | Cluster::PairLeader) => {
                 Effects { result: Varies::WithOperands, ..pipeline }
             }
             Op::Bulk(Bulk::Commit | Bulk::Wait { .. })
-            | Op::Product(Product::Commit | Product::Wait)
-            | Op::TensorMemory(
-                TensorMemory::Free | TensorMemory::Commit | TensorMemory::WaitForLoads | TensorMemory::WaitForStores,
-            )
+            | Op::TensorMemory(TensorMemory::Commit)
             | Op::Cluster(Cluster::Arrive { .. })
             | Op::UseResult
             | Op::ProxyFence => pipeline,

@@ -88,6 +88,8 @@ pub enum TensorMemory {
     Multiply {
         elements: Elements,
         a_is_shared: bool,
+        /// It has `.ws`.
+        is_stationary: bool,
         pair: bool,
     },
     /// `address, descriptor`: `tcgen05.cp` of `rows` rows of `bits` each.

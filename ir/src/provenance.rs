@@ -9,6 +9,7 @@ use crate::address::{self, BufferId, ObjectId, Region, Space};
 use crate::arithmetic::{BinOp, Pure};
 use crate::kernel::{Inst, Kernel, Operand};
 use crate::op::{Collective, Op};
+use crate::pipeline::Cluster;
 use crate::ty::Ty;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -159,6 +160,7 @@ impl Provenance {
             Op::Pure(Pure::Offset(..) | Pure::Cast(..) | Pure::Bin(BinOp::Sub, _)) | Op::FrameAddress => {
                 &inst.args[..1]
             }
+            Op::Cluster(Cluster::Map | Cluster::PairLeader) => &inst.args[..1],
             Op::Pure(Pure::Select(_)) => &inst.args[1..],
             Op::Pure(Pure::Bin(BinOp::Add | BinOp::And | BinOp::Or | BinOp::Xor, _) | Pure::Exact(BinOp::Add, _)) => {
                 &inst.args[..]

@@ -23,12 +23,25 @@ pub struct Builder {
     launch_constants: FxHashMap<String, Operand>,
 }
 
+/// A matrix descriptor keeps too few bits of an address to name its variable, so the simulator needs to see where they
+/// came from.
+fn starts_descriptor(op: Pure, value: u64, by: u64) -> bool {
+    const KEPT: u64 = 0x3_fff0;
+    let narrows = match op {
+        Pure::Bin(BinOp::And, _) => by & KEPT == KEPT && by < 1 << 30,
+        Pure::Bin(BinOp::LShr | BinOp::AShr, _) => by == 4,
+        Pure::Bin(BinOp::UDiv | BinOp::SDiv, _) => by == 16,
+        _ => false,
+    };
+    narrows && cufix_ir::address::is_shared(value) && (0..=KEPT as i64).contains(&cufix_ir::address::split(value).1)
+}
+
 /// The operand that an operation gives, where its operands decide that.
 pub fn folded(op: Pure, args: &[Operand]) -> Option<Operand> {
     use Operand::Const;
     let at = |index: usize| args.get(index).map_or(Some(0), |arg| arg.constant());
     if let (Some(a), Some(b), Some(c)) = (at(0), at(1), at(2)) {
-        return (!matches!(op, Pure::Opaque(..))).then(|| Const(op.eval(a, b, c)));
+        return (!matches!(op, Pure::Opaque(..)) && !starts_descriptor(op, a, b)).then(|| Const(op.eval(a, b, c)));
     }
     match (op, args) {
         (Pure::Select(_), &[Const(condition), yes, no]) => Some(if condition != 0 { yes } else { no }),
