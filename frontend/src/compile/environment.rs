@@ -36,13 +36,15 @@ pub const LIBRARIES: &str = "libraries";
 pub const SKIPPED: &str = "skipped";
 
 /// The headers that cufix adds, by their path in the support folder.
-const HEADERS: [(&str, &str); 7] = [
+const HEADERS: [(&str, &str); 8] = [
     (COMPAT_NAME, include_str!("../../include/cufix_compat.h")),
     ("cufix_atomics.h", include_str!("../../include/cufix_atomics.h")),
     ("cufix_intrinsics.h", include_str!("../../include/cufix_intrinsics.h")),
     ("cufix_respelled.h", include_str!("../../include/cufix_respelled.h")),
     ("wrappers/nv/target", as_clang!("nv/target")),
     ("wrappers/cuda/std/__cccl/compiler.h", as_clang!("cuda/std/__cccl/compiler.h")),
+    // CUTLASS turns off its code for Blackwell when it sees clang. As a system header this would make the user's one.
+    ("wrappers/cutlass/platform/platform.h", "#include_next <cutlass/platform/platform.h>\n#undef CUTLASS_CLANG_CUDA\n"),
     // clang includes it in every file, though a toolkit need not have cuRAND.
     ("fallbacks/curand_mtgp32_kernel.h", ""),
 ];

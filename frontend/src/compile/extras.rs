@@ -1,4 +1,4 @@
-//! The costly headers that a file includes, and that are worth precompiling with the prelude.
+//! What a first look at a file adds to its prelude: the costly headers that it includes, and its architecture.
 
 use std::sync::{Arc, LazyLock};
 
@@ -39,6 +39,8 @@ pub struct Extras {
     pub torch: Option<Arc<Torch>>,
     /// Whether `half` keeps the operators and conversions that PyTorch's build turns off by default.
     pub has_half_operators: bool,
+    /// What follows `sm_`, if no flag names an architecture and the file's instructions call for one.
+    pub arch: Option<&'static str>,
 }
 
 impl Extras {

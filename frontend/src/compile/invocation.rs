@@ -104,7 +104,7 @@ impl<'a> Invocation<'a> {
             _ if self.extras.torch.as_ref().is_some_and(|torch| torch.needs_cpp20) => "gnu++20",
             _ => "gnu++17",
         };
-        let arch = Arch::new(self.flags.arch.as_deref().unwrap_or(DEFAULT_ARCH));
+        let arch = Arch::new(self.flags.arch.as_deref().or(self.extras.arch).unwrap_or(DEFAULT_ARCH));
         let side = if self.side == Side::Device { "--cuda-device-only" } else { "--cuda-host-only" };
         let mut words: Vec<OsString> = ALWAYS.iter().chain([&side]).map(Into::into).collect();
         words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch={}", arch.clang_target())].map(Into::into));

@@ -14,6 +14,7 @@ pub mod generated;
 pub mod heads;
 pub mod invocation;
 pub mod lookups;
+pub mod needed_arch;
 mod prelude;
 pub mod preprocessed;
 pub mod recover;

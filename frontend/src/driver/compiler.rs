@@ -15,6 +15,7 @@ use crate::compile::environment::Environment;
 use crate::compile::extras::Extras;
 use crate::compile::files::{Edits, Overlay, Sources};
 use crate::compile::invocation::{Invocation, Side};
+use crate::compile::needed_arch;
 use crate::compile::preprocessed::Preprocessed;
 use crate::compile::recover::{self, Compiled, LeftOut};
 use crate::compile::source_map::SourceMap;
@@ -173,6 +174,10 @@ impl Compiler {
         invocation: &mut Invocation,
         overlay: &Overlay,
     ) -> Result<(Preprocessed, Option<String>), CompileError> {
+        let chooses_arch = invocation.flags.arch.is_none();
+        // A first look for too old an architecture may end at an `#error`.
+        let own_text = chooses_arch.then(|| std::fs::read(invocation.path).ok()).flatten();
+        invocation.extras.arch = own_text.and_then(|text| needed_arch::of_text(&text));
         invocation.is_first_look = true;
         let first_look = Preprocessed::new(invocation, overlay);
         invocation.is_first_look = false;
@@ -181,10 +186,14 @@ impl Compiler {
             Err(CompileError::Rejected(_)) => Preprocessed::new(invocation, overlay),
             other => other,
         }?;
+        if chooses_arch {
+            invocation.extras.arch = needed_arch::of_unit(invocation.path, &first_look);
+        }
+        let is_final = first_look.skipped.is_empty() && first_look.extras.arch == invocation.extras.arch;
         let torch = first_look.absent.iter().any(|name| Torch::supplies(name)).then(|| self.torch(invocation.flags));
         let no_torch = torch.clone().and_then(Result::err);
         match torch.and_then(Result::ok) {
-            None if first_look.skipped.is_empty() => return Ok((first_look, no_torch)),
+            None if is_final => return Ok((first_look, no_torch)),
             None => {
                 invocation.extras.headers =
                     Extras::costly_in(&first_look.skipped, &first_look.sources, invocation.flags)

@@ -104,6 +104,11 @@ impl Unit {
         self.flags.arch.as_ref()?.trim_end_matches(char::is_alphabetic).parse().ok()
     }
 
+    /// What follows `sm_` in the architecture that was taken from the instructions, since no flag names one.
+    pub fn inferred_arch(&self) -> Option<&str> {
+        self.device.text.extras.arch
+    }
+
     /// What had to be left out for the rest to compile.
     pub fn left_out(&self) -> Vec<&LeftOut> {
         let sides = std::iter::once(&self.device).chain(self.host.as_deref());
