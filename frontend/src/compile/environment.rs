@@ -44,7 +44,10 @@ const HEADERS: [(&str, &str); 8] = [
     ("wrappers/nv/target", as_clang!("nv/target")),
     ("wrappers/cuda/std/__cccl/compiler.h", as_clang!("cuda/std/__cccl/compiler.h")),
     // CUTLASS turns off its code for Blackwell when it sees clang. As a system header this would make the user's one.
-    ("wrappers/cutlass/platform/platform.h", "#include_next <cutlass/platform/platform.h>\n#undef CUTLASS_CLANG_CUDA\n"),
+    (
+        "wrappers/cutlass/platform/platform.h",
+        "#include_next <cutlass/platform/platform.h>\n#undef CUTLASS_CLANG_CUDA\n",
+    ),
     // clang includes it in every file, though a toolkit need not have cuRAND.
     ("fallbacks/curand_mtgp32_kernel.h", ""),
 ];

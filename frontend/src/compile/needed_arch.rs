@@ -29,9 +29,8 @@ static SIGN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The offset of each sign, and its index in [`SIGNS`].
 fn signs(text: &[u8]) -> impl Iterator<Item = (usize, usize)> {
-    SIGN.captures_iter(text).filter_map(|found| {
-        found.iter().skip(1).enumerate().find_map(|(index, group)| Some((group?.start(), index)))
-    })
+    SIGN.captures_iter(text)
+        .filter_map(|found| found.iter().skip(1).enumerate().find_map(|(index, group)| Some((group?.start(), index))))
 }
 
 /// What follows `sm_`, judged by one file's text, whatever `#if` makes of it.

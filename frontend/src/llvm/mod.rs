@@ -181,6 +181,10 @@ impl Value {
         by_value_type(param: usize) -> Option<Type> = |v| non_null(LLVMGetEnumAttributeAtIndex(v, param as u32 + 1, attribute_kind("byval")))
             .map(|attribute| Type(LLVMGetTypeAttributeValue(attribute)));
         is_restrict(param: usize) -> bool = |v| !LLVMGetEnumAttributeAtIndex(v, param as u32 + 1, attribute_kind("noalias")).is_null();
+        is_grid_constant(param: usize) -> bool = |v| {
+            let name = "nvvm.grid_constant";
+            !LLVMGetStringAttributeAtIndex(v, param as u32 + 1, name.as_ptr().cast(), name.len() as u32).is_null()
+        };
         string_attribute(name: &str) -> Option<String> = |v|
             non_null(LLVMGetStringAttributeAtIndex(v, LLVMAttributeFunctionIndex, name.as_ptr().cast(), name.len() as u32))
                 .map(|found| text(|length| LLVMGetStringAttributeValue(found, length)));
@@ -404,6 +408,8 @@ impl Type {
         };
         /// 0 for anything but a struct.
         field_count() -> u32 = |ty| if Type(ty).is_struct() { LLVMCountStructElementTypes(ty) } else { 0 };
+        is_tensor_map() -> bool = |ty| Type(ty).is_struct() && non_null(LLVMGetStructName(ty).cast_mut())
+            .is_some_and(|name| std::ffi::CStr::from_ptr(name).to_bytes().starts_with(b"struct.CUtensorMap_st"));
         is_sized() -> bool = |ty| LLVMTypeIsSized(ty) != 0;
     }
 
@@ -479,6 +485,16 @@ impl Layout {
         let within =
             |(start, member)| self.leaves(member).into_iter().map(move |(offset, leaf)| (start + offset, leaf));
         self.members(ty).flat_map(within).collect()
+    }
+
+    /// The offset of each `CUtensorMap` in a value of this type.
+    pub fn tensor_maps(self, ty: Type) -> Vec<u64> {
+        if ty.is_tensor_map() {
+            return vec![0];
+        }
+        let within = |(start, member)| self.tensor_maps(member).into_iter().map(move |offset| start + offset);
+        let is_plain = ty.sequence().is_some_and(|(element, _)| self.tensor_maps(element).is_empty());
+        if is_plain { Vec::new() } else { self.members(ty).flat_map(within).collect() }
     }
 
     /// A `getelementptr` as a constant offset, and indices that are not constant with their scales.

@@ -18,6 +18,10 @@ pub struct Builder {
     pub span: SpanId,
     pub current: BlockId,
     pub instruction_count: usize,
+    /// The file has instructions with a `.cta_group`.
+    pub has_pairs: bool,
+    /// The ticket of the asynchronous operation that writes each of these registers.
+    pub tickets: FxHashMap<Reg, Operand>,
     started: u64,
     specials: FxHashMap<Special, Operand>,
     launch_constants: FxHashMap<String, Operand>,
@@ -75,6 +79,8 @@ impl Builder {
             span,
             current: BlockId(0),
             instruction_count: 0,
+            has_pairs: false,
+            tickets: FxHashMap::default(),
             started: 0,
             specials: FxHashMap::default(),
             launch_constants: FxHashMap::default(),
@@ -167,6 +173,11 @@ impl Builder {
     }
 
     pub fn pure(&mut self, op: Pure, args: &[Operand]) -> Operand {
+        if let (Pure::Bin(BinOp::And, ty), &[value, Operand::Const(mask)]) = (op, args)
+            && let Some(leader) = self.in_pair_leader(ty, value, mask)
+        {
+            return leader;
+        }
         folded(op, args).unwrap_or_else(|| self.value(Op::Pure(op), op.result(), args))
     }
 

@@ -1,13 +1,17 @@
 //! LLVM's and NVVM's intrinsics.
 
 use cufix_ir::{
-    Alignment, AtomicOp, BinOp, Cast, Compare, Op, Operand, Order, Phase, Pure, Scope, Strength, Terminator, Ty, Varies,
+    Alignment, AtomicOp, BinOp, Bulk, Cast, Cluster, Compare, Op, Operand, Order, Phase, Product, Pure, Scope,
+    Strength, Terminator, Ty, Varies,
 };
 
 use super::builder::Builder;
 use super::calls::External;
 use super::lowering::Lowering;
 use super::warp::ACTIVE_LANES;
+
+/// The simulator's addresses of shared memory, the block's own and its peers'.
+const CLUSTER_WINDOW: std::ops::Range<u64> = 1 << 29..1 << 31;
 
 pub fn atomic_named(name: &str, signed: bool) -> Option<AtomicOp> {
     Some(match name {
@@ -39,7 +43,15 @@ impl Builder {
         // The simulator's addresses tell only shared memory from the rest.
         let likely = match space {
             "shared" => return self.compare(Compare::Eq, Ty::I64, window, Operand::Const(1)),
-            "global" => self.compare(Compare::Ne, Ty::I64, window, Operand::Const(1)),
+            "cluster" | "global" => {
+                let start = self.binary(BinOp::Sub, Ty::I64, pointer, Operand::Const(CLUSTER_WINDOW.start));
+                let bytes = Operand::Const(CLUSTER_WINDOW.end - CLUSTER_WINDOW.start);
+                let is_in_cluster = self.compare(Compare::ULt, Ty::I64, start, bytes);
+                if space == "cluster" {
+                    return is_in_cluster;
+                }
+                self.not(is_in_cluster)
+            }
             _ => Operand::Const(0),
         };
         self.unspecified(Varies::WithOperands, Ty::BOOL, likely)
@@ -129,6 +141,11 @@ impl Lowering<'_> {
                 });
                 return Some(loads.collect());
             }
+            ["isspacep", "shared", "cluster"] => out.is_in_space("cluster", first),
+            ["is_explicit_cluster"] => out.cluster_register(words[0])?,
+            ["mapa", ..] => out.map_to_rank(first, call.arg(1)),
+            ["getctarank", ..] => out.rank_of(first),
+            ["elect", "sync"] => return Some(out.elect(first)),
             ["isspacep", space, ..] => out.is_in_space(space, first),
             ["ptr", ..] | ["move", ..] | ["bitcast", ..] => first,
             ["wmma", ..] => return out.wmma(words, call),
@@ -139,15 +156,7 @@ impl Lowering<'_> {
                 return Some(out.opaque(&call.name, &call.args, &call.results));
             }
             ["texsurf", "handle", ..] => return Some(out.opaque(&call.name, &call.args, &call.results)),
-            ["mbarrier", "arrive", ..] => {
-                let phase = if has("drop") { Phase::ArriveAndDrop } else { Phase::Arrive };
-                out.value(
-                    Op::PhaseBarrier(phase),
-                    Ty::I64,
-                    &[first, call.args.get(1).copied().unwrap_or(Operand::Const(1))],
-                )
-            }
-            ["mbarrier", "test", ..] => out.value(Op::PhaseBarrier(Phase::Test), Ty::BOOL, &call.args),
+            ["mbarrier", ..] => return out.mbarrier(&words[1..], &call.args),
             ["i2f" | "i2d" | "ll2f" | "ll2d", ..] => out.pure(Pure::Cast(Cast::Signed, call.types[0], ty), &[first]),
             _ if call.results.is_empty() => return self.nvvm_effect(words, call).map(|()| Vec::new()),
             [name, ..] if computes => return Some(self.computed(name, call)),
@@ -162,7 +171,18 @@ impl Lowering<'_> {
             ["bar", "warp", "sync"] => out.effect(Op::WarpSync, &[first]),
             ["membar", scope] => out.effect(Op::Fence(if scope == "cta" { Scope::Block } else { Scope::Device }), &[]),
             ["exit"] => out.end(Terminator::Exit),
-            ["mbarrier", "init", ..] => out.effect(Op::PhaseBarrier(Phase::Init), &call.args),
+            ["fence", "proxy", "async", ..] => out.effect(Op::ProxyFence, &[]),
+            ["fence", "sc", "cluster"] | ["fence", "mbarrier_init", ..] => out.effect(Op::Fence(Scope::Cluster), &[]),
+            ["barrier", "cluster", "wait", ..] => out.effect(Op::Cluster(Cluster::Wait), &[]),
+            ["barrier", "cluster", "arrive", ..] => {
+                out.effect(Op::Cluster(Cluster::Arrive { is_relaxed: words.contains(&"relaxed") }), &[]);
+            }
+            ["cp", "async", "bulk", "commit", "group"] => out.effect(Op::Bulk(Bulk::Commit), &[]),
+            ["cp", "async", "bulk", "wait", "group", ..] => {
+                out.effect(Op::Bulk(Bulk::Wait { only_reads: words.contains(&"read") }), &[first]);
+            }
+            ["wgmma", "commit_group", ..] => out.effect(Op::Product(Product::Commit), &[]),
+            ["wgmma", "wait_group", ..] => out.effect(Op::Product(Product::Wait), &[first]),
             ["cp", "async", "mbarrier", ..] => out.await_copies(first, words.contains(&"noinc")),
             ["cp", "async", "commit", "group"] => out.effect(Op::AsyncCommit, &[]),
             ["cp", "async", "wait", "group"] => out.effect(Op::AsyncWait, &[first]),
@@ -174,8 +194,8 @@ impl Lowering<'_> {
             ["sust", ..] => out.effect(Op::Surface { writes: true }, &[]),
             ["stmatrix", ..] => out.store_matrices(words, first, &call.args[1..])?,
             ["griddepcontrol", "wait"] => out.effect(Op::AwaitGrids, &[]),
-            ["pm" | "griddepcontrol", ..] | ["mbarrier", "inval", ..] => out.effect(Op::Progress, &[]),
-            ["nanosleep" | "prefetch", ..] => {}
+            ["pm" | "griddepcontrol" | "setmaxnreg", ..] => out.effect(Op::Progress, &[]),
+            ["nanosleep" | "prefetch", ..] | ["wgmma", "fence", ..] => {}
             _ => return None,
         }
         Some(())

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cufix_ir::{
-    Kernel, Location, ObjectId, Op, Operand, Param, SpanId, Strength, Terminator, Ty, Unmodelled, address, cfg,
+    Dim3, Kernel, Location, ObjectId, Op, Operand, Param, SpanId, Strength, Terminator, Ty, Unmodelled, address, cfg,
 };
 use inkwell::context::Context;
 
 use super::lowering::Lowering;
 use super::prepare::{self, Prepared};
-use super::simplify;
+use super::{in_flight, simplify};
 use crate::compile::source_map::SourceMap;
 use crate::error::CompileError;
 use crate::llvm::{self, Kind, Type, Value};
@@ -57,7 +57,8 @@ fn lower(
     body(&mut lowering, function);
     lowering.out.end(Terminator::Exit);
 
-    let Lowering { out, spans, params, objects, undefined_calls, children, loop_tests, .. } = lowering;
+    let Lowering { mut out, spans, params, objects, undefined_calls, children, loop_tests, .. } = lowering;
+    let tickets = std::mem::take(&mut out.tickets);
     let (blocks, loops, registers) = simplify::simplify(out, &objects);
     let limits = function.string_attribute("nvvm.maxntid");
     let mut kernel = Kernel {
@@ -74,12 +75,22 @@ fn lower(
         undefined_calls: undefined_calls.into_iter().collect(),
         children: children.into_iter().map(|(_, child)| child).collect(),
         trapping_loops: Vec::new(),
-        cluster: None,
+        cluster: cluster_size(function),
         max_threads: limits.and_then(|limits| limits.split(',').map(|limit| limit.parse::<u32>().ok()).product()),
     };
+    in_flight::mark_uses(&mut kernel, tickets);
     open_zeroed_globals(&mut kernel);
     kernel.trapping_loops = trapping_loops(&kernel, &loop_tests);
     kernel
+}
+
+/// An attribute with no sizes leaves them to the launch.
+fn cluster_size(function: Value) -> Option<Dim3> {
+    let (sizes, mut cluster) = (function.string_attribute("nvvm.cluster_dim")?, Dim3::ONE);
+    for (axis, size) in cluster.0.iter_mut().zip(sizes.split(',')) {
+        *axis = size.parse().ok().filter(|&size| size > 0)?;
+    }
+    Some(cluster)
 }
 
 fn trapping_loops(kernel: &Kernel, tests: &BTreeSet<SpanId>) -> Vec<Location> {

@@ -66,11 +66,13 @@ impl<'a> Lowering<'a> {
     pub fn new(module: &'a Prepared, map: &'a SourceMap, location: Location, is_child: bool) -> Lowering<'a> {
         let mut spans = Spans::default();
         let start = spans.push(Frame { location, is_user: true, caller: None });
+        let mut out = Builder::new(start);
+        out.has_pairs = module.has_pairs;
         Lowering {
             module,
             layout: module.layout,
             map,
-            out: Builder::new(start),
+            out,
             spans,
             span_ids: FxHashMap::default(),
             params: Vec::new(),

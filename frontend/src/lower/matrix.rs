@@ -80,9 +80,12 @@ impl Builder {
         Some(())
     }
 
-    /// Each 8x8 matrix of 16-bit elements, transposed if the instruction says so. `None` for other shapes.
+    /// Each 8x8 matrix of 16-bit elements, transposed if the instruction says so. Matrices of bytes give opaque values.
     pub fn arranged(&mut self, words: &[&str], matrices: &[Operand]) -> Option<Vec<Operand>> {
-        if !words.contains(&"m8n8") || !words.contains(&"b16") {
+        // Each register of these also stands for eight rows of 16 bytes.
+        if ["m16n16", "m8n16", "m16n8"].iter().any(|shape| words.contains(shape)) {
+            return Some(self.matrix_product(matrices, &vec![Ty::I32; matrices.len()]));
+        } else if !words.contains(&"m8n8") || !words.contains(&"b16") {
             return None;
         }
         matrices.iter().map(|&it| if words.contains(&"trans") { self.transposed(it) } else { Some(it) }).collect()

@@ -5,8 +5,10 @@
 
 mod builder;
 mod calls;
+mod cluster;
 mod constants;
 mod function;
+mod in_flight;
 mod instructions;
 mod intrinsics;
 mod kernel;
@@ -14,6 +16,7 @@ mod libdevice;
 mod lowering;
 mod math;
 mod matrix;
+mod mbarrier;
 mod prepare;
 mod ptx;
 mod runtime;

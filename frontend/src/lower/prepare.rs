@@ -3,7 +3,7 @@
 use inkwell::module::Module;
 use rustc_hash::FxHashMap;
 
-use crate::llvm::{self, Layout, Opcode, Type, Value};
+use crate::llvm::{self, Kind, Layout, Opcode, Type, Value};
 
 /// Instructions in one kernel, with all calls inlined.
 pub const MAX_INSTRUCTIONS: usize = 600_000;
@@ -13,6 +13,7 @@ pub struct Prepared {
     /// The device functions whose address is taken.
     pub addressed: Vec<Value>,
     pub field_names: FxHashMap<(Type, u32), String>,
+    pub has_pairs: bool,
 }
 
 /// `grid.sync()` is a spin on a counter that the driver supplies, so it is modelled as a whole.
@@ -31,7 +32,9 @@ pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
     llvm::undefined::before_passes(module, layout);
     for &kernel in kernels {
         for index in 0..kernel.params().len() {
-            kernel.by_value_type(index).inspect(|&ty| kernel.copy_param(index, ty, layout));
+            // A tensor map is known by the parameter that holds it.
+            let stays = |ty: Type| kernel.is_grid_constant(index) && !layout.tensor_maps(ty).is_empty();
+            kernel.by_value_type(index).filter(|&ty| !stays(ty)).inspect(|&ty| kernel.copy_param(index, ty, layout));
         }
     }
     llvm::run_passes(module, "function(sroa)");
@@ -43,7 +46,14 @@ pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
     llvm::undefined::after_passes(module, layout);
     let is_addressed =
         |function: &Value| !function.is_declaration() && !function.is_kernel() && function.is_address_taken();
-    Prepared { layout, addressed: llvm::functions(module).into_iter().filter(is_addressed).collect(), field_names }
+    let addressed = llvm::functions(module).into_iter().filter(is_addressed).collect();
+    Prepared { layout, addressed, field_names, has_pairs: has_pairs(module) }
+}
+
+fn has_pairs(module: &Module) -> bool {
+    let calls = llvm::functions(module).into_iter().flat_map(Value::body).filter(|inst| inst.is_call());
+    let statements = calls.map(Value::callee).filter(|callee| callee.kind() == Kind::LLVMInlineAsmValueKind);
+    statements.map(Value::assembly).any(|text| text.contains("cta_group"))
 }
 
 /// Marks a function for inlining unless it closes a cycle or is too big. Gives what a call of it adds.

@@ -1,6 +1,6 @@
 //! Special registers, barriers and warp collectives, by the names that PTX and LLVM share.
 
-use cufix_ir::{Alignment, BarrierKind, BinOp, Collective, Compare, Op, Operand, Shuffle, Special, Ty, Varies};
+use cufix_ir::{Alignment, BarrierKind, BinOp, Collective, Compare, Math, Op, Operand, Shuffle, Special, Ty, Varies};
 
 use super::builder::Builder;
 
@@ -67,7 +67,7 @@ impl Builder {
             _ if stem == "gridid" || stem.trim_end_matches(char::is_numeric) == "envreg" => {
                 self.launch_constant(name, 1)
             }
-            _ => return None,
+            _ => return self.cluster_register(name),
         })
     }
 
@@ -122,6 +122,14 @@ impl Builder {
             }
             _ => return None,
         })
+    }
+
+    /// `elect.sync`: the chosen lane, and whether that is this one.
+    pub fn elect(&mut self, mask: Operand) -> Vec<Operand> {
+        let (present, lane) = (self.ballot(mask, Operand::Const(1)), self.lane());
+        let lowest = self.math(Math::TrailingZeros, Ty::I32, &[present]);
+        let leader = self.unspecified(Varies::ByThread, Ty::I32, lowest);
+        vec![leader, self.compare(Compare::Eq, Ty::I32, lane, leader)]
     }
 
     pub fn match_lanes(&mut self, all: bool, mask: Operand, value: Operand) -> Vec<Operand> {

@@ -32,11 +32,18 @@ impl Source {
 /// `start` is just inside the statement's parenthesis.
 fn statement(text: &[u8], start: usize) -> Vec<Edit> {
     let (mut edits, mut depth, mut has_operands) = (Vec::new(), 1, false);
+    let mut operand_end = None;
     for token in TOKEN.find_iter(&text[start..]) {
         let (at, end) = (start + token.start(), start + token.end());
+        // nvcc needs no comma between two operands.
+        let follows_operand = operand_end.take().is_some_and(|last| text[last..at].trim_ascii().is_empty());
+        edits.extend((follows_operand && text[at] == b'"').then(|| Edit::insert(at, ",")));
         match token.as_bytes() {
             b"(" => depth += 1,
-            b")" if depth > 1 => depth -= 1,
+            b")" if depth > 1 => {
+                depth -= 1;
+                operand_end = (has_operands && depth == 1).then_some(end);
+            }
             b")" | b";" => break,
             b":" => has_operands |= depth == 1,
             b"\"C\"" if has_operands && depth == 1 => edits.push(Edit::replace(at..end, "\"X\"")),
@@ -78,6 +85,7 @@ mod tests {
             (r#"asm volatile("mov %0, %smid, %%laneid;" : "=r"(a));"#, r#""mov %0, %%smid, %%laneid;""#),
             (r#"asm("add%1 %k0, %[b];" : "=r"(f("C")) : "C"(n::text));"#, r#"%k0, %[b];" : "=r"(f("C")) : "X"(n"#),
             (r#"asm("mov %a, %tid.x;"); printf(a ? "%d" : "C");"#, r#""mov %a, %tid.x;"); printf(a ? "%d" : "C")"#),
+            (r#"asm("cp [%0], %1;" :: "r"(f(a))  "l"(b) : "memory");"#, r#""r"(f(a))  ,"l"(b) : "memory""#),
         ] {
             let source = Source::new(Path::new("a.cu").into(), text.into(), Expansion::default());
             let respelled = String::from_utf8(apply(text.as_bytes(), &source.respellings())).unwrap();

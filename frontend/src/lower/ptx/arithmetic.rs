@@ -46,8 +46,14 @@ impl Reader<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Instruction) -> Option<()> {
         if inst.opcode == "isspacep" {
             let pointer = self.input(inst, 1, Ty::Ptr)?;
-            let inside = self.out.is_in_space(inst.modifiers.first()?, pointer);
+            let space = if inst.qualifier("shared") == Some("cluster") { "cluster" } else { inst.modifiers.first()? };
+            let inside = self.out.is_in_space(space, pointer);
             return self.output(inst, &[inside]);
+        }
+        if inst.opcode == "mov" && inst.has("b128") {
+            let halves: Option<Vec<Operand>> =
+                members(inst.operand(1)?).iter().map(|it| self.read(it, Ty::I64)).collect();
+            return self.output(inst, &halves.filter(|halves| halves.len() == 2)?);
         }
         let family = if inst.opcode.starts_with('v') { inst.opcode.trim_end_matches(['2', '4']) } else { &inst.opcode };
         COMPUTING.split_whitespace().find(|known| *known == family)?;

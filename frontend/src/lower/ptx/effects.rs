@@ -1,6 +1,6 @@
 //! The PTX instructions that touch memory, order it, or involve other lanes.
 
-use cufix_ir::{Alignment, AtomicOp, Cast, Op, Operand, Order, Phase, Pure, Scope, Strength, Ty};
+use cufix_ir::{Alignment, AtomicOp, Cast, Cluster, Op, Operand, Order, Pure, Scope, Strength, Ty};
 
 use super::Reader;
 use super::parse::{Instruction, members};
@@ -8,11 +8,15 @@ use crate::lower::intrinsics::{atomic_named, reduction_named};
 use crate::lower::warp::ACTIVE_LANES;
 
 /// The modifiers of loads, stores and atomics that are modelled, or that only advise a cache.
-const ACCESS_MODIFIERS: &str = "weak volatile relaxed acquire release acq_rel cta gpu sys global shared local const \
+const ACCESS_MODIFIERS: &str = "weak volatile relaxed acquire release acq_rel cta cluster gpu sys global shared local const \
     v2 v4 v8 nc ca cg cs lu cv wb wt L1 L2 noftz add and or xor min max inc dec exch cas";
 
 fn scope(inst: &Instruction) -> Scope {
-    if inst.has("cta") { Scope::Block } else { Scope::Device }
+    match inst.one_of(&["cta", "cluster"]) {
+        Some("cta") => Scope::Block,
+        Some(_) => Scope::Cluster,
+        None => Scope::Device,
+    }
 }
 
 fn order(inst: &Instruction) -> Order {
@@ -30,9 +34,13 @@ fn strength(inst: &Instruction) -> Strength {
 
 impl Reader<'_> {
     /// `[base]` or `[base+offset]`.
-    fn address(&mut self, inst: &Instruction, index: usize) -> Option<Operand> {
-        let inside = inst.operand(index)?.strip_prefix('[')?.strip_suffix(']')?;
-        let mut terms = inside.split('+');
+    pub(super) fn address(&mut self, inst: &Instruction, index: usize) -> Option<Operand> {
+        self.sum(inst.operand(index)?.strip_prefix('[')?.strip_suffix(']')?)
+    }
+
+    /// What stands between the brackets of an address.
+    pub(super) fn sum(&mut self, text: &str) -> Option<Operand> {
+        let mut terms = text.split('+');
         let base = self.read(terms.next()?, Ty::Ptr)?;
         terms.try_fold(base, |sum, term| {
             let (ty, offset) = (self.type_of(term).unwrap_or(Ty::I64), self.read(term, Ty::I64)?);
@@ -43,7 +51,22 @@ impl Reader<'_> {
     pub(super) fn effect(&mut self, inst: &Instruction) -> Option<()> {
         let first = inst.modifiers.first().map_or("", String::as_str);
         match inst.opcode.as_str() {
-            _ if inst.one_of(&["cluster", "bulk", "param"]).is_some() => return None,
+            "prefetch" => {}
+            _ if inst.has("param") => return None,
+            "cp" if inst.has("bulk") => return self.bulk(inst),
+            "st" | "red" if first == "async" => return self.async_elements(inst),
+            "st" if first == "bulk" => {
+                let args = [self.address(inst, 0)?, self.input(inst, 2, Ty::Int(8))?, self.input(inst, 1, Ty::I64)?];
+                self.out.effect(Op::Set, &args);
+            }
+            "clusterlaunchcontrol" => return self.launch_control(inst),
+            "tensormap" => return self.tensor_map(inst),
+            "wgmma" => return self.warp_group_product(inst),
+            "tcgen05" => return self.tensor_memory(inst),
+            "barrier" if first == "cluster" => match inst.one_of(&["arrive", "wait"])? {
+                "wait" => self.out.effect(Op::Cluster(Cluster::Wait), &[]),
+                _ => self.out.effect(Op::Cluster(Cluster::Arrive { is_relaxed: inst.has("relaxed") }), &[]),
+            },
             "ld" | "ldu" | "st" | "atom" | "red" if !inst.has_only(ACCESS_MODIFIERS) => return None,
             "ld" | "ldu" => return self.load(inst),
             "st" => return self.store(inst),
@@ -53,11 +76,12 @@ impl Reader<'_> {
             "bar" | "barrier" => return self.barrier(inst),
             "mbarrier" => return self.phase_barrier(inst),
             "cp" => return self.async_copy(inst),
+            "fence" if first == "proxy" && inst.has("async") => self.out.effect(Op::ProxyFence, &[]),
             "fence" | "membar" if first == "proxy" => self.out.effect(Op::Progress, &[]),
             "fence" | "membar" => self.out.effect(Op::Fence(scope(inst)), &[]),
             "griddepcontrol" if first == "wait" => self.out.effect(Op::AwaitGrids, &[]),
             "griddepcontrol" | "pmevent" | "setmaxnreg" => self.out.effect(Op::Progress, &[]),
-            "nanosleep" | "prefetch" | "prefetchu" | "applypriority" => {}
+            "nanosleep" | "prefetchu" | "applypriority" => {}
             "discard" => {
                 let (start, bytes) = (self.address(inst, 0)?, self.input(inst, 1, Ty::I64)?);
                 let junk = self.out.undefined(Ty::Int(8));
@@ -103,6 +127,18 @@ impl Reader<'_> {
                     Some(op) => vec![self.out.reduce(op, ty, mask, value)],
                     None => self.out.match_lanes(mode == "all", mask, value),
                 }
+            }
+            "elect" => {
+                let mask = mask(self)?;
+                self.out.elect(mask)
+            }
+            "mapa" => {
+                let (address, rank) = (self.input(inst, 1, Ty::Ptr)?, self.input(inst, 2, Ty::I32)?);
+                vec![self.out.map_to_rank(address, rank)]
+            }
+            "getctarank" => {
+                let address = self.input(inst, 1, Ty::Ptr)?;
+                vec![self.out.rank_of(address)]
             }
             "activemask" => vec![self.out.ballot(ACTIVE_LANES, Operand::Const(1))],
             "ldmatrix" => {
@@ -178,25 +214,16 @@ impl Reader<'_> {
     }
 
     fn phase_barrier(&mut self, inst: &Instruction) -> Option<()> {
-        let (phase, ty) = match inst.modifiers.first()?.as_str() {
-            _ if inst.has("expect_tx") => return None,
-            "inval" => {
-                self.out.effect(Op::Progress, &[]);
-                return Some(());
+        let words = Vec::from_iter(inst.modifiers.iter().flat_map(|modifier| modifier.split('_')));
+        let args = match inst.operands.iter().position(|operand| operand.starts_with('[')) {
+            Some(at) if at + 1 < inst.operands.len() => {
+                vec![self.address(inst, at)?, self.input(inst, at + 1, Ty::I64)?]
             }
-            "init" => {
-                let args = [self.address(inst, 0)?, self.input(inst, 1, Ty::I32)?];
-                self.out.effect(Op::PhaseBarrier(Phase::Init), &args);
-                return Some(());
-            }
-            "arrive" => (Phase::Arrive, Ty::I64),
-            "arrive_drop" => (Phase::ArriveAndDrop, Ty::I64),
-            "test_wait" | "try_wait" => (if inst.has("parity") { Phase::TestParity } else { Phase::Test }, Ty::BOOL),
-            _ => return None,
+            Some(at) => vec![self.address(inst, at)?],
+            None => vec![self.input(inst, 1, Ty::I64).filter(|_| inst.has("pending_count"))?],
         };
-        let args = [self.address(inst, 1)?, self.input(inst, 2, Ty::I64).unwrap_or(Operand::Const(1))];
-        let result = self.out.value(Op::PhaseBarrier(phase), ty, &args);
-        self.output(inst, &[result])
+        let results = self.out.mbarrier(&words, &args)?;
+        self.output(inst, &results)
     }
 
     fn async_copy(&mut self, inst: &Instruction) -> Option<()> {

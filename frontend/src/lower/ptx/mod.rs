@@ -5,10 +5,12 @@
 //! opaque value; for its real value it also gets arms in `modelled_form` and `Reader::bits` ([`arithmetic`]).
 
 mod arithmetic;
+mod bulk;
 mod effects;
 mod images;
 mod parse;
 mod pasted;
+mod products;
 mod scopes;
 #[cfg(test)]
 mod tests;

@@ -19,13 +19,25 @@ pub struct Instruction {
     /// The predicate, with a leading `!` when negated.
     pub guard: Option<String>,
     pub opcode: String,
+    /// Without their qualifiers.
     pub modifiers: Vec<String>,
+    /// The two sides of each modifier such as `shared::cluster`.
+    qualified: Vec<(String, String)>,
     pub operands: Vec<String>,
 }
 
 impl Instruction {
     pub fn has(&self, modifier: &str) -> bool {
         self.modifiers.iter().any(|known| known == modifier)
+    }
+
+    /// What follows the modifier's `::`.
+    pub fn qualifier(&self, modifier: &str) -> Option<&str> {
+        self.qualified.iter().find(|(known, _)| known == modifier).map(|(_, qualifier)| qualifier.as_str())
+    }
+
+    pub fn is_paired(&self) -> bool {
+        self.qualifier("cta_group") == Some("2")
     }
 
     pub fn one_of<'a>(&self, choices: &[&'a str]) -> Option<&'a str> {
@@ -88,7 +100,7 @@ pub fn statements(text: &str) -> Vec<Statement> {
     static MODIFIED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\d+):\w+\}").expect("a valid pattern"));
     static LABEL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([\w$]+)\s*:(?:[^:]|$)").expect("a valid pattern"));
     let text = MODIFIED.replace_all(&COMMENT.replace_all(text, ""), "$$$1").replace("%%", "%");
-    let mut found = Vec::new();
+    let (mut found, mut wide) = (Vec::new(), Vec::new());
     for mut rest in text.split(';') {
         loop {
             rest = rest.trim_start();
@@ -102,12 +114,17 @@ pub fn statements(text: &str) -> Vec<Statement> {
                 break;
             }
         }
-        found.extend(statement(rest));
+        found.extend(statement(rest, &mut wide));
     }
     found
 }
 
-fn statement(text: &str) -> Option<Statement> {
+fn halves(register: &str) -> [String; 2] {
+    ["low", "high"].map(|half| format!("{register}_{half}"))
+}
+
+/// `wide` are the 128-bit registers so far. Each becomes a vector of two.
+fn statement(text: &str, wide: &mut Vec<String>) -> Option<Statement> {
     let word = |text: &str| text.find(|c: char| c.is_whitespace() || "{[$%".contains(c)).unwrap_or(text.len());
     if let Some(declared) = text.strip_prefix(".reg") {
         let declared = declared.trim_start().strip_prefix('.')?;
@@ -118,6 +135,11 @@ fn statement(text: &str) -> Option<Statement> {
             }
             None => vec![name.to_owned()],
         });
+        if ty == "b128" {
+            let names = Vec::from_iter(names);
+            wide.extend_from_slice(&names);
+            return Some(Statement::Declare(Ty::I64, names.iter().flat_map(|name| halves(name)).collect()));
+        }
         return Some(Statement::Declare(Type::named(ty).map_or(Ty::I64, Type::whole), names.collect()));
     } else if text.is_empty() || text.starts_with(".pragma") {
         return None;
@@ -135,7 +157,22 @@ fn statement(text: &str) -> Option<Statement> {
         }
     }
     operands.retain(|operand| !operand.is_empty());
-    Some(Statement::Run(Instruction { guard, opcode: words.next()?, modifiers: words.collect(), operands }))
+    for operand in operands.iter_mut().filter(|operand| wide.contains(operand)) {
+        *operand = format!("{{{}}}", halves(operand).join(","));
+    }
+    let qualified = name.split('.').filter_map(|word| word.split_once("::")).map(|(a, b)| (a.into(), b.into()));
+    let mut inst = Instruction {
+        guard,
+        opcode: words.next()?,
+        modifiers: words.collect(),
+        qualified: qualified.collect(),
+        operands,
+    };
+    // An atomic access of 128 bits is not two of 64.
+    if ["ld", "st"].contains(&&*inst.opcode) && inst.one_of(&["relaxed", "acquire", "release"]).is_none() {
+        inst.modifiers.iter_mut().filter(|word| *word == "b128").for_each(|word| "b64".clone_into(word));
+    }
+    Some(Statement::Run(inst))
 }
 
 pub fn literal(text: &str, ty: Ty) -> Option<u64> {

@@ -5,7 +5,7 @@ use cufix_ir::{Op, SpanId};
 use super::*;
 use crate::fuzz;
 
-const SAMPLES: [&str; 22] = [
+const SAMPLES: [&str; 36] = [
     "{ .reg .pred p; setp.lt.and.s32 p, $1, 4, $4; @!p bra done; add.u32 $0, $1, 0x10; done: }",
     "{ .reg .b16 h<2>; mov.b32 {h0, h1}, $1; cvt.rn.f16.f32 h0, $3; mov.b32 $0, {h1, h0}; }",
     "ld.volatile.global.v2.s16 {$0, $1}, [$2+8];",
@@ -28,6 +28,20 @@ const SAMPLES: [&str; 22] = [
     "again${:uid}: nanosleep.u32 8; @$4 bra again${:uid}; @$4 exit; trap;",
     "ex2.approx.ftz.f32 $3, $3; abs.s32 $0, $1; not.pred $4, $4; div.s64 $2, $2, 0;",
     "fence.sc.gpu; membar.cta; cp.async.mbarrier.arrive.noinc.b64 [$1];",
+    "mbarrier.arrive.expect_tx.release.cluster.shared::cluster.b64 _, [$1], 64; mbarrier.inval.shared.b64 [$1];",
+    "mbarrier.complete_tx.relaxed.cta.b64 [$2], $1; mbarrier.pending_count.b64 $0, $2; fence.proxy.async.global;",
+    "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [$1], [$2], 64, [$0], 3;",
+    "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.f16 [$2], [$1], $0; cp.async.bulk.wait_group.read 1;",
+    "cp.async.bulk.tensor.3d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [$1], [$2, {0, $0, 1}], [$0], {1};",
+    "cp.async.bulk.tensor.2d.global.shared::cta.tile::scatter4.bulk_group [$2, {$0, 1, 2, 3, 4}], [$1];",
+    "mapa.shared::cluster.u32 $0, $1, %cluster_ctarank; st.async.mbarrier::complete_tx::bytes.v2.f32 [$0], {$3, $3}, [$1];",
+    "barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait; elect.sync $0|$4, -1; getctarank.u64 $0, $2;",
+    "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {$3, $3}, $2, $2, $4, 1, 1, 0, 1; wgmma.wait_group.sync.aligned 0;",
+    "wgmma.mma_async.sp.sync.aligned.m64n8k64.s32.s8.u8.satfinite {$0, $1}, {$0, $1}, $2, $1, 0, $4;",
+    "tcgen05.mma.cta_group::2.kind::mxf4.block_scale.scale_vec::2X [$0], [$1], $2, $1, [$0], [$0+4], $4;",
+    "tcgen05.ld.sync.aligned.16x32bx2.x2.pack::16b.b32 {$0, $1}, [$1], 8; tcgen05.cp.cta_group::1.32x128b.warpx4 [$0], $2;",
+    "{ .reg .b128 r; ld.shared.b128 r, [$1]; clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 $4, r; }",
+    "tensormap.replace.tile.global_dim.shared::cta.b1024.b32 [$2], 0, $1; st.bulk.weak.shared::cta [$1], 64, 0;",
 ];
 
 fn lowered(text: &str) -> Builder {
@@ -44,6 +58,19 @@ fn the_samples_have_models() {
     for text in SAMPLES {
         let mut insts = lowered(text).blocks.into_iter().flat_map(|block| block.insts);
         assert!(!insts.any(|inst| matches!(inst.op, Op::Unsupported(_))), "{text}");
+    }
+}
+
+#[test]
+fn forms_with_no_model_are_unsupported() {
+    for text in [
+        "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [$2], [$1], 64, 3;",
+        "st.async.release.gpu.global.u32 [$2], $1;",
+        "tensormap.replace.tile.box_dim.global.b1024.b32 [$2], 0, $1;",
+        "{ .reg .b128 r; ld.acquire.gpu.b128 r, [$2]; }",
+    ] {
+        let mut insts = lowered(text).blocks.into_iter().flat_map(|block| block.insts);
+        assert!(insts.any(|inst| matches!(inst.op, Op::Unsupported(_))), "{text}");
     }
 }
 
