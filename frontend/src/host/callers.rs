@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 
-use cufix_ir::{Expr, Kernel, LaunchFacts, Location, Origin};
+use cufix_ir::{Expr, Kernel, LaunchFacts, Location, Origin, TensorMap};
 
 use super::algebra::{FALSE, TRUE};
 use super::launch_calls::{LaunchCall, LaunchValues};
 use super::program::Callers;
 use super::slicer::Slicer;
 use super::summaries::Summaries;
-use super::{aliases, preconditions, simplify};
+use super::{aliases, preconditions, simplify, tensor_maps};
 use crate::llvm::Value;
 
 /// More launches than this for one kernel are read with fewer callers, which leaves more unknown.
@@ -54,6 +54,15 @@ impl Launches {
                     all.push(facts);
                 }
             }
+        }
+    }
+}
+
+/// A map that is made once and kept can be followed in its own function, and gets lost in the loops of the callers.
+fn inherit_boxes(facts: &mut LaunchFacts, general: &LaunchFacts) {
+    for map in general.tensor_maps.iter().filter(|map| map.box_extents.iter().all(|it| it.constant().is_some())) {
+        if facts.tensor_maps.iter().all(|known| (&known.holder, known.offset) != (&map.holder, map.offset)) {
+            facts.tensor_maps.push(TensorMap { extents: Vec::new(), strides: Vec::new(), base: None, ..map.clone() });
         }
     }
 }
@@ -124,6 +133,7 @@ impl CallerWalk<'_> {
                 more = self.widen(launch_call, chain, 1, &mut 0);
             }
             chain.pop();
+            more.live.iter_mut().for_each(|facts| inherit_boxes(facts, &general.live[0]));
             launches.add(more);
         }
         if launches.live.len() > limit {
@@ -169,12 +179,18 @@ impl CallerWalk<'_> {
             }
             pointers.push(pointer);
         }
-        let Some(passed) = slicer.passed(launch_call, at, self.stub, self.kernel) else { return unknown(false) };
+        let Some(mut passed) = slicer.passed(launch_call, at, self.stub, self.kernel) else { return unknown(false) };
         conditions.extend(slicer.conditions(at));
         slicer.bound_loops(at);
         conditions.append(&mut slicer.axioms);
         let dims = passed.grid.iter().chain(&passed.block).chain([&passed.shared]).chain(&pointers);
-        let has_inputs = dims.chain(&passed.args).any(|value| slicer.is_input(value));
+        let mut has_inputs =
+            dims.chain(passed.cluster.iter().flatten()).chain(&passed.args).any(|it| slicer.is_input(it));
+        if tensor_maps::has_tensor_copy(self.kernel) {
+            // A caller may have put them into the kernel's variables.
+            has_inputs |= passed.tensor_maps.is_empty();
+            slicer.blank_tensor_maps(self.stub, self.kernel, &mut passed.args);
+        }
 
         let origin = |inst| Origin::Host((self.location_of)(inst).or(location.clone()));
         let holding: Vec<Expr> = conditions.iter().map(|(condition, _)| condition.clone()).collect();

@@ -11,7 +11,7 @@ use super::unknowns::Class;
 
 impl Slicer<'_> {
     pub fn facts(&self, kernel: &Kernel, passed: LaunchValues, guards: Vec<(Expr, Origin)>) -> LaunchFacts {
-        let LaunchValues { grid, block, shared, args, cooperative } = passed;
+        let LaunchValues { grid, block, cluster, tensor_maps, shared, args, cooperative } = passed;
         let vars = self.unknowns.iter().map(|unknown| unknown.var.clone()).collect();
         let unknown = LaunchFacts::unknown(kernel);
         let mut facts = LaunchFacts { vars, grid, block, args: Vec::new(), guards, cooperative, ..unknown };
@@ -40,6 +40,9 @@ impl Slicer<'_> {
             facts.block[axis] =
                 number(&facts.block[axis]).unwrap_or_else(|| facts.fresh(String::new(), Ty::I32, VarKind::Free));
         }
+        for (axis, blocks) in cluster.iter().flatten().enumerate() {
+            facts.cluster[axis] = number(blocks).unwrap_or_else(|| facts.fresh(String::new(), Ty::I32, VarKind::Free));
+        }
         facts.shared = number(&shared);
         facts.guards.iter_mut().for_each(|(guard, _)| *guard = algebra::weaken(&without_tests(guard), &is_number));
         let mut buffers = FxHashMap::default();
@@ -60,6 +63,14 @@ impl Slicer<'_> {
             };
             let arg = arg.unwrap_or_else(|| facts.unknown_arg(kernel, index));
             facts.args.push(arg);
+        }
+        for (mut map, base) in tensor_maps.into_iter().filter(|(map, _)| map.box_extents.iter().all(is_number)) {
+            if !map.values().all(is_number) {
+                (map.extents, map.strides) = Default::default();
+            }
+            let base = base.and_then(|address| self.object_of(&address));
+            map.base = base.and_then(|(object, at)| Some((*buffers.get(&Ok(Expr::Var(object)))?, number(&at)?)));
+            facts.tensor_maps.push(map);
         }
         facts
     }

@@ -1,16 +1,21 @@
 //! The calls that start kernels, and what each passes on one chain of callers.
 
-use cufix_ir::{Expr, Kernel, Ty};
+use cufix_ir::{Expr, Kernel, Op, Special, Ty};
 
 use super::algebra::{self, displace};
 use super::frames::At;
 use super::library;
 use super::program::Program;
 use super::slicer::Slicer;
+use super::tensor_maps::{self, Encoded};
 use crate::llvm::{Type, Value};
 
 /// How clang names the block in which the arguments of a launch are worked out.
 const OPENING: &str = "kcall.configok";
+/// `cudaLaunchAttributeClusterDimension`
+const CLUSTER_ATTRIBUTE: u64 = 4;
+const ATTRIBUTE_BYTES: i64 = 72;
+const MAX_ATTRIBUTES: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub struct LaunchCall {
@@ -35,6 +40,9 @@ enum Form {
 pub struct LaunchValues {
     pub grid: [Expr; 3],
     pub block: [Expr; 3],
+    /// `None` if the launch leaves it to the kernel.
+    pub cluster: Option<[Expr; 3]>,
+    pub tensor_maps: Vec<Encoded>,
     pub shared: Expr,
     /// One for each of the kernel's parameters.
     pub args: Vec<Expr>,
@@ -136,16 +144,53 @@ impl Slicer<'_> {
                 (self.in_memory(at, &displace(node, 8), Ty::I32), at, list)
             }
         };
-        let args = kernel.params.iter().map(|param| {
+        let count = kernel.params.last().map_or(0, |param| param.position.0 + 1) as i64;
+        let holders =
+            Vec::from_iter((0..count).map(|at| self.load(reader, &displace(list.clone(), 8 * at), Ty::Ptr, "")));
+        let args = Vec::from_iter(kernel.params.iter().map(|param| {
             let (index, byte) = param.position;
-            let holder = self.load(reader, &displace(list.clone(), 8 * index as i64), Ty::Ptr, "");
-            self.load(reader, &displace(holder, byte as i64), param.ty, &param.name)
-        });
+            self.load(reader, &displace(holders[index].clone(), byte as i64), param.ty, &param.name)
+        }));
+        let cluster = match launch_call.form {
+            Form::Extended if kernel.cluster.is_none() => self.cluster(at, arguments[0], kernel),
+            _ => None,
+        };
+        let tensor_maps = match tensor_maps::has_tensor_copy(kernel) {
+            true => self.closely(|slicer| slicer.tensor_maps(reader, stub, kernel, &holders, &args)),
+            false => Vec::new(),
+        };
         let cooperative = launch_call
             .call
             .called_function()
             .is_some_and(|callee| library::plain(&callee.name()) == "cudaLaunchCooperativeKernel");
-        Some(LaunchValues { args: args.collect(), grid, block, shared, cooperative })
+        Some(LaunchValues { args, grid, block, cluster, tensor_maps, shared, cooperative })
+    }
+
+    /// From the attributes of a `cudaLaunchConfig_t`.
+    fn cluster(&mut self, at: At, configuration: Value, kernel: &Kernel) -> Option<[Expr; 3]> {
+        let mut known = None;
+        let is_read = self.closely(|slicer| {
+            let configuration = slicer.value(at.0, configuration);
+            let mut field =
+                |start: &Expr, offset, ty| slicer.load(at, &displace(start.clone(), offset), ty, "clusterDim");
+            let (list, count) = (field(&configuration, 40, Ty::Ptr), field(&configuration, 48, Ty::I32));
+            for start in (0..count.constant().unwrap_or(MAX_ATTRIBUTES).min(MAX_ATTRIBUTES) as i64)
+                .map(|it| it * ATTRIBUTE_BYTES)
+            {
+                if field(&list, start, Ty::I32).constant()? == CLUSTER_ATTRIBUTE {
+                    known = Some([8, 12, 16].map(|axis| field(&list, start + axis, Ty::I32)));
+                    break;
+                }
+            }
+            Some(())
+        });
+        let matters = || kernel.any_op(|op| matches!(op, Op::Special(Special::ClusterDim(_)) | Op::Cluster(_)));
+        if is_read.is_none() && matters() {
+            known = Some([0, 1, 2].map(|_| self.fresh("clusterDim", Ty::I32)));
+            // The callers may fill in the attributes.
+            self.newest().is_input = true;
+        }
+        known
     }
 
     /// Two `dim3`s, each passed as a word for x and y and another for z, and the shared bytes.

@@ -7,6 +7,27 @@ pub const PUSH_CONFIGURATION: &str = "__cudaPushCallConfiguration";
 /// Takes the size, if it is known, and gives a new buffer. `prepare` puts it where CUDA's allocators are called.
 pub const DEVICE_ALLOCATOR: &str = "__cufix_allocate";
 
+/// The driver's functions that fill in a tensor map.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoder {
+    Tiled,
+    Im2col,
+    Im2colWide,
+}
+
+impl Encoder {
+    /// Each with its name, and its parameters: `p` for a pointer and `i` for 32 bits.
+    pub const ALL: [(Encoder, &str, &str); 3] = [
+        (Encoder::Tiled, "cuTensorMapEncodeTiled", "piipppppiiii"),
+        (Encoder::Im2col, "cuTensorMapEncodeIm2col", "piipppppiipiiii"),
+        (Encoder::Im2colWide, "cuTensorMapEncodeIm2colWide", "piipppiiiipiiiii"),
+    ];
+
+    pub fn named(name: &str) -> Option<Encoder> {
+        Encoder::ALL.into_iter().find(|(_, known, _)| *known == name).map(|(encoder, ..)| encoder)
+    }
+}
+
 /// The name that a manual gives: without the suffixes and prefixes of versions, or the types of an intrinsic.
 pub fn plain(symbol: &str) -> &str {
     if symbol.starts_with("llvm.") {

@@ -65,7 +65,13 @@ impl Slicer<'_> {
         }
         let name =
             &if name.is_empty() { self.unknowns[object.index()].var.name.clone() } else { names::variable(name) };
-        let sources = self.sources(at, &cell, None)?;
+        let mut sources = self.sources(at, &cell, None)?;
+        if self.looks_closely {
+            self.drop_dead_writes(&mut sources);
+            if let Some(value) = self.after_loop(at, &cell, &sources) {
+                return Some(value);
+            }
+        }
         // A write in a loop that is not the only one may be from any earlier iteration.
         let is_stale = sources.len() > 1 && sources.iter().filter_map(Source::at).any(|at| self.repeats(at));
         let key = (address.clone(), ty.bits(), sources.clone());

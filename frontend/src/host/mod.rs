@@ -38,9 +38,11 @@ mod queries;
 mod simplify;
 mod slicer;
 mod summaries;
+mod tensor_maps;
 mod tensors;
 mod torch_calls;
 mod unknowns;
+mod unrolling;
 mod values;
 mod writes;
 

@@ -78,7 +78,7 @@ const RUNTIME_READERS: &str = "cudaMalloc cudaMallocManaged cudaMallocHost cudaH
     cudaGraphDestroy cudaGraphExecDestroy cudaProfilerStart cudaProfilerStop __cudaPushCallConfiguration \
     __cudaRegisterFunction __cudaRegisterVar";
 
-const C_FUNCTIONS: [(Model, &str); 19] = [
+const C_FUNCTIONS: [(Model, &str); 22] = [
     (READS, C_READERS),
     (READS, RUNTIME_READERS),
     (copying(Extent::Counted, false), "llvm.memcpy llvm.memmove memcpy memmove cudaMemcpy"),
@@ -115,6 +115,12 @@ const C_FUNCTIONS: [(Model, &str); 19] = [
         "cudaGetDeviceProperties cudaFuncGetAttributes cudaPointerGetAttributes cudaMemset2D sprintf snprintf vsprintf \
          vsnprintf strcpy strcat strncat fread fgets",
     ),
+    (
+        writing(1, Extent::Bytes(128)),
+        "cuTensorMapEncodeTiled cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapReplaceAddress",
+    ),
+    (writing(0b1010, Extent::Bytes(8)), "cudaGetDriverEntryPoint"),
+    (writing(0b10010, Extent::Bytes(8)), "cudaGetDriverEntryPointByVersion cuGetProcAddress"),
     (writing(!0, Extent::Onwards), "__cudaPopCallConfiguration"),
     (writing(!0b1, Extent::Onwards), "scanf"),
     (writing(!0b11, Extent::Onwards), "fscanf sscanf"),

@@ -1,10 +1,11 @@
 //! Makes host code easy to read: locals go to registers, and small helpers are inlined.
 
+use cufix_ir::Ty;
 use cufix_ir::graph::reachable;
 use inkwell::module::Module;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::library;
+use super::library::{self, Encoder};
 use crate::llvm::{self, Layout, Value};
 
 /// The most instructions of a function that is inlined, its own inlined callees included.
@@ -23,6 +24,7 @@ pub fn prepare(module: &Module) {
             call.store_through_first_argument(library::DEVICE_ALLOCATOR, size.map(|index| call.arguments()[index]));
         }
     }
+    name_encoders(module);
     llvm::run_passes(module, "function(sroa)");
     let defined: Vec<Value> = llvm::functions(module).into_iter().filter(|f| !f.is_declaration()).collect();
     let launchers = llvm::functions(module).into_iter().filter(|f| library::starts_launch(&f.name()));
@@ -38,6 +40,30 @@ pub fn prepare(module: &Module) {
     for function in llvm::functions(module).into_iter().filter(is_read) {
         for (index, ty) in (0..function.params().len()).filter_map(|at| Some((at, function.by_value_type(at)?))) {
             function.copy_param(index, ty, Layout::of(module));
+        }
+    }
+}
+
+/// A program that does not link the driver asks for a function by its name, and calls it through a pointer. Only that
+/// function has such parameters, unless the program defines one and takes its address.
+fn name_encoders(module: &Module) {
+    let letter = |value: &Value| match value.ty().scalar() {
+        Some(Ty::Ptr) => 'p',
+        Some(Ty::I32) => 'i',
+        _ => '?',
+    };
+    let texts = Vec::from_iter(llvm::globals(module).into_iter().filter_map(|global| global.initializer()?.string()));
+    for (_, name, parameters) in Encoder::ALL {
+        let fits = |values: Vec<Value>| values.iter().map(letter).eq(parameters.chars());
+        let is_rival =
+            |function: Value| !function.is_declaration() && fits(function.params()) && function.is_address_taken();
+        if texts.iter().any(|text| text.trim_end_matches('\0') == name)
+            && !llvm::functions(module).into_iter().any(is_rival)
+        {
+            let calls = llvm::functions(module).into_iter().flat_map(Value::body).filter(|inst| inst.is_call());
+            calls
+                .filter(|call| call.called_function().is_none() && fits(call.arguments()))
+                .for_each(|call| call.redirect(name));
         }
     }
 }

@@ -13,6 +13,7 @@ use super::models::{self, Model, OutputQuirks};
 use super::{library, outside, torch_calls};
 use crate::compile::recover::Compiled;
 use crate::llvm::{self, Kind, Layout, Opcode, Value};
+use crate::names;
 
 pub struct Program {
     pub layout: Layout,
@@ -34,6 +35,8 @@ pub struct Program {
     pub arch: Option<u64>,
     /// The functions that run before `main`.
     pub constructors: FxHashSet<Value>,
+    /// Those of the first module.
+    variables: Vec<Value>,
     /// By name, in every module.
     by_name: FxHashMap<String, Vec<Value>>,
     callees: FxHashMap<Value, Callee>,
@@ -96,6 +99,7 @@ impl Program {
             arch,
             constructors: lists.flat_map(Value::operands).filter_map(|entry| entry.element(1)).collect(),
             functions,
+            variables: llvm::globals(&modules[0]),
             by_name,
             callees: FxHashMap::default(),
             graphs: RefCell::default(),
@@ -132,6 +136,11 @@ impl Program {
             None if library::within_std(&name).is_some() => Callee::Library,
             None => Callee::Unseen,
         }
+    }
+
+    /// What stands on the host for the device's variable with this symbol.
+    pub fn variable(&self, symbol: &str) -> Option<Value> {
+        self.variables.iter().copied().find(|variable| names::base_symbol(&variable.name()) == symbol)
     }
 
     pub fn graph(&self, function: Value) -> Rc<Graph> {

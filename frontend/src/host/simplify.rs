@@ -31,6 +31,7 @@ pub fn simplify(facts: &mut LaunchFacts, kernel: &Kernel) -> bool {
 pub fn are_alike(a: &LaunchFacts, b: &LaunchFacts) -> bool {
     let ranges = |facts: &LaunchFacts| facts.vars.iter().map(|var| (var.ty, var.kind.clone())).collect::<Vec<_>>();
     (&a.grid, &a.block, &a.shared, &a.args, a.cooperative) == (&b.grid, &b.block, &b.shared, &b.args, b.cooperative)
+        && (&a.cluster, &a.tensor_maps) == (&b.cluster, &b.tensor_maps)
         && a.guards.iter().map(|(guard, _)| guard).eq(b.guards.iter().map(|(guard, _)| guard))
         && ranges(a) == ranges(b)
 }
@@ -42,7 +43,12 @@ fn values_mut(facts: &mut LaunchFacts) -> impl Iterator<Item = &mut Expr> {
             [&mut pointer.offset, &mut pointer.present].into_iter().chain(&mut pointer.bytes).collect()
         }
     });
-    facts.grid.iter_mut().chain(&mut facts.block).chain(&mut facts.shared).chain(args)
+    let maps = facts.tensor_maps.iter_mut().flat_map(|map| {
+        let start = map.base.iter_mut().map(|(_, offset)| offset);
+        map.box_extents.iter_mut().chain(&mut map.extents).chain(&mut map.strides).chain(start)
+    });
+    let dims = facts.grid.iter_mut().chain(&mut facts.block).chain(&mut facts.cluster);
+    dims.chain(&mut facts.shared).chain(args).chain(maps)
 }
 
 fn change_all(facts: &mut LaunchFacts, change: impl Fn(&Expr) -> Expr) {
@@ -143,8 +149,8 @@ fn keep_what_matters(facts: &mut LaunchFacts) {
         ArgFact::Scalar(value) => value,
         ArgFact::Pointer(pointer) => &pointer.present,
     });
-    let main: BTreeSet<VarId> =
-        facts.grid.iter().chain(&facts.block).chain(&facts.shared).chain(scalars).flat_map(Expr::vars).collect();
+    let dims = facts.grid.iter().chain(&facts.block).chain(&facts.cluster);
+    let main: BTreeSet<VarId> = dims.chain(&facts.shared).chain(scalars).flat_map(Expr::vars).collect();
     let is_kept = |expr: &Expr| expr.vars().is_subset(&main);
     let pointers =
         || facts.args.iter().filter_map(|arg| if let ArgFact::Pointer(pointer) = arg { Some(pointer) } else { None });
@@ -169,6 +175,13 @@ fn keep_what_matters(facts: &mut LaunchFacts) {
             pointer.allocated = false;
         }
     }
+    facts.tensor_maps.retain_mut(|map| {
+        map.base.take_if(|(buffer, offset)| loose.contains(buffer) || !is_kept(offset));
+        if !map.values().all(is_kept) {
+            (map.extents, map.strides) = Default::default();
+        }
+        map.box_extents.iter().all(is_kept)
+    });
     facts.guards.iter_mut().for_each(|(guard, _)| *guard = algebra::weaken(guard, &is_kept));
 }
 

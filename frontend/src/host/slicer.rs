@@ -26,6 +26,7 @@ use crate::names;
 pub const MAX_SIZE: usize = 400;
 pub const MAX_NESTING: usize = 120;
 const MAX_CALLS: usize = 14;
+const BUDGET: usize = 200_000;
 
 /// An address, the number of bits, and the writes that are seen.
 type Load = (Expr, u32, Vec<Source>);
@@ -41,6 +42,8 @@ pub struct Slicer<'p> {
     pub is_conservative: bool,
     /// `assumes_worst` was asked, so a conservative slicer may find something else.
     pub was_optimistic: bool,
+    /// Whether loads take the costlier ways of [`super::unrolling`].
+    pub(super) looks_closely: bool,
     frames: Vec<Frame>,
     children: FxHashMap<At, FrameId>,
     /// `None` while a value is being worked out.
@@ -82,6 +85,7 @@ impl<'p> Slicer<'p> {
             likely,
             is_conservative,
             was_optimistic: false,
+            looks_closely: false,
             frames: vec![Frame { function: root, caller: None }],
             children,
             values,
@@ -95,7 +99,7 @@ impl<'p> Slicer<'p> {
             tensor_facts,
             shapes,
             nesting: 0,
-            budget: 200_000,
+            budget: BUDGET,
         }
     }
 
@@ -109,6 +113,23 @@ impl<'p> Slicer<'p> {
     /// assigns to the caller's tensors.
     pub fn assumes_worst_of(&mut self, cell: &Cell) -> bool {
         !self.tensors.contains(&cell.address) && self.assumes_worst()
+    }
+
+    /// Reads what only the search relies on, so code out of sight is trusted.
+    pub(super) fn closely<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let before = (self.is_conservative, self.was_optimistic, self.budget);
+        // What is cached on that trust must not reach the other facts.
+        let caches = (self.values.clone(), self.contents.clone(), self.stale_loads.clone());
+        (self.is_conservative, self.looks_closely, self.budget) = (false, true, BUDGET);
+        let found = read(self);
+        (self.is_conservative, self.was_optimistic, self.budget) = before;
+        (self.values, self.contents, self.stale_loads) = caches;
+        self.looks_closely = false;
+        found
+    }
+
+    pub(super) fn renew_budget(&mut self) {
+        self.budget = BUDGET;
     }
 
     pub fn frame(&self, id: FrameId) -> Frame {

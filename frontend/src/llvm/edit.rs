@@ -88,6 +88,20 @@ impl Value {
         }
     }
 
+    /// Makes a call go to the function of this name, which is declared if need be.
+    pub fn redirect(self, name: &str) {
+        assert!(self.is_call());
+        let name = CString::new(name).expect("function names hold no NUL");
+        // SAFETY: this is a live call, whose last operand is its callee, and `name` ends in a NUL.
+        unsafe {
+            let module = LLVMGetGlobalParent(self.function().0);
+            let known = Value::real(LLVMGetNamedFunction(module, name.as_ptr()));
+            let function =
+                known.map_or_else(|| LLVMAddFunction(module, name.as_ptr(), self.called_type().0), |it| it.0);
+            LLVMSetOperand(self.0, LLVMGetNumOperands(self.0) as u32 - 1, function);
+        }
+    }
+
     /// Makes the function work on a copy of a struct that it takes by value, which `sroa` can then split.
     pub fn copy_param(self, index: usize, ty: Type, layout: Layout) {
         let (inserter, param) = (Inserter::before(self.blocks()[0].instructions()[0]), self.params()[index]);
