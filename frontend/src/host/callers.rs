@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use cufix_ir::{Expr, Kernel, LaunchFacts, Location, Origin, TensorMap};
+use cufix_ir::{ArgFact, Expr, Kernel, LaunchFacts, Location, Origin, TensorMap};
 
 use super::algebra::{FALSE, TRUE};
 use super::launch_calls::{LaunchCall, LaunchValues};
@@ -71,13 +71,27 @@ impl CallerWalk<'_> {
     /// Every launch of the kernel by this call meets one of the facts, of which there are at most `limit`.
     pub fn launches(&self, launch_call: LaunchCall, limit: usize) -> Launches {
         if launch_call.can_be_read(self.summaries.program) {
-            return self.widen(launch_call, &mut Vec::new(), limit, &mut MAX_SLICES.clone());
+            return self.with_maps_present(self.widen(launch_call, &mut Vec::new(), limit, &mut MAX_SLICES.clone()));
         }
         let unknown = || LaunchFacts {
             location: (self.location_of)(launch_call.call),
             ..preconditions::without_host(self.kernel)
         };
         self.for_all_callers(Launches { live: Vec::from_iter(self.assumes_worst().then(unknown)), dead: Vec::new() })
+    }
+
+    /// A pointer that leads to a tensor map is not null.
+    fn with_maps_present(&self, mut launches: Launches) -> Launches {
+        for facts in &mut launches.live {
+            for (param, arg) in self.kernel.params.iter().zip(&mut facts.args) {
+                if let ArgFact::Pointer(pointer) = arg
+                    && facts.tensor_maps.iter().any(|map| map.holder == param.name)
+                {
+                    pointer.present = TRUE;
+                }
+            }
+        }
+        launches
     }
 
     fn assumes_worst(&self) -> bool {
@@ -189,7 +203,7 @@ impl CallerWalk<'_> {
         if tensor_maps::has_tensor_copy(self.kernel) {
             // A caller may have put them into the kernel's variables.
             has_inputs |= passed.tensor_maps.is_empty();
-            slicer.blank_tensor_maps(self.stub, self.kernel, &mut passed.args);
+            slicer.settle_tensor_maps(self.kernel, &passed.tensor_maps, &mut passed.args);
         }
 
         let origin = |inst| Origin::Host((self.location_of)(inst).or(location.clone()));

@@ -156,7 +156,7 @@ impl Slicer<'_> {
             _ => None,
         };
         let tensor_maps = match tensor_maps::has_tensor_copy(kernel) {
-            true => self.closely(|slicer| slicer.tensor_maps(reader, stub, kernel, &holders, &args)),
+            true => self.closely(|slicer| slicer.tensor_maps(reader, kernel, &holders, &args)),
             false => Vec::new(),
         };
         let cooperative = launch_call

@@ -120,6 +120,7 @@ impl Slicer<'_> {
             let hint = hint.or_else(|| self.initial(cell)?.constant()).filter(|&hint| hint != 0);
             let unknown = self.unknown_contents(cell, sources, name);
             self.newest().var.hint = hint;
+            self.newest().is_uninitialised = sources == [Source::Uninitialised];
             unknown
         })
     }

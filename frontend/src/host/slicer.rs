@@ -166,7 +166,14 @@ impl<'p> Slicer<'p> {
             Class::Allocation { call, .. } => call.is_none_or(|call| !self.repeats(call)),
             Class::Number | Class::Pointer(_) => false,
         };
-        self.unknowns.push(Unknown { var, class, is_input: false, is_external: false, is_invariant });
+        self.unknowns.push(Unknown {
+            var,
+            class,
+            is_input: false,
+            is_external: false,
+            is_uninitialised: false,
+            is_invariant,
+        });
         Expr::Var(VarId(self.unknowns.len() as u32 - 1))
     }
 

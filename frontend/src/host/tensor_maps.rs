@@ -4,7 +4,7 @@
 //! code out of sight is trusted to leave a map alone. Blind spot: a map that is kept from an earlier call is taken to
 //! be like the one that this call would encode.
 
-use cufix_ir::{BinOp, Bulk, Expr, Kernel, Op, Space, TensorMap, Ty};
+use cufix_ir::{BinOp, Bulk, Expr, Kernel, Op, Param, Space, TensorMap, Ty};
 use rustc_hash::FxHashSet;
 
 use super::algebra::{self, displace};
@@ -14,9 +14,11 @@ use super::library::{self, Encoder};
 use super::pointers::split_constant;
 use super::slicer::Slicer;
 use super::unknowns::Class;
-use crate::llvm::{Opcode, Value};
+use crate::llvm::Opcode;
 
 const MAP_BYTES: u64 = 128;
+const MAP_WORDS: usize = 16;
+const MAP_ALIGNMENT: u64 = 64;
 /// How many maps are sought behind one pointer.
 const MAX_IN_ROW: u64 = 16;
 const MAX_STEPS: usize = 400;
@@ -37,6 +39,17 @@ pub fn has_tensor_copy(kernel: &Kernel) -> bool {
     kernel.any_op(|op| matches!(op, Op::Bulk(Bulk::TensorLoad { .. } | Bulk::TensorStore { .. })))
 }
 
+/// The name of the declared parameter that a field belongs to.
+fn holder_of(param: &Param) -> &str {
+    param.name.split(['.', '[']).next().unwrap_or_default()
+}
+
+fn may_be_map(words: &[Param]) -> bool {
+    let (index, start) = words[0].position;
+    let is_word = |(number, word): (u64, &Param)| (word.ty, word.position) == (Ty::I64, (index, start + 8 * number));
+    start.is_multiple_of(MAP_ALIGNMENT) && (0..).zip(words).all(is_word)
+}
+
 /// In shared memory, by `CUtensorMapDataType`. The types that a copy pads are left out: they fill more than they count.
 fn element_bits(data_type: u64) -> Option<u32> {
     [8, 16, 32, 32, 64, 64, 16, 32, 64, 16, 32, 32, 32, 4].get(usize::try_from(data_type).ok()?).copied()
@@ -53,23 +66,12 @@ fn common((mut map, base): Encoded, (other, other_base): Encoded) -> Option<Enco
 }
 
 impl Slicer<'_> {
-    /// `holders` has the address of each of the stub's arguments at `at`, and `args` the kernel's parameters.
-    pub fn tensor_maps(
-        &mut self,
-        at: At,
-        stub: Value,
-        kernel: &Kernel,
-        holders: &[Expr],
-        args: &[Expr],
-    ) -> Vec<Encoded> {
+    /// `holders` has the address of each of the kernel's arguments at `at`, and `args` the value of each parameter.
+    pub fn tensor_maps(&mut self, at: At, kernel: &Kernel, holders: &[Expr], args: &[Expr]) -> Vec<Encoded> {
         let mut maps = Vec::new();
-        for (index, holder) in holders.iter().enumerate().take(stub.params().len()) {
-            let first = kernel.params.iter().find(|param| param.position.0 == index);
-            let (Some(ty), Some(first)) = (stub.by_value_type(index), first) else { continue };
-            let name = first.name.split(['.', '[']).next().unwrap_or_default();
-            for offset in self.program.layout.tensor_maps(ty) {
-                maps.extend(self.tensor_map(at, name, holder, offset));
-            }
+        for words in kernel.params.windows(MAP_WORDS).filter(|words| may_be_map(words)) {
+            let (index, offset) = words[0].position;
+            maps.extend(self.tensor_map(at, holder_of(&words[0]), &holders[index], offset));
         }
         let pointers = kernel.params.iter().zip(args).filter(|(param, _)| param.ty == Ty::Ptr);
         let mut rows = Vec::from_iter(pointers.map(|(param, address)| (&param.name, address.clone())));
@@ -84,13 +86,15 @@ impl Slicer<'_> {
         maps
     }
 
-    /// Only the hardware reads a map's own bytes, so they are not worth an unknown each.
-    pub fn blank_tensor_maps(&self, stub: Value, kernel: &Kernel, args: &mut [Expr]) {
-        for index in 0..stub.params().len() {
-            for start in stub.by_value_type(index).into_iter().flat_map(|ty| self.program.layout.tensor_maps(ty)) {
-                let inside = (index, start)..(index, start + MAP_BYTES);
-                let words = kernel.params.iter().zip(&mut *args).filter(|(param, _)| inside.contains(&param.position));
-                words.for_each(|(_, word)| *word = Expr::Const(0));
+    /// Spares the search the unknowns of a map's own bytes, and of the padding around it.
+    pub fn settle_tensor_maps(&self, kernel: &Kernel, maps: &[Encoded], args: &mut [Expr]) {
+        for (param, arg) in kernel.params.iter().zip(args) {
+            let holds = |(map, _): &Encoded| {
+                map.holder == holder_of(param) && (map.offset..map.offset + MAP_BYTES).contains(&param.position.1)
+            };
+            let is_padding = matches!(arg, Expr::Var(var) if self.unknowns[var.index()].is_uninitialised);
+            if param.ty != Ty::Ptr && (is_padding || maps.iter().any(holds)) {
+                *arg = Expr::Const(0);
             }
         }
     }

@@ -37,6 +37,8 @@ pub struct Unknown {
     pub is_input: bool,
     /// It comes from out of sight, so nothing in sight ties it to another unknown.
     pub is_external: bool,
+    /// It was read from memory that nothing has written.
+    pub is_uninitialised: bool,
     /// It is the same in every iteration of every loop.
     pub is_invariant: bool,
 }

@@ -487,14 +487,11 @@ impl Layout {
         self.members(ty).flat_map(within).collect()
     }
 
-    /// The offset of each `CUtensorMap` in a value of this type.
-    pub fn tensor_maps(self, ty: Type) -> Vec<u64> {
-        if ty.is_tensor_map() {
-            return vec![0];
+    pub fn holds_tensor_map(self, ty: Type) -> bool {
+        match ty.sequence() {
+            Some((element, _)) => self.holds_tensor_map(element),
+            None => ty.is_tensor_map() || self.members(ty).any(|(_, member)| self.holds_tensor_map(member)),
         }
-        let within = |(start, member)| self.tensor_maps(member).into_iter().map(move |offset| start + offset);
-        let is_plain = ty.sequence().is_some_and(|(element, _)| self.tensor_maps(element).is_empty());
-        if is_plain { Vec::new() } else { self.members(ty).flat_map(within).collect() }
     }
 
     /// A `getelementptr` as a constant offset, and indices that are not constant with their scales.

@@ -33,7 +33,7 @@ pub fn prepare(module: &Module, kernels: &[Value]) -> Prepared {
     for &kernel in kernels {
         for index in 0..kernel.params().len() {
             // A tensor map is known by the parameter that holds it.
-            let stays = |ty: Type| kernel.is_grid_constant(index) && !layout.tensor_maps(ty).is_empty();
+            let stays = |ty: Type| kernel.is_grid_constant(index) && layout.holds_tensor_map(ty);
             kernel.by_value_type(index).filter(|&ty| !stays(ty)).inspect(|&ty| kernel.copy_param(index, ty, layout));
         }
     }
