@@ -15,6 +15,8 @@ pub enum Incomplete {
     Fault(Location),
     OutOfSteps,
     Stuck,
+    /// No run ended, for a deadlock that is among the findings.
+    Deadlock,
     Unsupported(Unmodelled, Location),
     /// The access at this location races, unless the code that has no model is a barrier.
     BarrierMayBeIn(Unmodelled, Location),
@@ -44,6 +46,7 @@ impl fmt::Display for Incomplete {
             Incomplete::Fault(at) => write!(f, "an access through a null or wild pointer at {at}"),
             Incomplete::OutOfSteps => f.write_str("the step budget ran out before the kernel ended"),
             Incomplete::Stuck => f.write_str("threads wait for something that no simulated thread does"),
+            Incomplete::Deadlock => f.write_str("the code after the deadlock was not reached"),
             Incomplete::Unsupported(what, at) => write!(f, "no model of {what}, at {at}"),
             Incomplete::BarrierMayBeIn(call, at) => {
                 write!(f, "the accesses at {at} race unless a barrier is in {call}")

@@ -84,6 +84,14 @@ pub struct Race {
     pub separations: BTreeSet<Separation>,
 }
 
+impl Race {
+    /// One that is in no memory.
+    pub(crate) fn between(first: Access, second: Access, distance: Distance, cause: Cause) -> Race {
+        let (region, separations) = (Region::Nowhere, BTreeSet::new());
+        Race { first, second, region, offset: 0, bytes: 0, distance, harmless: false, cause, hazard: None, separations }
+    }
+}
+
 /// Threads that did not come to a barrier that others wait at.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Divergence {
@@ -149,6 +157,8 @@ pub struct Outcome {
     pub deadlock: Option<Deadlock>,
     /// The bytes that each tensor copy with an unknown map was taken to move.
     pub inferred_boxes: BTreeMap<InstId, u64>,
+    /// The most phases that one `mbarrier` completed.
+    pub phases: u64,
     pub divergences: Vec<Divergence>,
     pub out_of_bounds: Vec<OutOfBounds>,
     /// The sites and barriers that were reached.

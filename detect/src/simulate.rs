@@ -10,7 +10,7 @@ use crate::input::{Input, Settings};
 use crate::machine::program::Program;
 use crate::machine::results::difference;
 use crate::machine::samples::{Sample, Samples};
-use crate::machine::state::Machine;
+use crate::machine::state::{Machine, Timeline};
 use crate::outcome::{Ending, Outcome, Trace, TracedAccess};
 use crate::pipeline::Activity;
 use crate::search::findings::findings_of;
@@ -29,8 +29,11 @@ pub fn trace(kernel: &Kernel, input: &Input, blocks: [u64; 2], region: Option<Re
 
 /// Runs an input, and lists what the warp groups of one block's cluster wait for and have in flight, in order of start.
 pub fn timeline(kernel: &Kernel, input: &Input, block: u64) -> Vec<Activity> {
-    let _ = (kernel, input, block);
-    Vec::new()
+    let (program, settings) = (Program::new(kernel), Settings::for_input(input, false));
+    let mut machine = Machine::new(&program, &input.launch, &settings, false);
+    machine.timeline = Some(Timeline { block, ..Timeline::default() });
+    machine.run();
+    machine.timeline.map(|timeline| timeline.activities).unwrap_or_default()
 }
 
 /// What the kernel's loops carry in the first steps of these inputs.

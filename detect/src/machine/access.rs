@@ -5,6 +5,7 @@ use cufix_ir::{AtomicOp, BinOp, Op, Order, Pure, Scope, Space, Strength, Ty};
 
 use super::contents;
 use super::pages::{PAGE, Stamp};
+use super::pending::RemoteAccess;
 use super::program::{Pc, Step};
 use super::shadow::{Checker, MemoryAccess};
 use super::state::{ACCESS_COST, Executor};
@@ -46,7 +47,7 @@ impl Executor<'_, '_> {
     ) -> Result<u64, Ending> {
         let (width, at) = (ty.bytes() as usize, address as usize % PAGE);
         if !self.locate(stamp, address, width, !reads)? {
-            return Ok(0);
+            return if self.is_remote(address) { self.visit_peer(stamp, address, ty, reads, &change) } else { Ok(0) };
         }
         let space = self.block.window.space;
         if at + width > PAGE || space == Space::Local && at % 8 + width > 8 {
@@ -103,6 +104,24 @@ impl Executor<'_, '_> {
                 checker.check(cell, access);
             }
         }
+        Ok(old)
+    }
+
+    #[cold]
+    fn visit_peer(
+        &mut self,
+        stamp: Stamp,
+        address: u64,
+        ty: Ty,
+        reads: bool,
+        change: &dyn Fn(u64) -> Option<u64>,
+    ) -> Result<u64, Ending> {
+        let place = self.place_of(address)?;
+        let old = self.in_block(place.rank, |this| this.visit::<true>(stamp, place.address, ty, reads, change))?;
+        let access =
+            RemoteAccess { stamp, address: place.address, bytes: ty.bytes() as usize, writes: change(old).is_some() };
+        self.check_started(place.rank, &access);
+        self.note_remote(place.rank, access);
         Ok(old)
     }
 
@@ -240,7 +259,9 @@ impl Executor<'_, '_> {
 
     /// Each block has shared memory of its own at the same addresses.
     fn location(&self, address: u64) -> u64 {
-        if address::is_shared(address) { address | u64::from(self.block.clocks.slot) << 31 | 1 << 63 } else { address }
+        let (slot, rank) = (self.block.clocks.slot, self.block.rank as u32);
+        let (address, slot) = address::remote(address).map_or((address, slot), |(local, at)| (local, slot - rank + at));
+        if address::is_shared(address) { address | u64::from(slot) << 31 | 1 << 63 } else { address }
     }
 
     /// Under `--strict`, what a relaxed read finds released is acquired only by the thread's next fence.

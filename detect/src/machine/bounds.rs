@@ -27,7 +27,9 @@ impl Executor<'_, '_> {
     fn move_window(&mut self, stamp: Stamp, address: u64, width: usize, writes: bool) -> Result<bool, Ending> {
         let (program, launch, (region, offset)) = (self.machine.program, self.machine.launch, address::split(address));
         let access = self.machine.history.access(program, stamp, writes);
-        if let Some((region, offset, size)) = self.left_behind(stamp, address, writes) {
+        if self.is_remote(address) {
+            return Ok(false);
+        } else if let Some((region, offset, size)) = self.left_behind(stamp, address, writes) {
             self.note_overrun(OutOfBounds { access, region, offset, bytes: width as u32, size, is_wild: true });
             return Ok(false);
         }
@@ -69,8 +71,9 @@ impl Executor<'_, '_> {
             region,
             space,
             start,
-            may_race: space != Space::Constant
-                && self.machine.written.as_ref().is_none_or(|written| written.contains(&region)),
+            may_race: space == Space::Shared && program.has_pipeline
+                || space != Space::Constant
+                    && self.machine.written.as_ref().is_none_or(|written| written.contains(&region)),
             inside: size.map_or(start - extent..start + extent, |size| start..start + size.min(extent)),
         };
         let Some(size) = size.filter(|&size| offset < 0 || offset as u64 + width as u64 > size) else {

@@ -10,20 +10,12 @@ use cufix_ir::Space;
 
 use super::happens_before::{Epoch, VectorClock};
 use super::lanes::Lanes;
-use super::pages::{PAGE, Stamp};
+use super::pages::{PAGE, Stamp, pieces};
 use super::pending::AsyncCopy;
 use super::program::{Pc, Slot};
 use super::shadow::Checker;
 use super::state::Executor;
 use crate::outcome::Ending;
-
-/// The range of addresses, in pieces that each lie in one page.
-fn pieces(start: u64, bytes: u64) -> impl Iterator<Item = (u64, usize)> {
-    let first = bytes.min(PAGE as u64 - start % PAGE as u64);
-    let rest = (first..bytes).step_by(PAGE).map(move |offset| (offset, (bytes - offset).min(PAGE as u64)));
-    let all = [(0, first)].into_iter().chain(rest).filter(|&(_, width)| width > 0);
-    all.map(move |(offset, width)| (start.wrapping_add(offset), width as usize))
-}
 
 impl Executor<'_, '_> {
     pub fn commit_copies(&mut self, lanes: Lanes) {

@@ -61,7 +61,8 @@ impl Executor<'_, '_> {
         match &step.jumps[..] {
             [] if matches!(program.kernel.block(step.id.block).end, Terminator::Trap) => Err(Ending::Rejected),
             [only] => {
-                let (is_spin_latch, version) = (program.spins[step.id.block.index()], self.machine.version);
+                let is_retry = program.has_pipeline && only.to <= step.id.block && self.retries(group.lanes);
+                let (is_spin_latch, version) = (is_retry || program.spins[step.id.block.index()], self.machine.version);
                 let is_idle = is_spin_latch && std::mem::replace(&mut group.seen, version) == version;
                 self.block.out_of_lockstep |= is_idle;
                 Ok(self.jump(step, only, Group { wait: if is_idle { Wait::Polling } else { Wait::Ready }, ..group }))
@@ -177,17 +178,20 @@ impl Executor<'_, '_> {
             Op::Barrier(..) => return Ok(Some(Wait::Barrier)),
             Op::GridSync => return Ok(Some(Wait::Grid)),
             Op::NamedBarrier { waits } => self.named_barrier(group, waits),
-            Op::Bulk(_)
-            | Op::Product(_)
-            | Op::TensorMemory(_)
-            | Op::UseResult
-            | Op::ProxyFence
-            | Op::Cluster(_)
-            | Op::PhaseBarrier(
-                cufix_ir::Phase::ExpectBytes | cufix_ir::Phase::CompleteBytes | cufix_ir::Phase::Invalidate,
-            ) => {
-                return Err(Ending::Unsupported(step.id, cufix_ir::Unmodelled::Instruction(format!("{op:?}"))));
+            Op::Bulk(bulk) => self.bulk(bulk, step, group.pc)?,
+            Op::Product(_) | Op::TensorMemory(_) if op.effects().waits && self.gathered(group) != group.lanes => {
+                self.block.out_of_lockstep = true;
+                return Ok(Some(Wait::Aligned));
             }
+            Op::Product(product) => self.product(product, step, group.pc)?,
+            Op::TensorMemory(operation) => self.tensor_memory(operation, step, group.pc)?,
+            Op::UseResult => self.use_result(step, group.pc)?,
+            Op::ProxyFence => {
+                let (now, is_cumulative) = (self.machine.history.now(), !self.machine.settings.strict);
+                let rows = self.block.clocks.proxy_fence(group.lanes, now, is_cumulative);
+                self.charge_clocks(rows)?;
+            }
+            Op::Cluster(operation) => return self.cluster(operation, step, group),
             Op::PhaseBarrier(phase) => self.phase_barrier(phase, step, group.pc)?,
             Op::WarpSync | Op::Collective(_) if !(self.named_lanes(group) - group.lanes).is_empty() => {
                 return Ok(Some(Wait::Warp));

@@ -1,11 +1,13 @@
 //! Runs the blocks of a launch. They go one after another, and take turns only when one waits for another.
+//!
+//! The blocks of a cluster start together, and a sample is made of whole clusters.
 
 use std::collections::BTreeSet;
 
 use cufix_ir::address::Region;
 use cufix_ir::{Dim3, Object};
 
-use super::state::{Block, Executor, Machine};
+use super::state::{Block, Cluster, Machine};
 use crate::input::{Blocks, Settings};
 use crate::outcome::{Ending, Outcome};
 
@@ -30,13 +32,17 @@ impl Machine<'_> {
         if self.launch.fault().is_some() {
             return self.outcome(Ending::Rejected);
         }
+        let shape = self.launch.cluster;
+        let divided = |blocks: Dim3| Dim3([0, 1, 2].map(|axis| blocks.0[axis] / shape.0[axis]));
+        let clusters = divided(grid);
         let ended = match &self.settings.blocks {
             Blocks::Sample(extra) if !interact || grid.volume() > INTERACTING_BLOCKS => {
-                let blocks: Vec<u64> = self.in_order(sample(grid, extra).into_iter()).collect();
-                self.skipped_blocks = grid.volume() - blocks.len() as u64;
-                if interact { self.run_blocks(blocks.into_iter()) } else { self.run_apart(&blocks) }
+                let extra = Vec::from_iter(extra.iter().map(|&it| clusters.linear(divided(grid.coordinates(it)))));
+                let chosen: Vec<u64> = self.in_order(sample(clusters, &extra).into_iter()).collect();
+                self.skipped_blocks = grid.volume() - chosen.len() as u64 * shape.volume();
+                if interact { self.run_blocks(chosen.into_iter()) } else { self.run_apart(&chosen) }
             }
-            _ => self.run_blocks(self.in_order(0..grid.volume())),
+            _ => self.run_blocks(self.in_order(0..clusters.volume())),
         };
         self.outcome(ended.err().unwrap_or(Ending::Finished))
     }
@@ -66,55 +72,53 @@ impl Machine<'_> {
         ended
     }
 
+    /// `indices` are those of clusters.
     fn run_blocks(&mut self, mut indices: impl Iterator<Item = u64>) -> Result<(), Ending> {
-        let (mut waiting, mut idle_polls) = (Vec::new(), 0);
+        let (mut waiting, mut idle_polls) = (Vec::<Cluster>::new(), 0);
         loop {
             while waiting.len() < MAX_RESIDENT_BLOCKS
                 && let Some(index) = indices.next()
             {
                 self.block_limit = self.steps + MAX_BLOCK_STEPS;
-                let block = Block::new(self, index);
-                waiting.extend(self.resume(block)?);
+                let cluster = self.start_cluster(index);
+                waiting.extend(self.resume(cluster)?);
             }
             if waiting.is_empty() {
                 return Ok(());
             }
-            let version = self.version;
-            if waiting.iter().all(Block::awaits_grid) {
+            let (version, since) = (self.version, self.history.now());
+            if waiting.iter().flat_map(|cluster| &cluster.blocks).all(Block::awaits_grid) {
                 if indices.next().is_some() {
                     return Err(Ending::Stuck);
                 }
                 self.history.grid_barrier = self.history.now();
-                waiting.iter_mut().for_each(|block| block.pass_grid_barrier(self.history.grid_barrier));
+                waiting
+                    .iter_mut()
+                    .flat_map(|cluster| &mut cluster.blocks)
+                    .for_each(|block| block.pass_grid_barrier(self.history.grid_barrier));
                 idle_polls = 0;
             }
-            for block in std::mem::take(&mut waiting) {
-                waiting.extend(self.resume(block)?);
+            for cluster in std::mem::take(&mut waiting) {
+                waiting.extend(self.resume(cluster)?);
             }
             idle_polls = if self.version == version { idle_polls + 1 } else { 0 };
             if idle_polls > MAX_IDLE_POLLS {
+                self.deadlock = waiting.iter().find_map(|cluster| self.deadlock_in(cluster, since));
                 return Err(Ending::Stuck);
             }
         }
     }
 
-    /// Gives the block back if it has to wait for another.
-    fn resume(&mut self, mut block: Block) -> Result<Option<Block>, Ending> {
-        self.history.resumed = self.history.now();
-        let ran = Executor { machine: self, block: &mut block }.until_blocked();
-        self.visits.iter_mut().zip(&block.visits).for_each(|(most, &own)| *most = own.max(*most));
-        ran.map(|()| Some(block).filter(|block| !block.live.is_empty()))
-    }
-
     fn outcome(&mut self, ending: Ending) -> Outcome {
-        let mut races = self.history.races();
+        let mut races = self.races();
         // The library's own scratch space relies on shuffles for order, and the user cannot reach it.
         races.retain(|race| !matches!(race.region, Region::Object(id) if self.program.kernel.object(id).symbol == Object::RESERVED));
         Outcome {
             ending: self.fault.filter(|_| ending != Ending::Rejected).map_or(ending, Ending::Fault),
             races,
-            deadlock: None,
-            inferred_boxes: Default::default(),
+            deadlock: self.deadlock.take(),
+            inferred_boxes: self.boxes.used.clone(),
+            phases: self.phases,
             divergences: self.divergences.values().cloned().collect(),
             out_of_bounds: self.out_of_bounds.values().cloned().collect(),
             passes: self.pass_counts.0.iter().map(|(&pc, &passes)| (self.program.steps[pc].id, passes)).collect(),

@@ -7,6 +7,9 @@
 //! A thread's asynchronous copies end in the order in which it waits for them, so they count as the accesses of a second
 //! thread, which has rows of its own in a clock.
 //!
+//! A clock also holds the [`End`]s of bulk copies and matrix operations, and a second set of rows for the accesses that a
+//! proxy fence has come after. Both travel with it, so whatever orders threads passes them on.
+//!
 //! Blind spots: a read that observes a release acquires it with no fence of its own, as the usual last-block reduction
 //! expects, and a releasing atomic counts as a fence, which it is on today's GPUs. `--strict` takes an order that the
 //! source names at its word, and wants a fence after taking a compare-and-swap lock.
@@ -23,11 +26,25 @@ pub type Epoch = u32;
 /// A block, numbered in the order in which the run started them.
 pub type BlockSlot = u32;
 
+/// A series of asynchronous operations that end in order.
+pub type Channel = u32;
+
+/// The end of a channel's operations up to a time.
+#[derive(Clone, Copy)]
+pub struct End {
+    pub channel: Channel,
+    pub at: Epoch,
+}
+
 type Row = [Epoch; WARP];
 
 const WHOLE_BLOCK: usize = 32;
 /// The row for the asynchronous copies of warp 0. The other warps' follow.
 const COPIES: usize = 33;
+/// Added to a row's number for the accesses that a proxy fence has come after.
+const PROXIED: usize = 128;
+/// Stands for a block in the keys of the channels' rows.
+const CHANNELS: BlockSlot = BlockSlot::MAX;
 
 /// For each warp of each block, the epoch up to which each lane's accesses happen before the clock's owner.
 #[derive(Clone, Default)]
@@ -48,12 +65,37 @@ impl VectorClock {
     }
 
     #[inline]
-    fn covers(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
+    pub fn covers(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
         self.reaches((block, WHOLE_BLOCK), thread, epoch) || self.reaches((block, thread / WARP), thread, epoch)
     }
 
     fn covers_copy(&self, block: BlockSlot, thread: usize, epoch: Epoch) -> bool {
         self.reaches((block, COPIES + thread / WARP), thread, epoch)
+    }
+
+    pub fn covers_end(&self, end: End) -> bool {
+        self.reaches((CHANNELS, end.channel as usize / WARP), end.channel as usize, end.at)
+    }
+
+    pub fn add_end(&mut self, end: End) {
+        let mut row = [0; WARP];
+        row[end.channel as usize % WARP] = end.at;
+        self.add((CHANNELS, end.channel as usize / WARP), &row);
+    }
+
+    /// Whether the two share their rows, as the clocks of threads that have waited together do.
+    fn is_same(&self, other: &VectorClock) -> bool {
+        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
+    }
+
+    fn join_all<'c>(&mut self, others: impl IntoIterator<Item = &'c VectorClock>) {
+        let mut last = &VectorClock::default();
+        for other in others {
+            if !other.is_same(last) {
+                self.join(other);
+            }
+            last = other;
+        }
     }
 
     /// Adds the asynchronous copies that the thread started up to this epoch.
@@ -166,12 +208,47 @@ impl Clocks {
 
     /// Whether `thread` is ordered after a wait for the copy that `starter` started at `epoch`.
     pub fn has_awaited(&self, block: BlockSlot, starter: usize, epoch: Epoch, thread: usize) -> bool {
-        let mut clocks = self.acquired.get(thread).into_iter().chain([&self.block_acquired]);
-        clocks.any(|clock| clock.covers_copy(block, starter, epoch))
+        self.clocks_of(thread).any(|clock| clock.covers_copy(block, starter, epoch))
     }
 
     pub fn has_anyone_awaited(&self, starter: usize, epoch: Epoch) -> bool {
         self.acquired.iter().any(|clock| clock.covers_copy(self.slot, starter, epoch))
+    }
+
+    fn clocks_of(&self, thread: usize) -> impl Iterator<Item = &VectorClock> {
+        self.acquired.get(thread).into_iter().chain([&self.block_acquired])
+    }
+
+    pub fn has_seen(&self, end: End, thread: usize) -> bool {
+        self.clocks_of(thread).any(|clock| clock.covers_end(end))
+    }
+
+    pub fn has_anyone_seen(&self, end: End) -> bool {
+        self.acquired.chunk_by(VectorClock::is_same).any(|alike| alike[0].covers_end(end))
+    }
+
+    /// Whether `thread` is ordered after anything that the other block has done.
+    pub fn has_heard_from(&self, block: BlockSlot, thread: usize) -> bool {
+        self.clocks_of(thread).any(|clock| clock.reaches((block, WHOLE_BLOCK), 0, 0))
+    }
+
+    /// Whether a proxy fence lies between what `earlier` did at `epoch` and what `thread` does now.
+    pub fn is_proxied(&self, block: BlockSlot, earlier: usize, epoch: Epoch, thread: usize) -> bool {
+        let rows = [WHOLE_BLOCK, earlier / WARP].map(|row| (block, PROXIED + row));
+        self.clocks_of(thread).any(|clock| rows.iter().any(|&row| clock.reaches(row, earlier, epoch)))
+    }
+
+    /// Covers all that is ordered before these threads, or else only their own accesses. Gives the rows that it joined.
+    pub fn proxy_fence(&mut self, lanes: Lanes, now: Epoch, is_cumulative: bool) -> usize {
+        let mut fenced = VectorClock::default();
+        for (warp, word) in lanes.warps() {
+            fenced.add((self.slot, PROXIED + warp), &std::array::from_fn(|lane| now * (word >> lane & 1)));
+        }
+        if is_cumulative && let Some(rows) = self.snapshot(lanes, now).0 {
+            let accesses = rows.iter().filter(|&(&(block, row), _)| block != CHANNELS && row <= WHOLE_BLOCK);
+            accesses.for_each(|(&(block, row), epochs)| fenced.add((block, PROXIED + row), epochs));
+        }
+        self.join_lanes(lanes, &fenced)
     }
 
     /// Whether a fence by `thread` would order it after what `earlier` did at `epoch`.
@@ -184,7 +261,7 @@ impl Clocks {
 
     pub fn block_barrier(&mut self, now: Epoch) {
         self.barrier = now;
-        std::mem::take(&mut self.acquired).iter().for_each(|clock| self.block_acquired.join(clock));
+        self.block_acquired.join_all(&std::mem::take(&mut self.acquired));
         std::mem::take(&mut self.fenced).values().for_each(|fenced| self.block_fenced.join(fenced));
     }
 
@@ -200,11 +277,7 @@ impl Clocks {
             bits(lanes).for_each(|lane| joined[lane] = now);
             threads().for_each(|thread| self.pairs[thread] = joined);
         }
-        if !self.acquired.is_empty() {
-            let mut clock = VectorClock::default();
-            threads().for_each(|thread| clock.join(&self.acquired[thread]));
-            threads().for_each(|thread| self.acquired[thread] = clock.clone());
-        }
+        self.pool(warp, lanes);
         let mut fenced = Released::default();
         self.fenced
             .range(warp * WARP..(warp + 1) * WARP)
@@ -215,15 +288,25 @@ impl Clocks {
         }
     }
 
+    /// Gives each of a warp's lanes what any of them has acquired.
+    pub fn pool(&mut self, warp: usize, lanes: u32) {
+        let threads = || bits(lanes).map(|lane| warp * WARP + lane);
+        if !self.acquired.is_empty() {
+            let mut clock = VectorClock::default();
+            clock.join_all(threads().map(|thread| &self.acquired[thread]));
+            threads().for_each(|thread| self.acquired[thread] = clock.clone());
+        }
+    }
+
     /// All that is ordered before one of these threads now.
     pub fn snapshot(&self, lanes: Lanes, now: Epoch) -> VectorClock {
         let mut clock = self.block_acquired.clone();
+        clock.join_all(lanes.iter().map_while(|thread| self.acquired.get(thread)));
         clock.add((self.slot, WHOLE_BLOCK), &[self.barrier; WARP]);
         for (warp, word) in lanes.warps() {
             let mut row = [self.warps[warp]; WARP];
             for lane in bits(word) {
                 self.pairs.get(warp * WARP + lane).inspect(|pairs| raise(&mut row, pairs));
-                self.acquired.get(warp * WARP + lane).inspect(|own| clock.join(own));
                 row[lane] = now;
             }
             clock.add((self.slot, warp), &row);
@@ -236,6 +319,28 @@ impl Clocks {
             self.acquired.resize(self.threads, VectorClock::default());
             self.acquired[thread].join(clock);
         }
+    }
+
+    /// Threads that shared a clock still do. Gives the rows that it joined.
+    pub fn join_lanes(&mut self, lanes: Lanes, clock: &VectorClock) -> usize {
+        let (mut before, mut after, mut rows) = (VectorClock::default(), clock.clone(), 0);
+        for thread in lanes.iter().filter(|_| clock.size() > 0) {
+            self.acquired.resize(self.threads, VectorClock::default());
+            if !self.acquired[thread].is_same(&before) {
+                (before, after) = (self.acquired[thread].clone(), self.acquired[thread].clone());
+                after.join(clock);
+                rows += after.size();
+            }
+            self.acquired[thread] = after.clone();
+        }
+        rows
+    }
+
+    /// What the fences of these threads have released beyond their block.
+    pub fn fenced_by(&self, lanes: Lanes) -> VectorClock {
+        let mut released = Released::default();
+        lanes.iter().for_each(|thread| self.release(thread, &mut released));
+        released.to_device
     }
 
     /// Gives the size of what it had to copy.

@@ -70,7 +70,14 @@ impl Machine<'_> {
             _ => value,
         });
         let (grid, block, shared) = (dims(0), dims(3), Some(args[6]));
-        let launch = Launch { grid, block, shared, args: passed.collect(), ..self.launch.clone() };
+        let launch = Launch {
+            grid,
+            block,
+            shared,
+            cluster: kernel.cluster.unwrap_or(Dim3::ONE),
+            args: passed.collect(),
+            ..self.launch.clone()
+        };
         let settings = Settings { blocks: Blocks::Sample(Vec::new()), max_steps: CHILD_STEPS, strict: false };
         let program = Program::new(kernel);
         let mut machine = Machine::new(&program, &launch, &settings, self.perturbed);

@@ -5,23 +5,39 @@
 //! partner that lies further on. If that run shows a bug, the launch is run again with those threads let through. The
 //! second run stands if every thread then finds its partners.
 
-use super::state::{Machine, Meeting, Meetings};
+use super::state::{Machine, Meeting, Meetings, Timeline};
 use crate::outcome::Outcome;
 
-impl Machine<'_> {
+/// Each start learns the box of at least one tensor map.
+const MOST_STARTS: usize = 40;
+
+impl<'a> Machine<'a> {
     pub fn run(&mut self) -> Outcome {
         let contents = (self.global.len() > 0).then(|| self.global.clone());
         let mallocs = self.mallocs.clone();
+        let restarted = |this: &Machine<'a>| {
+            let mut again = Machine::new(this.program, this.launch, this.settings, this.perturbed);
+            contents.iter().for_each(|contents| again.global.clone_from(contents));
+            again.mallocs.clone_from(&mallocs);
+            again.trace = this.trace.as_ref().map(|trace| trace.emptied());
+            again.timeline = this.timeline.as_ref().map(|it| Timeline { block: it.block, ..Timeline::default() });
+            again.meetings = this.meetings.map(|known| Meetings { is_free: known.is_free, ..Meetings::default() });
+            again.boxes = this.boxes.clone();
+            again.boxes.is_outdated = false;
+            again
+        };
         let mut outcome = self.run_grid();
+        for _ in 0..MOST_STARTS {
+            if self.boxes.is_outdated {
+                *self = restarted(self);
+                outcome = self.run_grid();
+            }
+        }
         for kind in [Meeting::GroupSync, Meeting::Warp] {
             if !self.meetings(kind).fell_short || !outcome.shows_bug() {
                 continue;
             }
-            let mut again = Machine::new(self.program, self.launch, self.settings, self.perturbed);
-            contents.iter().for_each(|contents| again.global.clone_from(contents));
-            again.mallocs.clone_from(&mallocs);
-            again.trace = self.trace.as_ref().map(|trace| trace.emptied());
-            again.meetings = self.meetings.map(|known| Meetings { is_free: known.is_free, ..Meetings::default() });
+            let mut again = restarted(self);
             again.meetings(kind).is_free = true;
             let second = again.run_grid();
             if again.meetings(kind).met_apart && !again.has_failed_to_meet() {

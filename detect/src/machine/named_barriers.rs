@@ -83,7 +83,7 @@ impl Executor<'_, '_> {
         } else {
             let mut clock = VectorClock::default();
             members.iter().for_each(|member| clock.join(&member.clock));
-            waiting.iter().for_each(|thread| block.clocks.join_clock(thread, &clock));
+            block.clocks.join_lanes(waiting, &clock);
         }
         for group in self.block.take(|group| group.wait == Wait::Named(id)) {
             self.block.add(Group { lanes: group.lanes - waiting, ..group });

@@ -6,6 +6,19 @@ use super::happens_before::Epoch;
 
 pub const PAGE: usize = 256;
 
+/// Tensor memory lies among a block's shared pages from this address on, with a byte for each column of 16 lanes.
+pub const TENSOR_MEMORY: u64 = 0x7800 << 48;
+pub const TENSOR_COLUMNS: u64 = 512;
+pub const LANES_TOGETHER: u64 = 16;
+
+/// The range of addresses, in pieces that each lie in one page.
+pub fn pieces(start: u64, bytes: u64) -> impl Iterator<Item = (u64, usize)> {
+    let first = bytes.min(PAGE as u64 - start % PAGE as u64);
+    let rest = (first..bytes).step_by(PAGE).map(move |offset| (offset, (bytes - offset).min(PAGE as u64)));
+    let all = [(0, first)].into_iter().chain(rest).filter(|&(_, width)| width > 0);
+    all.map(move |(offset, width)| (start.wrapping_add(offset), width as usize))
+}
+
 /// The epoch and the thread of one access, as the shadow keeps them. Epoch 0 means no access.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Stamp {
@@ -44,7 +57,7 @@ impl Stamp {
 }
 
 /// Of each kind, the latest access and one earlier that it is not ordered with.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cell {
     pub writes: [Stamp; 2],
     pub reads: [Stamp; 2],
@@ -121,6 +134,14 @@ impl Page {
         self.known[at / 8] |= low;
         if high != 0 {
             self.known[at / 8 + 1] |= high;
+        }
+    }
+
+    /// Gives these bytes made-up values, unless the whole page has values.
+    pub fn make_up(&mut self, address: u64, width: usize) {
+        if !self.is_full() {
+            let words = (address..address + width as u64).step_by(4);
+            words.for_each(|word| self.write(word as usize % PAGE / 4 * 4, 4, word / 4 % 1024));
         }
     }
 

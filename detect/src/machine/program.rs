@@ -7,10 +7,12 @@ use cufix_ir::address::{self, ObjectId, Region};
 use cufix_ir::flow::Flow;
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{
-    BlockId, Edge, Footprint, Inst, InstId, Kernel, Launch, Op, Operand, Orders, Reg, Scope, Strength, Terminator, cfg,
+    BlockId, Bulk, Edge, Footprint, Inst, InstId, Kernel, Launch, Op, Operand, Orders, Product, Reg, Scope, Strength,
+    TensorMemory, Terminator, cfg,
 };
 use rustc_hash::FxHashMap;
 
+use super::descriptors::origins;
 use super::idioms::Idioms;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,10 @@ pub struct Program<'k> {
     pub blocks_interact: bool,
     /// Nothing but block and warp barriers orders accesses or delays a write.
     pub orders_by_barriers_alone: bool,
+    /// It has `mbarrier`s or tensor loads, which write shared memory that `written` does not list.
+    pub has_pipeline: bool,
+    /// For each operand that is a matrix descriptor, the variables that it may name.
+    pub descriptors: FxHashMap<(InstId, usize), Vec<ObjectId>>,
     /// The objects and the parameters' buffers that stores can go to; `None` if anywhere.
     written: Option<BTreeSet<Region>>,
     joins: Vec<OnceLock<Vec<bool>>>,
@@ -71,7 +77,7 @@ pub struct Program<'k> {
 
 fn orders_otherwise(op: &Op) -> bool {
     let effects = op.effects();
-    matches!(effects.orders, Orders::Arrivals | Orders::Grid | Orders::Fence(_))
+    matches!(effects.orders, Orders::Arrivals | Orders::Pipeline | Orders::Grid | Orders::Fence(_))
         || effects.is_asynchronous
         || matches!(effects.strength, Strength::Atomic(_, order) if order.release)
 }
@@ -104,6 +110,19 @@ fn written(kernel: &Kernel, provenance: &Provenance) -> Option<BTreeSet<Region>>
         }
     }
     Some(regions)
+}
+
+fn descriptors(flow: &Flow) -> FxHashMap<(InstId, usize), Vec<ObjectId>> {
+    let operands = flow.kernel.insts().flat_map(|(id, inst)| {
+        let operands = match inst.op {
+            Op::Product(Product::Start { a, .. }) => usize::from(a.is_none())..2,
+            Op::TensorMemory(TensorMemory::Multiply { a_is_shared, .. }) => 2 - usize::from(a_is_shared)..3,
+            Op::TensorMemory(TensorMemory::Copy { .. }) => 1..2,
+            _ => 0..0,
+        };
+        operands.map(move |at| ((id, at), origins(flow, inst.args[at])))
+    });
+    operands.collect()
 }
 
 /// For each register, its last use if all its uses are in the segment that defines it.
@@ -183,7 +202,8 @@ impl Slots {
 
 impl<'k> Program<'k> {
     pub fn new(kernel: &'k Kernel) -> Program<'k> {
-        let (idioms, last, provenance) = (Idioms::new(&Flow::new(kernel)), last_uses(kernel), Provenance::new(kernel));
+        let flow = Flow::new(kernel);
+        let (idioms, last, provenance) = (Idioms::new(&flow), last_uses(kernel), Provenance::new(kernel));
         let mut slots =
             Slots { of: vec![None; last.len()], constants: FxHashMap::default(), free: Vec::new(), count: 0 };
         let ends = kernel.blocks.iter().filter_map(|block| block.end.condition());
@@ -244,6 +264,8 @@ impl<'k> Program<'k> {
             long_lived,
             blocks_interact: idioms.polls_globally || kernel.any_op(|op| *op == Op::GridSync),
             orders_by_barriers_alone: !kernel.any_op(orders_otherwise),
+            has_pipeline: kernel.any_op(|op| matches!(op, Op::PhaseBarrier(_) | Op::Bulk(Bulk::TensorLoad { .. }))),
+            descriptors: descriptors(&flow),
             written: written(kernel, &provenance),
             joins: kernel.blocks.iter().map(|_| OnceLock::new()).collect(),
         }

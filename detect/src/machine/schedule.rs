@@ -12,7 +12,6 @@ use crate::outcome::Ending;
 
 impl Executor<'_, '_> {
     pub fn until_blocked(&mut self) -> Result<(), Ending> {
-        self.block.wake(|_| true);
         loop {
             if self.block.out_of_lockstep {
                 self.block.wake(|seen| seen != self.machine.version);
@@ -27,7 +26,8 @@ impl Executor<'_, '_> {
                 }
                 self.block.out_of_lockstep &= group.lanes != self.block.live;
                 self.execute(group)?;
-            } else if !(self.release_warps() || self.release_named() || self.release_block()) {
+            } else if !(self.release_warps() || self.release_aligned()? || self.release_named() || self.release_block())
+            {
                 return Ok(());
             } else if self.machine.has_failed_to_meet() {
                 return Err(Ending::Stuck);

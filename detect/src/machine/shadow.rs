@@ -7,10 +7,11 @@
 
 use cufix_ir::conflict::Distance;
 use cufix_ir::conflict::{self, Conflict};
-use cufix_ir::{AtomicOp, Op, Scope, Space, Strength, WARP, address};
+use cufix_ir::{AtomicOp, Bulk, Op, Order, Scope, Space, Strength, WARP, address};
 use rustc_hash::FxHashMap;
 
 use super::happens_before::{BlockSlot, Clocks, Epoch};
+use super::ledger::{Ledger, Queue};
 use super::pages::{Cell, PAGE, Page, Stamp};
 use super::program::{Pc, Program, Step};
 use super::sites::Sites;
@@ -31,8 +32,13 @@ const RECENT_CONFLICTS: usize = 32;
 /// Two epochs, the threads' distance, whether each writes, and whether the later repeats the value.
 type ConflictKey = (Epoch, Epoch, Distance, [bool; 3]);
 
-struct KnownRace {
-    race: Race,
+pub struct KnownRace {
+    pub race: Race,
+    /// The example's two accesses, and its address.
+    pub stamps: [Stamp; 2],
+    pub address: u64,
+    /// The block whose memory it is in.
+    pub owner: u64,
     /// The last pair of accesses whose sites were looked at.
     separated: (Epoch, Epoch, Distance),
 }
@@ -45,9 +51,14 @@ pub struct History {
     pub grid_barrier: Epoch,
     /// The epoch at which the running block took over.
     pub resumed: Epoch,
+    /// The blocks of a cluster, whose slots follow each other.
+    pub cluster_size: BlockSlot,
+    /// The block whose shared memory the running one has reached into.
+    pub visited: Option<u64>,
+    pub ledger: Ledger,
     /// By the two steps, and by whether the threads are in different blocks: one kind can be a bug while the other is
     /// not.
-    races: FxHashMap<(u32, u32, bool), KnownRace>,
+    pub races: FxHashMap<(u32, u32, bool), KnownRace>,
     recent: [Option<ConflictKey>; RECENT_CONFLICTS],
 }
 
@@ -82,17 +93,50 @@ fn kind(step: &Step, writes: bool) -> AccessKind {
 }
 
 /// The step's access, as [`conflict::classify`] wants it. `None` for a terminator, which makes none.
-fn described(step: &Step, writes: bool) -> Option<conflict::Access> {
-    Some(conflict::Access { polls: step.polls, peeks: step.peeks, ..conflict::Access::of(step.op?, writes) })
+fn described(step: &Step, writes: bool, within_cluster: bool) -> Option<conflict::Access> {
+    let mut access =
+        conflict::Access { polls: step.polls, peeks: step.peeks, ..conflict::Access::of(step.op?, writes) };
+    match (step.op?, &mut access.strength) {
+        (
+            Op::Bulk(Bulk::Copy { reduces } | Bulk::TensorStore { reduces, .. } | Bulk::Element { reduces, .. }),
+            strength,
+        ) if *reduces && writes => *strength = Strength::Atomic(Scope::Device, Order::default()),
+        (_, Strength::Atomic(scope @ Scope::Cluster, _)) if within_cluster => *scope = Scope::Device,
+        _ => {}
+    }
+    Some(access)
+}
+
+/// One asynchronous operation's way through its cells.
+pub struct Sweep {
+    pub stamp: Stamp,
+    pub writes: bool,
+    /// Another thread that issues it, and so has to be ordered as well.
+    pub partner: Option<usize>,
+    pub proxy: Proxy,
+    /// The last cell, before and after. Most of a tile's cells are alike.
+    pub last: Option<(Cell, Cell)>,
+}
+
+/// Which earlier accesses need a proxy fence before an asynchronous one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Proxy {
+    None,
+    /// Ordinary stores, other than `cp.async`.
+    Stores,
+    All,
 }
 
 impl History {
-    pub fn new() -> History {
+    pub fn new(cluster_size: BlockSlot) -> History {
         History {
             events: vec![Event::default()],
             blocks: Vec::new(),
             grid_barrier: 0,
             resumed: 0,
+            cluster_size,
+            visited: None,
+            ledger: Ledger::default(),
             races: FxHashMap::default(),
             recent: [None; RECENT_CONFLICTS],
         }
@@ -113,10 +157,20 @@ impl History {
         Access { inst: step.id, by, kind: kind(step, writes), iteration: event.iteration }
     }
 
-    pub fn races(&self) -> Vec<Race> {
-        let mut races: Vec<Race> = self.races.values().map(|known| known.race.clone()).collect();
-        races.sort_by_key(|race| (race.second.inst, race.first.inst, race.distance));
-        races
+    /// Records a race that no cell shows. Of an instruction's races with one cause, the first stays.
+    pub fn add_race(&mut self, race: Race, stamps: [Stamp; 2], address: u64, owner: u64) {
+        let [first, second] = stamps.map(|stamp| self.pc_at(stamp.epoch) as u32);
+        let second = match race.cause {
+            Cause::BlockExited => u32::MAX,
+            Cause::BlockNotStarted => u32::MAX - 1,
+            _ => second,
+        };
+        let (key, separated) = ((first, second, race.distance == Distance::Grid), (0, 0, race.distance));
+        self.races.entry(key).or_insert(KnownRace { race, stamps, address, owner, separated });
+    }
+
+    pub fn slot_at(&self, epoch: Epoch) -> BlockSlot {
+        self.events[epoch as usize].block
     }
 }
 
@@ -130,7 +184,7 @@ impl<'a> Checker<'a> {
         space: Space,
     ) -> Checker<'a> {
         let (ordered_until, own_since) = match space {
-            Space::Shared => (history.grid_barrier.max(clocks.barrier), 0),
+            Space::Shared if history.cluster_size == 1 => (history.grid_barrier.max(clocks.barrier), 0),
             _ => (history.grid_barrier, history.resumed),
         };
         Checker { program, history, clocks, sites, ordered_until, own_since }
@@ -153,7 +207,7 @@ impl<'a> Checker<'a> {
         }
         let block = if epoch > self.own_since { self.clocks.slot } else { self.history.events[epoch as usize].block };
         if earlier.is_in_flight() {
-            return self.distance_from_copy(block, earlier, thread);
+            return self.distance_from_copy(block, earlier, new);
         } else if block != self.clocks.slot {
             return (!self.clocks.has_acquired(block, other, epoch, thread)).then_some(Distance::Grid);
         }
@@ -161,14 +215,81 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn distance_from_copy(&self, block: BlockSlot, copy: Stamp, thread: usize) -> Option<Distance> {
-        if self.clocks.has_awaited(block, copy.thread(), copy.epoch, thread) {
+    fn distance_from_copy(&self, block: BlockSlot, copy: Stamp, new: Stamp) -> Option<Distance> {
+        let (ledger, thread) = (&self.history.ledger, new.thread());
+        let is_over = match ledger.operations.contains_key(&copy.epoch) {
+            true => {
+                ledger.end(copy.epoch).is_some_and(|end| self.clocks.has_seen(end, thread))
+                    || new.is_in_flight() && self.is_pipelined(block, copy, new)
+            }
+            false => self.clocks.has_awaited(block, copy.thread(), copy.epoch, thread),
+        };
+        if is_over {
             None
         } else if block == self.clocks.slot {
             Some(within_block(copy.thread(), thread))
         } else {
             // What another block has waited for is not known here, so it gets the benefit of the doubt.
             (copy.epoch > self.history.grid_barrier).then_some(Distance::Grid)
+        }
+    }
+
+    /// Whether the hardware runs two asynchronous operations in the order of their issue.
+    fn is_pipelined(&self, block: BlockSlot, earlier: Stamp, new: Stamp) -> bool {
+        use Queue::{Products, TensorCore, TensorLoads, TensorStores};
+        let is_own = block == self.clocks.slot && earlier.thread() / WARP == new.thread() / WARP;
+        match [earlier, new].map(|stamp| self.history.ledger.queue(stamp.epoch)) {
+            _ if earlier.epoch == new.epoch => true,
+            [Some(TensorCore), Some(TensorCore)] => {
+                self.distance(Stamp::new(earlier.epoch, earlier.thread()), new).is_none()
+            }
+            [Some(Products), Some(Products)] | [Some(TensorLoads | TensorStores), Some(TensorLoads | TensorStores)] => {
+                is_own
+            }
+            _ => false,
+        }
+    }
+
+    /// Checks and marks the cells of some bytes within a page. Gives how many were unlike the one before.
+    pub fn sweep(&mut self, sweep: &mut Sweep, page: &mut Page, start: u64, width: usize) -> usize {
+        let (cells, mut checked) = (page.cells(start as usize % PAGE, width), 0);
+        let width = width / cells.len();
+        for (cell, address) in cells.iter_mut().zip((start..).step_by(width)) {
+            if let Some((_, after)) = sweep.last.filter(|(before, _)| before == cell) {
+                *cell = after;
+                continue;
+            }
+            let before = *cell;
+            let access = MemoryAccess { stamp: sweep.stamp, address, width, writes: sweep.writes, repeats: false };
+            if sweep.proxy != Proxy::None {
+                self.check_proxy(cell.writes[0], true, access, sweep.proxy);
+            }
+            if sweep.proxy == Proxy::All && sweep.writes {
+                self.check_proxy(cell.reads[0], false, access, sweep.proxy);
+            }
+            if let Some(partner) = sweep.partner {
+                let stamp = Stamp::new(sweep.stamp.epoch, partner).in_flight();
+                self.check(&mut before.clone(), MemoryAccess { stamp, ..access });
+            }
+            self.check(cell, access);
+            (sweep.last, checked) = (Some((before, *cell)), checked + 1);
+        }
+        checked
+    }
+
+    fn check_proxy(&mut self, earlier: Stamp, writes: bool, access: MemoryAccess, proxy: Proxy) {
+        let (block, thread) = (self.history.slot_at(earlier.epoch), access.stamp.thread());
+        let is_own = block == self.clocks.slot;
+        // A grid barrier does not carry the fences of other blocks.
+        let is_exempt = earlier.epoch <= if is_own { 0 } else { self.history.grid_barrier }
+            || earlier.is_in_flight()
+            || proxy == Proxy::Stores && self.step_at(earlier).op == Some(&Op::AsyncCopy);
+        if !is_exempt
+            && !self.clocks.is_proxied(block, earlier.thread(), earlier.epoch, thread)
+            && self.distance(earlier, access.stamp).is_none()
+        {
+            let distance = if is_own { within_block(earlier.thread(), thread) } else { Distance::Grid };
+            self.report(earlier, writes, access, distance, Some(Cause::NoProxyFence));
         }
     }
 
@@ -235,7 +356,10 @@ impl<'a> Checker<'a> {
 
     fn cause(&self, earlier: Stamp, later: Stamp, distance: Distance) -> Cause {
         let (block, threads) = (self.history.events[earlier.epoch as usize].block, [earlier.thread(), later.thread()]);
-        if earlier.is_in_flight() {
+        if self.history.ledger.operations.contains_key(&earlier.epoch) {
+            let is_awaited = self.history.ledger.end(earlier.epoch).is_some_and(|end| self.clocks.has_anyone_seen(end));
+            if is_awaited { Cause::Unordered } else { Cause::InFlight }
+        } else if earlier.is_in_flight() {
             let is_awaited = block != self.clocks.slot || self.clocks.has_anyone_awaited(threads[0], earlier.epoch);
             if is_awaited { Cause::Unordered } else { Cause::CopyInFlight }
         } else if self.clocks.has_observed(block, threads[0], earlier.epoch, threads[1]) {
@@ -299,19 +423,30 @@ impl<'a> Checker<'a> {
         let pair = Some((earlier.epoch, access.stamp.epoch, distance, [earlier_writes, access.writes, access.repeats]));
         let slot = (earlier.epoch as usize * 3 + distance as usize) % RECENT_CONFLICTS;
         if std::mem::replace(&mut self.history.recent[slot], pair) != pair {
-            self.report(earlier, earlier_writes, access, distance);
+            self.report(earlier, earlier_writes, access, distance, None);
         }
     }
 
     #[inline(never)]
-    fn report(&mut self, earlier: Stamp, earlier_writes: bool, access: MemoryAccess, distance: Distance) {
+    fn report(
+        &mut self,
+        earlier: Stamp,
+        earlier_writes: bool,
+        access: MemoryAccess,
+        distance: Distance,
+        cause: Option<Cause>,
+    ) {
         let (program, history) = (self.program, &*self.history);
         let pcs = [earlier, access.stamp].map(|stamp| history.pc_at(stamp.epoch));
         let [first, second] = pcs.map(|pc| &program.steps[pc]);
-        let (Some(first), Some(second)) = (described(first, earlier_writes), described(second, access.writes)) else {
+        let is_near = history.slot_at(earlier.epoch) / history.cluster_size == self.clocks.slot / history.cluster_size;
+        let (Some(first), Some(second)) =
+            (described(first, earlier_writes, is_near), described(second, access.writes, is_near))
+        else {
             return;
         };
         let same_value = match (earlier_writes, access.writes) {
+            _ if [earlier, access.stamp].iter().any(|it| history.ledger.operations.contains_key(&it.epoch)) => false,
             (true, true) => access.repeats,
             // The reader has stored that very value itself.
             (true, false) => distance != Distance::Grid && history.events[earlier.epoch as usize].is_uniform_store,
@@ -323,7 +458,8 @@ impl<'a> Checker<'a> {
             Conflict::Harmful => false,
         };
         let key = (pcs[0] as u32, pcs[1] as u32, distance == Distance::Grid);
-        let (cause, history) = (self.cause(earlier, access.stamp, distance), &mut *self.history);
+        let (cause, history) =
+            (cause.unwrap_or_else(|| self.cause(earlier, access.stamp, distance)), &mut *self.history);
         // The example is a harmful pair if there is one, and of those one that no barrier would order.
         let rank = |harmless: bool, cause| (!harmless, cause != Cause::Unordered);
         if history
@@ -348,14 +484,17 @@ impl<'a> Checker<'a> {
                 hazard: None,
                 separations: Default::default(),
             };
-            history.races.insert(key, KnownRace { race, separated: (0, 0, distance) });
+            let (stamps, owner) = ([earlier, access.stamp], history.visited.unwrap_or(second.by.block));
+            history
+                .races
+                .insert(key, KnownRace { race, stamps, address: access.address, owner, separated: (0, 0, distance) });
         }
         let Some(known) = history.races.get_mut(&key).filter(|known| known.race.harmless == harmless) else { return };
         known.race.distance = known.race.distance.max(distance);
         let pair = (earlier.epoch, access.stamp.epoch, distance);
         if distance != Distance::Grid && std::mem::replace(&mut known.separated, pair) != pair {
             let since = match cause {
-                Cause::CopyInFlight => Epoch::MAX,
+                Cause::CopyInFlight | Cause::InFlight | Cause::NoProxyFence => Epoch::MAX,
                 _ if earlier.is_in_flight() => self.clocks.last_wait.max(earlier.epoch),
                 _ => earlier.epoch,
             };

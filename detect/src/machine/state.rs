@@ -1,15 +1,18 @@
 //! The state of a launch and of each block. The files beside this add the methods that run instructions.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::rc::Rc;
 
 use cufix_ir::address::Region;
-use cufix_ir::{InstId, Launch};
+use cufix_ir::{InstId, Launch, Matrix};
 use rustc_hash::FxHashMap;
 
+use super::boxes::Boxes;
 use super::happens_before::{BlockSlot, Clocks, Epoch, Released};
 use super::lanes::Lanes;
 use super::pages::Pages;
-use super::pending::{AsyncCopies, SplitBarriers};
+use super::pending::{AsyncCopies, ClusterState, SplitBarriers};
 use super::program::{Pc, Program};
 use super::read_log::DeferredReads;
 use super::registers::{Active, Registers};
@@ -19,6 +22,7 @@ use super::sites::{PassCounts, Sites};
 use super::window::Window;
 use crate::input::Settings;
 use crate::outcome::{Divergence, Ending, OutOfBounds, ThreadId, Trace};
+use crate::pipeline::{Activity, Deadlock};
 
 /// What one access costs, in units of one thread's arithmetic.
 pub const ACCESS_COST: usize = 12;
@@ -38,6 +42,15 @@ pub struct Meetings {
     /// Some threads went on without others that they were to meet.
     pub fell_short: bool,
     pub met_apart: bool,
+}
+
+/// What one block's cluster has done.
+#[derive(Default)]
+pub struct Timeline {
+    pub block: u64,
+    pub activities: Vec<Activity>,
+    /// Those that have not ended, by index.
+    pub open: Vec<usize>,
 }
 
 /// What all the blocks of a launch share.
@@ -74,6 +87,15 @@ pub struct Machine<'a> {
     pub uninitialised: BTreeSet<InstId>,
     /// For each kind of [`Meeting`].
     pub meetings: [Meetings; 2],
+    /// That of the running block.
+    pub cluster: ClusterState,
+    pub boxes: Boxes,
+    /// The offsets that each descriptor names.
+    pub footprints: FxHashMap<(u64, Matrix), Rc<[Range<u64>]>>,
+    /// The most phases that an `mbarrier` has completed.
+    pub phases: u64,
+    pub deadlock: Option<Deadlock>,
+    pub timeline: Option<Timeline>,
 }
 
 impl<'a> Machine<'a> {
@@ -88,7 +110,7 @@ impl<'a> Machine<'a> {
             skipped_blocks: 0,
             paid_pages: 0,
             fault: None,
-            history: History::new(),
+            history: History::new(launch.cluster.volume().clamp(1, 16) as BlockSlot),
             released: FxHashMap::default(),
             version: 1,
             mallocs: Vec::new(),
@@ -106,6 +128,12 @@ impl<'a> Machine<'a> {
             out_of_bounds: BTreeMap::new(),
             uninitialised: BTreeSet::new(),
             meetings: Default::default(),
+            cluster: ClusterState::default(),
+            boxes: Boxes::default(),
+            footprints: FxHashMap::default(),
+            phases: 0,
+            deadlock: None,
+            timeline: None,
         }
     }
 
@@ -138,6 +166,9 @@ pub enum Wait {
     Barrier,
     Warp,
     Named(u64),
+    Cluster,
+    /// For the rest of its warp or warp group, or for free columns of tensor memory.
+    Aligned,
     Grid,
     Polling,
 }
@@ -153,6 +184,8 @@ pub struct Group {
 
 pub struct Block {
     pub index: u64,
+    /// In its cluster.
+    pub rank: usize,
     pub threads: usize,
     pub all: Lanes,
     pub live: Lanes,
@@ -180,10 +213,12 @@ pub struct Block {
     pub missed: Option<(InstId, usize, Lanes)>,
     pub visits: Vec<u32>,
     pub barriers_passed: u32,
+    /// A bit for each 32 columns of tensor memory that are allocated.
+    pub columns: u32,
 }
 
 impl Block {
-    pub fn new(machine: &mut Machine, index: u64) -> Block {
+    pub fn new(machine: &mut Machine, index: u64, rank: usize) -> Block {
         let (program, threads) = (machine.program, machine.launch.block.volume() as usize);
         let all = Lanes::first_n(threads);
         machine.history.blocks.push(index);
@@ -192,6 +227,8 @@ impl Block {
         visits[0] = 1;
         Block {
             index,
+            rank,
+            columns: 0,
             threads,
             all,
             live: all,
@@ -259,6 +296,12 @@ impl Block {
             self.add(Group { wait: Wait::Ready, ..group });
         }
     }
+}
+
+/// Blocks that start together.
+pub struct Cluster {
+    pub blocks: Vec<Block>,
+    pub state: ClusterState,
 }
 
 /// Runs one block's instructions.

@@ -102,7 +102,7 @@ impl<'a> Executor<'_, 'a> {
 
     /// The first group's warps that no named lane can still join. All those at a `__syncwarp` go together.
     fn left_alone(&self, waiting: &[Group]) -> Vec<Group> {
-        let coming = self.block.lanes_where(|wait| matches!(wait, Wait::Polling | Wait::Named(_)));
+        let coming = self.block.lanes_where(|wait| matches!(wait, Wait::Polling | Wait::Named(_) | Wait::Cluster));
         let is_sync = |group: &Group| self.operation(group) == Some(&Op::WarpSync);
         let mut going: Vec<Group> = Vec::new();
         for &group in waiting {

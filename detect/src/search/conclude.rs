@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use cufix_ir::flow::Flow;
 use cufix_ir::{Assumption, Compare, InstId, Loop, Op, Pure, Ty};
 
-use super::findings::divergence_finding;
+use super::findings::{divergence_finding, inferred_boxes};
 use super::run::{Run, identity};
 use super::state::Search;
 use super::triage::Triage;
-use crate::finding::{Evidence, Exploration, Finding};
+use crate::finding::{Evidence, Exploration, Finding, Rule};
 use crate::incomplete::Incomplete;
 use crate::outcome::Ending;
 
@@ -48,6 +48,10 @@ impl Search<'_> {
                 kept.extend(set.is_new(&finding).then_some(number));
                 set.add(finding);
             }
+            if let Some(finding) = self.deadlock_of(run) {
+                kept.extend(set.is_new(&finding).then_some(number));
+                set.add(finding);
+            }
         }
         self.out_of_bounds().into_iter().for_each(|finding| set.add(finding));
         let mut findings: Vec<Finding> = set.0.into_values().collect();
@@ -77,6 +81,14 @@ impl Search<'_> {
             !self.spaces[facts].facts.hypothetical
                 && self.runs.iter().all(|it| it.input.facts != facts || it.outcome.ending == Ending::Rejected)
         };
+        let furthest = self.runs.iter().max_by_key(|run| (run.is_finished(), run.outcome.inferred_boxes.len()));
+        self.assumptions.extend(furthest.into_iter().flat_map(|run| inferred_boxes(kernel, &run.outcome)));
+        let incomplete = match self.why_incomplete().filter(|_| !is_only_long) {
+            Some(Incomplete::Stuck) if findings.iter().any(|it| it.rule == Rule::Deadlock) => {
+                Some(Incomplete::Deadlock)
+            }
+            other => other,
+        };
         let wild = self.untested_wild_index(&findings);
         Exploration {
             findings,
@@ -84,7 +96,7 @@ impl Search<'_> {
             uncovered,
             unreached: self.influence.targets.iter().copied().filter(|&it| self.most_visits(it) == 0).collect(),
             accesses: self.runs.iter().map(|run| run.outcome.accesses).sum(),
-            incomplete: self.why_incomplete().filter(|_| !is_only_long).or(undecided).or(wild),
+            incomplete: incomplete.or(undecided).or(wild),
             refused: (0..self.spaces.len()).filter(is_refused).collect(),
             assumptions: self.assumptions,
         }

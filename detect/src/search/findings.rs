@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cufix_ir::address::Region;
 use cufix_ir::conflict::Distance;
 use cufix_ir::flow::Flow;
-use cufix_ir::{InstId, Kernel, Location, Op, Operand, Space, Unmodelled};
+use cufix_ir::{Assumption, InstId, Kernel, Location, Op, Operand, Space, Unmodelled};
 
 use super::influence::Influence;
 use super::run::pair;
@@ -13,6 +13,7 @@ use crate::finding::{Evidence, Exploration, Finding, Rule};
 use crate::incomplete::Incomplete;
 use crate::input::Input;
 use crate::outcome::{Absence, Divergence, Outcome, Race};
+use crate::pipeline::Deadlock;
 
 /// Keeps the most severe finding at each set of locations.
 #[derive(Default)]
@@ -120,11 +121,18 @@ pub fn divergence_finding(kernel: &Kernel, divergence: &Divergence, input: &Inpu
     }
 }
 
+pub fn deadlock_finding(kernel: &Kernel, deadlock: &Deadlock, input: &Input) -> Finding {
+    let locations = deadlock.waiters.iter().map(|waiter| kernel.location_of(waiter.inst).clone()).collect();
+    let evidence = Evidence::Deadlock(deadlock.clone());
+    Finding { rule: Rule::Deadlock, locations, evidence, witness: input.clone(), precondition: None }
+}
+
 /// All that one run shows, taken at face value.
 pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bool) -> Exploration {
     let (flow, mut set) = (Flow::new(kernel), FindingSet::default());
     outcome.races.iter().for_each(|race| set.add(race_finding(&flow, race, outcome, input)));
     outcome.divergences.iter().for_each(|divergence| set.add(divergence_finding(kernel, divergence, input, strict)));
+    outcome.deadlock.iter().for_each(|deadlock| set.add(deadlock_finding(kernel, deadlock, input)));
     for found in &outcome.out_of_bounds {
         let locations = vec![kernel.location_of(found.access.inst).clone()];
         set.add(Finding {
@@ -140,11 +148,16 @@ pub fn findings_of(kernel: &Kernel, input: &Input, outcome: &Outcome, strict: bo
         inputs: vec![input.clone()],
         uncovered: uncovered(kernel, &Influence::new(kernel).targets, |inst| outcome.visits[inst.block.index()]),
         accesses: outcome.accesses,
-        incomplete: Incomplete::of(kernel, &outcome.ending),
+        incomplete: outcome.deadlock.as_ref().map(|_| Incomplete::Deadlock).or(Incomplete::of(kernel, &outcome.ending)),
         unreached: Vec::new(),
         refused: Vec::new(),
-        assumptions: Vec::new(),
+        assumptions: inferred_boxes(kernel, outcome),
     }
+}
+
+pub fn inferred_boxes(kernel: &Kernel, outcome: &Outcome) -> Vec<Assumption> {
+    let boxes = outcome.inferred_boxes.iter().map(|(&inst, &bytes)| (kernel.location_of(inst).clone(), bytes));
+    BTreeSet::from_iter(boxes).into_iter().map(|(copy, bytes)| Assumption::InferredBox(copy, bytes)).collect()
 }
 
 /// The accesses and barriers on lines where none was reached.

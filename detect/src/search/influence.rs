@@ -9,7 +9,7 @@ use std::ops::BitOrAssign;
 use cufix_ir::address::{self, Region};
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{
-    BinOp, BlockId, Footprint, Inst, InstId, Kernel, Op, Operand, Orders, Pure, Space, Special, Strength, Ty, cfg,
+    BinOp, BlockId, Bulk, Footprint, Inst, InstId, Kernel, Op, Operand, Orders, Pure, Space, Special, Strength, Ty, cfg,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,6 +65,7 @@ pub struct Influence {
 fn bears_on_races(op: &Op) -> bool {
     let effects = op.effects();
     effects.waits && effects.orders != Orders::Nothing
+        || effects.is_asynchronous && effects.orders == Orders::Pipeline
         || matches!(effects.writes, Footprint::Allocation(_) | Footprint::Global)
 }
 
@@ -135,7 +136,15 @@ impl Influence {
                     let values = inst.args.iter().enumerate().filter(|(at, _)| inst.op.writes() != Some(*at));
                     // A loaded value depends on its address only through what memory holds.
                     values.filter(|(at, _)| inst.op.reads() != Some(*at)).for_each(|(_, &arg)| sources |= self.of(arg));
-                    for region in inst.op.writes().into_iter().flat_map(|at| provenance.of(inst.args[at]).known) {
+                    let loads_box = matches!(inst.op, Op::Bulk(Bulk::TensorLoad { .. }));
+                    sources.data |= loads_box;
+                    for region in inst
+                        .op
+                        .writes()
+                        .or(loads_box.then_some(0))
+                        .into_iter()
+                        .flat_map(|at| provenance.of(inst.args[at]).known)
+                    {
                         let data = sources.data || at < steered_until;
                         changed |= stored.entry(region).or_default().absorb(Dependencies { data, ..sources });
                     }

@@ -10,6 +10,7 @@ mod conclude;
 mod evolve;
 pub mod findings;
 mod influence;
+mod pipelines;
 mod run;
 mod seeds;
 mod shape;

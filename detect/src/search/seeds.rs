@@ -175,7 +175,7 @@ impl Search<'_> {
         let unreached = self.influence.targets.iter().filter(|&&target| run.visits(target) == 0).count();
         let has_overrun = !run.overruns().is_empty();
         [
-            run.is_refused().into(),
+            (run.is_refused() || outcome.deadlock.is_some()).into(),
             has_overrun.into(),
             outcome.uninitialised.len() + usize::from(is_tiny),
             conflicts,

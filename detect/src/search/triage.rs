@@ -92,7 +92,7 @@ impl Search<'_> {
         }
     }
 
-    /// Whether a race in a run with smaller arguments is also the real launch's: it is in shared memory, or between an
+    /// Whether a race in a run with smaller arguments is also the real launch's: it is on the chip, or between an
     /// atomic and a plain store at addresses that no number or data moves, as when one block zeroes a total.
     fn survives_scaling(&self, race: &Race) -> bool {
         let (kernel, accesses) = (self.kernel, [race.first, race.second]);
@@ -101,7 +101,7 @@ impl Search<'_> {
             !sources.data && kernel.params.iter().enumerate().all(|(at, it)| it.ty == Ty::Ptr || !sources.has(at))
         };
         let has = |kind| accesses.iter().any(|access| access.kind == kind);
-        kernel.is_shared(race.region) || has(AccessKind::Atomic) && has(AccessKind::Write) && accesses.iter().all(stays)
+        self.is_on_chip(race) || has(AccessKind::Atomic) && has(AccessKind::Write) && accesses.iter().all(stays)
     }
 
     fn judge_within_budget(
@@ -113,6 +113,9 @@ impl Search<'_> {
     ) -> Judgement {
         if self.options.strict {
             return Judgement::Error;
+        }
+        if let Some(judgement) = self.judge_hazard(number, suspect.race) {
+            return judgement;
         }
         if let Some(precondition) = self.evident_flaw(number, suspect) {
             return Judgement::Note(precondition);
