@@ -327,7 +327,8 @@ pub struct Build {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub defines: Vec<String>,
-    /// The GPU architecture to compile for; with several, one patch holds in all [default: sm_80]
+    /// The GPU architecture to compile for; with several, one patch holds in all [default: sm_80, or what the
+    /// instructions need]
     #[arg(long, value_name = "sm_NN", value_parser = values::arch)]
     pub arch: Vec<String>,
     /// The folder that holds compile_commands.json [default: the nearest above each file, or in a build/ there]

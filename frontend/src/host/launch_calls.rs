@@ -4,10 +4,10 @@ use cufix_ir::{Expr, Kernel, Op, Special, Ty};
 
 use super::algebra::{self, displace};
 use super::frames::At;
-use super::library;
 use super::program::Program;
 use super::slicer::Slicer;
 use super::tensor_maps::{self, Encoded};
+use super::{library, preconditions};
 use crate::llvm::{Type, Value};
 
 /// How clang names the block in which the arguments of a launch are worked out.
@@ -186,7 +186,11 @@ impl Slicer<'_> {
         });
         let matters = || kernel.any_op(|op| matches!(op, Op::Special(Special::ClusterDim(_)) | Op::Cluster(_)));
         if is_read.is_none() && matters() {
-            known = Some([0, 1, 2].map(|_| self.fresh("clusterDim", Ty::I32)));
+            known = Some([preconditions::least_cluster(kernel), 1, 1].map(|likely| {
+                let blocks = self.fresh("clusterDim", Ty::I32);
+                self.newest().var.hint = Some(likely);
+                blocks
+            }));
             // The callers may fill in the attributes.
             self.newest().is_input = true;
         }

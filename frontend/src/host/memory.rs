@@ -74,6 +74,7 @@ impl Slicer<'_> {
         }
         // A write in a loop that is not the only one may be from any earlier iteration.
         let is_stale = sources.len() > 1 && sources.iter().filter_map(Source::at).any(|at| self.repeats(at));
+        let is_stale = is_stale && !(self.looks_closely && ty == Ty::Ptr);
         let key = (address.clone(), ty.bits(), sources.clone());
         if is_stale {
             let earlier_loads = self.stale_loads.get(&key).cloned().unwrap_or_default();

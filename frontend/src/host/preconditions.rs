@@ -1,8 +1,8 @@
 //! The preconditions that a kernel's own code puts on a launch: `__launch_bounds__`, `assert` and `__builtin_assume`.
 
 use cufix_ir::{
-    ArgFact, BinOp, BlockId, Compare, Edge, Expr, Inst, InstId, Kernel, LaunchFacts, Location, Op, Operand, Origin,
-    Pure, Reg, Special, Terminator, Ty, VarKind, address, cfg,
+    ArgFact, BinOp, BlockId, Bulk, Cluster, Compare, Edge, Expr, Inst, InstId, Kernel, LaunchFacts, Location, Op,
+    Operand, Origin, Pure, Reg, Special, TensorMemory, Terminator, Ty, VarKind, address, cfg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,8 +12,27 @@ use super::slicer::MAX_SIZE;
 /// The facts for a kernel with no launch in sight.
 pub fn without_host(kernel: &Kernel) -> LaunchFacts {
     let mut facts = LaunchFacts::unknown(kernel);
+    if kernel.cluster.is_none() {
+        facts.cluster[0] = Expr::Const(least_cluster(kernel));
+    }
     add(&mut facts, kernel);
     facts
+}
+
+/// The fewest blocks that a cluster needs for the ranks that the kernel's instructions name.
+pub fn least_cluster(kernel: &Kernel) -> u64 {
+    const MOST: u64 = 16;
+    let needs = kernel.insts().filter_map(|(_, inst)| {
+        let of_mask = |index: usize| inst.args[index].constant().map_or(2, |mask| (64 - mask.leading_zeros()).into());
+        Some(match inst.op {
+            Op::Bulk(Bulk::TensorLoad { pair, .. }) => of_mask(3).max(1 + u64::from(pair)),
+            Op::Bulk(Bulk::Copy { .. }) => of_mask(4),
+            Op::TensorMemory(TensorMemory::Multiply { pair: true, .. }) => 2,
+            Op::Cluster(Cluster::Map) => inst.args[1].constant()? + 1,
+            _ => return None,
+        })
+    });
+    needs.fold(1, u64::max).min(MOST)
 }
 
 /// A launch that the host code spells out keeps its values, even if the kernel would refuse them.

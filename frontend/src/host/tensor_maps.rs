@@ -1,8 +1,8 @@
 //! The tensor maps that a launch hands to its kernel: which call encoded each, and with what.
 //!
 //! A map's bytes are followed back through copies, on the host and to the device. Only the search uses the result, so
-//! code out of sight is trusted to leave a map alone. Blind spot: a map that is kept from an earlier call is taken to
-//! be like the one that this call would encode.
+//! code out of sight is trusted to leave a map alone. Blind spots: a map that is kept from an earlier call is taken to
+//! be like the one that this call would encode, and one from a container like the locals of its holder's type.
 
 use cufix_ir::{BinOp, Bulk, Expr, Kernel, Op, Param, Space, TensorMap, Ty};
 use rustc_hash::FxHashSet;
@@ -14,7 +14,7 @@ use super::library::{self, Encoder};
 use super::pointers::split_constant;
 use super::slicer::Slicer;
 use super::unknowns::Class;
-use crate::llvm::Opcode;
+use crate::llvm::{Opcode, Value};
 
 const MAP_BYTES: u64 = 128;
 const MAP_WORDS: usize = 16;
@@ -73,17 +73,32 @@ impl Slicer<'_> {
             let (index, offset) = words[0].position;
             maps.extend(self.tensor_map(at, holder_of(&words[0]), &holders[index], offset));
         }
-        let pointers = kernel.params.iter().zip(args).filter(|(param, _)| param.ty == Ty::Ptr);
-        let mut rows = Vec::from_iter(pointers.map(|(param, address)| (&param.name, address.clone())));
         for object in kernel.objects.iter().filter(|object| matches!(object.space, Space::Constant | Space::Global)) {
             let shadow = self.program.variable(&object.symbol).filter(|_| object.bytes >= Some(MAP_BYTES));
-            rows.extend(shadow.map(|shadow| (&object.symbol, self.value(Slicer::ROOT, shadow))));
+            if let Some(start) = shadow.map(|shadow| self.value(Slicer::ROOT, shadow)) {
+                maps.extend(self.maps_in_row(at, &object.symbol, &start));
+            }
         }
-        for (name, start) in rows {
-            let most = self.bytes_from(&start).map_or(1, |bytes| (bytes / MAP_BYTES).min(MAX_IN_ROW));
-            maps.extend((0..most).map_while(|index| self.tensor_map(at, name, &start, index * MAP_BYTES)));
+        let mut lost = Vec::new();
+        for (param, address) in kernel.params.iter().zip(args).filter(|(param, _)| param.ty == Ty::Ptr) {
+            let found = self.maps_in_row(at, &param.name, address);
+            lost.extend((found.is_empty() && self.bytes_from(address).is_none()).then_some(param));
+            maps.extend(found);
+        }
+        // A pointer that an earlier iteration may have stored is unknown at first, and known to a closer look.
+        self.values.clear();
+        self.contents.clear();
+        for param in lost {
+            let (index, offset) = param.position;
+            let address = self.load(at, &displace(holders[index].clone(), offset as i64), Ty::Ptr, "");
+            maps.extend(self.maps_in_row(at, &param.name, &address));
         }
         maps
+    }
+
+    fn maps_in_row(&mut self, at: At, holder: &str, start: &Expr) -> Vec<Encoded> {
+        let most = self.bytes_from(start).map_or(1, |bytes| (bytes / MAP_BYTES).min(MAX_IN_ROW));
+        (0..most).map_while(|index| self.tensor_map(at, holder, start, index * MAP_BYTES)).collect()
     }
 
     /// Spares the search the unknowns of a map's own bytes, and of the padding around it.
@@ -114,10 +129,31 @@ impl Slicer<'_> {
         let mut trail = Trail::default();
         self.renew_budget();
         self.follow_map(at, &displace(start.clone(), offset as i64), &mut trail);
+        if trail.encodings.is_empty() {
+            self.follow_siblings(at, start, offset, &mut trail);
+        }
         let mut each = trail.encodings.into_iter().map(|(call, encoder)| self.encoded(call, encoder));
         let first = each.next()??;
         let (map, base) = each.try_fold(first, |known, other| common(known, other?))?;
         Some((TensorMap { holder: holder.to_owned(), offset, ..map }, base.filter(|_| !trail.has_moved)))
+    }
+
+    /// A struct that went through a container is taken to be like the callers' other locals of its type. Its type says
+    /// what its maps are for, as that of a bare map does not.
+    fn follow_siblings(&mut self, at: At, holder: &Expr, offset: u64, trail: &mut Trail) -> Option<()> {
+        let Class::Symbol((_, local)) = *self.class(self.object_of(holder)?.0) else { return None };
+        let ty = (local.opcode() == Some(Opcode::LLVMAlloca)).then(|| local.allocated_type())?;
+        (ty.is_struct() && !ty.is_tensor_map() && self.program.layout.holds_tensor_map(ty)).then_some(())?;
+        for frame in self.stack(at.0).into_iter().map(|((frame, _), _)| frame).chain([at.0]) {
+            let is_sibling = |inst: &Value| inst.opcode() == Some(Opcode::LLVMAlloca) && inst.allocated_type() == ty;
+            for sibling in self.frame(frame).function.body().filter(is_sibling) {
+                let address = displace(self.value(frame, sibling), offset as i64);
+                for call in sibling.users().into_iter().filter(|user| user.is_call()) {
+                    self.follow_map((frame, call), &address, trail);
+                }
+            }
+        }
+        Some(())
     }
 
     fn follow_map(&mut self, at: At, address: &Expr, trail: &mut Trail) {
@@ -157,7 +193,7 @@ impl Slicer<'_> {
         let within = match library::plain(&callee) {
             "llvm.memcpy" | "llvm.memmove" | "memcpy" | "memmove" | "cudaMemcpy" | "cudaMemcpyAsync" => within,
             "cudaMemcpyToSymbol" | "cudaMemcpyToSymbolAsync" => {
-                within.wrapping_sub(self.value(frame, *operands.get(3)?).constant()? as i64)
+                self.value(frame, *operands.get(3)?).constant().map_or(0, |start| within.wrapping_sub(start as i64))
             }
             name => {
                 trail.has_moved |= name == "cuTensorMapReplaceAddress";

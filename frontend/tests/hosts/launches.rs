@@ -41,7 +41,15 @@ fn show(kernel: &Kernel, facts: &LaunchFacts) -> String {
         }
     });
     let shared = facts.shared.iter().filter(|bytes| **bytes != Expr::Const(0)).map(|bytes| facts.show(bytes, Ty::I64));
-    let configuration: Vec<String> = [dims(&facts.grid), dims(&facts.block)].into_iter().chain(shared).collect();
+    let cluster = Some(format!("cluster {}", dims(&facts.cluster))).filter(|text| text != "cluster 1");
+    let maps = facts.tensor_maps.iter().map(|map| {
+        let list = |values: &[Expr]| Vec::from_iter(values.iter().map(|it| facts.show(it, Ty::I64))).join("x");
+        let base = map.base.iter().map(|(buffer, _)| format!(" in #{}", buffer.0)).collect::<String>();
+        let (tile, whole) = (list(&map.box_extents), list(&map.extents));
+        format!("{}+{}: {tile} of [{whole}] u{} /{}{base}", map.holder, map.offset, map.element_bits, map.swizzle)
+    });
+    let configuration = [dims(&facts.grid), dims(&facts.block)].into_iter().chain(shared).chain(cluster).chain(maps);
+    let configuration = Vec::from_iter(configuration);
     let guards: String = facts.guards.iter().map(|(guard, _)| format!(" if {}", facts.show(guard, Ty::BOOL))).collect();
     let perhaps = if facts.hypothetical { "perhaps " } else { "" };
     match facts.location {
@@ -357,4 +365,95 @@ fn a_tensor_that_is_resized_has_no_fixed_size() {
     };
     let count = |between| launches(&[&format!("{KERNEL}{}", run(between))]).len();
     assert_eq!([count(""), count("at::_ops::resize_::call(t);")], [1, 2]);
+}
+
+/// `encode` halves the rows of its box in a loop, as CuTe does for a multicast.
+const TENSOR_MAPS: &str = r#"
+    #include <cuda.h>
+    #include <cudaTypedefs.h>
+    #include <vector>
+    __device__ void store(const CUtensorMap *map) {
+      __shared__ float tile[1024];
+      asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 0}], [%1];" :: "l"(map), "l"(tile));
+    }
+    static CUtensorMap encode(float *data, cuuint64_t rows, cuuint32_t box_rows, int parts = 1) {
+      void *function;
+      cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
+      cuuint64_t extent[] = {64, rows}, pitch[] = {256};
+      cuuint32_t box[] = {16, box_rows}, step[] = {1, 1};
+      for (; parts > 1; parts /= 2) box[1] /= 2;
+      CUtensorMap map;
+      ((PFN_cuTensorMapEncodeTiled)function)(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 2, data, extent, pitch, box, step,
+          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_64B, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      return map;
+    }
+"#;
+
+#[test]
+fn tensor_maps_are_followed_to_wherever_the_kernel_finds_them() {
+    let program = "
+        struct Empty {};
+        struct Maps { CUtensorMap a, b; };
+        __constant__ CUtensorMap table[2];
+        __global__ void fields(float *data, Empty, const __grid_constant__ Maps maps) { store(&maps.b); }
+        __global__ void contained(const __grid_constant__ Maps maps) { store(&maps.b); }
+        __global__ void constant() { store(&table[1]); }
+        __global__ void copied(const CUtensorMap *map) { store(map); }
+        __global__ void either(const __grid_constant__ CUtensorMap map) { store(&map); }
+        static CUtensorMap *kept;
+        static void cached(float *data) {
+          if (!kept) {
+            CUtensorMap map = encode(data, 40, 4);
+            cudaMalloc(&kept, sizeof map);
+            cudaMemcpy(kept, &map, sizeof map, cudaMemcpyHostToDevice);
+          }
+          copied<<<1, 1>>>(kept);
+        }
+        int main(int count, char **) {
+          float *data;
+          cudaMalloc(&data, 1 << 20);
+          fields<<<1, 1>>>(data, {}, {encode(data, 100, 8), encode(data, 200, 8, 4)});
+          for (int i = 0; i < 2; i++) {
+            CUtensorMap map = encode(data, 30, 3);
+            cudaMemcpyToSymbol(table, &map, sizeof map, i * sizeof map);
+          }
+          constant<<<1, 1>>>();
+          for (int i = 0; i < count; i++) cached(data);
+          either<<<1, 1>>>(count > 1 ? encode(data, 8, 1) : encode(data, 8, 2));
+        }
+        void from_container(float *data, int count) {
+          std::vector<Maps> all;
+          for (int i = 0; i < count; i++) all.push_back({encode(data, 50, 5), encode(data, 60, 6)});
+          contained<<<1, 1>>>(all[count / 2]);
+        }";
+    let all = launches(&[&format!("{TENSOR_MAPS}{program}")]);
+    let real = all.iter().filter(|launch| !launch.starts_with("perhaps"));
+    assert_eq!(
+        Vec::from_iter(real.filter_map(|launch| Some(launch.split_once(">>>")?.0))),
+        [
+            "fields<<<1; 1; maps+0: 16x8 of [64x100] u32 /64 in #0; maps+128: 16x2 of [64x200] u32 /64 in #0",
+            "contained<<<1; 1; maps+0: 16x5 of [64x50] u32 /64; maps+128: 16x6 of [64x60] u32 /64",
+            "constant<<<1; 1; table+0: 16x3 of [64x30] u32 /64; table+128: 16x3 of [64x30] u32 /64",
+            "copied<<<1; 1; map+0: 16x4 of [64x40] u32 /64",
+            "either<<<1; 1",
+        ]
+    );
+}
+
+#[test]
+fn a_cluster_comes_from_the_attribute_that_is_live() {
+    check(
+        "static void start(float *p, bool is_wide) {
+           cudaLaunchAttribute attributes[2];
+           attributes[0].id = cudaLaunchAttributePriority;
+           attributes[1].id = cudaLaunchAttributeClusterDimension;
+           if (is_wide) attributes[1].val.clusterDim = {4, 2, 1};
+           else attributes[1].val.clusterDim = {2, 1, 1};
+           cudaLaunchConfig_t config = {dim3(8, 2), 32, 0, 0, attributes, 2};
+           cudaLaunchKernelEx(&config, k, p, p, 0);
+         }
+         void run(float *p) { start(p, true); }",
+        &["k<<<8,2,1; 32; cluster 4,2,1>>>(*, #0 + 0, 0)"],
+    );
 }
