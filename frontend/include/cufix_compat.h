@@ -23,6 +23,12 @@
 #define CUDA_DOUBLE_MATH_FUNCTIONS 1
 #endif
 
+// clang accepts `cluster_dims` but does not pass it on for NVPTX.
+#ifdef __CUDA_ARCH__
+#undef __cluster_dims__
+#define __cluster_dims__(...) __attribute__((annotate("cufix.cluster" __VA_OPT__(, ) __VA_ARGS__)))
+#endif
+
 #undef __managed__
 #define __managed__ __device__
 

@@ -61,7 +61,7 @@ impl Executor<'_, '_> {
     }
 
     pub fn is_remote(&self, address: u64) -> bool {
-        self.machine.history.cluster_size > 1 && address::remote(address).is_some()
+        self.machine.program.maps_addresses && address::remote(address).is_some()
     }
 
     pub fn place_of(&self, address: u64) -> Result<SharedPlace, Ending> {

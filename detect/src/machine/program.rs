@@ -7,8 +7,8 @@ use cufix_ir::address::{self, ObjectId, Region};
 use cufix_ir::flow::Flow;
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{
-    BlockId, Bulk, Edge, Footprint, Inst, InstId, Kernel, Launch, Op, Operand, Orders, Product, Reg, Scope, Strength,
-    TensorMemory, Terminator, cfg,
+    BlockId, Bulk, Cluster, Edge, Footprint, Inst, InstId, Kernel, Launch, Op, Operand, Orders, Product, Reg, Scope,
+    Strength, TensorMemory, Terminator, cfg,
 };
 use rustc_hash::FxHashMap;
 
@@ -68,6 +68,8 @@ pub struct Program<'k> {
     pub orders_by_barriers_alone: bool,
     /// It has `mbarrier`s or tensor loads, which write shared memory that `written` does not list.
     pub has_pipeline: bool,
+    /// It can form addresses in other blocks' shared memory.
+    pub maps_addresses: bool,
     /// For each operand that is a matrix descriptor, the variables that it may name.
     pub descriptors: FxHashMap<(InstId, usize), Vec<ObjectId>>,
     /// The objects and the parameters' buffers that stores can go to; `None` if anywhere.
@@ -265,6 +267,7 @@ impl<'k> Program<'k> {
             blocks_interact: idioms.polls_globally || kernel.any_op(|op| *op == Op::GridSync),
             orders_by_barriers_alone: !kernel.any_op(orders_otherwise),
             has_pipeline: kernel.any_op(|op| matches!(op, Op::PhaseBarrier(_) | Op::Bulk(Bulk::TensorLoad { .. }))),
+            maps_addresses: kernel.any_op(|op| matches!(op, Op::Cluster(Cluster::Map | Cluster::PairLeader))),
             descriptors: descriptors(&flow),
             written: written(kernel, &provenance),
             joins: kernel.blocks.iter().map(|_| OnceLock::new()).collect(),

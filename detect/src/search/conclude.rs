@@ -143,7 +143,7 @@ impl Search<'_> {
         let is_busy = |found: &&Loop| self.reached[found.latch.index()] > 1 && !self.program.spins[found.latch.index()];
         let mut busy = self.kernel.loops.iter().filter(is_busy).peekable();
         busy.peek().is_some()
-            && self.runs.iter().all(|run| run.outcome.ending == Ending::OutOfSteps)
+            && self.runs.iter().all(|run| run.outcome.ending == Ending::OutOfSteps || run.is_scaled && run.is_refused())
             && busy.all(counts)
     }
 }

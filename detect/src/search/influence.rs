@@ -65,6 +65,7 @@ pub struct Influence {
 fn bears_on_races(op: &Op) -> bool {
     let effects = op.effects();
     effects.waits && effects.orders != Orders::Nothing
+        || effects.orders == Orders::Arrivals
         || effects.is_asynchronous && effects.orders == Orders::Pipeline
         || matches!(effects.writes, Footprint::Allocation(_) | Footprint::Global)
 }

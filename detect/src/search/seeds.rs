@@ -1,7 +1,7 @@
 //! The first inputs of a search.
 
 use cufix_ir::conflict::Distance;
-use cufix_ir::{Assumption, Dim3, Fill, InstId, Strength, Ty};
+use cufix_ir::{Assumption, Dim3, Fill, InstId, Launch, Strength, Ty};
 
 use super::run::Run;
 use super::shape;
@@ -13,6 +13,7 @@ use crate::outcome::{AccessKind, Cause, Ending};
 /// Steps for the seeds of one kernel, after which only the first of each launch is run.
 const SEED_STEPS: u64 = 160_000_000;
 const LEAST_SCALE: i64 = 8;
+const MOST_SCALED_APART: usize = 8;
 
 impl Search<'_> {
     pub fn seed(&mut self, space: &InputSpace) {
@@ -209,14 +210,8 @@ impl Search<'_> {
         }
         for most in [1 << 16, 4096, 512, 64, LEAST_SCALE] {
             let mut scaled = input.clone();
-            for (index, (value, param)) in scaled.launch.args.iter_mut().zip(&self.kernel.params).enumerate() {
-                if matches!(param.ty, Ty::Int(_))
-                    && self.influence.control.has(index)
-                    && !self.influence.tiling.has(index)
-                    && param.ty.signed(*value) > most
-                {
-                    *value = most as u64;
-                }
+            for index in self.scalable(&input, most) {
+                scaled.launch.args[index] = most as u64;
             }
             // Even one iteration over a big tile can outlast a short run.
             let steps = if most == LEAST_SCALE && scaled != input { Settings::SEARCH_STEPS } else { RUN_STEPS };
@@ -225,5 +220,45 @@ impl Search<'_> {
                 return self.assumptions.push(Assumption::ScaledArguments(most));
             }
         }
+        if self.runs.iter().any(|run| run.is_scaled && run.is_refused()) && self.scale_one_by_one(&input) {
+            return;
+        }
+        // A block that works through a list in memory stops at its end mark.
+        if self.program.has_pipeline && self.influence.control.data {
+            let launch = Launch { fill: Fill::Value(-1), ..input.launch.clone() };
+            self.explore(Input { launch, ..input }, RUN_STEPS);
+        }
+    }
+
+    /// The arguments above `most` that decide branches, but no address in shared memory.
+    fn scalable(&self, input: &Input, most: i64) -> Vec<usize> {
+        let is_scalable = |&index: &usize| {
+            let ty = self.kernel.params[index].ty;
+            matches!(ty, Ty::Int(_))
+                && self.influence.control.has(index)
+                && !self.influence.tiling.has(index)
+                && ty.signed(input.launch.args[index]) > most
+        };
+        (0..input.launch.args.len().min(self.kernel.params.len())).filter(is_scalable).collect()
+    }
+
+    /// For a kernel that asserts that some sizes are multiples of a tile: each is lowered as far as it accepts.
+    fn scale_one_by_one(&mut self, input: &Input) -> bool {
+        const SIZES: [u64; 4] = [512, 1024, 2048, 4096];
+        let (mut scaled, mut most) = (input.clone(), SIZES[0]);
+        for index in self.scalable(input, SIZES[0] as i64).into_iter().take(MOST_SCALED_APART) {
+            for size in SIZES.into_iter().filter(|&size| size < input.launch.args[index]) {
+                let mut tried = scaled.clone();
+                tried.launch.args[index] = size;
+                if !self.simulate(tried.clone(), SHORT_RUN_STEPS).is_refused() {
+                    (scaled, most) = (tried, most.max(size));
+                    break;
+                }
+            }
+        }
+        let number = self.explore(scaled, Settings::SEARCH_STEPS / 4);
+        let has_finished = self.runs[number].is_finished();
+        self.assumptions.extend(has_finished.then_some(Assumption::ScaledArguments(most as i64)));
+        has_finished
     }
 }

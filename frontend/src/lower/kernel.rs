@@ -34,12 +34,14 @@ pub fn kernels(
         (is_user && wanted(names::base_symbol(&symbol), &names::readable(&symbol))).then_some((function, location))
     });
     let chosen: Vec<(Value, Location)> = chosen.collect();
+    let clusters = cluster_sizes(&module);
     let prepared = prepare::prepare(&module, &chosen.iter().map(|(function, _)| *function).collect::<Vec<_>>());
     // A fault of cufix's own in one kernel should not cost the file its others.
     let contained = |(function, location): (Value, Location)| {
         let with = |body: fn(&mut Lowering, Value)| lower(&prepared, map, (function, location.clone()), false, body);
-        catch_unwind(AssertUnwindSafe(|| with(|lowering, function| lowering.kernel_body(function))))
-            .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported(Unmodelled::InternalError)))
+        let kernel = catch_unwind(AssertUnwindSafe(|| with(|lowering, function| lowering.kernel_body(function))))
+            .unwrap_or_else(|_| with(|lowering, _| lowering.out.unsupported(Unmodelled::InternalError)));
+        Kernel { cluster: clusters.iter().find(|(known, _)| *known == function).map(|&(_, size)| size), ..kernel }
     };
     let mut kernels: Vec<Kernel> = chosen.into_iter().map(contained).collect();
     kernels.sort_by(|a, b| (&a.location, &a.name).cmp(&(&b.location, &b.name)));
@@ -75,7 +77,7 @@ fn lower(
         undefined_calls: undefined_calls.into_iter().collect(),
         children: children.into_iter().map(|(_, child)| child).collect(),
         trapping_loops: Vec::new(),
-        cluster: cluster_size(function),
+        cluster: None,
         max_threads: limits.and_then(|limits| limits.split(',').map(|limit| limit.parse::<u32>().ok()).product()),
     };
     in_flight::mark_uses(&mut kernel, tickets);
@@ -84,11 +86,20 @@ fn lower(
     kernel
 }
 
-/// An attribute with no sizes leaves them to the launch.
-fn cluster_size(function: Value) -> Option<Dim3> {
-    let (sizes, mut cluster) = (function.string_attribute("nvvm.cluster_dim")?, Dim3::ONE);
-    for (axis, size) in cluster.0.iter_mut().zip(sizes.split(',')) {
-        *axis = size.parse().ok().filter(|&size| size > 0)?;
+/// The kernels with a `__cluster_dims__`, which the compatibility header makes an annotation. One with no sizes leaves
+/// them to the launch.
+fn cluster_sizes(module: &inkwell::module::Module) -> Vec<(Value, Dim3)> {
+    let lists = llvm::globals(module).into_iter().filter(|global| global.name() == "llvm.global.annotations");
+    let annotations = lists.filter_map(Value::initializer).flat_map(|list| (0..).map_while(move |at| list.element(at)));
+    annotations.filter_map(|it| Some((it.element(0)?.without_offsets(), cluster_size(it)?))).collect()
+}
+
+fn cluster_size(annotation: Value) -> Option<Dim3> {
+    let field = |at| Some(annotation.element(at)?.without_offsets()).filter(|it| it.is_global())?.initializer();
+    field(1)?.string().filter(|name| name.starts_with("cufix.cluster"))?;
+    let (sizes, mut cluster) = (field(4)?, Dim3::ONE);
+    for (axis, size) in cluster.0.iter_mut().zip((0..).map_while(|at| sizes.element(at))) {
+        *axis = size.integer().filter(|&size| size > 0)? as u32;
     }
     Some(cluster)
 }
