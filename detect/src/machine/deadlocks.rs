@@ -98,13 +98,15 @@ impl Machine<'_> {
         let Mbarrier { arrived, bytes_expected, bytes_landed, expect, phase, seen, .. } = *barrier;
         let (pc, count) = (self.history.pc_at(test.epoch), barrier.counts.map_or(0, |[count, _]| count));
         let other_parity = test.parity.map(|parity| Remedy::Parity(parity ^ 1));
+        // More threads came than it counts, unless a producer has been round many times.
+        let is_overrun = phase > 1 && expect.is_none() && phase * count + arrived <= block.threads as u64;
         let remedy = if count == 0 {
             None
         } else if bytes_expected != bytes_landed {
             (arrived >= count).then_some(Remedy::Bytes(bytes_landed))
-        } else if seen == 0 && (phase > 1 || phase == 0 && arrived > 0) {
+        } else if seen == 0 && (is_overrun || phase == 0 && arrived > 0) {
             Some(Remedy::Count(phase * count + arrived))
-        } else if seen < phase || phase == 0 && self.produces_after(pc) {
+        } else if seen + 1 == phase || phase == 0 && self.produces_after(pc) {
             other_parity
         } else {
             None

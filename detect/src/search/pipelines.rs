@@ -11,7 +11,7 @@ use super::space::Role;
 use super::state::Search;
 use super::wellformed::Judgement;
 use crate::finding::Finding;
-use crate::outcome::Race;
+use crate::outcome::{Cause, Race};
 use crate::precondition::Precondition;
 
 /// The phases that a run with smaller arguments must complete, for its deadlock not to be their doing.
@@ -66,7 +66,12 @@ impl Search<'_> {
                 && self.kernel.cluster.is_none()
                 && self.kernel.any_op(|op| matches!(op, Op::Cluster(_)));
         let is_init = |inst| self.kernel.inst(inst).op == Op::PhaseBarrier(Phase::Init);
-        let follows_race = run.outcome.races.iter().any(|race| pair(race).into_iter().any(is_init));
+        // Once a stage is out of step, where the threads come to rest is an accident of the schedule.
+        let upsets = |race: &Race| {
+            pair(race).into_iter().any(is_init)
+                || race.hazard.is_some() && matches!(race.cause, Cause::Unordered | Cause::InFlight)
+        };
+        let follows_race = run.outcome.races.iter().any(upsets);
         let is_unfit = run.is_scaled && run.outcome.phases < PHASES_WHEN_SCALED
             || self.rivals(run, &[deadlock.waiters[0].inst]).next().is_some();
         (!is_guessed && !follows_race && !is_unfit).then(|| deadlock_finding(self.kernel, deadlock, &run.to_keep()))
