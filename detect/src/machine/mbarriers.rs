@@ -32,10 +32,14 @@ impl Executor<'_, '_> {
                 _ => parts.push((operands(thread), Lanes::only(thread))),
             }
         }
+        // libcu++'s pipeline lets one lane of each warp sign off for the others, with no warp barrier, and then invalidates.
+        let kernel = self.machine.program.kernel;
+        let writes =
+            phase == Phase::Init || phase == Phase::Invalidate && kernel.spans.frame(kernel.inst(step.id).span).is_user;
         let mut results = vec![0; self.block.threads];
         for ([address, operand], lanes) in parts {
             let place = self.place_of(address)?;
-            self.touch_barrier(place, lanes, now, matches!(phase, Phase::Init | Phase::Invalidate))?;
+            self.touch_barrier(place, lanes, now, writes)?;
             match phase {
                 Phase::Init => self.machine.initialise(place, operand),
                 Phase::Invalidate => _ = self.machine.cluster.mbarriers.remove(&place),
