@@ -4,9 +4,11 @@
 //! block did, and before something that one of its threads still does.
 
 use cufix_ir::conflict::Distance;
-use cufix_ir::{Cluster as Operation, Unmodelled, address};
+use cufix_ir::{Cluster as Operation, Op, TensorMemory, Unmodelled, address};
 
+use super::happens_before::{End, Epoch};
 use super::lanes::Lanes;
+use super::ledger::Queue;
 use super::pending::{RemoteAccess, SharedPlace};
 use super::program::Step;
 use super::state::{Block, Cluster, Executor, Group, Machine, Wait};
@@ -153,13 +155,21 @@ impl Machine<'_> {
         for (&(.., rank), access) in &cluster.state.remote_accesses {
             let (epoch, thread) = (access.stamp.epoch, access.stamp.thread());
             let is_over = match access.stamp.is_in_flight() {
-                true => self.history.ledger.end(epoch).is_some_and(|end| clocks[rank].covers_end(end)),
+                true => self.ends_of(epoch, thread).any(|end| clocks[rank].covers_end(end)),
                 false => clocks[rank].covers(self.history.slot_at(epoch), thread, epoch),
             };
             if !is_over && epoch > self.history.grid_barrier {
                 self.report_absent(access, cluster.state.blocks[rank], Cause::BlockExited);
             }
         }
+    }
+
+    /// What shows that an operation is over. A thread's `tcgen05.commit`s arrive in order, so a later one does too.
+    fn ends_of(&self, epoch: Epoch, thread: usize) -> impl Iterator<Item = End> {
+        let history = &self.history;
+        let is_commit = self.program.steps[history.pc_at(epoch)].op == Some(&Op::TensorMemory(TensorMemory::Commit));
+        let queue = history.ledger.channel(history.slot_at(epoch), thread, Queue::TensorCore).filter(|_| is_commit);
+        history.ledger.end(epoch).into_iter().chain(queue.map(|channel| End { channel, at: epoch }))
     }
 
     fn report_absent(&mut self, access: &RemoteAccess, block: u64, cause: Cause) {
