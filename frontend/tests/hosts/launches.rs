@@ -457,3 +457,28 @@ fn a_cluster_comes_from_the_attribute_that_is_live() {
         &["k<<<8,2,1; 32; cluster 4,2,1>>>(*, #0 + 0, 0)"],
     );
 }
+
+#[test]
+fn a_kernel_can_state_its_cluster() {
+    let program =
+        "template <int N> __global__ __cluster_dims__(N, 2) void k() {} void run() { k<3><<<dim3(6, 2), 1>>>(); }";
+    assert_eq!(launches(&[program]), ["k<3><<<6,2,1; 1; cluster 3,2,1>>>()"]);
+}
+
+#[test]
+fn cutlass_does_not_learn_that_it_is_compiled_by_clang() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir_all(folder.path().join("cutlass/platform")).unwrap();
+    fs::write(folder.path().join("cutlass/platform/platform.h"), "#define CUTLASS_CLANG_CUDA 1\n").unwrap();
+    let path = folder.path().join("gemm.cu");
+    let text = "#include <cutlass/platform/platform.h>
+        #if !CUTLASS_CLANG_CUDA && defined(__CUDA_ARCH_FEAT_SM100_ALL)
+        __global__ void Sm100Gemm() {}
+        #endif";
+    fs::write(&path, text).unwrap();
+    let compiler = Compiler::new(Toolchain::set_up(&ToolchainOptions::default(), |_| {}).unwrap(), false).unwrap();
+    let unit =
+        compiler.compile_device(&path, &Flags { includes: vec![folder.path().into()], ..Flags::default() }).unwrap();
+    assert_eq!(unit.inferred_arch(), Some("100a"));
+    assert_eq!(unit.kernels(&|_, _| true).unwrap().len(), 1);
+}
