@@ -17,7 +17,7 @@ const SIGNS: [(&str, &str); 4] = [
         r"cp[._](?:reduce[._])?async[._]bulk|expect_tx|(?:arrive|async)_tx\b|barrier[._]cluster|shared::cluster|mapa\.|elect\.sync|__cluster_|this_cluster|Cluster(?:Transaction)?Barrier|cluster_sync\b",
     ),
     ("90a", r"wgmma\.|setmaxnreg|\bSM90_|\bSm90|\bGMMA::"),
-    ("100a", r"tcgen05|cta_group::|clusterlaunchcontrol|\bSM100_|\bSm100|\bUMMA::"),
+    ("100a", r"tcgen05|cta_group::|clusterlaunchcontrol|\bSM100_|\bSm100"),
     ("120a", r"\bSM120_|\bSm120"),
 ];
 
