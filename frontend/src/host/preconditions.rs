@@ -38,6 +38,16 @@ pub fn least_cluster(kernel: &Kernel) -> u64 {
 /// A launch that the host code spells out keeps its values, even if the kernel would refuse them.
 pub fn add(facts: &mut LaunchFacts, kernel: &Kernel) {
     find_function_pointers(facts, kernel);
+    // The driver refuses any other grid, and as a guard this lets the solver find one.
+    for (blocks, size) in
+        facts.grid.clone().into_iter().zip(facts.cluster.clone()).filter(|(_, size)| *size != Expr::Const(1))
+    {
+        let divides =
+            algebra::compare(Compare::Eq, Ty::I32, algebra::binary(BinOp::URem, Ty::I32, blocks, size), FALSE);
+        if divides.constant().is_none() && facts.guards.iter().all(|(known, _)| *known != divides) {
+            facts.add_guard(divides, Origin::Host(facts.location.clone()));
+        }
+    }
     let mut preconditions = Reader {
         kernel,
         facts,
