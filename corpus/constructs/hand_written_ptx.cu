@@ -22,9 +22,9 @@ __global__ void product(const uint4 *in, float4 *out) {
 }
 
 // expect: incomplete
-__global__ void warp_group() { asm volatile("wgmma.fence.sync.aligned;"); }
+__global__ void other_gpus() { asm volatile("multimem.st.global.u32 [%0], 1;" ::"l"(0L)); }
 
 void launch(const uint4 *in, float4 *out) {
   product<<<1, 64>>>(in, out);
-  warp_group<<<1, 128>>>();
+  other_gpus<<<1, 128>>>();
 }
