@@ -48,7 +48,7 @@ impl Source {
     }
 
     /// A variable that holds the cooperative group of that kind.
-    fn group_in_scope(&self, offset: usize, kind: &str) -> Option<String> {
+    pub(crate) fn group_in_scope(&self, offset: usize, kind: &str) -> Option<String> {
         self.in_scope(offset).into_iter().find_map(|(declaration, declarator)| {
             let ty = self.str_of(field(declaration, "type")?);
             let name = self.str_of(declared_name(declarator)?).into_owned();

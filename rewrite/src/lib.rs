@@ -19,6 +19,7 @@ mod layout;
 mod macros;
 mod open_macros;
 mod outline;
+pub mod pipeline;
 mod released;
 mod restructure;
 mod scopes;

@@ -1,0 +1,65 @@
+//! Finds the user's own function for a PTX instruction.
+
+use regex::bytes::Regex;
+use tree_sitter::Node;
+
+use super::marks::Pipeline;
+use crate::sites::Site;
+use crate::source::Source;
+use crate::syntax::{ancestors, children, declared_name, descendants, field, function_of};
+use crate::text::words;
+
+pub(super) struct Wrapper {
+    /// As the site has to spell it.
+    pub name: String,
+    pub is_template: bool,
+    pub code: String,
+}
+
+impl Pipeline<'_> {
+    /// The free functions of that many parameters which run the PTX that `pattern` matches, and no other.
+    pub(super) fn wrappers(&self, pattern: &str, parameters: usize, site: &Site) -> Vec<Wrapper> {
+        let pattern = Regex::new(pattern).expect("a fixed pattern");
+        let mut found = Vec::new();
+        for source in std::iter::once(self.source).chain(self.headers.iter().copied()) {
+            let end = if source.path == self.source.path { site.offset } else { source.text.bytes.len() };
+            for text in pattern.find_iter(&source.text.bytes[..end]) {
+                let function = function_of(source.node_at(text.start())).filter(|it| it.end_byte() <= end);
+                let instructions = words(&String::from_utf8_lossy(text.as_bytes())).filter(|&it| it == "asm").count() + 1;
+                found.extend(function.and_then(|it| self.wrapper(source, it, (parameters, instructions), site)));
+            }
+        }
+        found
+    }
+
+    fn wrapper(&self, source: &Source, function: Node, shape: (usize, usize), site: &Site) -> Option<Wrapper> {
+        let declarator = descendants(function).find(|node| node.kind() == "function_declarator")?;
+        let (code, body) = (source.str_of(function).into_owned(), field(function, "body")?);
+        let head = String::from_utf8_lossy(&source.text.bytes[function.start_byte()..body.start_byte()]);
+        let parameters = children(field(declarator, "parameters")?);
+        let required = parameters.iter().filter(|it| it.kind() == "parameter_declaration" && source.str_of(**it) != "void");
+        let instructions = words(&code).filter(|word| matches!(*word, "asm" | "__asm__")).count();
+        let is_free = ancestors(function).all(|node| node.kind() != "field_declaration_list");
+        let is_procedure = words(&head).any(|word| word == "void") && !head.contains("__global__");
+        if (required.count(), instructions) != shape || !is_free || !is_procedure {
+            return None;
+        }
+        let (around, text) = (namespaces(self.source, self.source.node_at(site.next)), String::from_utf8_lossy(&self.source.text.bytes));
+        let mut path = namespaces(source, function);
+        path.retain(|name| !around.contains(name));
+        if path.first().is_some_and(|name| text.contains(&format!("using namespace {name};"))) {
+            path.remove(0);
+        }
+        path.push(source.str_of(declared_name(declarator)?).into_owned());
+        let is_template = function.parent().is_some_and(|it| it.kind() == "template_declaration");
+        Some(Wrapper { name: path.join("::"), is_template, code })
+    }
+}
+
+/// Outermost first.
+fn namespaces(source: &Source, node: Node) -> Vec<String> {
+    let around = ancestors(node).filter(|it| it.kind() == "namespace_definition");
+    let mut names: Vec<String> = around.filter_map(|it| Some(source.str_of(field(it, "name")?).into_owned())).collect();
+    names.reverse();
+    names
+}
