@@ -231,6 +231,12 @@ pub struct Simulate {
     /// Threads in a block
     #[arg(long, value_name = "X,Y,Z", value_parser = values::block, help_heading = "Launch")]
     pub block: Dim3,
+    /// Blocks in a cluster [default: the kernel's `__cluster_dims__`, or else 1]
+    #[arg(long, value_name = "X,Y,Z", value_parser = values::grid, help_heading = "Launch")]
+    pub cluster: Option<Dim3>,
+    /// What a tensor map holds, as in map:bits=16,box=64x128,swizzle=128; without it the box is inferred
+    #[arg(long, value_name = "NAME:FIELDS", help_heading = "Launch")]
+    pub tensor_map: Vec<String>,
     /// What buffers hold: rising, shuffled, spread, offsets, lengths, zeros, ones, small, random, below-N or a whole number
     #[arg(long, value_name = "[POINTER=]FILL", allow_negative_numbers = true, help_heading = "Launch")]
     pub fill: Vec<String>,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use cufix_frontend::Flags;
 use cufix_ir::{Dim3, Launch};
 
-use crate::report::{RULES, Rule};
+use crate::report::Rule;
 
 /// `NAME=VALUE`.
 #[derive(Clone, Debug)]
@@ -24,16 +24,14 @@ impl FromStr for Assignment {
     }
 }
 
-const SINGLE: Dim3 = Dim3([1; 3]);
-
 pub fn grid(text: &str) -> Result<Dim3, String> {
     let grid = text.parse()?;
-    Launch::new(grid, SINGLE).fault().map_or(Ok(grid), |fault| Err(fault.to_owned()))
+    Launch::new(grid, Dim3::ONE).fault().map_or(Ok(grid), |fault| Err(fault.to_owned()))
 }
 
 pub fn block(text: &str) -> Result<Dim3, String> {
     let block = text.parse()?;
-    Launch::new(SINGLE, block).fault().map_or(Ok(block), |fault| Err(fault.to_owned()))
+    Launch::new(Dim3::ONE, block).fault().map_or(Ok(block), |fault| Err(fault.to_owned()))
 }
 
 /// The number in the architecture's name.
@@ -74,7 +72,7 @@ pub enum Subject {
 pub fn subject(text: &str) -> Result<Subject, String> {
     match Rule::from_name(text) {
         Some(rule) => Ok(Subject::Rule(rule)),
-        None => text.parse().map(Subject::Barrier).map_err(|why| format!("{why}, or a rule: {}", RULES.join(", "))),
+        None => text.parse().map(Subject::Barrier).map_err(|why| format!("{why}, or a rule: {}", Rule::listed())),
     }
 }
 

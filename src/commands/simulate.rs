@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cufix_detect::{Blocks, Input, Settings};
-use cufix_ir::{Kernel, Launch, Origin, Ty};
+use cufix_ir::{Dim3, Kernel, Launch, Origin, Ty};
 use cufix_synthesize::{barriers_on, without_barriers};
 
 use crate::cli::options::Simulate;
@@ -11,9 +11,9 @@ use crate::pipeline::describe::findings;
 use crate::pipeline::describe::replay::{self, Replay};
 use crate::pipeline::gaps::{file_status, missing_code};
 use crate::pipeline::unit::{self, LoweredUnit};
-use crate::project::arguments;
 use crate::project::builds::Project;
 use crate::project::inputs::{self, Inputs};
+use crate::project::{arguments, tensor_maps};
 use crate::report::left_out::FileOutcome;
 use crate::report::{self, Report, Witness};
 use crate::runtime::{console, supervisor};
@@ -43,7 +43,7 @@ fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
     let without = options.without.iter().map(|at| format!("--without={}:{}", at.file.display(), at.line));
     let command = Vec::from_iter(std::iter::once("simulate".to_owned()).chain(without));
     for kernel in &without_barrier(&lowered.kernels, options)? {
-        let (launch, assumptions) = launch(kernel, options)?;
+        let (launch, mut assumptions) = launch(kernel, options)?;
         let blocks = options.sample.clone().unwrap_or_default();
         if let Some(block) = blocks.iter().find(|&&block| block >= launch.grid.volume()) {
             bail!("--sample: a grid of {} blocks has no block {block}", launch.grid.volume());
@@ -58,6 +58,7 @@ fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
                 continue;
             }
         };
+        assumptions.extend(exploration.assumptions.iter().map(ToString::to_string));
         let has_errors = exploration.errors().next().is_some();
         report.kernels.push(findings::kernel_entry(unit, kernel, &exploration, has_errors, assumptions));
         let reported = exploration.findings.iter().filter(|finding| findings::is_reportable(kernel, finding));
@@ -92,6 +93,18 @@ fn launch(kernel: &Kernel, options: &Simulate) -> Result<(Launch, Vec<String>)> 
     let common = &options.common;
     let mut launch = Launch::new(options.grid, options.block);
     (launch.shared, launch.seed, launch.reversed) = (common.shared, common.seed, options.reversed);
+    launch.cluster = options.cluster.or(kernel.cluster).unwrap_or(Dim3::ONE);
+    ensure!(
+        kernel.cluster.is_none_or(|declared| declared == launch.cluster),
+        "--cluster: `{}` declares another size with `__cluster_dims__`",
+        kernel.name
+    );
+    if let Some(fault) = launch.fault() {
+        bail!("grid {} with clusters of {}: {fault}", launch.grid, launch.cluster);
+    }
+    for text in &options.tensor_map {
+        launch.tensor_maps.push(tensor_maps::parse(kernel, text).map_err(|why| anyhow!("--tensor-map: {why}"))?);
+    }
 
     let mut given = vec![None; kernel.params.len()];
     for arg in &common.args {

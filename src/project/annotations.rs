@@ -11,7 +11,7 @@ use cufix_rewrite::contract::Condition;
 use cufix_rewrite::{CommentKind, Source};
 
 use super::overrides::Override;
-use crate::report::{Finding, Line, RULES, Rule};
+use crate::report::{Finding, Line, Rule};
 
 #[derive(Default)]
 pub struct Annotations {
@@ -42,7 +42,7 @@ impl Annotations {
                     CommentKind::Ignore(rules) => {
                         for rule in rules {
                             let unknown =
-                                || anyhow!("{origin}: `{rule}` is not a rule; the rules are {}", RULES.join(", "));
+                                || anyhow!("{origin}: `{rule}` is not a rule; the rules are {}", Rule::listed());
                             found.ignores.push((at(comment.applies_to), Rule::from_name(&rule).ok_or_else(unknown)?));
                         }
                     }

@@ -10,3 +10,4 @@ pub mod inputs;
 pub mod kernel_name;
 pub mod overrides;
 pub mod settings;
+pub mod tensor_maps;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::format::{Format, RenderOptions};
-use super::words;
+use super::{timeline, words};
 use crate::report::groups::FindingGroup;
 use crate::report::picture::{Picture, Plots};
 use crate::report::{Location, Report, coverage};
@@ -122,14 +122,17 @@ fn diff(text: &[u8]) -> Markup {
 }
 
 fn picture(picture: &Picture) -> Markup {
-    let Plots { threads, bytes, .. } = &picture.before;
+    let Some(before @ Plots { threads, bytes, .. }) = &picture.before else {
+        let titled = ["Before", "After the patch"].into_iter().zip(&picture.timelines);
+        return html! { (timeline::legend()) @for (title, it) in titled { (timeline::draw(title, it)) } };
+    };
     html! {
         h3 { "Accesses to " code { (picture.variable) } ", one plot for each barrier interval" }
         div .faint {
             (threads) " threads downwards, bytes " (bytes.start) " to " (bytes.end.saturating_sub(1)) " across. "
             span .read { "■" } " read " span .write { "■" } " write " span .conflict { "■" } " conflict"
         }
-        (plots("Before", &picture.before))
+        (plots("Before", before))
         @if let Some(after) = &picture.after { (plots("After the patch", after)) }
     }
 }

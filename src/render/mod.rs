@@ -10,6 +10,7 @@ mod html;
 mod json;
 mod sarif;
 mod text;
+mod timeline;
 pub mod words;
 
 use std::io::stdout;

@@ -18,7 +18,7 @@ pub fn plain_text(group: &FindingGroup) -> String {
 
 /// A finding's calls, witness, fix and advice, each under a heading.
 pub fn details(finding: &Finding) -> Vec<(&'static str, String)> {
-    let mut details = Vec::new();
+    let mut details = Vec::from_iter(finding.pipeline.iter().map(|story| ("pipeline", story.clone())));
     for location in finding.locations.iter().filter(|location| !location.callers.is_empty()) {
         let callers: Vec<String> = location.callers.iter().map(ToString::to_string).collect();
         details.push(("call", format!("line {} runs from {}", location.at.line, callers.join(", from "))));

@@ -112,7 +112,7 @@ pub enum Status {
 
 #[derive(Serialize, Deserialize)]
 pub struct Finding {
-    /// One of [`RULES`](super::rule::RULES). [`Finding::rule`] gives it as a [`Rule`].
+    /// The name of one of [`Rule::ALL`]. [`Finding::rule`] gives it as a [`Rule`].
     pub rule: String,
     pub level: Level,
     pub kernel: String,
@@ -121,6 +121,9 @@ pub struct Finding {
     pub witness: Option<Witness>,
     pub fix: Option<Fix>,
     pub suggestion: Option<String>,
+    /// For a race with an asynchronous operation: its stage, phase, producer and consumer, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<String>,
     /// For a barrier that the patch removes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saving: Option<Saving>,
@@ -418,6 +421,7 @@ impl Finding {
             witness: None,
             fix: None,
             suggestion: None,
+            pipeline: None,
             saving: None,
             picture: None,
         }

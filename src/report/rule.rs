@@ -8,7 +8,7 @@ const MANUAL: &str = include_str!("../../docs/rules.md");
 
 pub const REDUNDANT_BARRIER: &str = Rule::RedundantBarrier.name();
 
-/// The name of each rule, in the order of [`Rule::ALL`].
+/// The names of the first eight of [`Rule::ALL`], which were released as an array of this length.
 pub const RULES: [&str; 8] = {
     let (mut names, mut index) = ([""; 8], 0);
     while index < names.len() {
@@ -18,57 +18,57 @@ pub const RULES: [&str; 8] = {
     names
 };
 
-/// The kind of a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Rule {
-    DataRace,
-    BarrierDivergence,
-    OutOfBounds,
-    Contract,
-    RedundantBarrier,
-    InputDependentRace,
-    BenignRace,
-    EarlyExit,
+/// Defines [`Rule`] from a row for each: its variant, its name and its level.
+macro_rules! rules {
+    ($($variant:ident $name:literal $level:ident,)*) => {
+        /// The kind of a finding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $($variant,)*
+        }
+
+        impl Rule {
+            pub const ALL: &[Rule] = &[$(Rule::$variant,)*];
+
+            /// The name in reports, baselines and `cufix: ignore[...]` comments.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Rule::$variant => $name,)*
+                }
+            }
+
+            /// The level of the rule's findings. A redundant barrier that is not proved so is only a note.
+            pub fn level(self) -> Level {
+                match self {
+                    $(Rule::$variant => Level::$level,)*
+                }
+            }
+        }
+    };
+}
+
+// A new rule goes last, which keeps `RULES` and SARIF's rule indices as they are.
+rules! {
+    DataRace "data-race" Error,
+    BarrierDivergence "barrier-divergence" Error,
+    OutOfBounds "out-of-bounds" Error,
+    Contract "contract" Error,
+    RedundantBarrier "redundant-barrier" Warning,
+    InputDependentRace "input-dependent-race" Note,
+    BenignRace "benign-race" Note,
+    EarlyExit "early-exit" Note,
+    Deadlock "deadlock" Error,
 }
 
 impl Rule {
-    pub const ALL: &[Rule] = &[
-        Rule::DataRace,
-        Rule::BarrierDivergence,
-        Rule::OutOfBounds,
-        Rule::Contract,
-        Rule::RedundantBarrier,
-        Rule::InputDependentRace,
-        Rule::BenignRace,
-        Rule::EarlyExit,
-    ];
-
-    /// The name in reports, baselines and `cufix: ignore[...]` comments.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Rule::DataRace => "data-race",
-            Rule::BarrierDivergence => "barrier-divergence",
-            Rule::OutOfBounds => "out-of-bounds",
-            Rule::Contract => "contract",
-            Rule::RedundantBarrier => "redundant-barrier",
-            Rule::InputDependentRace => "input-dependent-race",
-            Rule::BenignRace => "benign-race",
-            Rule::EarlyExit => "early-exit",
-        }
-    }
-
     pub fn from_name(name: &str) -> Option<Rule> {
         Rule::ALL.iter().copied().find(|rule| rule.name() == name)
     }
 
-    /// The level of the rule's findings. A redundant barrier that is not proved so is only a note.
-    pub fn level(self) -> Level {
-        match self {
-            Rule::DataRace | Rule::BarrierDivergence | Rule::OutOfBounds | Rule::Contract => Level::Error,
-            Rule::RedundantBarrier => Level::Warning,
-            Rule::InputDependentRace | Rule::BenignRace | Rule::EarlyExit => Level::Note,
-        }
+    /// Every name, for a message about one that is unknown.
+    pub(crate) fn listed() -> String {
+        Vec::from_iter(Rule::ALL.iter().map(|rule| rule.name())).join(", ")
     }
 
     /// The rule's line in the manual's table.

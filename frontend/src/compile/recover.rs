@@ -121,7 +121,13 @@ pub fn compile_marked(
             Err(diagnostics) => diagnostics,
         };
         let before = dropped.len();
-        for (_, source, offset) in locate(&diagnostics::errors(&diagnostics), &unit.text, &edits) {
+        for (error, source, offset) in locate(&diagnostics::errors(&diagnostics), &unit.text, &edits) {
+            // Several markers can share a gap, and then only the error's column tells them apart.
+            let shares_gap = |id: &SiteId| sites.iter().filter(|(_, it)| *it == sites[id.0 as usize].1).count() > 1;
+            if let Some(id) = marker_ahead(error, source, &edits).filter(shares_gap) {
+                dropped.insert(id);
+                continue;
+            }
             let own =
                 (0..).map(SiteId).zip(sites).filter(|(id, (of, _))| of.path == source.path && !dropped.contains(id));
             dropped.extend(own.min_by_key(|(_, (_, site))| site.offset.abs_diff(offset)).map(|(id, _)| id));
@@ -130,6 +136,14 @@ pub fn compile_marked(
             return Err(CompileError::Rejected(diagnostics::summary(&diagnostics)));
         }
     }
+}
+
+/// The last marker ahead of the error on its line.
+fn marker_ahead(error: &Error, source: &Source, edits: &Edits) -> Option<SiteId> {
+    let location = error.locations.iter().find(|location| location.path == source.path)?;
+    let text = Text::new(apply(&source.text.bytes, edits.get(&source.path)?));
+    let ahead = &text.bytes[text.offset(location.line, 1)..text.offset(location.line, location.column)];
+    String::from_utf8_lossy(ahead).rsplit_once("__cufix_site(")?.1.split_once(')')?.0.parse().ok().map(SiteId)
 }
 
 pub fn run(

@@ -125,6 +125,17 @@ impl Compiler {
         }
         let macros = macros_of(&[unit]);
         sites.retain(|(source, site)| !source.braces_a_macro(site, &macros));
+        Ok(Marked { kernels: self.mark_with(unit, kernels, &sites, &|_| String::new())?, sites })
+    }
+
+    /// The kernels again, with a marker and then its `code` at each of `sites`. What does not compile is left out.
+    pub fn mark_with(
+        &self,
+        unit: &Unit,
+        kernels: &[&Kernel],
+        sites: &[(Arc<Source>, Site)],
+        code: &dyn Fn(SiteId) -> String,
+    ) -> Result<Vec<Kernel>, CompileError> {
         let invocation =
             Invocation::new(&self.environment, &unit.path, &unit.flags, Side::Device, unit.device.text.extras.clone())?;
         let markers = |sites: &[(Arc<Source>, Site)], dropped: &BTreeSet<SiteId>| -> Edits {
@@ -135,16 +146,15 @@ impl Compiler {
                     .zip(sites)
                     .filter(|(id, (of, _))| of.path == source.path && !dropped.contains(id));
                 let calls: Vec<(&Site, String)> =
-                    own.map(|(id, (_, site))| (site, format!("__cufix_site({});", id.0))).collect();
+                    own.map(|(id, (_, site))| (site, format!("__cufix_site({});{}", id.0, code(id)))).collect();
                 edits.entry(source.path.clone()).or_default().splice(0..0, source.insert_markers(&calls));
             }
             edits
         };
-        let (bitcode, edits) = recover::compile_marked(&invocation, &unit.device, &sites, markers)?;
+        let (bitcode, edits) = recover::compile_marked(&invocation, &unit.device, sites, markers)?;
         let symbols: BTreeSet<&str> = kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
         let map = SourceMap::new(&unit.device.text, &edits);
-        let kernels = lower::kernels(&bitcode, &map, &|symbol, _| symbols.contains(symbol))?;
-        Ok(Marked { kernels, sites })
+        lower::kernels(&bitcode, &map, &|symbol, _| symbols.contains(symbol))
     }
 
     fn compile_side(

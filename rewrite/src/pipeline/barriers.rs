@@ -13,7 +13,8 @@ impl Pipeline<'_> {
     /// Fences behind the ordinary store at `store`. The best stands ahead of whatever hands the data over.
     pub fn proxy_fences(&self, store: usize, reader: Option<usize>, is_shared: bool) -> Vec<Proposal> {
         let levels = self.levels(store);
-        let hands_over = |node: &Node| self.does(*node, Role::releases) || reader.is_some_and(|at| node.byte_range().contains(&at));
+        let hands_over =
+            |node: &Node| self.does(*node, Role::releases) || reader.is_some_and(|at| node.byte_range().contains(&at));
         let handover = levels.iter().find_map(|&statement| later(statement).into_iter().find(hands_over));
         let mut sites = vec![(handover.and_then(|it| self.before(it)), 0)];
         sites.extend(levels.iter().rev().zip(2..).map(|(&statement, cost)| (self.after(statement), cost)));
@@ -34,7 +35,10 @@ impl Pipeline<'_> {
                 Remedy::WarpBarrier => vec![vec![self.source.spelling(Barrier::Warp(u32::MAX), site.offset)]],
                 Remedy::NamedBarrier => {
                     let known = self.statements_that(&[Role::NamedBarrier], &site).into_iter().take(2);
-                    known.chain(named.iter().map(|&(id, threads)| self.named_barrier(id, threads))).map(|it| vec![it]).collect()
+                    known
+                        .chain(named.iter().map(|&(id, threads)| self.named_barrier(id, threads)))
+                        .map(|it| vec![it])
+                        .collect()
                 }
                 _ => vec![vec![self.source.spelling(Barrier::Block, site.offset)]],
             };
@@ -48,6 +52,12 @@ impl Pipeline<'_> {
     pub fn closing_barrier(&self, access: usize) -> Option<Proposal> {
         let last = children(block_of(*self.levels(access).last()?)).pop()?;
         let site = self.after(last).or_else(|| self.before(last))?;
+        Some(Proposal { remedy: Remedy::ClusterBarrier, statements: self.cluster_barrier(&site), site, cost: 0 })
+    }
+
+    /// A cluster barrier that holds the statement at `access` back until all the blocks have started.
+    pub fn opening_barrier(&self, access: usize) -> Option<Proposal> {
+        let site = self.before(*self.levels(access).last()?)?;
         Some(Proposal { remedy: Remedy::ClusterBarrier, statements: self.cluster_barrier(&site), site, cost: 0 })
     }
 

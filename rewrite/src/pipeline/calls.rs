@@ -34,7 +34,9 @@ impl<'a> Pipeline<'a> {
         } else {
             let (callee, mut arguments) = (field(call, "function")?, children(field(call, "arguments")?));
             // `cuda::ptx` takes its qualifiers first.
-            arguments.retain(|&it| !["sem_", "scope_", "space_"].iter().any(|tag| self.text(it).contains(&format!("::{tag}"))));
+            arguments.retain(|&it| {
+                !["sem_", "scope_", "space_"].iter().any(|tag| self.text(it).contains(&format!("::{tag}")))
+            });
             if callee.kind() == "field_expression" {
                 arguments.insert(0, field(callee, "argument")?);
                 let [arrow, method] = [field(callee, "operator")?, field(callee, "field")?].map(|it| self.text(it));

@@ -12,7 +12,13 @@ const MAX_PENDING: u64 = 3;
 
 impl<'a> Pipeline<'a> {
     /// For the operation at `issue`, which must be over before `access`, if that lies in the same function.
-    pub fn group_waits(&self, group: AsyncGroup, issue: usize, access: Option<usize>, only_reads: bool) -> Vec<Proposal> {
+    pub fn group_waits(
+        &self,
+        group: AsyncGroup,
+        issue: usize,
+        access: Option<usize>,
+        only_reads: bool,
+    ) -> Vec<Proposal> {
         let wait = |site: Option<Site>, pending: u64, cost: u32| {
             let statements = vec![self.group_wait(group, pending, only_reads, site.as_ref()?)];
             Some(Proposal { remedy: Remedy::GroupWait(group), site: site?, statements, cost })
@@ -24,11 +30,15 @@ impl<'a> Pipeline<'a> {
             proposals.extend(wait(self.after(commit), 0, 4));
         }
         // A later wait lets the operation overlap with more.
-        if let Some(statement) = access.and_then(|access| self.level_beside(access, commit.map_or(issue, |it| it.start_byte()))) {
+        if let Some(statement) =
+            access.and_then(|access| self.level_beside(access, commit.map_or(issue, |it| it.start_byte())))
+        {
             let ahead = access.and_then(|access| self.last_barrier_before(access)).unwrap_or(statement);
             let most = if group == AsyncGroup::Copies { MAX_PENDING } else { 0 };
             let cost = if group == AsyncGroup::Copies { 0 } else { 5 };
-            proposals.extend((0..=most).filter_map(|pending| wait(self.before(ahead), pending, cost + (most - pending) as u32)));
+            proposals.extend(
+                (0..=most).filter_map(|pending| wait(self.before(ahead), pending, cost + (most - pending) as u32)),
+            );
         }
         for (&statement, cost) in levels.iter().rev().take(4).zip(0..) {
             // The last of the operations that are started together.
@@ -42,7 +52,12 @@ impl<'a> Pipeline<'a> {
                 Some(statement) => {
                     let remedy = Remedy::Commit(group);
                     let both = vec![statement.clone(), self.group_wait(group, 0, only_reads, &site)];
-                    proposals.push(Proposal { remedy, site: site.clone(), statements: vec![statement], cost: 6 + cost });
+                    proposals.push(Proposal {
+                        remedy,
+                        site: site.clone(),
+                        statements: vec![statement],
+                        cost: 6 + cost,
+                    });
                     proposals.push(Proposal { remedy, site, statements: both, cost: 10 + cost });
                 }
             }

@@ -25,7 +25,8 @@ impl Pipeline<'_> {
             let end = if source.path == self.source.path { site.offset } else { source.text.bytes.len() };
             for text in pattern.find_iter(&source.text.bytes[..end]) {
                 let function = function_of(source.node_at(text.start())).filter(|it| it.end_byte() <= end);
-                let instructions = words(&String::from_utf8_lossy(text.as_bytes())).filter(|&it| it == "asm").count() + 1;
+                let instructions =
+                    words(&String::from_utf8_lossy(text.as_bytes())).filter(|&it| it == "asm").count() + 1;
                 found.extend(function.and_then(|it| self.wrapper(source, it, (parameters, instructions), site)));
             }
         }
@@ -37,14 +38,16 @@ impl Pipeline<'_> {
         let (code, body) = (source.str_of(function).into_owned(), field(function, "body")?);
         let head = String::from_utf8_lossy(&source.text.bytes[function.start_byte()..body.start_byte()]);
         let parameters = children(field(declarator, "parameters")?);
-        let required = parameters.iter().filter(|it| it.kind() == "parameter_declaration" && source.str_of(**it) != "void");
+        let required =
+            parameters.iter().filter(|it| it.kind() == "parameter_declaration" && source.str_of(**it) != "void");
         let instructions = words(&code).filter(|word| matches!(*word, "asm" | "__asm__")).count();
         let is_free = ancestors(function).all(|node| node.kind() != "field_declaration_list");
         let is_procedure = words(&head).any(|word| word == "void") && !head.contains("__global__");
         if (required.count(), instructions) != shape || !is_free || !is_procedure {
             return None;
         }
-        let (around, text) = (namespaces(self.source, self.source.node_at(site.next)), String::from_utf8_lossy(&self.source.text.bytes));
+        let (around, text) =
+            (namespaces(self.source, self.source.node_at(site.next)), String::from_utf8_lossy(&self.source.text.bytes));
         let mut path = namespaces(source, function);
         path.retain(|name| !around.contains(name));
         if path.first().is_some_and(|name| text.contains(&format!("using namespace {name};"))) {

@@ -137,14 +137,15 @@ impl<'a> Pipeline<'a> {
 
     /// Whether each local that `code` names at `origin` has a namesake at the site.
     pub(super) fn can_name(&self, code: &str, origin: usize, site: &Site) -> bool {
-        words(code).map(str::as_bytes).all(|name| {
-            self.source.local(name, origin).is_none() || self.source.local(name, site.next).is_some()
-        })
+        words(code)
+            .map(str::as_bytes)
+            .all(|name| self.source.local(name, origin).is_none() || self.source.local(name, site.next).is_some())
     }
 
     /// Whether `code` names the very same variables at the site as at `origin`.
     pub(super) fn means_the_same(&self, code: &str, origin: usize, site: &Site) -> bool {
-        let is_same = |name| self.source.local(name, origin).is_none_or(|it| Some(it) == self.source.local(name, site.next));
+        let is_same =
+            |name| self.source.local(name, origin).is_none_or(|it| Some(it) == self.source.local(name, site.next));
         self.share_function(origin, site.next) && words(code).map(str::as_bytes).all(is_same)
     }
 }

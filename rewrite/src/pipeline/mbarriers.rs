@@ -24,7 +24,8 @@ impl Use<'_> {
 
     /// The barrier of another stage, in the form that this use has.
     pub fn at_stage(&self, stage: &str) -> String {
-        let is_bare = self.around[0].ends_with('[') || stage.chars().all(|it| it.is_alphanumeric() || "_.()".contains(it));
+        let is_bare =
+            self.around[0].ends_with('[') || stage.chars().all(|it| it.is_alphanumeric() || "_.()".contains(it));
         let stage = if is_bare { stage.to_owned() } else { format!("({stage})") };
         format!("{}{stage}{}", self.around[0], self.around[1])
     }
@@ -53,21 +54,24 @@ impl<'a> Pipeline<'a> {
     pub(super) fn is_in_reach(&self, used: &Use, site: &Site) -> bool {
         let class = |offset| ancestors(self.source.node_at(offset)).find(|it| it.kind() == "field_declaration_list");
         let (code, origin) = (used.around.concat(), used.mark.offset);
-        let is_near = self.share_function(origin, site.next) || class(origin).is_some_and(|it| Some(it) == class(site.next));
+        let is_near =
+            self.share_function(origin, site.next) || class(origin).is_some_and(|it| Some(it) == class(site.next));
         is_near && self.can_name(&code, origin, site)
     }
 
     /// The stages that the site may mean, likeliest first: those of the barriers near it, and then the subscripts of
     /// the statement at `access`.
     pub(super) fn stages(&self, uses: &[Use<'a>], access: usize, site: &Site) -> Vec<Node<'a>> {
-        let mut stages: Vec<Node> = uses.iter().filter(|it| it.mark.role != Role::Init).filter_map(|it| it.stage).collect();
+        let mut stages: Vec<Node> =
+            uses.iter().filter(|it| it.mark.role != Role::Init).filter_map(|it| it.stage).collect();
         stages.sort_by_key(|stage| (!site.is_near(stage.start_byte()), stage.start_byte().abs_diff(site.next)));
         let subscripts = self.statement_at(access).into_iter().flat_map(descendants).filter(|node| {
             node.kind() == "subscript_expression" && field(*node, "argument").is_some_and(|it| it.kind() != node.kind())
         });
         stages.extend(subscripts.filter_map(subscript));
         stages.retain(|&stage| {
-            let has_effect = descendants(stage).any(|it| matches!(it.kind(), "update_expression" | "assignment_expression"));
+            let has_effect =
+                descendants(stage).any(|it| matches!(it.kind(), "update_expression" | "assignment_expression"));
             !has_effect && self.means_the_same(&self.text(stage), stage.start_byte(), site)
         });
         let mut seen = std::collections::BTreeSet::new();
@@ -101,7 +105,8 @@ impl<'a> Pipeline<'a> {
             "producer_commit" | "producer_acquire" | "producer_tail" => "producer_acquire",
             _ => return None,
         };
-        let statement = format!("{}{arrow}{wait}({});", self.text(used.call.barrier), self.text(*used.call.rest.first()?));
+        let statement =
+            format!("{}{arrow}{wait}({});", self.text(used.call.barrier), self.text(*used.call.rest.first()?));
         self.can_name(&statement, used.mark.offset, site).then_some(statement)
     }
 }

@@ -51,7 +51,9 @@ impl<'a> Pipeline<'a> {
         found.extend(self.parities_in_scope(site).map(|name| (name, 2)));
         for wait in uses.iter().filter(|it| it.mark.role == Role::Wait && !it.is_cuda_barrier()) {
             let parity = wait.call.rest.first().filter(|it| it.kind() != "number_literal").map(|&it| self.text(it));
-            let is_usable = |it: &String| self.share_function(wait.mark.offset, site.next) && self.can_name(it, wait.mark.offset, site);
+            let is_usable = |it: &String| {
+                self.share_function(wait.mark.offset, site.next) && self.can_name(it, wait.mark.offset, site)
+            };
             found.extend(parity.filter(is_usable).map(|it| (it, if wait.family() == family { 1 } else { 3 })));
         }
         let index = stage.map(|stage| self.definition_of(stage));
@@ -64,7 +66,7 @@ impl<'a> Pipeline<'a> {
         let others: Vec<_> = found.iter().map(|(it, cost)| (format!("{} ^ 1", operand(it)), cost + FLIPPED)).collect();
         found.extend(others);
         if self.has_one_phase(uses, family, stage, site) {
-            found.push(("0".to_owned(), 2));
+            found.extend([("0".to_owned(), 2), ("1".to_owned(), 2 + FLIPPED)]);
         }
         found
     }

@@ -70,7 +70,9 @@ fn commit_of(group: AsyncGroup) -> Option<Instruction> {
                 (Library::CudaBarrier, "cuda::device::experimental::cp_async_bulk_commit_group();"),
             ],
         ),
-        AsyncGroup::Products => ("wgmma.commit_group.sync.aligned", &[(Library::Cute, "cute::warpgroup_commit_batch();")]),
+        AsyncGroup::Products => {
+            ("wgmma.commit_group.sync.aligned", &[(Library::Cute, "cute::warpgroup_commit_batch();")])
+        }
         AsyncGroup::TensorLoads | AsyncGroup::TensorStores => return None,
     };
     Some(Instruction { ptx, libraries })
@@ -81,7 +83,9 @@ impl Pipeline<'_> {
     pub(super) fn group_wait(&self, group: AsyncGroup, pending: u64, only_reads: bool, site: &Site) -> String {
         let instruction = if only_reads && group == AsyncGroup::Stores { STORES_READ } else { wait_for(group) };
         let known = self.statements_that(&[Role::GroupWait(group, Some(pending))], site).into_iter().next();
-        known.filter(|_| only_reads || group != AsyncGroup::Stores).unwrap_or_else(|| self.spell(&instruction, pending, site))
+        known
+            .filter(|_| only_reads || group != AsyncGroup::Stores)
+            .unwrap_or_else(|| self.spell(&instruction, pending, site))
     }
 
     pub(super) fn commit(&self, group: AsyncGroup, site: &Site) -> Option<String> {
@@ -101,7 +105,8 @@ impl Pipeline<'_> {
     /// The fence that the PTX manual wants behind a wait, if the file writes such fences and the site has none yet.
     pub(super) fn tensor_fence(&self, site: &Site) -> Option<String> {
         let is_written = String::from_utf8_lossy(&self.source.text.bytes).contains(TENSOR_FENCE.ptx);
-        let fence = self.through_wrapper(&TENSOR_FENCE, 0, site).or_else(|| is_written.then(|| asm(TENSOR_FENCE.ptx)))?;
+        let fence =
+            self.through_wrapper(&TENSOR_FENCE, 0, site).or_else(|| is_written.then(|| asm(TENSOR_FENCE.ptx)))?;
         let next = self.statement_at(site.next).map(|it| self.text(it)).unwrap_or_default();
         (next != fence && !next.contains(TENSOR_FENCE.ptx)).then_some(fence)
     }
@@ -195,7 +200,9 @@ impl Pipeline<'_> {
             Passing::Operand => return asm_wait(barrier, parity),
         };
         // CUTLASS's barrier types have their operations as static members.
-        let class = callee.rsplit_once("::").filter(|(class, _)| words(class).last().is_some_and(|it| it.starts_with(char::is_uppercase)));
+        let class = callee
+            .rsplit_once("::")
+            .filter(|(class, _)| words(class).last().is_some_and(|it| it.starts_with(char::is_uppercase)));
         let of_class = class.map(|(class, _)| format!("{class}::wait({barrier}, {parity});"));
         let like_another = || uses.iter().find_map(|other| self.wait_like(other, barrier, parity, site));
         let wrapper = || {
@@ -207,7 +214,9 @@ impl Pipeline<'_> {
             Some(Library::CudaPtx) => {
                 self.shortened(&format!("while (!cuda::ptx::mbarrier_try_wait_parity({barrier}, {parity})) {{}}"))
             }
-            _ if self.is_pointer(barrier, site) => asm_wait(&format!("unsigned(__cvta_generic_to_shared({barrier}))"), parity),
+            _ if self.is_pointer(barrier, site) => {
+                asm_wait(&format!("unsigned(__cvta_generic_to_shared({barrier}))"), parity)
+            }
             _ => asm_wait(barrier, parity),
         })
     }
@@ -215,19 +224,23 @@ impl Pipeline<'_> {
     /// The statement of `other`, if that is a plain wait, for another barrier and parity.
     fn wait_like(&self, other: &Use, barrier: &str, parity: &str, site: &Site) -> Option<String> {
         let is_wait = other.mark.role == Role::Wait && matches!(other.call.passing, Passing::Argument(_));
-        let statement = self.statement_at(other.mark.offset).filter(|_| is_wait && self.share_function(other.mark.offset, site.next))?;
+        let statement = self
+            .statement_at(other.mark.offset)
+            .filter(|_| is_wait && self.share_function(other.mark.offset, site.next))?;
         let (first, second) = (other.call.barrier, *other.call.rest.first()?);
         let only_waits = !self.does(statement, |role| role != Role::Wait);
         let parts = [statement.start_byte()..first.start_byte(), second.end_byte()..statement.end_byte()];
         let [start, end] = parts.map(|part| String::from_utf8_lossy(&self.source.text.bytes[part]));
         let text = format!("{start}{barrier}, {parity}{end}");
-        (only_waits && matches!(statement.kind(), "expression_statement" | "while_statement") && !text.contains('\n')).then_some(text)
+        (only_waits && matches!(statement.kind(), "expression_statement" | "while_statement") && !text.contains('\n'))
+            .then_some(text)
     }
 
     /// Whether the expression is a pointer, and not an address in shared memory.
     fn is_pointer(&self, barrier: &str, site: &Site) -> bool {
         let local = words(barrier).next().and_then(|name| self.source.local(name.as_bytes(), site.next));
-        let is_indirect = |declarator| self.text(declarator).split('=').next().is_some_and(|it| it.contains(['*', '[']));
+        let is_indirect =
+            |declarator| self.text(declarator).split('=').next().is_some_and(|it| it.contains(['*', '[']));
         barrier.starts_with('&') || local.is_some_and(|(_, declarator)| is_indirect(declarator))
     }
 }

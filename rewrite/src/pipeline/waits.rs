@@ -25,6 +25,9 @@ impl<'a> Pipeline<'a> {
         let mut proposals = Vec::new();
         for family in uses.iter().map(Use::family).collect::<BTreeSet<_>>() {
             let own: Vec<&Use> = uses.iter().filter(|it| it.family() == family).collect();
+            if self.is_awaited_ahead(&own, access) {
+                continue;
+            }
             let family_cost = self.family_cost(&own, access);
             for (site, site_cost, parity) in self.places(&own, &flips, access) {
                 let fence = in_tensor_memory.then(|| self.tensor_fence(&site)).flatten();
@@ -36,6 +39,24 @@ impl<'a> Pipeline<'a> {
             }
         }
         proposals
+    }
+
+    /// Whether every thread already waits for the barrier's latest phase on its way to the access. If that does not
+    /// help, the wait is wrong, and a second one would only hide that.
+    fn is_awaited_ahead(&self, own: &[&Use], access: usize) -> bool {
+        let start = self
+            .loops_around(access)
+            .iter()
+            .find(|&&it| self.does(it, |role| role == Role::Signal))
+            .map_or(0, Node::start_byte);
+        let ahead = own.iter().rfind(|it| (start..access).contains(&it.mark.offset) && it.mark.role == Role::Wait);
+        ahead.is_some_and(|wait| {
+            let is_signalled = own
+                .iter()
+                .any(|it| it.mark.role == Role::Signal && (wait.mark.offset + 1..access).contains(&it.mark.offset));
+            let statement = self.statement_at(wait.mark.offset);
+            !is_signalled && statement.is_some_and(|it| block_of(it).byte_range().contains(&access))
+        })
     }
 
     /// A barrier that nothing waits on is the likeliest. One that the access itself signals is the least so.
@@ -58,11 +79,13 @@ impl<'a> Pipeline<'a> {
         }
         // A parity is flipped right behind its wait.
         for flip in flips.iter().filter(|it| block_of(it.statement).byte_range().contains(&access)) {
-            let follows_wait = earlier(flip.statement).first().is_some_and(|&it| self.does(it, |role| role == Role::Wait));
+            let follows_wait =
+                earlier(flip.statement).first().is_some_and(|&it| self.does(it, |role| role == Role::Wait));
             places.push((self.before(flip.statement).filter(|_| !follows_wait), 0, Some(flip.variable.clone())));
         }
         for signal in own.iter().filter(|it| it.mark.role == Role::Signal) {
-            let statement = self.level_beside(signal.mark.offset, access).filter(|it| !it.byte_range().contains(&access));
+            let statement =
+                self.level_beside(signal.mark.offset, access).filter(|it| !it.byte_range().contains(&access));
             let cost = if signal.mark.offset < access && signal.is_cuda_barrier() { 1 } else { 5 };
             places.push((statement.and_then(|it| self.after(it)), cost, None));
         }
@@ -76,12 +99,13 @@ impl<'a> Pipeline<'a> {
         let prepares = |node: Node| {
             let is_fence = node.kind() == "expression_statement"
                 && ["fence", "warpgroup_arrive", "after_"].iter().any(|word| self.text(node).contains(word));
-            is_fence || is_load && self.does(node, |role| matches!(role, Role::Signal | Role::Load))
+            is_fence
+                || is_load && self.does(node, |role| matches!(role, Role::Signal | Role::Load))
                 || !is_load && is_issue(statement) && self.does(node, |role| role == Role::Issue)
         };
-        let near = earlier(statement).into_iter().take_while(|&it| {
-            !self.does(it, Role::waits) && (prepares(it) || it.kind() == "declaration")
-        });
+        let near = earlier(statement)
+            .into_iter()
+            .take_while(|&it| !self.does(it, Role::waits) && (prepares(it) || it.kind() == "declaration"));
         near.filter(|&it| prepares(it)).last().unwrap_or(statement)
     }
 
@@ -94,7 +118,8 @@ impl<'a> Pipeline<'a> {
         site: &Site,
     ) -> Vec<(String, u32)> {
         let mut reachable: Vec<&Use> = own.iter().copied().filter(|it| self.is_in_reach(it, site)).collect();
-        reachable.sort_by_key(|it| [Role::Wait, Role::Init, Role::Signal].iter().position(|&role| role == it.mark.role));
+        reachable
+            .sort_by_key(|it| [Role::Wait, Role::Init, Role::Signal].iter().position(|&role| role == it.mark.role));
         let Some(&model) = reachable.first() else { return Vec::new() };
         let of_pipeline: Vec<_> = reachable.iter().filter_map(|it| Some((self.pipeline_wait(it, site)?, 0))).collect();
         if !of_pipeline.is_empty() {
@@ -109,7 +134,8 @@ impl<'a> Pipeline<'a> {
             let barrier = model.at_stage(&stage.map(|it| self.text(it)).unwrap_or_default());
             let mut parities = self.parities(known, model.family(), stage, site);
             parities.retain(|(parity, _)| wanted_parity.as_ref().is_none_or(|wanted| wanted == parity));
-            let spelt = parities.iter().map(|(parity, cost)| (self.parity_wait(known.0, model, &barrier, parity, site), *cost));
+            let spelt =
+                parities.iter().map(|(parity, cost)| (self.parity_wait(known.0, model, &barrier, parity, site), *cost));
             let mut all: Vec<(String, u32)> = spelt.collect();
             if model.is_cuda_barrier() {
                 all.iter_mut().for_each(|(_, cost)| *cost += 3);

@@ -5,16 +5,14 @@ use std::collections::BTreeSet;
 
 use cufix_detect::{
     Absence, Access, AccessKind, Cause, Distance, Divergence, Evidence, Exploration, Finding, OutOfBounds, Race, Rule,
-    ThreadId,
 };
 use cufix_frontend::Unit;
-use cufix_ir::address::Region;
-use cufix_ir::{InstId, Kernel, Launch, Op};
+use cufix_ir::{Kernel, Op};
 use cufix_synthesize::{Confidence, RedundantBarrier, Resolution};
 
+use super::names::Names;
 use super::precondition;
 use crate::pipeline::gaps::compile_errors;
-use crate::project::arguments;
 use crate::report::{self, Fix, Level, Line, Location, Status, Witness};
 
 /// A kernel's entry after simulation, so `tested` at best. `has_errors` does not count the errors that comments ignore.
@@ -44,16 +42,17 @@ pub fn kernel_entry(
 }
 
 pub fn finding(kernel: &Kernel, finding: &Finding, witness: Witness) -> report::Finding {
-    let describer = Describer { kernel, launch: &finding.witness.launch };
+    let names = Names { kernel, launch: &finding.witness.launch };
     let (message, locations) = match &finding.evidence {
-        Evidence::Race(race) => describer.race(race, finding.rule),
-        Evidence::Divergence(divergence) => describer.divergence(divergence),
-        Evidence::OutOfBounds(overrun) => describer.overrun(overrun),
-        Evidence::Deadlock(_) => ("a wait never ends".to_owned(), Vec::new()),
+        Evidence::Race(race) => names.race(race, finding.rule),
+        Evidence::Divergence(divergence) => names.divergence(divergence),
+        Evidence::OutOfBounds(overrun) => names.overrun(overrun),
+        Evidence::Deadlock(deadlock) => names.deadlock(deadlock),
     };
     let entry = report::Finding::new(report_rule(finding.rule), kernel.name.clone(), message, locations);
     let suggestion = finding.precondition.as_ref().map(|needed| precondition::advice(kernel, needed));
-    report::Finding { witness: Some(witness), suggestion, ..entry }
+    let pipeline = if let Evidence::Race(race) = &finding.evidence { names.pipeline_story(race) } else { None };
+    report::Finding { witness: Some(witness), suggestion, pipeline, ..entry }
 }
 
 pub fn redundant_barrier(barrier: &RedundantBarrier) -> report::Finding {
@@ -88,7 +87,8 @@ pub fn is_reportable(kernel: &Kernel, finding: &Finding) -> bool {
 fn report_rule(rule: Rule) -> report::Rule {
     match rule {
         Rule::DataRace => report::Rule::DataRace,
-        Rule::BarrierDivergence | Rule::Deadlock => report::Rule::BarrierDivergence,
+        Rule::BarrierDivergence => report::Rule::BarrierDivergence,
+        Rule::Deadlock => report::Rule::Deadlock,
         Rule::OutOfBounds => report::Rule::OutOfBounds,
         Rule::InputDependentRace => report::Rule::InputDependentRace,
         Rule::BenignRace => report::Rule::BenignRace,
@@ -96,15 +96,10 @@ fn report_rule(rule: Rule) -> report::Rule {
     }
 }
 
-/// Words the message and the labels of a finding.
-struct Describer<'a> {
-    kernel: &'a Kernel,
-    launch: &'a Launch,
-}
-
-impl Describer<'_> {
+/// The message and the labels of a finding.
+impl Names<'_> {
     fn race(&self, race: &Race, rule: Rule) -> (String, Vec<Location>) {
-        let name = self.variable(race.region);
+        let (name, element) = self.subject(race);
         let others = if race.first.by.block == race.second.by.block { "threads" } else { "blocks" };
         let [first, second] = [&race.first, &race.second].map(|access| self.kernel.location_of(access.inst));
         let message = match (rule, race.first.kind, race.second.kind) {
@@ -117,6 +112,7 @@ impl Describer<'_> {
             (_, _, AccessKind::Read) => format!("{name} is read while other {others} still write it"),
             _ => format!("{name} is written by several {others} in no fixed order"),
         };
+        let message = self.hazard_message(race, &name).filter(|_| rule == Rule::DataRace).unwrap_or(message);
         let shows_iteration = race.first.iteration.max(race.second.iteration) > 1;
         let label = |access: &Access, what: &str| {
             let who = self.thread(access.by, race.distance == Distance::Grid || access.by.block != 0);
@@ -126,9 +122,8 @@ impl Describer<'_> {
                 AccessKind::Read => "starts a copy from",
                 _ => "starts a copy to",
             };
-            format!("{who} {verb} {what}{iteration}")
+            format!("{who} {} {what}{iteration}", self.pipeline_verb(access).as_deref().unwrap_or(verb))
         };
-        let element = self.element(race.region, race.offset);
         // The label that comes first in the source names the element.
         let (first_what, second_what) = match first.line.cmp(&second.line) {
             Ordering::Less if first.path == second.path => (&*element, "it"),
@@ -139,6 +134,12 @@ impl Describer<'_> {
             self.location(race.first.inst, label(&race.first, first_what), false),
             self.location(race.second.inst, label(&race.second, second_what), true),
         ];
+        if let Cause::BlockExited | Cause::BlockNotStarted = race.cause {
+            let state = if race.cause == Cause::BlockExited { "may have exited" } else { "may not have started" };
+            let owner = self.launch.grid.coordinates(race.second.by.block);
+            let label = format!("{} of block ({owner}), which {state}", label(&race.first, &element));
+            locations = vec![self.location(race.first.inst, label, true)];
+        }
         if let Cause::SharedBarrierId(barrier) = race.cause {
             let label = "more warps come here than the barrier counts, and any of them may meet".to_owned();
             locations.push(self.location(barrier, label, false));
@@ -185,40 +186,6 @@ impl Describer<'_> {
         let who = self.thread(access.by, access.by.block != 0);
         let label = format!("{who} {} {}", verb(access.kind), self.element(*region, *offset));
         (message, vec![self.location(access.inst, label, true)])
-    }
-
-    fn location(&self, inst: InstId, label: String, is_primary: bool) -> Location {
-        let callers = self.kernel.spans.user_stack(self.kernel.inst(inst).span).skip(1).map(Line::from).collect();
-        Location { callers, ..Location::new(self.kernel.location_of(inst), label, is_primary) }
-    }
-
-    fn thread(&self, id: ThreadId, with_block: bool) -> String {
-        let thread = format!("thread ({})", self.launch.block.coordinates(id.thread.into()));
-        if with_block { format!("{thread} of block ({})", self.launch.grid.coordinates(id.block)) } else { thread }
-    }
-
-    fn variable(&self, region: Region) -> String {
-        arguments::region_name(self.kernel, region)
-            .map_or_else(|| "a buffer in global memory".to_owned(), |name| format!("`{name}`"))
-    }
-
-    /// `tile[0][1]` for an array. A pointer's element type is not known, so it goes by bytes.
-    fn element(&self, region: Region, offset: i64) -> String {
-        let name = arguments::region_name(self.kernel, region).unwrap_or_else(|| "the buffer".to_owned());
-        let Region::Object(id) = region else { return format!("byte {offset} of {name}") };
-        let object = self.kernel.object(id);
-        let size = object.element_bytes.max(1) as i64;
-        let (mut index, inside) = (offset.div_euclid(size), offset.rem_euclid(size));
-        let mut subscripts = String::new();
-        for &extent in object.extents.iter().skip(1).rev() {
-            let extent = extent.max(1) as i64;
-            subscripts.insert_str(0, &format!("[{}]", index.rem_euclid(extent)));
-            index = index.div_euclid(extent);
-        }
-        if !object.extents.is_empty() || object.bytes.is_none() || index != 0 {
-            subscripts.insert_str(0, &format!("[{index}]"));
-        }
-        if inside == 0 { format!("{name}{subscripts}") } else { format!("byte {inside} of {name}{subscripts}") }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Simulates a finding again, before and after the patch, to plot which threads access which bytes.
+//! Simulates a finding again, before and after the patch, to plot which threads access which bytes, or for a
+//! pipeline what each warp group does when.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -10,6 +11,7 @@ use cufix_ir::address::Region;
 use cufix_ir::{InstId, Kernel, ObjectId};
 use cufix_synthesize::KernelAnalysis;
 
+use super::timeline::timeline;
 use crate::project::arguments;
 use crate::report;
 use crate::report::picture::{Picture, Plots};
@@ -52,33 +54,48 @@ impl<'a> Plotter<'a> {
         (self.drawn.len() < MAX_PICTURES && self.drawn.insert(reported.places())).then_some(())?;
         let (kernel, input) =
             (&examined.kernel, detected.map(|it| &it.witness).or(examined.exploration.inputs.first())?);
-        let (blocks, region) = match detected.map(|finding| &finding.evidence) {
-            Some(Evidence::Race(race)) => ([race.first.by.block, race.second.by.block], Some(race.region)),
-            Some(Evidence::OutOfBounds(overrun)) => ([overrun.access.by.block; 2], Some(overrun.region)),
-            Some(Evidence::Deadlock(deadlock)) => ([deadlock.waiters[0].first.block; 2], None),
-            Some(Evidence::Divergence(divergence)) => ([divergence.waiting.block; 2], None),
-            None => ([0; 2], None),
-        };
-        let region = region.or_else(|| {
-            let accesses = cufix_detect::trace(kernel, input, blocks, None).1;
-            accesses
-                .iter()
-                .min_by_key(|access| (!kernel.is_shared(access.region), !access.writes))
-                .map(|access| access.region)
-        })?;
-        let after = reported.fix.as_ref().and_then(|_| {
+        let patched = reported.fix.as_ref().and_then(|_| {
             let compile = || self.compiler.recompile(unit, self.texts)?.kernels(&|_, _| true);
             let all = self.patched.entry(unit.path.clone()).or_insert_with(|| compile().unwrap_or_default());
-            let patched = all.iter().find(|other| other.symbol == kernel.symbol)?;
-            plots(patched, input, blocks, same_region(kernel, patched, region)?)
+            all.iter().find(|other| other.symbol == kernel.symbol)
         });
-        let variable = match region {
-            Region::Object(id) => kernel.object(id).name.clone(),
-            Region::Buffer(id) if (id.0 as usize) < kernel.params.len() => arguments::name(kernel, id.0 as usize),
-            _ => "a buffer".to_owned(),
+        let evidence = detected.map(|finding| &finding.evidence);
+        let is_in_pipeline = |evidence: &&Evidence| match evidence {
+            Evidence::Race(race) => race.hazard.is_some(),
+            other => matches!(other, Evidence::Deadlock(_)),
         };
-        Some(Picture { variable, before: plots(kernel, input, blocks, region)?, after })
+        if let Some(evidence) = evidence.filter(is_in_pipeline)
+            && let Some(before) = timeline(kernel, input, evidence, true)
+        {
+            let after = patched.and_then(|patched| timeline(patched, input, evidence, false));
+            return Some(Picture { timelines: [before].into_iter().chain(after).collect(), ..Picture::default() });
+        }
+        accesses(kernel, patched, input, evidence)
     }
+}
+
+fn accesses(kernel: &Kernel, patched: Option<&Kernel>, input: &Input, evidence: Option<&Evidence>) -> Option<Picture> {
+    let (blocks, region) = match evidence {
+        Some(Evidence::Race(race)) => ([race.first.by.block, race.second.by.block], Some(race.region)),
+        Some(Evidence::OutOfBounds(overrun)) => ([overrun.access.by.block; 2], Some(overrun.region)),
+        Some(Evidence::Divergence(divergence)) => ([divergence.waiting.block; 2], None),
+        Some(Evidence::Deadlock(_)) => return None,
+        None => ([0; 2], None),
+    };
+    let region = region.or_else(|| {
+        let accesses = cufix_detect::trace(kernel, input, blocks, None).1;
+        accesses
+            .iter()
+            .min_by_key(|access| (!kernel.is_shared(access.region), !access.writes))
+            .map(|access| access.region)
+    })?;
+    let after = patched.and_then(|patched| plots(patched, input, blocks, same_region(kernel, patched, region)?));
+    let variable = match region {
+        Region::Object(id) => kernel.object(id).name.clone(),
+        Region::Buffer(id) if (id.0 as usize) < kernel.params.len() => arguments::name(kernel, id.0 as usize),
+        _ => "a buffer".to_owned(),
+    };
+    Some(Picture { variable, before: Some(plots(kernel, input, blocks, region)?), after, timelines: Vec::new() })
 }
 
 fn same_region(old: &Kernel, new: &Kernel, region: Region) -> Option<Region> {

@@ -8,7 +8,7 @@ use cufix_ir::{Fill, Kernel, Launch, Ty};
 use crate::cli::options::Common;
 use crate::pipeline::unit::LoweredUnit;
 use crate::project::builds::Variant;
-use crate::project::{arguments, kernel_name};
+use crate::project::{arguments, kernel_name, tensor_maps};
 
 /// How to compile a file again as this run did.
 pub struct Replay<'a> {
@@ -77,6 +77,7 @@ pub fn launch_summary(kernel: &Kernel, launch: &Launch, block_origin: Option<Str
     };
     let origin = block_origin.map(|origin| format!(" ({origin})")).unwrap_or_default();
     let mut parts = vec![format!("grid {}", shape(launch.grid.0)), format!("block {}{origin}", shape(launch.block.0))];
+    parts.extend((launch.cluster.volume() > 1).then(|| format!("cluster {}", shape(launch.cluster.0))));
     parts.extend(stated_arguments(kernel, launch).into_iter().map(|(name, value)| format!("{name} = {value}")));
     parts.join(", ")
 }
@@ -101,22 +102,13 @@ impl Words {
 
     fn launch(&mut self, kernel: &Kernel, launch: &Launch) {
         // Naming every field makes the compiler ask for a flag when the launch gains one.
-        let Launch {
-            grid,
-            block,
-            cluster: _,
-            tensor_maps: _,
-            shared,
-            args: _,
-            buffer_bytes,
-            fill,
-            fills,
-            seed,
-            reversed,
-        } = launch;
+        let Launch { grid, block, cluster, tensor_maps, shared, args: _, buffer_bytes, fill, fills, seed, reversed } =
+            launch;
         let name = |index: usize| arguments::name(kernel, index);
         self.option("--grid", grid);
         self.option("--block", block);
+        self.each("--cluster", Some(cluster).filter(|cluster| cluster.volume() > 1));
+        self.each("--tensor-map", tensor_maps.iter().map(|map| tensor_maps::show(kernel, map)));
         self.each("--shared", shared.filter(|&bytes| bytes != 0 || uses_dynamic_shared(kernel)));
         self.each("--arg", stated_arguments(kernel, launch).iter().map(|(name, value)| format!("{name}={value}")));
         let sizes = buffer_bytes.iter().enumerate();

@@ -9,6 +9,7 @@ use cufix_rewrite::Obstacle;
 
 use super::fix::FixSummary;
 use super::idleness::RemovalAssumption;
+use super::pipeline::PipelineAdvice;
 
 /// A finding's `suggestion`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +28,7 @@ pub enum Advice {
     OwnBarrierId,
     AmbiguousArmOrder,
     ConsumerFirst,
+    Pipeline(PipelineAdvice),
     Declined(Declined),
     FailedValidation(Regression),
     /// A fix that only `--unsafe-fixes` applies.
@@ -124,6 +126,7 @@ impl Display for Advice {
                 "the read stands ahead of the only write, so with a barrier between them it would always find \
                  uninitialised memory: move the read behind the write and a barrier"
             ),
+            Self::Pipeline(advice) => advice.fmt(f),
             Self::Declined(why) => {
                 write!(f, "a barrier that all the threads reach is needed here, but none could be placed: {why}")
             }

@@ -10,7 +10,7 @@ use cufix_detect::{Cause, Distance, Evidence, Exploration, Finding, Input, Rule,
 use cufix_frontend::Unit;
 use cufix_ir::{Kernel, LaunchFacts, Location};
 
-use super::unfixable;
+use super::{pipeline_advice, unfixable};
 use crate::analysis::{AnalysedUnit, KernelAnalysis};
 use crate::draft::Draft;
 use crate::patch::FindingId;
@@ -30,6 +30,8 @@ pub struct AffectedKernel<'a> {
     pub inputs: Vec<Input>,
     /// The errors that are still to be fixed, as indices into the findings.
     pub pending: BTreeSet<usize>,
+    /// Those of them that the waits and fences of a pipeline fix.
+    pub mended: BTreeSet<usize>,
     /// For the errors that were given up, what to tell the user.
     pub advice: BTreeMap<usize, Advice>,
     /// Whether a barrier may stand behind a `return` that only some threads take.
@@ -50,6 +52,7 @@ impl<'a> AffectedKernel<'a> {
             reported: analysis.exploration.findings.len(),
             inputs: Vec::new(),
             pending: BTreeSet::new(),
+            mended: BTreeSet::new(),
             advice: BTreeMap::new(),
             tolerates_exits: false,
             functions: functions(units[unit].unit, &analysis.kernel),
@@ -134,8 +137,8 @@ impl<'a> AffectedKernel<'a> {
             Rule::DataRace | Rule::InputDependentRace | Rule::BenignRace => {
                 is_race && [0, 1].iter().any(|&first| descends(0, first, finding) && descends(1, 1 - first, finding))
             }
-            Rule::BarrierDivergence | Rule::EarlyExit => !is_race && descends(0, 0, finding),
-            Rule::OutOfBounds | Rule::Deadlock => false,
+            Rule::BarrierDivergence | Rule::EarlyExit | Rule::Deadlock => !is_race && descends(0, 0, finding),
+            Rule::OutOfBounds => false,
         };
         (0..self.findings().len()).filter(|&index| matches(&self.findings()[index])).collect()
     }
@@ -159,10 +162,13 @@ impl<'a> AffectedKernel<'a> {
 
     /// Gives up the errors that no barrier fixes, as far as that shows without markers.
     pub fn give_up_unfixable(&mut self) {
-        for target in self.pending.clone() {
+        for target in &self.pending - &self.mended {
             let advice = match &self.findings()[target].evidence {
                 Evidence::OutOfBounds(_) => Some(Advice::OutOfBounds),
-                Evidence::Race(race) if race.distance == Distance::Grid || race.cause != Cause::Unordered => {
+                Evidence::Deadlock(deadlock) => Some(pipeline_advice::for_deadlock(&self.analysis.kernel, deadlock)),
+                Evidence::Race(race)
+                    if race.distance == Distance::Grid || race.cause != Cause::Unordered || race.hazard.is_some() =>
+                {
                     unfixable::advice_for(&self.analysis.kernel, race, self.is_cooperative())
                 }
                 _ => None,

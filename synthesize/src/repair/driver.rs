@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::actions::{self, AppliedAction};
 use super::affected::{self, AffectedKernel};
 use super::legality::{Convergence, Legality, SiteAnalysis};
+use super::pipelines::{self, Mended, is_pipelined};
 use super::placement::{Placement, Placer};
 use super::planner::{PlannedChange, Planner};
 use super::revision::Revision;
@@ -21,12 +22,13 @@ use crate::analysis::{AnalysedUnit, KernelAnalysis};
 use crate::draft::Draft;
 use crate::options::Options;
 use crate::patch::{Confidence, FindingId, Resolution};
-use crate::reasons::{Advice, Declined, FixSummary, ProofStatus, Regression};
+use crate::reasons::{Advice, Declined, FixSummary, PipelineAdvice, ProofStatus, Regression};
 
 /// The most restructuring steps for one patch.
 const MAX_STEPS: usize = 12;
 /// How often validation may send new witnesses back.
 const MAX_REFINEMENTS: usize = 8;
+const MAX_PIPELINE_REFINEMENTS: usize = 2;
 
 #[derive(Default)]
 pub struct Repair {
@@ -73,9 +75,6 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     fn run(mut self) -> Repair {
-        for affected in &mut self.kernels {
-            affected.give_up_unfixable();
-        }
         // A bug in cufix in one file should not cost the other files their patches.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.fix_errors()));
         let outcome = outcome.map_err(|_| self.give_up_all(Declined::InternalError));
@@ -91,9 +90,63 @@ impl Driver<'_> {
         self.kernels.iter().any(AffectedKernel::is_pending)
     }
 
-    /// Every iteration restructures, adds a witness or gives an error up, and each of those is bounded.
     fn fix_errors(&mut self) -> Option<Repair> {
-        let first = self.has_pending_errors().then(|| self.revision(Draft::default(), Vec::new()))?;
+        let mended = self.mend_pipelines();
+        self.kernels.iter_mut().for_each(AffectedKernel::give_up_unfixable);
+        let Some((Mended { draft, history }, validation)) = mended else {
+            return self.place_barriers(Draft::default(), Vec::new());
+        };
+        if self.kernels.iter().any(|affected| affected.pending != affected.mended)
+            && let Some(repair) = self.place_barriers(draft.clone(), history.clone())
+        {
+            return Some(repair);
+        }
+        for affected in &mut self.kernels {
+            affected.advice.retain(|finding, _| !affected.mended.contains(finding));
+            affected.pending = affected.mended.clone();
+        }
+        Some(self.finish(draft, &history, validation))
+    }
+
+    /// Gives pipelines the waits, fences and barriers that they lack, and notes which errors that fixes.
+    fn mend_pipelines(&mut self) -> Option<(Mended, Validation)> {
+        let mut witnesses = Some(pipelines::witnesses(&self.kernels)).filter(|all| !all.is_empty())?;
+        for refinements in 0.. {
+            let mended = pipelines::mend(self.compiler, self.units, &self.kernels, &witnesses, self.options.strict)?;
+            // Validation passes over the errors that are not pending.
+            let pending: Vec<BTreeSet<usize>> = self.kernels.iter().map(|it| it.pending.clone()).collect();
+            for (id, affected) in self.kernels.iter_mut().enumerate() {
+                let served = mended.history.iter().flat_map(|applied| &applied.serves);
+                affected.mended = served.filter(|served| served.0 == id).map(|served| served.1).collect();
+                affected.pending = affected.mended.clone();
+            }
+            let validation = validate(self.compiler, self.units, &self.kernels, &mended.draft, self.options);
+            self.kernels.iter_mut().zip(pending).for_each(|(affected, pending)| affected.pending = pending);
+            let known = witnesses.len();
+            let advice = match validation {
+                Ok(validation) if validation.failures.is_empty() => return Some((mended, validation)),
+                Ok(mut validation) => {
+                    for id in validation.failures.iter().map(|failure| failure.kernel) {
+                        for witness in validation.kernels[&id].exploration.errors().map(|it| (id, it.witness.clone())) {
+                            witnesses.extend((!witnesses.contains(&witness)).then_some(witness));
+                        }
+                    }
+                    Advice::FailedValidation(validation.failures.swap_remove(0).why)
+                }
+                Err(error) => Advice::Declined(Declined::PatchDidNotCompile(error.to_string())),
+            };
+            tracing::debug!(%advice, "the waits failed validation");
+            self.kernels.iter_mut().for_each(|affected| affected.mended.clear());
+            if witnesses.len() == known || refinements == MAX_PIPELINE_REFINEMENTS {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Every iteration restructures, adds a witness or gives an error up, and each of those is bounded.
+    fn place_barriers(&mut self, draft: Draft, history: Vec<AppliedAction>) -> Option<Repair> {
+        let first = self.has_pending_errors().then(|| self.revision(draft, history))?;
         let first =
             Rc::new(first.map_err(|error| self.give_up_all(Declined::MarkersDidNotCompile(error.to_string()))).ok()?);
         let (mut revision, mut steps, mut refinements) = (first.clone(), 0, 0);
@@ -180,6 +233,14 @@ impl Driver<'_> {
                 Placement::Found(insertions, constraints) => return Decision::Insert(insertions, constraints),
                 Placement::Refused(refusals) => return Decision::GiveUp(refusals),
                 Placement::Stuck(constraints) => {
+                    // Cutting a warp group's branch would make the other groups wait for it.
+                    let in_role = |it: &&Constraint| !it.sites.is_empty() && is_pipelined(&revision.kernels[it.kernel]);
+                    let advice = Advice::Pipeline(PipelineAdvice::NamedBarrier);
+                    let refusals =
+                        Vec::from_iter(constraints.iter().filter(in_role).map(|it| it.refusal(advice.clone())));
+                    if !refusals.is_empty() {
+                        return Decision::GiveUp(refusals);
+                    }
                     planner = Planner::run(&placer, &revision.sources, &clang, |it| it.open_gaps(&constraints))
                 }
             }

@@ -152,13 +152,18 @@ impl<'a> Legality<'a> {
         (low + 1).is_power_of_two().then_some(Barrier::Warp(mask))
     }
 
-    /// Whether dataflow shows that every thread of the grid comes to the site, in kernels that may all wait there.
+    /// Whether every thread of the grid comes to the site, in kernels that may all wait there.
     pub fn allows_grid_barrier(&self, site: SiteId) -> bool {
+        self.kernels.iter().all(|it| !it.instances.contains_key(&site) || it.marked.affected.is_cooperative())
+            && self.is_reached_by_all_blocks(site)
+    }
+
+    /// Whether dataflow shows that every thread of the grid comes to the site.
+    pub fn is_reached_by_all_blocks(&self, site: SiteId) -> bool {
         self.kernels.iter().filter(|analysed| analysed.instances.contains_key(&site)).all(|analysed| {
-            let is_cooperative = analysed.marked.affected.is_cooperative();
             let kernel = blocks_as_threads(analysed.marked.kernel);
             let dataflow = Uniformity::new(&kernel, &Provenance::new(&kernel), [false; 3], Exits::Diverge);
-            is_cooperative && analysed.instances[&site].iter().all(|inst| dataflow.is_uniform(inst.block))
+            analysed.instances[&site].iter().all(|inst| dataflow.is_uniform(inst.block))
         }) && self.uncompiled.risk(site).is_none()
     }
 }

@@ -1,6 +1,7 @@
 //! Fixes races and divergent barriers, by counterexample-guided synthesis.
 //!
-//! Each iteration looks at one revision of the text, compiled with a marker at each site. Divergent barriers are lifted
+//! Asynchronous pipelines get their missing waits first, from `pipelines`. For the errors that are left, each iteration
+//! looks at one revision of the text, compiled with a marker at each site. Divergent barriers are lifted
 //! first. Then each simulated race becomes a constraint, the sites at which a barrier would order its two accesses, and
 //! the cheapest barriers that meet all constraints are chosen. Where no legal barrier meets one, the code is
 //! restructured, and the next iteration starts from that text. A patch counts once it passes validation, whose new
@@ -14,6 +15,8 @@ mod affected;
 mod driver;
 mod lanes;
 mod legality;
+mod pipeline_advice;
+mod pipelines;
 mod placement;
 mod planner;
 mod revision;

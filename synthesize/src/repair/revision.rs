@@ -79,6 +79,35 @@ impl Revision {
         Ok(revision)
     }
 
+    /// The original text, with `code` behind the marker of each of `sites`.
+    pub fn with_code(
+        compiler: &Compiler,
+        units: &[AnalysedUnit],
+        affected_kernels: &[AffectedKernel],
+        sites: Vec<(Arc<Source>, Site)>,
+        code: &(dyn Fn(SiteId) -> String + Sync),
+    ) -> Result<Revision, CompileError> {
+        let indices: BTreeSet<usize> = affected_kernels.iter().map(|affected| affected.unit).collect();
+        let mark = |&index: &usize| {
+            let own = affected_kernels.iter().filter(|it| it.unit == index).map(|it| &it.analysis.kernel);
+            Ok((index, compiler.mark_with(units[index].unit, &Vec::from_iter(own), &sites, code)?))
+        };
+        let mut marked: BTreeMap<usize, Vec<Kernel>> =
+            indices.par_iter().map(mark).collect::<Result<_, CompileError>>()?;
+        let kernels = affected_kernels.iter().map(|affected| {
+            let (kernel, own) = (&affected.analysis.kernel, marked.entry(affected.unit).or_default());
+            Ok(own.swap_remove(own.iter().position(|it| it.symbol == kernel.symbol).ok_or_else(|| lost(kernel))?))
+        });
+        Ok(Revision {
+            draft: Draft::default(),
+            history: Vec::new(),
+            kernels: kernels.collect::<Result<_, CompileError>>()?,
+            sites,
+            sources: indices.iter().flat_map(|&index| units[index].unit.sources().clone()).collect(),
+            units: indices.into_iter().map(|index| (index, None)).collect(),
+        })
+    }
+
     pub fn semantics<'a>(&'a self, compiler: &'a Compiler, units: &[AnalysedUnit<'a>]) -> Clang<'a> {
         Clang::new(compiler, self.units.iter().map(|(&index, new)| new.as_ref().unwrap_or(units[index].unit)).collect())
     }

@@ -167,7 +167,7 @@ impl MarkedKernel<'_> {
 }
 
 impl Observations {
-    fn count(&mut self, inst: InstId, passes: &Passes) {
+    pub fn count(&mut self, inst: InstId, passes: &Passes) {
         let lanes = if passes.together { Some(u32::MAX) } else { passes.warp_mask };
         let executions =
             self.executions.entry(inst).or_insert(Executions { count: 0, together: true, after_return: false, lanes });

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use cufix_detect::{AccessKind, Cause, Distance, Race};
 use cufix_ir::{Kernel, Op, Scope, Strength};
 
+use super::pipeline_advice;
 use crate::reasons::Advice;
 
 /// Errors of one kernel that are to be given up.
@@ -19,9 +20,11 @@ pub struct Refusal {
 /// Advice if no barrier can fix the race.
 pub fn advice_for(kernel: &Kernel, race: &Race, is_cooperative: bool) -> Option<Advice> {
     match race.cause {
-        Cause::CopyInFlight | Cause::InFlight | Cause::NoProxyFence | Cause::BlockExited | Cause::BlockNotStarted => {
-            return Some(Advice::WaitForCopy);
+        Cause::CopyInFlight => return Some(Advice::WaitForCopy),
+        Cause::InFlight | Cause::NoProxyFence | Cause::BlockExited | Cause::BlockNotStarted => {
+            return Some(pipeline_advice::for_race(kernel, race));
         }
+        Cause::Unordered if race.hazard.is_some() => return Some(pipeline_advice::for_race(kernel, race)),
         Cause::NotAcquired => return Some(Advice::AcquireFlag),
         Cause::SharedBarrierId(_) => return Some(Advice::OwnBarrierId),
         Cause::Unordered => {}

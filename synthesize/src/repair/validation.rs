@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{Exploration, Finding, Rule, SearchOptions, same_results, search};
+use cufix_detect::{Exploration, Finding, Incomplete, Rule, SearchOptions, same_results, search};
 use cufix_frontend::{CompileError, Compiler, Unit};
 use cufix_ir::Kernel;
 use rayon::prelude::*;
@@ -84,15 +84,19 @@ fn validate_kernel(
     let mut failures = errors_in(id, affected, &kernel, &exploration, draft);
     // Only an input that the original ran to its end can show that the patched kernel does not.
     let could_end = old.exploration.incomplete.is_none() && affected.inputs.iter().any(|input| input.cut_at.is_none());
-    let stall = exploration.incomplete.clone().filter(|_| could_end);
+    let mut stall = exploration.incomplete.clone().filter(|_| could_end);
     let mut proof = ProofStatus::Unproved(NotProved::NotAttempted);
     if failures.is_empty() && !had_no_error {
         // Exactly what a second run of cufix would do.
         KernelAnalysis { exploration, proof, .. } = cache.analyse(kernel.clone(), old.facts.clone(), options);
         failures = errors_in(id, affected, &kernel, &exploration, draft);
+        // A new wait may hang on an input that the original was never run on.
+        let hangs = |why: &Incomplete| *why == Incomplete::Stuck && !affected.mended.is_empty();
+        stall = stall.or(exploration.incomplete.clone().filter(hangs));
     }
     if failures.is_empty() {
-        let inputs = affected.inputs.par_iter().take(COMPARED_INPUTS);
+        // Without its waits a pipeline has no order that its author meant. A wait only takes orders away.
+        let inputs = affected.inputs.par_iter().take(if affected.mended.is_empty() { COMPARED_INPUTS } else { 0 });
         let why = match stall {
             Some(why) => Some(Regression::CannotRun { kernel: kernel.name.clone(), why }),
             None => (inputs.find_map_first(|input| same_results(&old.kernel, &kernel, input).err()))
