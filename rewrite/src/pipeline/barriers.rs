@@ -19,10 +19,9 @@ impl Pipeline<'_> {
         let mut sites = vec![(handover.and_then(|it| self.before(it)), 0)];
         sites.extend(levels.iter().rev().zip(2..).map(|(&statement, cost)| (self.after(statement), cost)));
         let propose = |(site, cost): (Option<Site>, u32)| {
-            let statements = vec![self.proxy_fence(is_shared, site.as_ref()?)];
-            Some(Proposal { remedy: Remedy::ProxyFence, site: site?, statements, cost })
+            site.map(|site| Proposal::each(Remedy::ProxyFence, &site, self.proxy_fence(is_shared, &site), cost))
         };
-        sites.into_iter().filter_map(propose).collect()
+        sites.into_iter().filter_map(propose).flatten().collect()
     }
 
     /// Barriers of one kind between two accesses of one function. A named barrier repeats one of the function's, or

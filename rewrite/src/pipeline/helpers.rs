@@ -1,24 +1,25 @@
 //! Finds the user's own function for a PTX instruction.
 
+use std::rc::Rc;
+
 use regex::bytes::Regex;
 use tree_sitter::Node;
 
-use super::marks::Pipeline;
+use super::marks::{Pipeline, Wrapper};
 use crate::sites::Site;
 use crate::source::Source;
 use crate::syntax::{ancestors, children, declared_name, descendants, field, function_of};
 use crate::text::words;
 
-pub(super) struct Wrapper {
-    /// As the site has to spell it.
-    pub name: String,
-    pub is_template: bool,
-    pub code: String,
-}
-
 impl Pipeline<'_> {
-    /// The free functions of that many parameters which run the PTX that `pattern` matches, and no other.
-    pub(super) fn wrappers(&self, pattern: &str, parameters: usize, site: &Site) -> Vec<Wrapper> {
+    /// The free functions of that many parameters which run the PTX that `pattern` matches, and no other. Those of
+    /// the file itself come first, and then those with the plainest names.
+    pub(super) fn wrappers(&self, pattern: &str, parameters: usize, site: &Site) -> Rc<[Wrapper]> {
+        let key = (pattern.to_owned(), self.function_at(site.next).map(|function| function.start_byte()));
+        self.wrappers.borrow_mut().entry(key).or_insert_with(|| self.find_wrappers(pattern, parameters, site)).clone()
+    }
+
+    fn find_wrappers(&self, pattern: &str, parameters: usize, site: &Site) -> Rc<[Wrapper]> {
         let pattern = Regex::new(pattern).expect("a fixed pattern");
         let mut found = Vec::new();
         for source in std::iter::once(self.source).chain(self.headers.iter().copied()) {
@@ -27,10 +28,12 @@ impl Pipeline<'_> {
                 let function = function_of(source.node_at(text.start())).filter(|it| it.end_byte() <= end);
                 let instructions =
                     words(&String::from_utf8_lossy(text.as_bytes())).filter(|&it| it == "asm").count() + 1;
-                found.extend(function.and_then(|it| self.wrapper(source, it, (parameters, instructions), site)));
+                let wrapper = function.and_then(|it| self.wrapper(source, it, (parameters, instructions), site));
+                found.extend(wrapper.map(|wrapper| (source.path != self.source.path, wrapper)));
             }
         }
-        found
+        found.sort_by_key(|(is_elsewhere, wrapper)| (*is_elsewhere, wrapper.name.len()));
+        found.into_iter().map(|(_, wrapper)| wrapper).collect()
     }
 
     fn wrapper(&self, source: &Source, function: Node, shape: (usize, usize), site: &Site) -> Option<Wrapper> {
@@ -40,7 +43,7 @@ impl Pipeline<'_> {
         let parameters = children(field(declarator, "parameters")?);
         let required =
             parameters.iter().filter(|it| it.kind() == "parameter_declaration" && source.str_of(**it) != "void");
-        let instructions = words(&code).filter(|word| matches!(*word, "asm" | "__asm__")).count();
+        let instructions = descendants(body).filter(|node| node.kind() == "gnu_asm_expression").count().max(1);
         let is_free = ancestors(function).all(|node| node.kind() != "field_declaration_list");
         let is_procedure = words(&head).any(|word| word == "void") && !head.contains("__global__");
         if (required.count(), instructions) != shape || !is_free || !is_procedure {

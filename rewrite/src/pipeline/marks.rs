@@ -79,19 +79,31 @@ pub struct Mark {
     pub library: Option<Library>,
 }
 
+/// A function of the user's that runs one PTX instruction.
+pub(super) struct Wrapper {
+    /// As the caller has to spell it.
+    pub name: String,
+    pub is_template: bool,
+    pub code: String,
+}
+
+/// By the instruction's pattern, and the start of the function that would call them.
+type Wrappers = BTreeMap<(String, Option<usize>), Rc<[Wrapper]>>;
+
 /// One file of a kernel with asynchronous operations.
 pub struct Pipeline<'a> {
     pub(super) source: &'a Source,
     pub(super) marks: Vec<Mark>,
     /// The other files in which a helper may be defined.
     pub(super) headers: Vec<&'a Source>,
+    pub(super) wrappers: RefCell<Wrappers>,
     /// By the start of their function.
     sites: RefCell<BTreeMap<usize, Rc<[Site]>>>,
 }
 
 impl<'a> Pipeline<'a> {
     pub fn new(source: &'a Source, marks: Vec<Mark>, headers: Vec<&'a Source>) -> Pipeline<'a> {
-        Pipeline { source, marks, headers, sites: RefCell::default() }
+        Pipeline { source, marks, headers, wrappers: RefCell::default(), sites: RefCell::default() }
     }
 
     /// Whether the function around `offset` synchronizes in another statement, and so is more than a wrapper.

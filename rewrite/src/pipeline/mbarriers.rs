@@ -72,8 +72,11 @@ impl<'a> Pipeline<'a> {
         stages.retain(|&stage| {
             let has_effect =
                 descendants(stage).any(|it| matches!(it.kind(), "update_expression" | "assignment_expression"));
-            !has_effect && self.means_the_same(&self.text(stage), stage.start_byte(), site)
+            let origin = stage.start_byte();
+            !has_effect && self.share_function(origin, site.next) && self.can_name(&self.text(stage), origin, site)
         });
+        // A namesake, as each role's own `stage` is, comes after the variables that are the same.
+        stages.sort_by_key(|&stage| !self.means_the_same(&self.text(stage), stage.start_byte(), site));
         let mut seen = std::collections::BTreeSet::new();
         stages.retain(|&stage| seen.insert(self.text(stage)));
         stages

@@ -10,8 +10,9 @@ use tree_sitter::Node;
 
 use super::marks::{Pipeline, Role};
 use super::mbarriers::Use;
+use super::places::block_of;
 use crate::sites::Site;
-use crate::syntax::{declarators, declared_name, descendants, field, operator, outermost_function};
+use crate::syntax::{ancestors, declarators, declared_name, descendants, field, operator, outermost_function};
 use crate::text::words;
 
 /// What waiting for the phase before adds to a parity's cost.
@@ -23,7 +24,10 @@ static FLIP: LazyLock<Regex> =
 /// A statement such as `phase ^= 1`.
 pub(super) struct Flip<'a> {
     pub variable: String,
+    /// With its `if`, when that is `is_in_last_stage`.
     pub statement: Node<'a>,
+    /// It runs in the last stage of a lap, and so has to follow that stage's wait.
+    pub is_in_last_stage: bool,
 }
 
 impl<'a> Pipeline<'a> {
@@ -33,7 +37,12 @@ impl<'a> Pipeline<'a> {
             let variable = self.text(field(node, "left")?);
             let value = self.text(field(node, "right")?).replace(&variable, "@");
             let change: String = format!("{}{value}", operator(node)).split_whitespace().collect();
-            FLIP.is_match(&change).then_some(Flip { variable, statement: self.statement_at(node.start_byte())? })
+            let statement = self.statement_at(node.start_byte()).filter(|_| FLIP.is_match(&change))?;
+            let branch = ancestors(statement).take(3).find(|it| it.kind() == "if_statement");
+            let is_last =
+                |it: &Node| field(*it, "condition").is_some_and(|it| self.text(it).replace(' ', "").ends_with("-1)"));
+            let guard = branch.filter(is_last);
+            Some(Flip { variable, statement: guard.unwrap_or(statement), is_in_last_stage: guard.is_some() })
         };
         nodes.filter(|node| node.kind() == "assignment_expression").filter_map(flip).collect()
     }
@@ -43,7 +52,7 @@ impl<'a> Pipeline<'a> {
         &self,
         (uses, flips): (&[Use], &[Flip]),
         family: &str,
-        stage: Option<Node>,
+        stage: Option<Node<'a>>,
         site: &Site,
     ) -> Vec<(String, u32)> {
         let flipped = flips.iter().filter(|it| self.means_the_same(&it.variable, it.statement.start_byte(), site));
@@ -56,10 +65,15 @@ impl<'a> Pipeline<'a> {
             };
             found.extend(parity.filter(is_usable).map(|it| (it, if wait.family() == family { 1 } else { 3 })));
         }
-        let index = stage.map(|stage| self.definition_of(stage));
+        let index = stage.map(|stage| self.definition_of(stage, site));
         let state = index.and_then(|index| Some(self.text(index).strip_suffix("index()")?.to_owned()));
         found.extend(state.map(|state| (format!("{state}phase()"), 0)));
         found.extend(self.counted_parity(index, site).map(|it| (it, 2)));
+        for flip in flips.iter().filter(|it| it.is_in_last_stage && it.statement.end_byte() <= site.offset) {
+            found.retain(|(parity, _)| {
+                *parity != flip.variable || !block_of(flip.statement).byte_range().contains(&site.next)
+            });
+        }
         for (parity, cost) in &mut found {
             *cost += u32::from(!share_a_word(parity, family));
         }
@@ -83,12 +97,9 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    /// The initial value of a local, or else the expression itself.
-    fn definition_of<'n>(&self, expression: Node<'n>) -> Node<'n>
-    where
-        'a: 'n,
-    {
-        let local = self.source.local(self.source.bytes_of(expression), expression.start_byte());
+    /// The initial value of the site's local of that name, or else the expression itself.
+    fn definition_of(&self, expression: Node<'a>, site: &Site) -> Node<'a> {
+        let local = self.source.local(self.source.bytes_of(expression), site.next);
         match local.map(|(_, declarator)| self.source.values_of(declarator)).as_deref() {
             Some(&[value]) if value.kind() != "number_literal" => value,
             _ => expression,

@@ -80,12 +80,12 @@ fn commit_of(group: AsyncGroup) -> Option<Instruction> {
 
 impl Pipeline<'_> {
     /// With `only_reads`, a store's source is free afterwards, but its destination may not be written yet.
-    pub(super) fn group_wait(&self, group: AsyncGroup, pending: u64, only_reads: bool, site: &Site) -> String {
+    pub(super) fn group_wait(&self, group: AsyncGroup, pending: u64, only_reads: bool, site: &Site) -> Vec<String> {
         let instruction = if only_reads && group == AsyncGroup::Stores { STORES_READ } else { wait_for(group) };
         let known = self.statements_that(&[Role::GroupWait(group, Some(pending))], site).into_iter().next();
-        known
-            .filter(|_| only_reads || group != AsyncGroup::Stores)
-            .unwrap_or_else(|| self.spell(&instruction, pending, site))
+        let known = known.filter(|_| only_reads || group != AsyncGroup::Stores);
+        let plain = asm(&instruction.ptx.replace('#', &pending.to_string()));
+        vec![known.unwrap_or_else(|| self.spell(&instruction, pending, site)), plain]
     }
 
     pub(super) fn commit(&self, group: AsyncGroup, site: &Site) -> Option<String> {
@@ -93,13 +93,11 @@ impl Pipeline<'_> {
         known.or_else(|| Some(self.spell(&commit_of(group)?, 0, site)))
     }
 
-    pub(super) fn proxy_fence(&self, is_shared: bool, site: &Site) -> String {
-        if !is_shared {
-            return self.spell(&PROXY_FENCE, 0, site);
-        }
-        let known = self.statements_that(&[Role::ProxyFence], site).into_iter().next();
-        let general = || self.through_wrapper(&PROXY_FENCE, 0, site);
-        known.or_else(general).unwrap_or_else(|| self.spell(&SHARED_PROXY_FENCE, 0, site))
+    pub(super) fn proxy_fence(&self, is_shared: bool, site: &Site) -> Vec<String> {
+        let instruction = if is_shared { &SHARED_PROXY_FENCE } else { &PROXY_FENCE };
+        let known = self.statements_that(&[Role::ProxyFence], site).into_iter().next().filter(|_| is_shared);
+        let wrapper = || [instruction, &PROXY_FENCE].into_iter().find_map(|it| self.through_wrapper(it, 0, site));
+        vec![known.or_else(wrapper).unwrap_or_else(|| self.spell(instruction, 0, site)), asm(instruction.ptx)]
     }
 
     /// The fence that the PTX manual wants behind a wait, if the file writes such fences and the site has none yet.
@@ -155,7 +153,7 @@ impl Pipeline<'_> {
 
     fn through_wrapper(&self, instruction: &Instruction, count: u64, site: &Site) -> Option<String> {
         let pattern = regex::escape(instruction.ptx).replace(r" \#", &format!(r"\s+({count}|%0)")) + r"\s*;";
-        self.wrappers(&pattern, 0, site).into_iter().find_map(|it| match (it.is_template, it.code.contains("%0")) {
+        self.wrappers(&pattern, 0, site).iter().find_map(|it| match (it.is_template, it.code.contains("%0")) {
             (true, true) => Some(format!("{}<{count}>();", it.name)),
             (_, false) => Some(format!("{}();", it.name)),
             (false, true) => None,

@@ -21,8 +21,10 @@ pub fn kernel_entry(
     kernel: &Kernel,
     exploration: &Exploration,
     has_errors: bool,
-    assumptions: Vec<String>,
+    mut assumptions: Vec<String>,
 ) -> report::Kernel {
+    assumptions
+        .extend(unit.inferred_arch().map(|arch| format!("the architecture is sm_{arch} (from the instructions)")));
     let uncovered: BTreeSet<Line> = exploration.uncovered.iter().map(|&inst| kernel.location_of(inst).into()).collect();
     let status = match exploration.incomplete {
         _ if has_errors => Status::Buggy,

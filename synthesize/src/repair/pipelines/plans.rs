@@ -80,7 +80,8 @@ impl<'a> Planner<'a> {
         for (depth, place) in side.stack.iter().enumerate() {
             let Some((file, offset)) = self.find(place) else { continue };
             if depth == 0 || file.synchronizes_around(offset) {
-                all.extend(propose(file, offset, depth).into_iter().map(|it| insertion(place, it)));
+                let own = propose(file, offset, depth).into_iter().map(|it| insertion(place, it));
+                all.extend(dearer(own.collect(), depth.min(1) as u32));
             }
         }
         all
