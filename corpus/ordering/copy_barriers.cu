@@ -87,6 +87,7 @@ __global__ void group_stages(const int *in, int *out) {
 // expect: data-race unfixed
 __global__ void producer_reads(const int *in, int *out) { by_roles<false>(in, out); }
 
+// expect: data-race fixed
 __global__ void block_barrier_instead(const int *in, int *out) {
   __shared__ Barrier landed;
   __shared__ int slots[64];
@@ -98,6 +99,7 @@ __global__ void block_barrier_instead(const int *in, int *out) {
   out[t] = slots[63 - t];
 }
 
+// expect: data-race unfixed
 __global__ void other_barrier(const int *in, int *out) {
   __shared__ Barrier landed[2];
   __shared__ int slots[2][64];

@@ -79,6 +79,8 @@ __global__ void in_place(float4 *data) {
 // expect: data-race unfixed
 __global__ void one_wait_short(const float4 *in, float *out, int tiles) { sum_tiles<2, true, true>(in, out, tiles); }
 __global__ void no_empty_groups(const float4 *in, float *out, int tiles) { sum_tiles<1, false, true>(in, out, tiles); }
+
+// expect: data-race fixed
 __global__ void not_drained(const float4 *in, float *out, int tiles) { sum_tiles<1, true, false>(in, out, tiles); }
 
 __global__ void not_committed(const float4 *in, float *out) {

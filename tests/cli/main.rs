@@ -9,6 +9,7 @@ mod generated;
 mod inspect;
 mod output;
 mod patches;
+mod pipelines;
 mod projects;
 mod readable;
 mod released;
