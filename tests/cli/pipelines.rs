@@ -35,7 +35,8 @@ fn a_comment_or_a_baseline_silences_a_deadlock() {
     let folder = with(TOO_MANY_BYTES);
     assert_eq!(folder.run("k.cu --kernel racy --write-baseline known.json").exit, 0);
     assert_eq!(folder.report("k.cu --kernel racy --baseline known.json")["known"], 1);
-    let ignored = TOO_MANY_BYTES.replace("gate_wait(&landed, 0);", "gate_wait(&landed, 0);  // cufix: ignore[deadlock]");
+    let ignored =
+        TOO_MANY_BYTES.replace("gate_wait(&landed, 0);", "gate_wait(&landed, 0);  // cufix: ignore[deadlock]");
     let report = with(&ignored).report("k.cu --kernel racy");
     assert_eq!((&report["ignored"], &report["findings"]), (&json!(1), &json!([])));
 }

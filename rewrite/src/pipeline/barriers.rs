@@ -69,6 +69,9 @@ impl Pipeline<'_> {
         let mut gaps = Vec::new();
         if first != second {
             let between = later(first).into_iter().take_while(|it| it.start_byte() <= second.start_byte());
+            // A fence belongs ahead of the barrier.
+            let between = between
+                .filter(|&it| it == second || !self.text(it).lines().next().is_some_and(|it| it.contains("fence")));
             let mut sites: Vec<Site> = between.filter_map(|it| self.before(it)).collect();
             gaps.push((sites.last().cloned(), 2));
             gaps.push((sites.first().cloned(), 1));

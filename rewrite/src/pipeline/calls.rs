@@ -3,12 +3,12 @@
 use tree_sitter::Node;
 
 use super::marks::Pipeline;
-use crate::syntax::{ancestors, children, descendants, field};
+use crate::syntax::{ancestors, children, descendants, field, operator};
 
 /// How a statement hands an `mbarrier` to its operation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Passing {
-    /// As an argument of this function.
+    /// As an argument of this function, or as a pointer that an operand of `asm` converts.
     Argument(String),
     /// As the object of a method, through `.` or `->`.
     Receiver { arrow: String, method: String },
@@ -46,6 +46,11 @@ impl<'a> Pipeline<'a> {
             }
         };
         let barrier = (!arguments.is_empty()).then(|| arguments.remove(0))?;
+        // An operand such as `shared_address(&full[i])` names the same barrier as the pointer in it.
+        let pointer = descendants(barrier).find(|node| node.kind() == "pointer_expression" && operator(*node) == "&");
+        if let Some(barrier) = pointer.filter(|_| passing == Passing::Operand) {
+            return Some(Call { passing: Passing::Argument(String::new()), barrier, rest: arguments });
+        }
         Some(Call { passing, barrier, rest: arguments })
     }
 }

@@ -175,18 +175,20 @@ impl Pipeline<'_> {
         statement
     }
 
-    /// The waits that a `cuda::barrier` has besides that for a parity, with their costs.
+    /// The waits on a `cuda::barrier` for the phases of these tokens, with their costs.
     pub(super) fn token_waits(&self, barrier: &str, tokens: &[String]) -> Vec<(String, u32)> {
         let (object, text) = (object_of(barrier), String::from_utf8_lossy(&self.source.text.bytes));
         let has_std = text.replace("cuda::std::", "").contains("std::move");
         let mover = if has_std { "std::move" } else { "cuda::std::move" };
-        let mut waits: Vec<_> = tokens.iter().map(|token| (format!("{object}wait({mover}({token}));"), 0)).collect();
-        let both = match text.contains(".arrive())") {
+        tokens.iter().map(|token| (format!("{object}wait({mover}({token}));"), 0)).collect()
+    }
+
+    pub(super) fn arrive_and_wait(&self, barrier: &str) -> String {
+        let object = object_of(barrier);
+        match String::from_utf8_lossy(&self.source.text.bytes).contains(".arrive())") {
             true => format!("{object}wait({object}arrive());"),
             false => format!("{object}arrive_and_wait();"),
-        };
-        waits.push((both, 2));
-        waits
+        }
     }
 
     /// A wait on `barrier`, which is written as `model` writes it.
@@ -221,7 +223,8 @@ impl Pipeline<'_> {
 
     /// The statement of `other`, if that is a plain wait, for another barrier and parity.
     fn wait_like(&self, other: &Use, barrier: &str, parity: &str, site: &Site) -> Option<String> {
-        let is_wait = other.mark.role == Role::Wait && matches!(other.call.passing, Passing::Argument(_));
+        let is_wait = other.mark.role == Role::Wait
+            && matches!(&other.call.passing, Passing::Argument(callee) if !callee.is_empty());
         let statement = self
             .statement_at(other.mark.offset)
             .filter(|_| is_wait && self.share_function(other.mark.offset, site.next))?;
@@ -256,6 +259,9 @@ fn asm(ptx: &str) -> String {
 }
 
 fn asm_wait(address: &str, parity: &str) -> String {
+    // A variable may be a `bool`, which is no 32-bit operand.
+    let is_variable = words(parity).eq([parity]) && parity.parse::<u32>().is_err();
+    let parity = if is_variable { format!("unsigned({parity})") } else { parity.to_owned() };
     let ptx = "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }";
-    format!("asm volatile(\"{ptx}\" :: \"r\"({address}), \"r\"(unsigned({parity})) : \"memory\");")
+    format!("asm volatile(\"{ptx}\" :: \"r\"({address}), \"r\"({parity}) : \"memory\");")
 }

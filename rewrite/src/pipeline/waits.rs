@@ -25,10 +25,11 @@ impl<'a> Pipeline<'a> {
         let mut proposals = Vec::new();
         for family in uses.iter().map(Use::family).collect::<BTreeSet<_>>() {
             let own: Vec<&Use> = uses.iter().filter(|it| it.family() == family).collect();
-            if self.is_awaited_ahead(&own, access) {
+            if self.is_awaited_ahead(&own, access) || self.is_completed_by(&own, access) {
                 continue;
             }
-            let family_cost = self.family_cost(&own, access);
+            // A barrier that nothing waits on is the likeliest.
+            let family_cost = 2 * u32::from(own.iter().any(|it| it.mark.role == Role::Wait));
             for (site, site_cost, parity) in self.places(&own, &flips, access) {
                 let fence = in_tensor_memory.then(|| self.tensor_fence(&site)).flatten();
                 for (wait, cost) in self.waits_at((&uses, &flips), &own, (access, parity), &site) {
@@ -59,12 +60,24 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    /// A barrier that nothing waits on is the likeliest. One that the access itself signals is the least so.
-    fn family_cost(&self, own: &[&Use], access: usize) -> u32 {
+    /// Whether the access is a copy that this barrier tracks. A producer that waited for its own last copy would end
+    /// the race between the two copies, and leave the consumer's.
+    fn is_completed_by(&self, own: &[&Use], access: usize) -> bool {
+        let Some(copy) = self.statement_at(access).filter(|&it| self.does(it, |role| role == Role::Load)) else {
+            return false;
+        };
         let name = words(own[0].family()).last();
-        let statement = self.statement_at(access).map(|it| self.text(it)).unwrap_or_default();
-        let is_awaited = own.iter().any(|it| it.mark.role == Role::Wait);
-        2 * u32::from(is_awaited) + 4 * u32::from(words(&statement).any(|word| Some(word) == name))
+        words(&self.text(copy)).any(|word| Some(word) == name)
+    }
+
+    /// Whether the threads at the site may arrive on the barrier already, in the same iteration of a loop. With a second
+    /// arrival, fast threads could complete a phase without the others, which lockstep does not show.
+    fn arrives_beside(&self, own: &[&Use], site: &Site) -> bool {
+        let Some(around) = self.loops_around(site.next).into_iter().next() else { return false };
+        let arrivals =
+            own.iter().filter(|it| it.mark.role == Role::Signal && around.byte_range().contains(&it.mark.offset));
+        let mut statements = arrivals.filter_map(|it| self.level_beside(it.mark.offset, site.next));
+        statements.any(|statement| !statement.byte_range().contains(&site.offset))
     }
 
     fn places(&self, own: &[&Use], flips: &[Flip], access: usize) -> Vec<Place> {
@@ -139,7 +152,11 @@ impl<'a> Pipeline<'a> {
             let mut all: Vec<(String, u32)> = spelt.collect();
             if model.is_cuda_barrier() {
                 all.iter_mut().for_each(|(_, cost)| *cost += 3);
-                all.extend(self.token_waits(&barrier, &self.tokens(known.0, model.family(), site)));
+                let tokens = self.tokens(known.0, model.family(), site);
+                all.extend(self.token_waits(&barrier, &tokens));
+                if tokens.is_empty() && !self.arrives_beside(own, site) {
+                    all.push((self.arrive_and_wait(&barrier), 2));
+                }
             }
             waits.extend(all.into_iter().map(|(wait, cost)| (wait, cost + stage_cost)));
         }

@@ -53,11 +53,23 @@ impl Names<'_> {
 
     /// As in `full[1]`, or `the mbarrier at byte 4096 of smem` in an array of anything else.
     pub fn mbarrier(&self, barrier: &BarrierPhase) -> String {
-        match barrier.region {
-            Region::Object(id) if self.kernel.object(id).element_bytes == 8 => {
-                format!("`{}`", self.element(barrier.region, barrier.offset))
+        self.mbarrier_variable(barrier).map_or_else(
+            || format!("the mbarrier at byte {} of {}", barrier.offset, self.variable(barrier.region)),
+            |name| format!("`{name}`"),
+        )
+    }
+
+    /// `None` unless the barrier is a variable of its own, or in an array of barriers.
+    pub fn mbarrier_variable(&self, barrier: &BarrierPhase) -> Option<String> {
+        let Region::Object(id) = barrier.region else { return None };
+        let object = self.kernel.object(id);
+        match (object.bytes, &object.extents[..]) {
+            _ if object.element_bytes == 8 => Some(self.element(barrier.region, barrier.offset)),
+            (Some(8), _) => Some(object.name.clone()),
+            (Some(bytes), &[count] | &[count, 8]) if bytes == 8 * count => {
+                Some(format!("{}[{}]", object.name, barrier.offset / 8))
             }
-            region => format!("the mbarrier at byte {} of {}", barrier.offset, self.variable(region)),
+            _ => None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{Activity, Doing, Evidence, Input};
+use cufix_detect::{Activity, BarrierPhase, Doing, Evidence, Input};
 use cufix_ir::{InstId, Kernel, Op};
 
 use super::hazard::operation;
@@ -88,7 +88,8 @@ fn words(names: Names, activity: &Activity) -> (BarKind, String, String) {
         }
         (Doing::InFlight, _) => (BarKind::Copy, operation(op).unwrap_or("copy")),
     };
-    let short = activity.barrier.map(|it| format!("{} #{}", names.element(it.region, it.offset), it.phase));
+    let name = |it: &BarrierPhase| names.mbarrier_variable(it).unwrap_or_else(|| format!("byte {}", it.offset));
+    let short = activity.barrier.map(|it| format!("{} #{}", name(&it), it.phase));
     let phase =
         activity.barrier.map(|barrier| format!(", {}", names.phase(&barrier).replace('`', ""))).unwrap_or_default();
     (

@@ -75,7 +75,7 @@ impl Run {
     /// Whether the run goes as far as `before` did, with no hang and no wait that has newly gone wrong.
     pub fn is_as_live_as(&self, before: &Run) -> bool {
         let ends = match (&self.ending, &before.ending) {
-            (Ending::Finished, _) => true,
+            (Ending::Finished, _) | (Ending::OutOfSteps, Ending::Stuck) => true,
             (Ending::Stuck, _) => false,
             (now, before) => std::mem::discriminant(now) == std::mem::discriminant(before),
         };

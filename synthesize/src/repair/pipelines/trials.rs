@@ -16,7 +16,7 @@ use crate::repair::simulation::Observations;
 /// How many more plans are tried after one that ends its race but uncovers another.
 const PATIENCE: usize = 6;
 /// No further plan is tried after this many steps of the simulator.
-const MAX_STEPS: u64 = 6_000_000_000;
+const MAX_STEPS: u64 = 20_000_000_000;
 
 /// An affected kernel's index, and an input for it.
 pub type Witness = (usize, Input);
@@ -85,7 +85,8 @@ impl<'a> Trials<'a> {
     }
 
     /// The races that no plan has been tried for. A fault that brings others with it comes first: a barrier that is
-    /// not set up, and then a race across blocks, whose repair also serves within them.
+    /// not set up, and then a race across blocks, whose repair also serves within them. Two writes often race
+    /// only because a read between them does.
     pub fn races(&self, choice: &Choice, settled: &BTreeSet<Target>) -> Vec<(Target, Need)> {
         let mut races: Vec<(Target, Need)> = Vec::new();
         for (witness, run) in self.runs(choice) {
@@ -100,7 +101,13 @@ impl<'a> Trials<'a> {
                 let repeats: &mut u32 = seen.entry((self.witnesses[target.0].0, lines)).or_default();
                 *repeats += 1;
                 (
-                    (*repeats, !need.is_init, need.cause == Cause::BlockExited, need.distance != Distance::Grid),
+                    (
+                        *repeats,
+                        !need.is_init,
+                        need.cause == Cause::BlockExited,
+                        need.distance != Distance::Grid,
+                        need.sides.iter().all(|side| side.writes),
+                    ),
                     target,
                     need,
                 )
@@ -178,8 +185,10 @@ impl<'a> Trials<'a> {
                         .all(|(fault, it)| full.faults.contains_key(fault) || stays_anyway(&it.findings))
             });
             if is_needless && let Some(serves) = choice.remove(&id) {
-                // Whatever now does its work is not known, so all the others get the credit.
-                choice.values_mut().for_each(|others| others.extend(&serves));
+                // One of the others in its kernel now does its work.
+                let is_near =
+                    |others: &&mut Errors| others.iter().any(|other| serves.iter().any(|own| own.0 == other.0));
+                choice.values_mut().filter(is_near).for_each(|others| others.extend(&serves));
             }
         }
     }
