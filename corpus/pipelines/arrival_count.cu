@@ -1,7 +1,7 @@
 // The barrier counts threads, but one lane of each warp arrives.
 #include "async.h"
 
-// expect: deadlock unfixed
+// expect: deadlock unfixed, incomplete
 __global__ void racy(const float *in, float *out) {
   __shared__ float staged[128];
   __shared__ uint64_t written;

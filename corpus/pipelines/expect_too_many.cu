@@ -1,7 +1,7 @@
 // The barrier expects the whole array, but the host's box has 8 of its 12 rows. A box that hangs over the edge still counts in full.
 #include "async.h"
 
-// expect: deadlock unfixed
+// expect: deadlock unfixed, incomplete
 __global__ void racy(const __grid_constant__ CUtensorMap map, float *out) {
   __shared__ alignas(128) float tile[12][16];
   __shared__ uint64_t landed;

@@ -3,7 +3,7 @@
 
 constexpr int STAGES = 2, STEPS = 7;
 
-// expect: data-race fixed
+// expect: data-race fixed, deadlock fixed, incomplete
 __global__ void producer_runs_ahead(const float *in, float *out) {
   __shared__ alignas(128) float ring[STAGES][128];
   __shared__ uint64_t full[STAGES], empty[STAGES];
@@ -26,6 +26,8 @@ __global__ void producer_runs_ahead(const float *in, float *out) {
     }
   }
 }
+
+// expect: data-race fixed
 
 // The parity flips in a lap's last stage, so the wait has to stand ahead of that.
 __global__ void consumer_runs_ahead(const float *in, float *out) {

@@ -1,7 +1,7 @@
 // The readers of a two-stage ring never flip the parity: on the second lap they pass too early or, if the copy is quick, never.
 #include "async.h"
 
-// expect: deadlock unfixed
+// expect: data-race unfixed
 __global__ void racy(const float *in, float *out) {
   __shared__ alignas(128) float ring[2][128];
   __shared__ uint64_t filled[2], drained[2];
