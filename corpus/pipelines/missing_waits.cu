@@ -3,7 +3,7 @@
 
 constexpr int STAGES = 2, STEPS = 7;
 
-// expect: data-race fixed, deadlock fixed, incomplete
+// expect: data-race fixed, incomplete
 __global__ void producer_runs_ahead(const float *in, float *out) {
   __shared__ alignas(128) float ring[STAGES][128];
   __shared__ uint64_t full[STAGES], empty[STAGES];

@@ -33,7 +33,8 @@ fn a_deadlock_is_in_every_format_with_the_value_that_would_work() {
 #[test]
 fn a_comment_or_a_baseline_silences_a_deadlock() {
     let folder = with(TOO_MANY_BYTES);
-    assert_eq!(folder.run("k.cu --kernel racy --write-baseline known.json").exit, 0);
+    let run = folder.run("k.cu --kernel racy --write-baseline known.json");
+    assert_eq!(run.exit, 3, "the code behind the deadlock is still not analysed");
     assert_eq!(folder.report("k.cu --kernel racy --baseline known.json")["known"], 1);
     let ignored =
         TOO_MANY_BYTES.replace("gate_wait(&landed, 0);", "gate_wait(&landed, 0);  // cufix: ignore[deadlock]");
