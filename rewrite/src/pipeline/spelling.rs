@@ -197,7 +197,12 @@ impl Pipeline<'_> {
             _ if model.is_cuda_barrier() => return format!("{}wait_parity({parity});", object_of(barrier)),
             Passing::Receiver { arrow, .. } => return format!("{barrier}{arrow}wait({parity});"),
             Passing::Argument(callee) => callee.as_str(),
-            Passing::Operand => return asm_wait(barrier, parity),
+            Passing::Operand => {
+                let takes_address = |other: &&Use| !self.is_pointer(&self.text(other.call.barrier), site);
+                let known =
+                    uses.iter().filter(takes_address).find_map(|other| self.wait_like(other, barrier, parity, site));
+                return known.unwrap_or_else(|| asm_wait(barrier, parity));
+            }
         };
         // CUTLASS's barrier types have their operations as static members.
         let class = callee
