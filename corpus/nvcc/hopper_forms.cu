@@ -6,6 +6,13 @@
 
 __device__ unsigned shared_address(const void *at) { return __cvta_generic_to_shared(at); }
 
+// expect: data-race unfixed
+__global__ void only_on_hopper(int *out) {
+#if __CUDA_ARCH__ >= 900
+  out[0] = threadIdx.x;
+#endif
+}
+
 // expect: clean
 __global__ void library_barrier(const float *in, float *out) {
   __shared__ alignas(16) float staged[64];
@@ -42,7 +49,7 @@ template <int N> __device__ void start(float *sum, uint64_t operands) {
 }
 
 // Each half of the array is read while the product for the other half runs.
-__global__ void waits_for_the_older(float *out) {
+template <int IN_FLIGHT> __device__ void take_turns(float *out) {
   __shared__ alignas(128) short tile[64 * 16];
   uint64_t operands = (shared_address(tile) & 0x3ffff) >> 4 | 8ull << 16 | 16ull << 32;
   float sums[2][4] = {}, total = 0;
@@ -50,15 +57,29 @@ __global__ void waits_for_the_older(float *out) {
   for (int step = 0; step < 4; step++) {
     start<8>(sums[~step & 1], operands);
     for (float &sum : sums[step & 1]) asm volatile("" : "+f"(sum));
-    asm volatile("wgmma.wait_group.sync.aligned 1;");
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(IN_FLIGHT));
     total += sums[step & 1][3];
   }
   asm volatile("wgmma.wait_group.sync.aligned 0;");
   out[threadIdx.x] = total;
 }
+__global__ void waits_for_the_older(float *out) { take_turns<1>(out); }
+
+// expect: data-race unfixed
+__global__ void waits_for_neither(float *out) { take_turns<2>(out); }
+
+__global__ void early_use_in_registers(float *out) {
+  __shared__ alignas(128) short tile[64 * 16];
+  float sum[4] = {0, 0, 0, 0};
+  for (int step = 0; step < 2; step++) start<8>(sum, (shared_address(tile) & 0x3ffff) >> 4 | 8ull << 16 | 16ull << 32);
+  out[threadIdx.x] = 2 * sum[1];
+}
 
 void run(float *in, float *out, int *numbers) {
+  only_on_hopper<<<1, 64>>>(numbers);
   library_barrier<<<1, 64>>>(in, out);
   remote_store<<<2, 64>>>(numbers);
   waits_for_the_older<<<1, 128>>>(out);
+  waits_for_neither<<<1, 128>>>(out);
+  early_use_in_registers<<<1, 128>>>(out);
 }

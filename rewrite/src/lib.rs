@@ -3,6 +3,7 @@
 //! Text is bytes throughout, so a patch keeps every encoding and line end that it does not touch. Most queries are
 //! methods of [`Source`], each in the module of its topic.
 
+mod attributes;
 mod barrier;
 mod chevrons;
 mod comments;

@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 use cufix_ir::Location;
 use tree_sitter::{Node, Tree};
 
-use crate::chevrons;
 use crate::definition::Definition;
 use crate::directives::{self, Directives};
 use crate::edit::apply;
 use crate::syntax::parse;
 use crate::text::Text;
+use crate::{attributes, chevrons};
 
 /// What the preprocessor made of a file's lines.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +50,7 @@ impl Source {
         self.parsed.get_or_init(|| {
             let directives = directives::scan(&self.text, &self.expansion.active);
             let code = directives.blanked(&self.text);
+            let code = apply(&code, &attributes::blanked(&code));
             Parsed { tree: parse(&apply(&code, &chevrons::joined(&code))), directives }
         })
     }

@@ -116,7 +116,7 @@ fn launch(kernel: &Kernel, options: &Simulate) -> Result<(Launch, Vec<String>)> 
         format!("blockDim = {} ({})", options.block, Origin::CommandLine),
         format!("gridDim = {} ({})", options.grid, Origin::CommandLine),
     ];
-    for (index, is_used) in arguments::used(kernel).into_iter().enumerate() {
+    for (index, is_used) in arguments::used(kernel, &launch.tensor_maps).into_iter().enumerate() {
         let ty = kernel.params[index].ty;
         let value = given[index].unwrap_or_else(|| match ty {
             Ty::Ptr => arguments::own_buffer(index),

@@ -2,7 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use cufix_ir::address::{self, BufferId, Region};
-use cufix_ir::{Kernel, Op, Ty};
+use cufix_ir::flow::Flow;
+use cufix_ir::{Kernel, Op, TensorMap, Ty};
+
+const TENSOR_MAP_BYTES: i64 = 128;
 
 /// The name that `--arg` takes. A parameter with no name of its own goes by its index.
 pub fn name(kernel: &Kernel, index: usize) -> String {
@@ -33,12 +36,22 @@ pub fn require(kernel: &Kernel, wanted: &str) -> Result<usize> {
     })
 }
 
-/// Which parameters the kernel's code reads.
-pub fn used(kernel: &Kernel) -> Vec<bool> {
-    let mut used = vec![false; kernel.params.len()];
+/// Which parameters the kernel's code reads, but for the words of its tensor maps, which mean nothing one by one.
+pub fn used<T>(kernel: &Kernel, maps: &[TensorMap<T>]) -> Vec<bool> {
+    let (mut used, flow) = (vec![false; kernel.params.len()], Flow::new(kernel));
+    let is_in_map = |address: u64| {
+        let (Region::Object(id), offset) = address::split(address) else { return false };
+        let holds = |map: &TensorMap<T>| (0..TENSOR_MAP_BYTES).contains(&(offset - map.offset as i64));
+        maps.iter().any(|map| kernel.objects.get(id.0 as usize).is_some_and(|it| it.symbol == map.holder) && holds(map))
+    };
     for (_, inst) in kernel.insts() {
         if let Op::Param(index) = inst.op {
             used[index] = true;
+        } else if matches!(inst.op, Op::Store(..))
+            && inst.args[0].constant().is_some_and(is_in_map)
+            && let Some(&Op::Param(index)) = flow.definition(inst.args[1]).map(|(_, word)| &word.op)
+        {
+            used[index] = false;
         }
     }
     used

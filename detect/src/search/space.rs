@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cufix_ir::{ArgFact, BinOp, Expr, Fill, Kernel, LaunchFacts, Pure, Ty, VarId, VarKind, address};
+use cufix_ir::{ArgFact, BinOp, Expr, Fill, Kernel, LaunchFacts, PointerFact, Pure, Ty, VarId, VarKind, address};
 use fastrand::Rng;
 
 use super::influence::{Dependencies, Influence};
@@ -176,7 +176,16 @@ impl<'a> InputSpace<'a> {
             (Role::Other, VarKind::Free) => (pick as u64 + 1) % 2,
             _ => 1,
         });
-        values.collect()
+        let mut values = Vec::from_iter(values);
+        // The first input gets the longest runs, so its pointers are not null where the host has a choice.
+        for arg in &self.facts.args {
+            if let ArgFact::Pointer(PointerFact { present: Expr::Var(var), .. }) = arg
+                && self.facts.vars[var.index()].kind == VarKind::Choice(2)
+            {
+                values[var.index()] = (pick as u64 + 1) % 2;
+            }
+        }
+        values
     }
 
     /// The nearest input that meets the guards, as far as a random walk finds one.

@@ -55,7 +55,7 @@ pub fn of_launch(kernel: &Kernel, config: &LaunchConfig) -> Vec<String> {
     {
         push(LaunchField::Shared, format!("dynamic shared bytes = {}", facts.show(bytes, Ty::I64)));
     }
-    for (index, is_used) in arguments::used(kernel).into_iter().enumerate() {
+    for (index, is_used) in arguments::used(kernel, &facts.tensor_maps).into_iter().enumerate() {
         if let Some(fact) = of_argument(kernel, facts, index).filter(|_| is_used) {
             push(LaunchField::Arg(index), fact);
         }

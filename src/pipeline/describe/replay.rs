@@ -62,7 +62,7 @@ pub fn blocks_searched(input: &Input) -> Blocks {
 
 /// The arguments that `simulate` would not choose by itself, as names and values.
 fn stated_arguments(kernel: &Kernel, launch: &Launch) -> Vec<(String, String)> {
-    let used = arguments::used(kernel);
+    let used = arguments::used(kernel, &launch.tensor_maps);
     let is_plain_pointer =
         |index: usize| kernel.params[index].ty == Ty::Ptr && launch.args[index] == arguments::own_buffer(index);
     let stated = (0..kernel.params.len()).filter(|&index| used[index] && !is_plain_pointer(index));

@@ -160,11 +160,15 @@ impl<'a> Legality<'a> {
 
     /// Whether dataflow shows that every thread of the grid comes to the site.
     pub fn is_reached_by_all_blocks(&self, site: SiteId) -> bool {
-        self.kernels.iter().filter(|analysed| analysed.instances.contains_key(&site)).all(|analysed| {
-            let kernel = blocks_as_threads(analysed.marked.kernel);
-            let dataflow = Uniformity::new(&kernel, &Provenance::new(&kernel), [false; 3], Exits::Diverge);
-            analysed.instances[&site].iter().all(|inst| dataflow.is_uniform(inst.block))
-        }) && self.uncompiled.risk(site).is_none()
+        let is_uniform =
+            self.kernels.iter().filter(|analysed| analysed.instances.contains_key(&site)).all(|analysed| {
+                let kernel = blocks_as_threads(analysed.marked.kernel);
+                let dataflow = Uniformity::new(&kernel, &Provenance::new(&kernel), [false; 3], Exits::Diverge);
+                analysed.instances[&site].iter().all(|inst| dataflow.is_uniform(inst.block))
+            });
+        let risk = is_uniform.then(|| self.uncompiled.risk(site)).flatten();
+        tracing::debug!(site = site.0, is_uniform, ?risk, "decided a candidate for all blocks");
+        is_uniform && risk.is_none()
     }
 }
 

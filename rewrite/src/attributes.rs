@@ -1,0 +1,28 @@
+//! Attributes of kernels that the grammar lacks. It takes one for the function's name, and loses the head before it.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::edit::Edit;
+
+static OPENING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\b__(cluster_dims|block_size|maxnreg)__\s*\(").expect("a fixed pattern"));
+
+/// Each edit keeps its length and its line breaks, so the result serves for parsing.
+pub fn blanked(text: &[u8]) -> Vec<Edit> {
+    let (mut edits, mut from) = (Vec::new(), 0);
+    while let Some(opening) = OPENING.find_at(text, from) {
+        let mut depth = 1;
+        let Some(length) = text[opening.end()..].iter().position(|&byte| {
+            depth += i32::from(byte == b'(') - i32::from(byte == b')');
+            depth == 0
+        }) else {
+            break;
+        };
+        from = opening.end() + length + 1;
+        let blanks = text[opening.start()..from].iter().map(|&it| if it.is_ascii_whitespace() { it } else { b' ' });
+        edits.push(Edit::replace(opening.start()..from, Vec::from_iter(blanks)));
+    }
+    edits
+}
