@@ -68,6 +68,7 @@ __global__ void waits_for_the_older(float *out) { take_turns<1>(out); }
 // expect: data-race unfixed
 __global__ void waits_for_neither(float *out) { take_turns<2>(out); }
 
+// expect: data-race fixed
 __global__ void early_use_in_registers(float *out) {
   __shared__ alignas(128) short tile[64 * 16];
   float sum[4] = {0, 0, 0, 0};

@@ -12,23 +12,26 @@ mod outcome;
 mod pipeline;
 mod precondition;
 mod released;
+mod sample;
 mod search;
 mod simulate;
+mod thread;
 
 pub use cufix_ir::conflict::Distance;
 pub use finding::{Evidence, Exploration, Finding, Rule};
 pub use incomplete::Incomplete;
 pub use input::{Blocks, Input, SearchOptions, Settings};
 pub use machine::grid::sample;
-pub use machine::samples::Sample;
 pub use observe::{Memory, Observed, observe};
 pub use outcome::{
-    Absence, Access, AccessKind, Cause, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation, ThreadId,
+    Absence, Access, AccessKind, Cause, Divergence, Ending, OutOfBounds, Outcome, Passes, Race, Separation,
     TracedAccess,
 };
 pub use pipeline::{Activity, Awaited, BarrierPhase, Deadlock, Doing, Hazard, Remedy, Storage, Tracker, Waiter};
 pub use precondition::{Precondition, Quantity, Relation};
 #[allow(deprecated)]
 pub use released::{Reach, Touched};
+pub use sample::Sample;
 pub use search::{search, try_suggestions};
 pub use simulate::{replay, same_results, sample_loops, simulate, timeline, trace};
+pub use thread::ThreadId;

@@ -8,13 +8,7 @@ use cufix_ir::{InstId, Unmodelled};
 use serde::{Deserialize, Serialize};
 
 use crate::pipeline::{Deadlock, Hazard};
-
-/// A thread, by the linear index of its block in the grid and its own in the block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ThreadId {
-    pub block: u64,
-    pub thread: u32,
-}
+use crate::thread::ThreadId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum AccessKind {

@@ -4,7 +4,7 @@ use cufix_ir::InstId;
 use cufix_ir::address::Region;
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::ThreadId;
+use crate::thread::ThreadId;
 
 /// One phase of one `mbarrier`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,10 +9,10 @@ use crate::finding::Exploration;
 use crate::input::{Input, Settings};
 use crate::machine::program::Program;
 use crate::machine::results::difference;
-use crate::machine::samples::{Sample, Samples};
 use crate::machine::state::{Machine, Timeline};
 use crate::outcome::{Ending, Outcome, Trace, TracedAccess};
 use crate::pipeline::Activity;
+use crate::sample::{Sample, Samples};
 use crate::search::findings::findings_of;
 
 pub fn simulate(kernel: &Kernel, launch: &Launch, settings: &Settings) -> Outcome {

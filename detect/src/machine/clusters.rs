@@ -12,7 +12,8 @@ use super::ledger::Queue;
 use super::pending::{RemoteAccess, SharedPlace};
 use super::program::Step;
 use super::state::{Block, Cluster, Executor, Group, Machine, Wait};
-use crate::outcome::{Access, AccessKind, Cause, Ending, Race, ThreadId};
+use crate::outcome::{Access, AccessKind, Cause, Ending, Race};
+use crate::thread::ThreadId;
 
 /// In the hardware's shared addresses, the lowest bit of the rank.
 const PEER_BIT: u64 = 1 << 24;

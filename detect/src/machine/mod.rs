@@ -44,7 +44,7 @@ pub mod program;
 mod read_log;
 mod registers;
 pub mod results;
-pub mod samples;
+mod samples;
 mod schedule;
 mod shadow;
 mod sites;

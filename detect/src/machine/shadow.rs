@@ -15,7 +15,8 @@ use super::ledger::{Ledger, Queue};
 use super::pages::{Cell, PAGE, Page, Stamp};
 use super::program::{Pc, Program, Step};
 use super::sites::Sites;
-use crate::outcome::{Access, AccessKind, Cause, Race, Separation, ThreadId};
+use crate::outcome::{Access, AccessKind, Cause, Race, Separation};
+use crate::thread::ThreadId;
 
 /// One execution of a step by a group of threads. Its index in the history is its epoch.
 #[derive(Clone, Copy, Default)]

@@ -16,13 +16,14 @@ use super::pending::{AsyncCopies, ClusterState, SplitBarriers};
 use super::program::{Pc, Program};
 use super::read_log::DeferredReads;
 use super::registers::{Active, Registers};
-use super::samples::Samples;
 use super::shadow::History;
 use super::sites::{PassCounts, Sites};
 use super::window::Window;
 use crate::input::Settings;
-use crate::outcome::{Divergence, Ending, OutOfBounds, ThreadId, Trace};
+use crate::outcome::{Divergence, Ending, OutOfBounds, Trace};
 use crate::pipeline::{Activity, Deadlock};
+use crate::sample::Samples;
+use crate::thread::ThreadId;
 
 /// What one access costs, in units of one thread's arithmetic.
 pub const ACCESS_COST: usize = 12;
