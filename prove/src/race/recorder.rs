@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use cufix_ir::address::ObjectId;
 use cufix_ir::{InstId, Ty};
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,6 @@ use super::options::Hint;
 use super::regions::Regions;
 use super::slice::Slice;
 use super::trace::{Action, Event, Summary, Ticket};
-use super::writes::Write;
 use crate::exec::{Context, Overflow, Thread, Word};
 use crate::logic::{Fact, Level, Symbol, Term};
 
@@ -42,6 +42,30 @@ pub struct Recorder<'a> {
     /// The summaries that are being made, outermost first, and the variable of each.
     pub loops: Arc<[usize]>,
     pub iterations: Vec<Term>,
+}
+
+/// One of the thread's writes to an array whose contents are followed.
+#[derive(Clone, Copy)]
+pub struct Write {
+    pub object: ObjectId,
+    pub guard: Fact,
+    /// `None` if the whole array may now hold anything.
+    pub stored: Option<Stored>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub address: Term,
+    pub length: Term,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Value(Word, Ty),
+    Zeros,
+    /// The bytes from this address on.
+    Copy(Term),
 }
 
 impl<'a> Recorder<'a> {

@@ -6,9 +6,8 @@
 use cufix_ir::address::ObjectId;
 use cufix_ir::{InstId, Op};
 
-use super::recorder::Recorder;
+use super::recorder::{Recorder, Source, Stored, Write};
 use super::trace::{Action, Summary};
-use super::writes::{Source, Stored, Write};
 use crate::exec::{Context, Domain, Word};
 use crate::logic::{Fact, FactKind, Level, Symbol, Term, Terms, Variable};
 

@@ -6,35 +6,12 @@ use cufix_ir::address::{ObjectId, Region};
 use cufix_ir::{InstId, Op, Operand, Space, Ty};
 
 use super::conflicts::share_byte;
-use super::recorder::Recorder;
+use super::recorder::{Recorder, Source, Stored, Write};
 use crate::exec::{Context, Word};
 use crate::logic::{Fact, Level, Term};
 
 /// A load looks no farther back than this many writes that may reach it.
 const MOST_WRITES: usize = 40;
-
-#[derive(Clone, Copy)]
-pub struct Write {
-    pub object: ObjectId,
-    pub guard: Fact,
-    /// `None` if the whole array may now hold anything.
-    pub stored: Option<Stored>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Stored {
-    pub address: Term,
-    pub length: Term,
-    pub source: Source,
-}
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    Value(Word, Ty),
-    Zeros,
-    /// The bytes from this address on.
-    Copy(Term),
-}
 
 impl Recorder<'_> {
     pub fn note_write(&mut self, cx: &mut Context, id: InstId, guard: Fact) {
