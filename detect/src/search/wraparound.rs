@@ -21,13 +21,23 @@ pub fn wraps(flow: &Flow, launch: &Launch, race: &Race) -> bool {
     })
 }
 
-/// Whether it happens in the host code, to the grid or to one of the arguments among `sources`.
+/// Whether it happens in the host code, to the grid or to one of the arguments among `sources`, or whether any
+/// argument is cut short.
 pub fn wraps_on_host(facts: &LaunchFacts, values: &[u64], sources: Dependencies) -> bool {
     let args = facts.args.iter().enumerate().filter(|(at, _)| sources.has(*at)).map(|(_, arg)| match arg {
         ArgFact::Scalar(value) => value,
         ArgFact::Pointer(pointer) => &pointer.offset,
     });
     args.chain(&facts.grid).any(|expr| expr_wraps(expr, values))
+        || facts.args.iter().any(|arg| matches!(arg, ArgFact::Scalar(value) if is_cut(value, values)))
+}
+
+/// Whether a value in it is made a `short`, signed or not, that it does not fit.
+fn is_cut(expr: &Expr, values: &[u64]) -> bool {
+    let Expr::Op(op, args) = expr else { return false };
+    let fits = |from: Ty| (i16::MIN.into()..=u16::MAX.into()).contains(&from.signed(args[0].eval(values)));
+    matches!(*op, Pure::Cast(_, from @ Ty::Int(32..), Ty::Int(16)) if !fits(from))
+        || args.iter().any(|arg| is_cut(arg, values))
 }
 
 fn expr_wraps(expr: &Expr, values: &[u64]) -> bool {
