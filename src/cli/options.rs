@@ -93,9 +93,15 @@ pub enum Command {
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Check {
-    /// CUDA files, or folders to search for them
+    /// CUDA, HIP or Python files, folders to search for them, or `-` for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// The file that standard input stands for, which decides its language, settings and includes [default: stdin.cu]
+    #[arg(long, value_name = "FILE", conflicts_with = "shard")]
+    pub stdin_filename: Option<PathBuf>,
+    /// Standard input, if the path is `-`.
+    #[arg(skip)]
+    pub stdin: Option<Vec<u8>>,
     /// Apply the patch. Without it no source file changes
     #[arg(long)]
     pub write: bool,
@@ -354,15 +360,15 @@ pub struct Build {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     pub defines: Vec<String>,
-    /// The GPU architecture to compile for; with several, one patch holds in all [default: sm_80, or what the
-    /// instructions need]
+    /// The GPU architecture to compile for, as sm_90 or gfx90a; with several, one patch holds in all [default:
+    /// sm_80, or what the instructions need]
     #[arg(long, value_name = "sm_NN", value_parser = values::arch)]
     pub arch: Vec<String>,
     /// The folder that holds compile_commands.json [default: the nearest above each file, or in a build/ there]
     #[arg(short = 'p', value_name = "BUILD_DIR")]
     pub build_folder: Option<PathBuf>,
-    /// Of the different commands that compile_commands.json has for a file, only the Nth [default: all; for
-    /// `simulate` the first]
+    /// Of the different commands that compile_commands.json has for a file, or of a Python file's CUDA sources, only
+    /// the Nth [default: all; for `simulate` the first]
     #[arg(long, value_name = "N")]
     pub entry: Option<NonZeroUsize>,
     /// Instantiate a kernel template, as in 'scan<float, 256>'

@@ -16,7 +16,7 @@ use crate::{render, report};
 
 pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     let mut project = Project::new(&common.build)?;
-    let inputs = Inputs::find(&check.paths, check.force_exclude, &mut project)?;
+    let inputs = Inputs::of(check, &mut project)?;
     let (compiler, restrictions) = (unit::compiler(&common.build)?, Restrictions::default());
     let request = Request { check, common, compiler: &compiler, restrictions: &restrictions };
     let (_, kernels, mut report) = prepare::prepare(&request, &inputs, &mut project)?;

@@ -45,7 +45,7 @@ pub fn run(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: On
 
 fn report(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: OnPart) -> Result<Report> {
     let mut project = Project::new(&common.build)?;
-    let inputs = Inputs::find(&check.paths, check.force_exclude, &mut project)?;
+    let inputs = Inputs::of(check, &mut project)?;
     let baselines = check.baseline.iter().map(|file| Baseline::read(file)).collect::<Result<_>>()?;
     let restrictions = Restrictions { baselines, ..Restrictions::default() };
     let compiler = unit::compiler(&common.build)?;

@@ -12,6 +12,7 @@ use regex::Regex;
 use super::builds::Project;
 use super::includes::{self, Paths};
 use super::settings;
+use crate::cli::options::Check;
 
 const HEADERS: [&str; 7] = ["cuh", "h", "hh", "hpp", "hxx", "inl", "inc"];
 const HOST_SOURCES: [&str; 4] = ["c", "cc", "cpp", "cxx"];
@@ -38,6 +39,10 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    pub fn of(check: &Check, project: &mut Project) -> Result<Inputs> {
+        Inputs::find(&check.paths, check.force_exclude, project)
+    }
+
     /// In a folder, `.gitignore` and `excludes` are respected. For a file that is named, `excludes` must be forced.
     pub fn find(paths: &[PathBuf], force_exclude: bool, project: &mut Project) -> Result<Inputs> {
         let mut inputs = Inputs::default();
@@ -61,7 +66,7 @@ impl Inputs {
             let path = match entry {
                 Ok(path) => path,
                 Err((path, why)) => {
-                    let is_cuda = matches!(extension(&path), "cu" | "cuh");
+                    let is_cuda = matches!(extension(&path), "cu" | "cuh" | "hip");
                     if (path.exists() || is_cuda) && !project.excludes(&path)? {
                         self.unreadable.push((display_path(&path), why));
                     }
@@ -70,9 +75,9 @@ impl Inputs {
             };
             let is_host_source = HOST_SOURCES.contains(&extension(&path));
             let is_cuda = match extension(&path) {
-                "cu" => true,
+                "cu" | "hip" => true,
                 _ if is_host_source => {
-                    project.builds(&path)? || path.with_extension("").extension() == Some("cu".as_ref())
+                    project.builds(&path)? || matches!(extension(&path.with_extension("")), "cu" | "hip")
                 }
                 _ => is_header(&path) && may_define_kernel(&path),
             };
@@ -189,7 +194,7 @@ pub fn is_header(path: &Path) -> bool {
 }
 
 pub fn is_source_code(path: &Path) -> bool {
-    is_header(path) || extension(path) == "cu" || HOST_SOURCES.contains(&extension(path))
+    is_header(path) || matches!(extension(path), "cu" | "hip") || HOST_SOURCES.contains(&extension(path))
 }
 
 /// Whether the text looks like it defines a kernel. It is neither preprocessed nor parsed.
