@@ -15,18 +15,21 @@
 //! ```
 
 // Data flows through the modules in this order: `cli` parses the command line, `commands` acts on it, `project` reads
-// the user's files and settings, `pipeline` (or `verify`) analyses them into a `report`, and `render` prints that or
-// `bot` makes pull requests of it. `second_opinion` reviews the proofs, and `runtime` serves them all.
+// the user's files and settings, `since` finds those that a change can affect, `pipeline` (or `verify`) analyses them
+// into a `report`, and `render` prints that or `bot` makes pull requests of it. `second_opinion` reviews the proofs,
+// and `git` and `runtime` serve them all.
 
 mod bot;
 mod cli;
 mod commands;
+mod git;
 mod pipeline;
 mod project;
 mod render;
 pub mod report;
 mod runtime;
 mod second_opinion;
+mod since;
 mod verify;
 
 use std::ffi::OsString;
@@ -49,6 +52,7 @@ pub fn analyse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<R
         line.check.write || line.check.write_baseline.is_some() || line.check.second_opinion.emit_proof.is_some();
     ensure!(line.command.is_none() && !writes, "`analyse` takes no subcommand, and no option that writes a file");
     ensure!(!line.dump_ir, "`analyse` prints nothing, so it takes no --dump-ir");
+    ensure!(line.check.suggest.is_none(), "`analyse` sends nothing, so it takes no --suggest");
     parallel::with_pool(line.common.jobs, || {
         pipeline::run(&line.check, &line.common, &Deadline::after(line.check.time_limit).into(), &|_, _| {})
     })

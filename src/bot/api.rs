@@ -1,5 +1,6 @@
 //! The few calls of GitHub's REST API that the bot makes.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -20,6 +21,7 @@ const MAX_PAGES: usize = 100;
 /// In seconds. The first is what GitHub asks for when it names no time.
 const DEFAULT_WAIT: u64 = 60;
 const MAX_WAIT: u64 = 600;
+const POST_REVIEW: &str = "post the review";
 
 pub struct Api {
     root: Url,
@@ -36,6 +38,15 @@ pub struct PullRequest {
     pub is_open: bool,
     pub is_merged: bool,
     pub head: String,
+}
+
+/// What a review needs to know of a pull request.
+pub struct Reviewed {
+    pub head: String,
+    /// The hunks of each file, by its path. GitHub leaves out those of a big diff.
+    pub patches: BTreeMap<PathBuf, String>,
+    /// The bodies of its reviews, and of their comments that are not outdated.
+    pub said: Vec<String>,
 }
 
 struct Reply {
@@ -90,11 +101,14 @@ impl Reply {
             200..300 => return Ok(self),
             _ if self.retry_delay(1).is_some() => "try again later",
             401 => "GITHUB_TOKEN is not valid",
+            403 if doing == POST_REVIEW => {
+                "the token needs the permission `pull-requests: write`, which it lacks in a pull request from a fork"
+            }
             403 => {
                 "the token needs the permissions `pull-requests: write` and `contents: write`, and in a workflow the \
                     repository must allow GitHub Actions to create pull requests"
             }
-            404 => "there is no such repository, or the token has no permission to see it",
+            404 => "there is no such repository or pull request, or the token has no permission to see it",
             _ => "the request was turned down",
         };
         bail!("cannot {doing}: {advice} (GitHub answered {}: {})", self.status, self.message())
@@ -182,7 +196,11 @@ impl Api {
             if let Some(error) = reply.as_ref().err().filter(|error| is_certificate_error(error)) {
                 bail!("cannot trust GitHub's API (SSL_CERT_FILE names the authorities to trust): {error}");
             }
-            match reply.as_ref().map_or(Some(1 << (tries - 1)), |reply| reply.retry_delay(tries)) {
+            // A review may have been made although its answer was lost, and GitHub would make it again.
+            let is_lost = reply.as_ref().map_or(true, |reply| reply.status >= 500);
+            let may_repeat = !(is_lost && method == "POST" && url.ends_with("/reviews"));
+            let delay = reply.as_ref().map_or(Some(1 << (tries - 1)), |reply| reply.retry_delay(tries));
+            match delay.filter(|_| may_repeat) {
                 Some(seconds) if tries < MAX_TRIES && seconds <= MAX_WAIT => {
                     console::notice(format_args!("GitHub is busy or out of reach; trying again in {seconds} s"));
                     std::thread::sleep(Duration::from_secs(seconds));
@@ -197,27 +215,51 @@ impl Api {
         Ok(reply.json["clone_url"].as_str().context("GitHub gave no address to clone from")?.to_owned())
     }
 
-    /// All the pull requests ever made from this branch, the newest first.
-    pub fn pull_requests(&self, name: &RepositoryName, branch: &str) -> Result<Vec<PullRequest>> {
-        let query = [("state", "all"), ("head", &format!("{}:{branch}", name.owner)), ("per_page", "100")];
-        let (mut all, mut page) = (Vec::new(), Url::parse_with_params(&self.url(name, "/pulls"), query)?.to_string());
+    /// The items on all the pages of a list.
+    fn list(&self, url: &str, query: &[(&str, &str)], what: &str) -> Result<Vec<Value>> {
+        let query = query.iter().chain(&[("per_page", "100")]);
+        let (mut all, mut page) = (Vec::new(), Url::parse_with_params(url, query)?.to_string());
         for _ in 0..MAX_PAGES {
-            let reply = self.send("GET", &page, None)?.success("list the pull requests")?;
-            // Anyone's fork can have a branch of the same name.
-            let is_own = |it: &&Value| {
-                let [from, to] = ["head", "base"].map(|end| it[end]["repo"]["full_name"].as_str());
-                it["head"]["ref"] == branch && from.zip(to).is_none_or(|(from, to)| from == to)
-            };
-            all.extend(
-                reply.json.as_array().context("GitHub gave no list of pull requests")?.iter().filter(is_own).map(read),
-            );
-            let Some(next) = reply.next_page else {
-                all.sort_by_key(|it| std::cmp::Reverse(it.number));
-                return Ok(all);
-            };
+            let reply = self.send("GET", &page, None)?.success(&format!("list the {what}"))?;
+            all.extend_from_slice(reply.json.as_array().with_context(|| format!("GitHub gave no list of {what}"))?);
+            let Some(next) = reply.next_page else { return Ok(all) };
             page = next;
         }
-        bail!("the list of pull requests has no end")
+        bail!("the list of {what} has no end")
+    }
+
+    /// All the pull requests ever made from this branch, the newest first.
+    pub fn pull_requests(&self, name: &RepositoryName, branch: &str) -> Result<Vec<PullRequest>> {
+        let query = [("state", "all"), ("head", &format!("{}:{branch}", name.owner))];
+        // Anyone's fork can have a branch of the same name.
+        let is_own = |it: &&Value| {
+            let [from, to] = ["head", "base"].map(|end| it[end]["repo"]["full_name"].as_str());
+            it["head"]["ref"] == branch && from.zip(to).is_none_or(|(from, to)| from == to)
+        };
+        let listed = self.list(&self.url(name, "/pulls"), &query, "pull requests")?;
+        let mut all = Vec::from_iter(listed.iter().filter(is_own).map(read));
+        all.sort_by_key(|it| std::cmp::Reverse(it.number));
+        Ok(all)
+    }
+
+    pub fn reviewed(&self, name: &RepositoryName, number: u64) -> Result<Reviewed> {
+        let url = self.url(name, &format!("/pulls/{number}"));
+        let head = read(&self.send("GET", &url, None)?.success("find the pull request")?.json).head;
+        let list = |what: &str| self.list(&format!("{url}/{what}"), &[], what);
+        let patch = |file: &Value| Some((file["filename"].as_str()?.into(), file["patch"].as_str()?.to_owned()));
+        let patches = list("files")?.iter().filter_map(patch).collect();
+        let current = list("comments")?.into_iter().filter(|comment| comment.get("line") != Some(&Value::Null));
+        let said = current.chain(list("reviews")?).filter_map(|it| Some(it["body"].as_str()?.to_owned()));
+        Ok(Reviewed { head, patches, said: said.collect() })
+    }
+
+    /// `false` if GitHub will not take the review's comments, as when their lines have left the diff.
+    pub fn review(&self, name: &RepositoryName, number: u64, review: &Value) -> Result<bool> {
+        let has_comments = review["comments"].as_array().is_some_and(|all| !all.is_empty());
+        match self.send("POST", &self.url(name, &format!("/pulls/{number}/reviews")), Some(review))? {
+            reply if reply.status == 422 && has_comments && reply.retry_delay(1).is_none() => Ok(false),
+            reply => reply.success(POST_REVIEW).map(|_| true),
+        }
     }
 
     /// `None` if there is one already, as there is when an answer was lost and the request sent again.

@@ -2,27 +2,31 @@
 //!
 //! The repository is not trusted, and the user's checkout is only read: all of git's work is done in a scratch
 //! repository. The bot's state is stored in the first line of each pull request's body.
+//!
+//! [`review`] is `--suggest`, which comments on a pull request that someone else has opened.
 
 mod address;
 mod api;
 mod environment;
-mod git;
+mod markdown;
 mod open_request;
 mod proposal;
+mod remote;
+pub mod review;
 mod sync;
 mod worktree;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use cufix_frontend::Flags;
 
 use self::api::Api;
-use self::git::{Git, Remote};
 use self::sync::Bot;
 use self::worktree::Worktree;
 use crate::cli::options::{Job, PullRequests};
 use crate::cli::values::RepositoryName;
+use crate::git::{self, Git};
 use crate::pipeline::unit;
 use crate::report::exit::Exit;
 use crate::runtime::console;
@@ -32,13 +36,7 @@ pub fn run(options: &PullRequests) -> Result<Exit> {
     ensure!(options.dry_run || token.is_some(), "GITHUB_TOKEN is not set; --dry-run needs none");
     let (mut build, here) = (options.build.clone(), std::env::current_dir()?);
     let sends = !options.dry_run || !options.repo.is_empty();
-    let root = match environment::variable("GITHUB_API_URL") {
-        Some(root) => root,
-        None if sends => address::default_api(environment::variable("GITHUB_SERVER_URL"), &origins(&here))?.to_owned(),
-        None => address::default_api(None, &[])?.to_owned(),
-    };
-    let ca_file = environment::variable("SSL_CERT_FILE").filter(|_| sends).map(|file| here.join(file));
-    let api = Api::new(&root, token, ca_file)?;
+    let api = remote::api(&here, token, sends)?;
     // The working directory changes, and a repository must not get to supply the interpreter.
     build.headers.python = build.headers.python.map(|it| if it.components().count() > 1 { here.join(it) } else { it });
     let compiler = unit::compiler(&build)?;
@@ -52,8 +50,8 @@ pub fn run(options: &PullRequests) -> Result<Exit> {
         outcomes.into_iter().collect::<Result<()>>()
     };
     if options.repo.is_empty() {
-        let root = Git::root_of(&here)?;
-        let name = (!options.dry_run).then(|| name_of(&root)).transpose()?;
+        let root = Git::root_of(&here).context("`cufix pr` needs a git checkout, or --repo")?;
+        let name = (!options.dry_run).then(|| remote::name_of(&root)).transpose()?;
         let options = from_root(options, &here, &root)?;
         sync(checkout(&root, &options, &api), name.as_ref(), &options).map_err(|error| api.scrubbed(&error))?;
         return Ok(Exit::Clean);
@@ -61,7 +59,7 @@ pub fn run(options: &PullRequests) -> Result<Exit> {
     let mut exit = Exit::Clean;
     for name in &options.repo {
         let clone = api.clone_url(name).and_then(|url| {
-            let git = Git::new(Remote::new(&url, &url, &api))?;
+            let git = Git::new(remote::origin(&url, &url, &api))?;
             Worktree::cloned(git.fetch_base(options.base.as_deref(), None)?, git)
         });
         if let Err(error) = sync(clone, Some(name), options) {
@@ -95,12 +93,6 @@ fn from_root(options: &PullRequests, here: &Path, root: &Path) -> Result<PullReq
     Ok(options)
 }
 
-/// Each spelling of the address of `origin`.
-fn origins(folder: &Path) -> Vec<String> {
-    let questions = [["config", "--get", "remote.origin.url"], ["remote", "get-url", "origin"]];
-    questions.iter().filter_map(|words| Git::query(folder, words).ok()).collect()
-}
-
 fn checkout(root: &Path, options: &PullRequests, api: &Api) -> Result<Worktree> {
     let current = Git::query(root, &["symbolic-ref", "--quiet", "HEAD"]).ok();
     let current = current.and_then(|reference| Some(reference.strip_prefix("refs/heads/")?.to_owned()));
@@ -111,7 +103,7 @@ fn checkout(root: &Path, options: &PullRequests, api: &Api) -> Result<Worktree> 
         let known = [format!("refs/remotes/origin/{name}"), format!("refs/heads/{name}"), name.clone()].into_iter();
         let mut known = known.filter(|it| Git::query(root, &["show-ref", "--verify", "--quiet", "--", it]).is_ok());
         let reference = known.next().with_context(|| format!("the checkout has no branch `{name}`"))?;
-        let git = Git::new(Remote::new(&local, &local, api))?;
+        let git = Git::new(remote::origin(&local, &local, api))?;
         let commit = git.fetch(&reference)?;
         (git, git::Base { name, commit })
     } else {
@@ -120,23 +112,9 @@ fn checkout(root: &Path, options: &PullRequests, api: &Api) -> Result<Worktree> 
             let url = url.context("the checkout has no remote `origin`")?;
             anyhow::Ok(if url.contains(':') { url } else { root.join(url).to_string_lossy().into_owned() })
         };
-        let git = Git::new(Remote::new(&url(&[])?, &url(&["--push"])?, api))?;
+        let git = Git::new(remote::origin(&url(&[])?, &url(&["--push"])?, api))?;
         let base = git.fetch_base(options.base.as_deref(), current.as_deref())?;
         (git, base)
     };
     Worktree::of_checkout(base, git, root)
-}
-
-fn name_of(root: &Path) -> Result<RepositoryName> {
-    if let Some(name) = environment::variable("GITHUB_REPOSITORY") {
-        return name.parse().map_err(|problem| anyhow!("GITHUB_REPOSITORY: {problem}"));
-    }
-    let url =
-        Git::query(root, &["config", "--get", "remote.origin.url"]).context("the checkout has no remote `origin`")?;
-    let parts: Vec<&str> = url.trim_end_matches('/').trim_end_matches(".git").rsplitn(3, ['/', ':']).collect();
-    let name = match parts[..] {
-        [name, owner, _] if url.contains(':') => format!("{owner}/{name}").parse().ok(),
-        _ => None,
-    };
-    name.context("the address of `origin` names no GitHub repository; set GITHUB_REPOSITORY to OWNER/NAME")
 }

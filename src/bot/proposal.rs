@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::markdown::{MAX_BODY_BYTES, code_span};
 use crate::cli::options::Job;
 use crate::render::words;
 use crate::report::fingerprint::{self, FindingKey};
 use crate::report::groups::{self, FindingGroup};
 use crate::report::{Report, Status, coverage};
 
-/// GitHub's limit is 65,536 characters; the rest is for the closing lines.
-const MAX_BODY_BYTES: usize = 64_000;
-const MAX_SPAN_CHARACTERS: usize = 1_500;
 const MAX_DIGESTS: usize = 1_500;
 const METADATA_START: &str = "<!-- cufix 1 ";
 const WITHDRAWN: &str = "withdrawn";
@@ -126,25 +124,10 @@ fn section(report: &Report, number: usize, group: &FindingGroup) -> String {
     text
 }
 
-/// Markdown and mentions mean nothing in a code span, and nothing in the text can end this one.
-fn code_span(text: &str) -> String {
-    let mut kept: String =
-        text.chars().take(MAX_SPAN_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    kept.extend(text.chars().nth(MAX_SPAN_CHARACTERS).map(|_| '…'));
-    let fence = "`".repeat(1 + kept.split(|c| c != '`').map(str::len).max().unwrap_or(0));
-    let pad = if kept.contains('`') || kept.is_empty() { " " } else { "" };
-    format!("{fence}{pad}{kept}{pad}{fence}")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::report::{Finding, Fix, Location, Rule};
-
-    #[test]
-    fn text_cannot_leave_its_span() {
-        assert_eq!(code_span("a `` @all\n# b"), "``` a `` @all # b ```");
-    }
 
     #[test]
     fn a_long_body_is_cut_to_the_limit() {

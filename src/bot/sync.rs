@@ -7,12 +7,12 @@ use cufix_frontend::{Compiler, Flags};
 use serde_json::json;
 
 use super::api::{Api, PullRequest};
-use super::git::Tip;
 use super::open_request::{self, OpenRequest};
 use super::proposal::{self, Metadata, Proposal};
 use super::worktree::Worktree;
 use crate::cli::options::{Check, Common, Job, PullRequests};
 use crate::cli::values::RepositoryName;
+use crate::git::Tip;
 use crate::pipeline::analysis::{self, Analysis};
 use crate::pipeline::request::{Request, Restrictions};
 use crate::project::baseline::Baseline;

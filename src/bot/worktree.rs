@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use cufix_frontend::Unit;
 
-use super::git::{Base, Git};
+use crate::git::{Base, Git};
 use crate::runtime::console;
 
 /// Where the compiler's and the system's own headers lie.

@@ -1,7 +1,7 @@
 //! Commands and options. Their doc comments are the text of `--help` and of the manual page.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ pub struct CommandLine {
     #[command(flatten)]
     pub check: Check,
     /// Print each kernel's IR and launch facts, and analyse nothing
-    #[arg(long, conflicts_with_all = ["write", "diff", "format", "baseline", "write_baseline", "shard"])]
+    #[arg(long, conflicts_with_all = ["write", "diff", "format", "baseline", "write_baseline", "shard", "since"])]
     pub dump_ir: bool,
     #[command(flatten)]
     pub common: Common,
@@ -126,6 +126,12 @@ pub struct Check {
     /// List all current findings in this file, for --baseline
     #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "write", "shard"])]
     pub write_baseline: Option<PathBuf>,
+    /// Analyse only what the changes since the merge base with this commit can affect, and report only new findings
+    #[arg(long, value_name = "REF", value_parser = revision, conflicts_with_all = ["write_baseline", "stdin_filename"])]
+    pub since: Option<String>,
+    /// Also post the fixes as review suggestions on this GitHub pull request; needs GITHUB_TOKEN
+    #[arg(long, value_name = "NUMBER", requires = "since", conflicts_with = "no_fix")]
+    pub suggest: Option<NonZeroU64>,
     /// Analyse the Ith of N parts of the files, from 1; `cufix merge` joins the JSON reports
     #[arg(long, value_name = "I/N", conflicts_with = "write")]
     pub shard: Option<Shard>,
@@ -146,6 +152,12 @@ pub struct Check {
     pub block: Option<Dim3>,
     #[command(flatten)]
     pub second_opinion: SecondOpinion,
+}
+
+/// git would take a name that starts with `-` for an option.
+fn revision(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && !text.starts_with('-');
+    is_name.then(|| text.to_owned()).ok_or("expected a branch, a tag or a commit, as in origin/main")
 }
 
 #[derive(Args, Clone, Debug, Default)]

@@ -2,7 +2,8 @@
 //!
 //! [`analysis`] runs the stages in order: [`prepare`] (which has [`compile`], [`gaps`], [`validate`] and [`launches`]),
 //! [`examine`], [`patch`] and [`streams`]. [`describe`] puts their results into the report's types. [`cache`] can skip
-//! all of it, and [`shard`] runs it on a part of the files. [`explain`] runs the stages for one barrier.
+//! all of it, [`shard`] runs it on a part of the files, and [`since`] on those that a change can affect. [`explain`]
+//! runs the stages for one barrier.
 
 pub mod analysis;
 mod cache;
@@ -17,13 +18,14 @@ mod patch;
 pub mod prepare;
 pub mod request;
 mod shard;
+mod since;
 pub mod streams;
 pub mod unit;
 mod validate;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cufix_ir::deadline::{self, Deadline};
 
 use self::analysis::OnPart;
@@ -37,6 +39,7 @@ use crate::report::Report;
 use crate::report::left_out::FileOutcome;
 use crate::runtime::{parallel, supervisor};
 use crate::second_opinion;
+use crate::since::scope::Scope;
 
 /// The report of the default command. It changes no source file.
 pub fn run(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: OnPart) -> Result<Report> {
@@ -44,17 +47,30 @@ pub fn run(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: On
 }
 
 fn report(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: OnPart) -> Result<Report> {
+    let reads_stdin = check.paths.iter().any(|path| path.as_os_str() == "-");
+    ensure!(check.since.is_none() || !reads_stdin, "--since compares files, so it cannot be used with standard input");
     let mut project = Project::new(&common.build)?;
     let inputs = Inputs::of(check, &mut project)?;
     let baselines = check.baseline.iter().map(|file| Baseline::read(file)).collect::<Result<_>>()?;
     let restrictions = Restrictions { baselines, ..Restrictions::default() };
+    let scope = check.since.as_ref().map(|since| Scope::new(since, check, &common.build, &inputs, &mut project));
+    let scope = scope.transpose()?;
+    // A shard's report has to name its run, even if it is empty.
+    if let Some(report) = scope.as_ref().filter(|_| check.shard.is_none()).and_then(|it| since::unaffected(it, &inputs))
+    {
+        return Ok(report);
+    }
     let compiler = unit::compiler(&common.build)?;
     let request = Request { check, common, compiler: &compiler, restrictions: &restrictions };
 
-    let finished = parallel::until(deadline, || cached_or_analysed(&request, &inputs, &mut project, on_part));
+    let finished = parallel::until(deadline, || match &scope {
+        Some(scope) => since::analyse(scope, &request, &inputs, &mut project, deadline),
+        None => cached_or_analysed(&request, &inputs, &mut project, on_part),
+    });
     // The stages name what they left unfinished. Between them, nothing is known of any file.
     finished.unwrap_or_else(|why| {
         let files = inputs.sources.iter().chain(&inputs.headers);
+        let files = files.filter(|&path| scope.as_ref().is_none_or(|scope| scope.affects(path)));
         Ok(Report::new(files.map(|path| FileOutcome::failed(path.clone(), why.to_string()))))
     })
 }

@@ -43,25 +43,31 @@ pub fn analyse(shard: Shard, request: &Request, inputs: &Inputs, project: &mut P
             owned.extend(changed.into_iter().chain(added).cloned());
             continue;
         }
-        let diff = |path: &Arc<Path>| (path.clone(), report.diff_of(path).iter().copied().map(char::from).collect());
-        let diffs = report.patched.keys().map(diff).collect();
-        let sources = analysis.program.units.iter().flat_map(|lowered| lowered.unit.sources());
-        analysis.report.shard = Some(ShardData {
-            shard,
-            run,
-            read: analysis.program.units.iter().flat_map(|lowered| lowered.unit.sources().keys().cloned()).collect(),
-            owned,
-            barriers: analysis.barriers.clone(),
-            without_code: analysis.program.without_code.clone(),
-            diffs,
-            texts: sources.map(|(path, it)| (path.clone(), text_digest(&it.text.bytes))).collect(),
-            hidden: analysis.program.hidden.clone(),
-            unmatched: analysis.program.unmatched.clone(),
-            left_out_kinds: report.left_out_kinds.clone(),
-            pictures: analysis.report.findings.iter_mut().map(|finding| finding.picture.take()).collect(),
-        });
+        add_data(&mut analysis, shard, run, owned);
         return Ok(analysis);
     }
+}
+
+/// Puts into the report what the merge needs.
+pub fn add_data(analysis: &mut Analysis, shard: Shard, run: String, owned: Paths) {
+    let report = &analysis.report;
+    let diff = |path: &Arc<Path>| (path.clone(), report.diff_of(path).iter().copied().map(char::from).collect());
+    let diffs = report.patched.keys().map(diff).collect();
+    let sources = analysis.program.units.iter().flat_map(|lowered| lowered.unit.sources());
+    analysis.report.shard = Some(ShardData {
+        shard,
+        run,
+        read: analysis.program.units.iter().flat_map(|lowered| lowered.unit.sources().keys().cloned()).collect(),
+        owned,
+        barriers: analysis.barriers.clone(),
+        without_code: analysis.program.without_code.clone(),
+        diffs,
+        texts: sources.map(|(path, it)| (path.clone(), text_digest(&it.text.bytes))).collect(),
+        hidden: analysis.program.hidden.clone(),
+        unmatched: analysis.program.unmatched.clone(),
+        left_out_kinds: report.left_out_kinds.clone(),
+        pictures: analysis.report.findings.iter_mut().map(|finding| finding.picture.take()).collect(),
+    });
 }
 
 /// Ignores carriage returns, since a checkout may have converted the line ends.
@@ -70,12 +76,13 @@ fn text_digest(bytes: &[u8]) -> String {
 }
 
 /// A digest of all that can change a result, and of nothing that differs between the machines of one run.
-fn run_id(request: &Request, files: &[Arc<Path>], project: &mut Project) -> Result<String> {
+pub fn run_id(request: &Request, files: &[Arc<Path>], project: &mut Project) -> Result<String> {
     // Options count unless they are taken out here. The paths and the build count through each file.
     let check =
         Check { paths: Vec::new(), diff: false, notes: false, baseline: None, shard: None, ..request.check.clone() };
     let check =
         Check { second_opinion: SecondOpinion { emit_proof: None, ..check.second_opinion }, time_limit: None, ..check };
+    let check = Check { since: None, suggest: None, ..check };
     let (format, build) = (Default::default(), Build::default());
     let common = Common { format, verbose: false, jobs: None, build, ..request.common.clone() };
     let baselines = Vec::from_iter(request.restrictions.baselines.iter().map(|baseline| baseline.digest()));
@@ -113,7 +120,7 @@ fn read_by_each<'a>(
 }
 
 /// The largest group goes first, each to the shard with the fewest files.
-fn assign(groups: &[Paths], shard: Shard) -> Paths {
+pub fn assign(groups: &[Paths], shard: Shard) -> Paths {
     let mut shards = vec![Paths::new(); shard.count.min(groups.len())];
     let mut by_size: Vec<&Paths> = groups.iter().collect();
     by_size.sort_by_key(|group| std::cmp::Reverse(group.len()));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -35,13 +36,15 @@ impl Stored {
 pub struct Baseline {
     folder: PathBuf,
     counts: BTreeMap<String, usize>,
+    /// The lines that are known to have changed. Of occurrences that look alike, those on them are the new ones.
+    pub edited: BTreeSet<(Arc<Path>, u32)>,
 }
 
 impl Baseline {
     pub fn of_fingerprints(folder: PathBuf, fingerprints: impl IntoIterator<Item = String>) -> Baseline {
         let mut counts = BTreeMap::new();
         fingerprints.into_iter().for_each(|fingerprint| *counts.entry(fingerprint).or_default() += 1);
-        Baseline { folder, counts }
+        Baseline { folder, counts, edited: BTreeSet::new() }
     }
 
     pub fn read(file: &Path) -> Result<Baseline> {
@@ -63,7 +66,9 @@ impl Baseline {
         let is_known = |finding: &&Finding| {
             let key = FindingKey::of(finding, &self.folder, &code);
             let count = self.counts.get(&key.fingerprint()).copied().unwrap_or(0);
-            occurrences[&key].iter().take(count).any(|lines| *lines == fingerprint::lines_of(finding))
+            let mut alike = Vec::from_iter(&occurrences[&key]);
+            alike.sort_by_key(|lines| lines.iter().any(|at| self.edited.contains(&(at.path.clone(), at.line))));
+            alike.into_iter().take(count).any(|lines| *lines == fingerprint::lines_of(finding))
         };
         findings.iter().map(is_known).collect()
     }

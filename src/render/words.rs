@@ -7,6 +7,8 @@ use annotate_snippets::renderer::Style;
 use crate::report::groups::{self, FindingGroup};
 use crate::report::{FileStatus, Finding, Level, Report, Rule, Status};
 
+pub const NO_FILE: &str = "No CUDA file was found.";
+
 /// A group of findings as a few lines of plain text.
 pub fn plain_text(group: &FindingGroup) -> String {
     let finding = group.shown();
@@ -60,7 +62,7 @@ pub fn styled_summary(report: &Report, style: Style) -> String {
     let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed).count();
     let files = if failed == 0 { files } else { format!("{files} ({failed} failed)") };
     if report.files.is_empty() {
-        return "No CUDA file was found.".to_owned();
+        return NO_FILE.to_owned();
     } else if report.kernels.is_empty() && report.findings.is_empty() && !report.is_of_host_code {
         return format!("No kernel was {} in {files}.", if failed == 0 { "found" } else { "analysed" });
     }

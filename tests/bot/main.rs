@@ -1,10 +1,12 @@
-//! `cufix pr` from end to end: real git, a local bare remote, and a stand-in for GitHub's API.
+//! `cufix pr`, `--since` and `--suggest` from end to end: real git, a local bare remote, and a stand-in for GitHub's API.
 
 #[path = "../common/mod.rs"]
 #[allow(dead_code)]
 mod common;
 mod github;
 mod servers;
+mod since;
+mod suggestions;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -62,13 +64,27 @@ impl World {
     }
 
     fn push(&self, name: &str, contents: &str) {
-        fs::write(self.folder.path("work").join(name), contents).unwrap();
+        self.write(name, contents);
         self.shell("git add -A && git commit -qm change && git push -q origin main");
     }
 
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.folder.path("work").join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    fn commit(&self) {
+        self.shell("git add -A && git commit -qm change");
+    }
+
     fn command(&self, words: &str) -> std::process::Command {
+        self.cufix(&format!("pr {words}"))
+    }
+
+    fn cufix(&self, words: &str) -> std::process::Command {
         let mut cufix = self.folder.command("cufix");
-        cufix.current_dir(self.folder.path("work")).arg("pr").args(words.split_whitespace());
+        cufix.current_dir(self.folder.path("work")).args(words.split_whitespace());
         cufix
             .env("GITHUB_TOKEN", TOKEN)
             .env("GITHUB_API_URL", &self.github.url)

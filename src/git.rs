@@ -1,4 +1,6 @@
-//! A scratch repository. It has no hooks, filters or settings but ours, and the token reaches git by the environment.
+//! Runs git. The user's repository is only asked questions, and all else is done in a scratch repository.
+//!
+//! That has no hooks, filters or settings but ours, and the token reaches git by the environment.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -10,40 +12,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
-use url::Url;
-
-use super::api::Api;
-use super::environment;
 
 const NAME: &str = "cufix";
 const EMAIL: &str = "bot@cufix.invalid";
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
 
 /// The git settings that define `origin` and how to log in to it.
-pub struct Remote(Vec<(String, String)>);
-
-impl Remote {
-    pub fn new(fetch: &str, push: &str, api: &Api) -> Remote {
-        // git built with GnuTLS does not read SSL_CERT_FILE.
-        let ca_file = api.ca_file().map(|file| ("http.sslCAInfo".to_owned(), file.display().to_string()));
-        let mut settings = Vec::from_iter(ca_file);
-        for (key, address) in [("url", fetch), ("pushurl", push)] {
-            let own = Url::parse(address).ok().and_then(|url| Some((api.git_header(&url)?, url)));
-            let address = own.map_or(address.to_owned(), |(header, mut url)| {
-                // git would hand credentials in the address to its helper as an argument.
-                _ = (url.set_username(""), url.set_password(None));
-                // After a redirect git would send the header to the new server.
-                let own =
-                    [("extraHeader", String::new()), ("extraHeader", header), ("followRedirects", "false".into())];
-                let server = url.origin().ascii_serialization();
-                settings.extend(own.map(|(key, value)| (format!("http.{server}/.{key}"), value)));
-                url.to_string()
-            });
-            settings.push((format!("remote.origin.{key}"), address));
-        }
-        Remote(settings)
-    }
-}
+pub struct Remote(pub Vec<(String, String)>);
 
 pub struct Base {
     pub name: String,
@@ -79,7 +54,7 @@ fn command() -> Command {
         "-c",
         "gc.auto=0",
     ]);
-    git.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C").stdin(Stdio::null());
+    git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C").stdin(Stdio::null());
     git
 }
 
@@ -97,20 +72,52 @@ fn text(git: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output(git)?).trim_end().to_owned())
 }
 
+/// The entries of a listing that was made with `-z`.
+pub fn entries(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|&byte| byte == 0).filter(|entry| !entry.is_empty())
+}
+
+pub fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
 impl Git {
     /// Runs a read-only command in the user's own repository.
     pub fn query(checkout: &Path, words: &[&str]) -> Result<String> {
         text(command().current_dir(checkout).args(words))
     }
 
+    /// As [`Git::query`], with the answer byte for byte.
+    pub fn query_bytes(checkout: &Path, words: &[&str]) -> Result<Vec<u8>> {
+        output(command().current_dir(checkout).args(words))
+    }
+
+    /// A file of the user's repository, as a commit has it.
+    pub fn stored(checkout: &Path, commit: &str, file: &Path) -> Result<Vec<u8>> {
+        let name = [commit.as_bytes(), b":", file.as_os_str().as_bytes()].concat();
+        output(command().current_dir(checkout).args(["cat-file", "blob", "--end-of-options"]).arg(path(&name)))
+    }
+
     pub fn root_of(folder: &Path) -> Result<PathBuf> {
-        let root = Git::query(folder, &["rev-parse", "--show-toplevel"]);
-        Ok(Path::new(&root.context("`cufix pr` needs a git checkout, or --repo")?).canonicalize()?)
+        Ok(path(Git::query_bytes(folder, &["rev-parse", "--show-toplevel"])?.trim_ascii_end()).canonicalize()?)
     }
 
     pub fn new(remote: Remote) -> Result<Git> {
+        Git::create(remote, &[])
+    }
+
+    /// One that reads the objects of the user's repository in place.
+    pub fn borrowing(checkout: &Path) -> Result<Git> {
+        let format = Git::query(checkout, &["rev-parse", "--show-object-format"])?;
+        let objects = Git::query_bytes(checkout, &["rev-parse", "--git-path", "objects"])?;
+        let git = Git::create(Remote(Vec::new()), &[&format!("--object-format={format}")])?;
+        fs::write(git.store().join("objects/info/alternates"), checkout.join(path(&objects)).as_os_str().as_bytes())?;
+        Ok(git)
+    }
+
+    fn create(remote: Remote, options: &[&str]) -> Result<Git> {
         let git = Git { folder: tempfile::tempdir()?, remote };
-        output(command().args(["init", "--quiet", "--bare", "--template="]).arg(git.store()))?;
+        output(command().args(["init", "--quiet", "--bare", "--template="]).args(options).arg(git.store()))?;
         fs::create_dir_all(git.store().join("info"))?;
         // These outrank the repository's own attributes, which could start a filter program.
         fs::write(git.store().join("info/attributes"), "* -filter -ident -working-tree-encoding !diff\n")?;
@@ -125,7 +132,7 @@ impl Git {
         let mut git = command();
         git.current_dir(self.folder.path()).env("GIT_DIR", self.store()).args(words);
         // The user's own settings may come the same way.
-        let first = environment::variable("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+        let first = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.trim().parse().ok()).unwrap_or(0);
         for (index, (key, value)) in (first..).zip(&self.remote.0) {
             git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
@@ -192,7 +199,7 @@ impl Git {
 
     pub fn changed_by(&self, commit: &str) -> Result<Vec<PathBuf>> {
         let names = output(&mut self.git(&["diff-tree", "-r", "-z", "--name-only", "--no-commit-id", commit]))?;
-        Ok(names.split(|&byte| byte == 0).filter(|it| !it.is_empty()).map(|it| OsStr::from_bytes(it).into()).collect())
+        Ok(entries(&names).map(|name| path(name).to_owned()).collect())
     }
 
     /// The plain files of a commit, each with its mode. Links and submodules are left out.
@@ -213,10 +220,27 @@ impl Git {
 
     pub fn check_out(&self, commit: &str) -> Result<PathBuf> {
         let tree = self.folder.path().join("tree");
-        fs::create_dir(&tree)?;
-        output(&mut self.git(&["read-tree", commit]))?;
-        output(&mut self.in_tree(&tree, &["checkout-index", "--all"]))?;
+        self.check_out_into(commit, &tree)?;
         Ok(tree.canonicalize()?)
+    }
+
+    pub fn check_out_into(&self, commit: &str, tree: &Path) -> Result<()> {
+        fs::create_dir_all(tree)?;
+        output(&mut self.git(&["read-tree", commit]))?;
+        output(&mut self.in_tree(tree, &["checkout-index", "--all"])).map(drop)
+    }
+
+    /// Those of `files` that were renamed between the commit and the folder, each with its old name and its new one.
+    pub fn renames(&self, commit: &str, tree: &Path, files: &[&Path]) -> Result<Vec<[PathBuf; 2]>> {
+        let mut names = tempfile::tempfile()?;
+        files.iter().try_for_each(|file| names.write_all(&[file.as_os_str().as_bytes(), b"\0"].concat()))?;
+        names.rewind()?;
+        output(&mut self.git(&["read-tree", commit]))?;
+        output(self.in_tree(tree, &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).stdin(names))?;
+        let words = ["diff-index", "--cached", "-M", "-z", "--name-status", "--diff-filter=R", commit];
+        let listing = output(&mut self.git(&words))?;
+        let fields = Vec::from_iter(entries(&listing).map(path));
+        Ok(fields.chunks_exact(3).map(|row| [row[1].to_owned(), row[2].to_owned()]).collect())
     }
 
     /// Each change has a path in `tree`, a mode and the new text.
