@@ -20,6 +20,8 @@ pub enum CompileError {
 pub enum ToolchainError {
     #[error("clang 22 was not found; install it with `sudo apt-get install clang-22`, or name it in CUFIX_CLANG")]
     NoClang,
+    #[error("clang cannot read the standard C and C++ headers ({0}); install them with {1}")]
+    NoHostHeaders(String, String),
     #[error("{0} is not a CUDA toolkit: it has no include/cuda_runtime.h")]
     NotAToolkit(PathBuf),
     #[error(

@@ -1,4 +1,9 @@
 //! Finds clang and the CUDA headers.
+//!
+//! The wheel's launcher says where its parts are, in `CUFIX_CLANG`, `CUFIX_PYTHON` and `CUFIX_PACKAGE_PATH`.
+
+mod host_headers;
+mod packages;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,6 +33,7 @@ pub struct CudaHeaders {
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     pub clang: PathBuf,
+    /// With where it is installed, since precompiled headers refer to its own.
     pub clang_version: String,
     pub cuda: CudaHeaders,
     pub cache: PathBuf,
@@ -40,6 +46,9 @@ pub struct Toolchain {
 impl Toolchain {
     pub fn set_up(options: &ToolchainOptions, announce: fn(&str)) -> Result<Toolchain, ToolchainError> {
         let (clang, clang_version) = find_clang()?;
+        if !host_headers::are_in_usual_place() {
+            host_headers::find(&clang)?;
+        }
         let cache = cache_folder();
         fs::create_dir_all(&cache).map_err(|error| ToolchainError::Cache(cache.clone(), error))?;
         let cuda = match find_cuda(options)? {
@@ -51,11 +60,26 @@ impl Toolchain {
             clang_version,
             cuda,
             cache,
-            python: options.python.clone(),
+            python: options.python.clone().or_else(default_python),
             offline: options.offline,
             announce,
         })
     }
+
+    /// The folder of the C++ standard headers that this clang reads. The error says what to install.
+    pub fn find_host_headers(clang: &Path) -> Result<PathBuf, ToolchainError> {
+        host_headers::find(clang)
+    }
+}
+
+/// The interpreter to ask for PyTorch, where that is not the first `python3` on the path.
+fn default_python() -> Option<PathBuf> {
+    std::env::var_os("CUFIX_PYTHON").map(PathBuf::from).or_else(|| {
+        // pre-commit puts the hook's own environment ahead of the user's.
+        let hook = PathBuf::from(std::env::var_os("PRE_COMMIT").and(std::env::var_os("VIRTUAL_ENV"))?);
+        hook.file_name()?.to_str()?.starts_with("py_env-").then_some(())?;
+        which::which_all("python3").ok()?.find(|python| !python.starts_with(&hook))
+    })
 }
 
 pub fn cache_folder() -> PathBuf {
@@ -80,11 +104,13 @@ pub fn find_clang() -> Result<(PathBuf, String), ToolchainError> {
 /// Starting clang takes longer than many a simulation, so its answer is kept until the program changes.
 fn version_of(clang: &Path) -> Option<String> {
     let metadata = clang.metadata().ok()?;
-    let note =
-        cache_folder().join(format!("clang-{:032x}", digest(&(clang, metadata.len(), metadata.modified().ok()?))));
+    let note = cache_folder()
+        .join(format!("clang-version-{:032x}", digest(&(clang, metadata.len(), metadata.modified().ok()?))));
     fs::read_to_string(&note).ok().filter(|line| line.contains("version 22.")).or_else(|| {
         let output = Command::new(clang).arg("--version").output().ok()?;
-        let line = String::from_utf8_lossy(&output.stdout).lines().next()?.to_owned();
+        let answer = String::from_utf8_lossy(&output.stdout);
+        let folder = answer.lines().find_map(|line| line.strip_prefix("InstalledDir: "));
+        let line = answer.lines().next()?.to_owned() + &folder.map(|it| format!(", in {it}")).unwrap_or_default();
         _ = write_whole(&note, line.as_bytes());
         Some(line)
     })
@@ -92,6 +118,14 @@ fn version_of(clang: &Path) -> Option<String> {
 
 fn is_toolkit(root: &Path) -> bool {
     root.join("include/cuda_runtime.h").is_file()
+}
+
+/// Where NVIDIA's installer puts the toolkit. Nobody chose it for cufix, so an old one is passed over.
+fn default_toolkit() -> Option<PathBuf> {
+    let root = PathBuf::from("/usr/local/cuda");
+    let header = fs::read_to_string(root.join("include/cuda_runtime_api.h")).ok()?;
+    let version = header.lines().find_map(|line| line.strip_prefix("#define CUDART_VERSION")?.trim().parse().ok());
+    version.is_some_and(|version: u32| version >= 12000).then_some(root)
 }
 
 fn fetched(cache: &Path) -> CudaHeaders {
@@ -111,11 +145,19 @@ pub fn find_cuda(options: &ToolchainOptions) -> Result<Option<CudaHeaders>, Tool
         (nvcc.clone(), "nvcc on the path"),
         // conda keeps the headers apart from the programs.
         (nvcc.map(|root| root.join(format!("targets/{CONDA_TARGET}"))), "nvcc on the path"),
+        (default_toolkit(), "the machine's toolkit"),
     ];
-    let named = candidates
+    let mut toolkits = candidates
         .into_iter()
         .filter_map(|(root, origin)| Some(CudaHeaders { root: root?.canonicalize().ok()?, origin }));
-    Ok(named.chain([fetched(&cache_folder())]).find(|headers| is_toolkit(&headers.root)))
+    if let Some(found) = toolkits.find(|headers| is_toolkit(&headers.root)) {
+        return Ok(Some(found));
+    }
+    let cache = cache_folder();
+    let import_path = Vec::from_iter(std::env::var_os("CUFIX_PACKAGE_PATH").iter().flat_map(std::env::split_paths));
+    let joined = packages::joined(&import_path, &cache).map_err(|error| ToolchainError::Cache(cache.clone(), error))?;
+    let joined = joined.map(|root| CudaHeaders { root, origin: "NVIDIA's Python packages" });
+    Ok(joined.into_iter().chain([fetched(&cache)]).find(|headers| is_toolkit(&headers.root)))
 }
 
 /// Whether this is the include folder of some CUDA toolkit.

@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
-use cufix_frontend::{ToolchainError, cache_folder, find_clang, find_cuda};
+use cufix_frontend::{Toolchain, ToolchainError, cache_folder, find_clang, find_cuda};
 
 use crate::cli::options::Headers;
 use crate::report::exit::Exit;
@@ -11,10 +11,15 @@ use crate::runtime::console;
 use crate::second_opinion::cvc5::Cvc5;
 
 pub fn run(headers: &Headers) -> Result<Exit> {
-    let clang = find_clang().map(|(path, version)| format!("{} ({version})", path.display()));
+    let clang = find_clang().map_err(|error| error.to_string());
+    let host_headers = match &clang {
+        Ok((path, _)) => Toolchain::find_host_headers(path).map_err(|error| error.to_string()),
+        Err(_) => Err("they cannot be checked without clang".to_owned()),
+    };
     let checks = [
-        ("clang", clang.map_err(|error| error.to_string())),
+        ("clang", clang.map(|(path, version)| format!("{} ({version})", path.display()))),
         ("Z3", Ok(cufix_prove::solver_version().to_owned())),
+        ("C++ headers", host_headers.map(|folder| folder.display().to_string())),
         ("CUDA headers", cuda(headers)),
         ("cache", cache()),
     ];
