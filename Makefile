@@ -1,9 +1,12 @@
 # The demo and the tests share the dev profile, so the code is built once. Cargo.toml says which crates it optimises.
 
-.PHONY: demo test test-long install lint snapshots soak fuzz torch bench package setup
+.PHONY: demo test test-long install lint snapshots soak fuzz torch bench package wheel test-wheel setup
 
 DEMO := target/demo
 CASES := 10000
+PROFILE := release
+WHEELS := target/wheels
+TOOLS := target/tools
 
 # Repairs a copy of an example, then checks the result.
 demo: setup
@@ -24,6 +27,18 @@ package: setup
 	cargo build --locked --release
 	scripts/package target/release/cufix
 
+wheel: setup $(TOOLS)/wheel/ready
+	PATH="$(abspath $(TOOLS))/wheel/bin:$$PATH" python3 -B scripts/wheel/build.py --profile $(PROFILE) --out $(WHEELS)
+
+# Needs root and debootstrap.
+test-wheel: wheel
+	tests/wheel/in-bare-root $(WHEELS)/cufix-*.whl
+
+$(TOOLS)/wheel/ready: scripts/wheel/requirements.txt | setup
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
 # Needs the oclgrind package.
 bench: setup
 	cargo build --locked --release
@@ -38,9 +53,10 @@ torch: setup
 lint:
 	scripts/setup --tests
 	cargo fmt --all --check
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run $$(find scripts -maxdepth 1 -type f) tests/wheel/in-bare-root
 	flake8 --max-line-length 125 tests/shapes/judge tests/shapes/*.py tests/shapes/oracle/run bench/compare \
-		src/second_opinion/decide.py
+		src/second_opinion/decide.py python scripts tests/wheel
+	mypy --strict --cache-dir target/mypy python/cufix scripts/action
 	cargo clippy --locked --all-targets -- -D warnings
 
 # The generated tests, on far more cases than `make test` has time for.
