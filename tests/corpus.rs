@@ -1,4 +1,4 @@
-//! One test for each `.cu` file under `corpus/`. `corpus/README.md` describes the files.
+//! One test for each `.cu` and `.hip` file under `corpus/`. `corpus/README.md` describes the files.
 
 mod common;
 
@@ -15,7 +15,7 @@ fn main() {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
     let files =
         ignore::WalkBuilder::new(&corpus).sort_by_file_path(Path::cmp).build().map(|entry| entry.unwrap().into_path());
-    let trials = files.filter(|path| path.extension() == Some("cu".as_ref())).map(|path| {
+    let trials = files.filter(|path| path.extension().is_some_and(|it| it == "cu" || it == "hip")).map(|path| {
         let name = path.strip_prefix(&corpus).unwrap().with_extension("").display().to_string();
         Trial::test(name, move || {
             check(&path);

@@ -11,9 +11,9 @@ use crate::thread::ThreadId;
 pub struct MaskFault {
     pub inst: InstId,
     pub by: ThreadId,
-    pub mask: u32,
+    pub mask: u64,
     /// The lanes of that thread's warp that ran it together.
-    pub present: u32,
+    pub present: u64,
     /// A thread that the mask names, and where it waits instead. `None` if the mask leaves out `by` itself.
     pub absent: Option<(ThreadId, InstId)>,
 }

@@ -21,6 +21,8 @@
 #define __CUDACC_RELAXED_CONSTEXPR__ 1
 #ifdef __CUDA_ARCH__
 #define CUDA_DOUBLE_MATH_FUNCTIONS 1
+// Code for an AMD GPU does not see the macro.
+constexpr int __cufix_arch = __CUDA_ARCH__;
 #endif
 
 // clang accepts `cluster_dims` but does not pass it on for NVPTX.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::amd;
 use crate::arch::Arch;
 
 const MAX_NESTED_FILES: usize = 8;
@@ -42,15 +43,23 @@ const DROPPED_WITH_VALUE: [&str; 25] = [
 ];
 
 /// The flags without a value that make nvcc or its host compiler define a macro.
-const IMPLIED_MACROS: [(&[&str], &str); 4] = [
+const IMPLIED_MACROS: [(&[&str], &str); 5] = [
+    (&["-mwavefrontsize64"], amd::WIDE_WAVEFRONTS),
     (&["-dc", "--device-c", "-fgpu-rdc", "-fcuda-rdc"], RELOCATABLE),
     (&["-ewp", "--extensible-whole-program"], "__CUDACC_EWP__"),
     (&["-G", "--device-debug"], "__CUDACC_DEBUG__"),
     (&["-fopenmp"], "_OPENMP=201511"),
 ];
 const RELOCATABLE: &str = "__CUDACC_RDC__";
-const ARCH_FLAGS: [&str; 6] =
-    ["-arch", "--gpu-architecture", "--cuda-gpu-arch", "--offload-arch", "-gencode", "--generate-code"];
+const ARCH_FLAGS: [&str; 7] = [
+    "--amdgpu-target",
+    "-arch",
+    "--gpu-architecture",
+    "--cuda-gpu-arch",
+    "--offload-arch",
+    "-gencode",
+    "--generate-code",
+];
 /// The newest architecture that `-arch=all` is taken to hold.
 const NEWEST_MAJOR: &str = "sm_120";
 
@@ -62,7 +71,7 @@ pub struct Flags {
     /// `NAME` or `NAME=VALUE` with `true` to define; `NAME` with `false` to undefine.
     pub macros: Vec<(String, bool)>,
     pub standard: Option<String>,
-    /// The number in `sm_80`, with any letter after it.
+    /// The number in `sm_80`, with any letter after it, or the whole of a name such as `gfx90a`.
     pub arch: Option<String>,
     /// Template instantiations to add at the end of the file.
     pub instantiations: Vec<String>,
@@ -82,9 +91,10 @@ impl Flags {
     /// are read all the same.
     pub fn read(&mut self, words: &[String], folder: &Path) -> Result<(), DatabaseError> {
         let (words, problem) = with_options_files(words, folder);
-        let is_clang =
-            |word: &String| !word.starts_with('-') && word.rsplit('/').next().is_some_and(|it| it.contains("clang"));
-        self.read_words(&words, folder, !words.first().is_some_and(is_clang));
+        let is_hip = names_hip(&words);
+        self.read_words(&words, folder, !is_hip && !runs(&words, "clang"));
+        let names_platform = self.macros.iter().any(|(text, _)| text.starts_with("__HIP_PLATFORM_"));
+        self.macros.extend((is_hip && !names_platform).then(|| (amd::PLATFORM.to_owned(), true)));
         problem.map_or(Ok(()), Err)
     }
 
@@ -131,21 +141,34 @@ impl Flags {
         }
     }
 
-    /// The number of `sm_80`, `compute_90a`, `lto_90` or `arch=compute_80,code=sm_80`.
+    /// The number of `sm_80`, `compute_90a`, `lto_90` or `arch=compute_80,code=sm_80`, or the name in `gfx90a:xnack-`.
     pub fn arch_number(target: &str) -> Option<&str> {
+        if let Some(start) = target.find(amd::PREFIX) {
+            return target[start..].split(|c: char| !c.is_ascii_alphanumeric()).next();
+        }
         let (_, rest) = ["compute_", "sm_", "lto_"].into_iter().find_map(|prefix| target.split_once(prefix))?;
         let number = rest.split(|c: char| !c.is_ascii_alphanumeric()).next()?;
         number.starts_with(|c: char| c.is_ascii_digit()).then_some(number)
     }
 
-    /// Of several targets the newest is analysed.
+    /// Fails for an AMD GPU that cufix does not know. `arch` is as [`Flags::arch_number`] gives it.
+    pub fn check_arch(arch: &str) -> Result<(), String> {
+        if arch.starts_with(amd::PREFIX) { amd::gpu(arch).map(|_| ()) } else { Ok(()) }
+    }
+
+    /// The name that [`Flags::arch_number`] gives `arch` for.
+    pub fn arch_name(arch: &str) -> String {
+        if arch.starts_with(amd::PREFIX) { arch.to_owned() } else { format!("sm_{arch}") }
+    }
+
+    /// Of several targets the newest is analysed; of AMD's, the newest of those with the widest wavefronts.
     fn raise_arch(&mut self, targets: &str) {
         let targets = if targets.starts_with("all") { NEWEST_MAJOR } else { targets };
         // `code=` only says what the code of `arch=` is assembled for.
         let listed = targets.split(',').filter(|it| !targets.contains("arch=") || it.contains("arch="));
         let known = self.arch.take();
         let numbers = listed.filter_map(Flags::arch_number).chain(known.as_deref());
-        self.arch = numbers.max_by_key(|number| Arch::new(number)).map(str::to_owned);
+        self.arch = numbers.max_by_key(|number| (amd::rank(number), Arch::new(number))).map(str::to_owned);
     }
 
     /// What [`Flags::read`] makes these flags from. Instantiations have no flag.
@@ -156,7 +179,7 @@ impl Flags {
         let macros =
             self.macros.iter().map(|(text, defined)| (if *defined { "-D" } else { "-U" }, text.replace(',', "\\,")));
         let standard = self.standard.iter().map(|name| ("-std", name.clone()));
-        let arch = self.arch.iter().map(|number| ("-arch", format!("sm_{number}")));
+        let arch = self.arch.iter().map(|number| ("-arch", Flags::arch_name(number)));
         paths.chain(macros).chain(standard).chain(arch).flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
     }
 
@@ -271,7 +294,8 @@ pub fn read_entries(path: &Path) -> Result<BTreeMap<PathBuf, Entries>, DatabaseE
         let folder = path.parent().unwrap_or(Path::new("")).join(&entry.directory);
         let Ok(file) = folder.join(&entry.file).canonicalize() else { continue };
         let words = entry.arguments.or_else(|| shlex::split(entry.command.as_deref()?));
-        if file.extension() != Some("cu".as_ref()) && !words.as_deref().is_some_and(|it| names_cuda(it, &folder)) {
+        let is_gpu_file = file.extension().is_some_and(|it| it == "cu" || it == "hip");
+        if !is_gpu_file && !words.as_deref().is_some_and(|it| names_cuda(it, &folder)) {
             continue;
         }
         let (known, mut flags) = (database.entry(file).or_default(), Flags::default());
@@ -295,12 +319,27 @@ pub fn read_database(path: &Path) -> Result<BTreeMap<PathBuf, Flags>, DatabaseEr
     read_entries(path)?.into_iter().map(|(file, entries)| Ok((file, first(entries)?))).collect()
 }
 
-/// `-x cu`, in any spelling.
+/// `-x cu` in any spelling, or a command that compiles HIP.
 fn names_cuda(words: &[String], folder: &Path) -> bool {
     let (words, _) = with_options_files(words, folder);
+    names_hip(&words) || languages(&words).any(|language| matches!(language, "cu" | "cuda"))
+}
+
+/// hipcc takes C++ files for HIP, unless it is told otherwise.
+fn names_hip(words: &[String]) -> bool {
+    let is_c = words.iter().any(|word| word.ends_with(".c"));
+    languages(words).last().map_or(runs(words, "hipcc") && !is_c, |language| language == "hip")
+}
+
+fn languages(words: &[String]) -> impl Iterator<Item = &str> {
     let mut words = words.iter().map(String::as_str);
-    let mut languages = std::iter::from_fn(|| Some(value_of(words.next()?, &["-x", "--x", "--language"], &mut words)));
-    languages.any(|language| matches!(language, Some("cu" | "cuda")))
+    std::iter::from_fn(move || Some(value_of(words.next()?, &["-x", "--x", "--language"], &mut words))).flatten()
+}
+
+/// Whether the name of the command's program holds this text.
+fn runs(words: &[String], program: &str) -> bool {
+    let name = words.first().filter(|word| !word.starts_with('-')).and_then(|word| word.rsplit('/').next());
+    name.is_some_and(|name| name.contains(program))
 }
 
 #[cfg(test)]
@@ -349,6 +388,8 @@ mod tests {
             ("-gencode code=sm_86,arch=compute_80", "80"),
             ("--offload-arch=sm_70,sm_100f", "100f"),
             ("-arch=all-major", "120"),
+            ("--offload-arch=gfx1100 --offload-arch=gfx942:xnack- --offload-arch=gfx90a", "gfx942"),
+            ("--amdgpu-target=gfx1100,gfx1030", "gfx1100"),
         ] {
             assert_eq!(read(line).arch.as_deref(), Some(expected));
         }
@@ -365,7 +406,8 @@ mod tests {
     fn each_spelling_of_the_language_is_read() {
         let names = |line: &str| names_cuda(&shlex::split(line).unwrap(), Path::new(""));
         assert!(["-x cu", "-xcu", "-x=cu", "--x cu", "--x=cu", "-xcuda", "--language=cuda"].into_iter().all(names));
-        assert!(!names("-x c++ -o cu"));
+        assert!(["clang++ -x hip k.cpp", "/opt/bin/hipcc -c k.cpp"].into_iter().all(names));
+        assert!(!["-x c++ -o cu", "hipcc -x c++ -c k.cpp", "hipcc -c k.c"].into_iter().any(names));
     }
 
     #[test]
@@ -392,7 +434,7 @@ mod tests {
             assert!(flags.arch.iter().all(|arch| arch.chars().all(|letter| letter.is_ascii_alphanumeric())));
             assert!(flags.includes.iter().all(|folder| folder.starts_with("base") || folder.is_absolute()));
             let given = line.replace("\\,", ",");
-            assert!(flags.macros.iter().all(|(text, _)| given.contains(text) || text.starts_with("__CUDACC_")));
+            assert!(flags.macros.iter().all(|(text, _)| given.contains(text) || text.starts_with("__")));
         }
     }
 }

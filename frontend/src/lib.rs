@@ -5,6 +5,7 @@
 //!
 //! Each folder imports only those before it: `llvm`, `compile`, `lower`, `driver`, `host`.
 
+mod amd;
 mod arch;
 mod cache;
 mod compile;
@@ -31,6 +32,7 @@ pub use compile::diagnostics::{Diagnostic, DiagnosticKind};
 pub use compile::files::Sources;
 pub use compile::generated::Template;
 pub use compile::heads::KernelHead;
+pub use compile::hip::depends_on_warp_size;
 pub use compile::lookups::{Lookups, clang_environment};
 pub use compile::recover::LeftOut;
 pub use driver::call_graph::{Call, CallGraph};

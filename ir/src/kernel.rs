@@ -6,6 +6,7 @@ use crate::address::{self, ObjectId, Region, Space};
 use crate::launch::Dim3;
 use crate::op::Op;
 use crate::source::{Location, SpanId, Spans};
+use crate::target::Target;
 use crate::ty::Ty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -196,6 +197,7 @@ pub struct Kernel {
     pub max_threads: Option<u32>,
     /// From `__cluster_dims__`.
     pub cluster: Option<Dim3>,
+    pub target: Target,
 }
 
 impl Kernel {

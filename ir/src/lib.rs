@@ -29,6 +29,7 @@ pub mod provenance;
 mod released;
 mod source;
 pub mod streams;
+mod target;
 mod tensor_map;
 mod test_graph;
 mod ty;
@@ -55,6 +56,7 @@ pub use pipeline::{BoxMode, Bulk, Cluster, Elements, Matrix, Product, TensorMemo
 #[allow(deprecated)]
 pub use released::{Demands, Place};
 pub use source::{Frame, Location, SpanId, Spans};
+pub use target::{AmdGpu, Target};
 pub use tensor_map::TensorMap;
 pub use test_graph::{GraphShape, TestGraph};
 pub use ty::Ty;

@@ -115,6 +115,9 @@ fn write_line(f: &mut Formatter<'_>, kernel: &Kernel, text: &str, span: SpanId) 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "kernel {} at {}", self.name, self.location)?;
+        if let Some(gpu) = self.target.amd() {
+            writeln!(f, "  for {}, with wavefronts of {} lanes", gpu.name, gpu.lanes)?;
+        }
         if let Some(most) = self.max_threads {
             writeln!(f, "  at most {most} threads in a block")?;
         }
@@ -244,6 +247,7 @@ mod tests {
             trapping_loops: Vec::new(),
             max_threads: None,
             cluster: None,
+            target: crate::Target::Cuda,
         }
     }
 

@@ -95,6 +95,10 @@ pub enum Collective {
     Match,
     /// `mask, value`
     Reduce(BinOp),
+    /// `mask, value, lane`, among the active lanes of an AMD GPU's wavefront. It waits for no other.
+    WavefrontShuffle,
+    /// `mask, predicate`, among the same lanes.
+    WavefrontBallot,
 }
 
 /// An operation on an `mbarrier`, whose address is the first operand.
@@ -191,7 +195,7 @@ pub enum Op {
     },
     PhaseBarrier(Phase),
     GridSync,
-    /// `mask`
+    /// `mask`. On an AMD GPU a mask of 0 stands for the active lanes of the wavefront.
     WarpSync,
     Collective(Collective),
     Fence(Scope),

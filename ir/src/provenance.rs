@@ -165,7 +165,7 @@ impl Provenance {
             Op::Pure(Pure::Bin(BinOp::Add | BinOp::And | BinOp::Or | BinOp::Xor, _) | Pure::Exact(BinOp::Add, _)) => {
                 &inst.args[..]
             }
-            Op::Collective(Collective::Shuffle(_)) => &inst.args[1..2],
+            Op::Collective(Collective::Shuffle(_) | Collective::WavefrontShuffle) => &inst.args[1..2],
             _ => &[],
         };
         let mut targets = Targets::default();

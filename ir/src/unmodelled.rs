@@ -21,6 +21,8 @@ pub enum Unmodelled {
     Instruction(String),
     /// This inline PTX instruction.
     Ptx(String),
+    /// This instruction of an AMD GPU, in inline assembly.
+    Gcn(String),
     LibraryFunction(String),
     UnusualAtomic,
     /// A statement that was blanked because it did not compile.
@@ -51,6 +53,7 @@ impl fmt::Display for Unmodelled {
             Unmodelled::UnknownCallee => f.write_str("a call through a pointer to a function that is not defined here"),
             Unmodelled::Instruction(opcode) => write!(f, "the instruction {opcode}"),
             Unmodelled::Ptx(text) => write!(f, "the PTX instruction `{text}`"),
+            Unmodelled::Gcn(text) => write!(f, "the inline assembly `{text}` on an AMD GPU"),
             Unmodelled::LibraryFunction(name) => write!(f, "the library function `{name}`"),
             Unmodelled::UnknownBox => f.write_str("a tensor copy whose box is unknown"),
             Unmodelled::UnknownDescriptor => f.write_str("a matrix descriptor that names no one shared variable"),

@@ -37,6 +37,13 @@ pub enum Piece {
     Declaration,
 }
 
+/// Whether it is an argument of HIP's launch macro, other than the kernel.
+fn is_in_hip_launch(source: &Source, node: Node) -> bool {
+    let list = node.parent().filter(|it| it.kind() == "argument_list" && node.is_named());
+    let callee = list.filter(|it| it.named_child(0) != Some(node)).and_then(|it| field(it.parent()?, "function"));
+    callee.is_some_and(|it| source.bytes_of(it) == b"hipLaunchKernelGGL")
+}
+
 fn is_value(node: Node) -> bool {
     let is_launch = |call: Node| children(call).iter().any(|part| part.kind() == "kernel_call_syntax");
     node.parent().filter(|_| node.is_named() && !node.kind().ends_with("_list")).is_some_and(|parent| {
@@ -118,7 +125,7 @@ impl Source {
             let kind = match () {
                 _ if is_statement => Piece::Statement,
                 _ if is_member(node) => Piece::Declaration,
-                _ if is_value(node) && function_of(node).is_some() => Piece::Value,
+                _ if (is_value(node) || is_in_hip_launch(self, node)) && function_of(node).is_some() => Piece::Value,
                 _ => return None,
             };
             sound.then(|| Removable { range: node.byte_range(), kind, changes: self.changed_in(node) })

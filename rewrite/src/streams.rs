@@ -20,6 +20,11 @@ pub enum Wait {
     Device,
 }
 
+/// What follows the prefix in a name of CUDA's runtime or of HIP's.
+fn runtime_name(name: &str) -> Option<&str> {
+    name.strip_prefix("cuda").or_else(|| name.strip_prefix("hip"))
+}
+
 impl Source {
     /// The sites ahead of the statement at `later`, best first: ahead of the loops that do not hold `earlier` too.
     pub fn sites_between(&self, earlier: Option<usize>, later: usize) -> Vec<Site> {
@@ -45,8 +50,10 @@ impl Source {
             let ty = declaration.and_then(|(declaration, _)| field(declaration, "type"));
             match children(list) {
                 all if list.kind() == "kernel_call_syntax" => all.get(3) == Some(argument),
-                all if callee.as_ref().is_some_and(|it| it.starts_with("cuda") && it.ends_with("Async")) => {
-                    all.len() > 2 && all.last() == Some(argument) && !self.str_of(*argument).starts_with("cudaMemcpy")
+                all if callee.as_deref() == Some("hipLaunchKernelGGL") => all.get(4) == Some(argument),
+                all if callee.as_ref().is_some_and(|it| runtime_name(it).is_some_and(|it| it.ends_with("Async"))) => {
+                    let is_direction = runtime_name(&self.str_of(*argument)).is_some_and(|it| it.starts_with("Memcpy"));
+                    all.len() > 2 && all.last() == Some(argument) && !is_direction
                 }
                 _ => ty.into_iter().chain([*argument]).any(|it| self.str_of(it).to_lowercase().contains("stream")),
             }
@@ -75,8 +82,8 @@ impl Source {
         let calls = descendants(function_of(self.node_at(offset))?).filter(|it| it.kind() == "call_expression");
         let checks = calls.filter(|call| {
             let arguments = field(*call, "arguments").map(children).unwrap_or_default();
-            let is_checked = |it: &Node| it.kind() == "call_expression" && self.str_of(*it).starts_with("cuda");
-            matches!(&arguments[..], [only] if is_checked(only) && !self.str_of(*only).starts_with("cudaGetError"))
+            let gives_status = |text: &str| runtime_name(text).is_some_and(|it| !it.starts_with("GetError"));
+            matches!(&arguments[..], [only] if only.kind() == "call_expression" && gives_status(&self.str_of(*only)))
                 && call.parent().is_some_and(|it| it.kind() == "expression_statement")
         });
         let nearest = checks.min_by_key(|call| call.start_byte().abs_diff(offset))?;
@@ -85,6 +92,11 @@ impl Source {
 
     /// Edits that put each wait at its site.
     pub fn insert_waits(&self, waits: &[(&Site, &Wait)]) -> Vec<Edit> {
+        self.insert_waits_of("cuda", waits)
+    }
+
+    /// The same for the runtime whose names start with `api`.
+    pub fn insert_waits_of(&self, api: &str, waits: &[(&Site, &Wait)]) -> Vec<Edit> {
         let text = String::from_utf8_lossy(&self.text.bytes);
         let numbered = (1..).map(|number| if number == 1 { "ready".to_owned() } else { format!("ready{number}") });
         let mut names = numbered.filter(|name| words(&text).all(|word| word != name));
@@ -92,17 +104,17 @@ impl Source {
         for &(site, wait) in waits {
             let (mut lines, checker) = (Vec::new(), self.checker(site.next));
             let calls = match wait {
-                Wait::Device => vec!["cudaDeviceSynchronize()".to_owned()],
-                Wait::Stream(stream) => vec![format!("cudaStreamSynchronize({stream})")],
+                Wait::Device => vec![format!("{api}DeviceSynchronize()")],
+                Wait::Stream(stream) => vec![format!("{api}StreamSynchronize({stream})")],
                 // The runtime keeps an event until the waits for it are over.
                 Wait::Event { of, by } => {
                     let event = names.next().unwrap_or_default();
-                    lines.push(format!("cudaEvent_t {event};"));
+                    lines.push(format!("{api}Event_t {event};"));
                     vec![
-                        format!("cudaEventCreateWithFlags(&{event}, cudaEventDisableTiming)"),
-                        format!("cudaEventRecord({event}, {of})"),
-                        format!("cudaStreamWaitEvent({by}, {event}, 0)"),
-                        format!("cudaEventDestroy({event})"),
+                        format!("{api}EventCreateWithFlags(&{event}, {api}EventDisableTiming)"),
+                        format!("{api}EventRecord({event}, {of})"),
+                        format!("{api}StreamWaitEvent({by}, {event}, 0)"),
+                        format!("{api}EventDestroy({event})"),
                     ]
                 }
             };

@@ -35,14 +35,16 @@ pub fn block(text: &str) -> Result<Dim3, String> {
     Launch::new(Dim3::ONE, block).fault().map_or(Ok(block), |fault| Err(fault.to_owned()))
 }
 
-/// The number in the architecture's name.
 pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.filter(|it| !it.is_zero()).ok_or_else(|| "expected a number of seconds above 0".to_owned())
 }
 
+/// As [`Flags::arch`] holds it.
 pub fn arch(text: &str) -> Result<String, String> {
-    Flags::arch_number(text).map(str::to_owned).ok_or_else(|| format!("`{text}` is not an architecture such as sm_80"))
+    let arch =
+        Flags::arch_number(text).ok_or_else(|| format!("`{text}` is not an architecture such as sm_80 or gfx90a"))?;
+    Flags::check_arch(arch).map(|()| arch.to_owned())
 }
 
 pub fn instantiation(text: &str) -> Result<String, String> {

@@ -82,7 +82,8 @@ impl<'a> Case<'a> {
     fn with_facts(contract: &'a Contract, config: &LaunchConfig, mut facts: LaunchFacts) -> Case<'a> {
         forget_unrelated_sizes(&mut facts);
         let (kernel, facts) = (&contract.kernel, &facts);
-        let assumptions = assumptions::of_launch(kernel, config);
+        let mut assumptions = assumptions::of_launch(kernel, config);
+        assumptions.extend(kernel.target.assumption());
         let mut case = Case { sides: vec![(contract, facts.clone())], assumptions, config: config.clone() };
         let is_unsized = |&index: &usize| match &facts.args[index] {
             ArgFact::Pointer(pointer) => pointer.bytes.is_none() && pointer.present != Expr::Const(0),

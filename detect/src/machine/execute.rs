@@ -1,7 +1,7 @@
 //! Runs one group until it splits, waits, or has caught up with another.
 
 use cufix_ir::address::{self, BufferId, Region};
-use cufix_ir::{Op, Special, Terminator};
+use cufix_ir::{Collective, Op, Special, Terminator};
 
 use super::contents::{FIRST_MALLOC, MALLOCS};
 use super::happens_before::Epoch;
@@ -75,6 +75,7 @@ impl Executor<'_, '_> {
                 if taken == group.lanes || taken.is_empty() {
                     return Ok(self.jump(step, if taken.is_empty() { no } else { yes }, group));
                 }
+                self.run_together(group.lanes);
                 for (jump, lanes) in [(yes, taken), (no, group.lanes - taken)] {
                     // Both edges may read the same temporaries, so neither part counts as alone.
                     self.block.active.set(lanes, self.block.all);
@@ -108,8 +109,16 @@ impl Executor<'_, '_> {
         Some(Group { pc: self.machine.program.starts[jump.to.index()], ..group })
     }
 
+    #[inline]
+    fn run_together(&mut self, lanes: Lanes) {
+        if self.machine.program.is_lockstep {
+            self.block.clocks.meet(lanes, self.machine.history.now());
+        }
+    }
+
     /// Starts a new epoch for a step that touches memory.
     pub fn tick(&mut self, pc: Pc) -> Result<Epoch, Ending> {
+        self.run_together(self.block.active.lanes);
         let iteration = self.block.visits[self.machine.program.steps[pc].id.block.index()];
         self.machine.history.events.push(Event {
             pc: pc as u32,
@@ -201,6 +210,13 @@ impl Executor<'_, '_> {
             }
             Op::Cluster(operation) => return self.cluster(operation, step, group),
             Op::PhaseBarrier(phase) => self.phase_barrier(phase, step, group.pc)?,
+            Op::Collective(collective @ (Collective::WavefrontShuffle | Collective::WavefrontBallot)) => {
+                self.wavefront_exchange(collective, step, group.lanes);
+            }
+            Op::WarpSync if self.machine.program.kernel.target.amd().is_some() => {
+                self.run_together(group.lanes);
+                self.count_pass(group);
+            }
             Op::WarpSync | Op::Collective(_) => {
                 self.check_callers(group);
                 match *op {
@@ -210,6 +226,7 @@ impl Executor<'_, '_> {
                 }
             }
             Op::Fence(scope) => {
+                self.run_together(group.lanes);
                 let now = self.machine.history.now();
                 let copied: usize = group.lanes.iter().map(|thread| self.block.clocks.fence(thread, scope, now)).sum();
                 self.machine.spend(100 * copied)?;

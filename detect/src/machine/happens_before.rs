@@ -17,9 +17,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use cufix_ir::{Scope, WARP};
+use cufix_ir::{Scope, Target, WARP};
 
 use super::lanes::{Lanes, bits};
+use super::lockstep::Lockstep;
 
 pub type Epoch = u32;
 
@@ -154,6 +155,10 @@ pub struct Clocks {
     warps: Row,
     /// For each thread, once a `__syncwarp` has named only part of a warp.
     pairs: Vec<Row>,
+    /// The lanes of a warp or a wavefront, which is a power of two.
+    pub warp_size: usize,
+    /// On an AMD GPU, in place of `warps` and `pairs`.
+    lockstep: Option<Box<Lockstep>>,
     block_acquired: VectorClock,
     /// For each thread, once one has acquired anything.
     acquired: Vec<VectorClock>,
@@ -165,7 +170,7 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    pub fn new(slot: BlockSlot, threads: usize) -> Clocks {
+    pub fn new(slot: BlockSlot, threads: usize, target: Target) -> Clocks {
         let (block_acquired, block_fenced, fenced) = Default::default();
         Clocks {
             slot,
@@ -173,6 +178,8 @@ impl Clocks {
             last_wait: 0,
             warps: [0; WARP],
             pairs: Vec::new(),
+            warp_size: target.warp_size(),
+            lockstep: target.amd().map(|gpu| Box::new(Lockstep::new(gpu.lanes, threads))),
             block_acquired,
             acquired: Vec::new(),
             block_fenced,
@@ -185,12 +192,16 @@ impl Clocks {
     /// Whether what `earlier` of this block did at `epoch` is ordered before what `thread` does now.
     #[inline(always)]
     pub fn happens_before(&self, earlier: usize, epoch: Epoch, thread: usize) -> bool {
-        let met = || {
-            epoch <= self.warps[thread / WARP] || self.pairs.get(thread).is_some_and(|row| epoch <= row[earlier % WARP])
+        let met = || match &self.lockstep {
+            Some(lockstep) => lockstep.orders(earlier, epoch, thread),
+            None => {
+                epoch <= self.warps[thread / WARP]
+                    || self.pairs.get(thread).is_some_and(|row| epoch <= row[earlier % WARP])
+            }
         };
         earlier == thread
             || epoch <= self.barrier
-            || earlier / WARP == thread / WARP && met()
+            || earlier ^ thread < self.warp_size && met()
             || self.has_acquired(self.slot, earlier, epoch, thread)
     }
 
@@ -278,11 +289,27 @@ impl Clocks {
             threads().for_each(|thread| self.pairs[thread] = joined);
         }
         self.pool(warp, lanes);
+        self.pool_fences(threads);
+    }
+
+    /// On an AMD GPU: these threads run together, each with those of its wavefront.
+    #[inline(never)]
+    pub fn meet(&mut self, threads: Lanes, now: Epoch) {
+        for (wavefront, lanes) in threads.wavefronts(self.warp_size) {
+            let are_new = self.lockstep.as_mut().is_some_and(|lockstep| lockstep.meet(wavefront, lanes, now));
+            let members = Lanes::of_wavefront(self.warp_size, wavefront, lanes);
+            self.pool_acquired(|| members.iter());
+            if are_new {
+                self.pool_fences(|| members.iter());
+            }
+        }
+    }
+
+    fn pool_fences<I: Iterator<Item = usize>>(&mut self, threads: impl Fn() -> I) {
         let mut fenced = Released::default();
-        self.fenced
-            .range(warp * WARP..(warp + 1) * WARP)
-            .filter(|(thread, _)| lanes >> (*thread % WARP) & 1 == 1)
-            .for_each(|(_, own)| fenced.join(own));
+        if !self.fenced.is_empty() {
+            threads().filter_map(|thread| self.fenced.get(&thread)).for_each(|own| fenced.join(own));
+        }
         if fenced.size() > 0 {
             threads().for_each(|thread| _ = self.fenced.insert(thread, fenced.clone()));
         }
@@ -290,7 +317,10 @@ impl Clocks {
 
     /// Gives each of a warp's lanes what any of them has acquired.
     pub fn pool(&mut self, warp: usize, lanes: u32) {
-        let threads = || bits(lanes).map(|lane| warp * WARP + lane);
+        self.pool_acquired(|| bits(lanes).map(|lane| warp * WARP + lane));
+    }
+
+    fn pool_acquired<I: Iterator<Item = usize>>(&mut self, threads: impl Fn() -> I) {
         if !self.acquired.is_empty() {
             let mut clock = VectorClock::default();
             clock.join_all(threads().map(|thread| &self.acquired[thread]));
@@ -310,6 +340,11 @@ impl Clocks {
                 row[lane] = now;
             }
             clock.add((self.slot, warp), &row);
+        }
+        for (threads, epoch) in self.lockstep.iter().flat_map(|lockstep| lockstep.before(lanes)) {
+            for (warp, word) in threads.warps() {
+                clock.add((self.slot, warp), &std::array::from_fn(|lane| epoch * (word >> lane & 1)));
+            }
         }
         clock
     }

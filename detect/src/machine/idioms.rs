@@ -1,4 +1,5 @@
-//! Recognises the idioms that change what an access means: polling, peeking ahead of an atomic, and taking a ticket.
+//! Recognises the idioms that change what an access means: polling, peeking ahead of an atomic, taking a ticket, and
+//! updating a place.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +7,7 @@ use cufix_ir::address::Region;
 use cufix_ir::flow::Flow;
 use cufix_ir::provenance::Provenance;
 use cufix_ir::{
-    AtomicOp, BinOp, BlockId, Compare, InstId, Kernel, Loop, Op, Operand, Phase, Pure, Special, Strength, cfg,
+    AtomicOp, BinOp, BlockId, Compare, Inst, InstId, Kernel, Loop, Op, Operand, Phase, Pure, Special, Strength, cfg,
 };
 
 const SAME_DEPTH: u32 = 8;
@@ -112,6 +113,16 @@ fn stays(flow: &Flow, found: &Loop, address: Operand) -> bool {
 }
 
 /// Whether two values are spelt alike.
+/// Whether the instruction stores what is computed from a load of the same place.
+pub fn is_update(flow: &Flow, store: &Inst) -> bool {
+    let mut found = false;
+    flow.walk(matches!(store.op, Op::Store(..)).then(|| store.args[1]), |_, inst| {
+        found |= matches!(inst.op, Op::Load(..)) && is_same(flow, inst.args[0], store.args[0], SAME_DEPTH);
+        matches!(inst.op, Op::Pure(_))
+    });
+    found
+}
+
 fn is_same(flow: &Flow, a: Operand, b: Operand, depth: u32) -> bool {
     let (Some((_, x)), Some((_, y))) = (flow.definition(a), flow.definition(b)) else { return a == b };
     a == b || depth > 0 && x.op == y.op && x.args.iter().zip(&y.args).all(|(&a, &b)| is_same(flow, a, b, depth - 1))

@@ -42,6 +42,13 @@ impl Lanes {
         lanes
     }
 
+    /// `size` is one or two warps.
+    pub fn of_wavefront(size: usize, wavefront: usize, members: u64) -> Lanes {
+        let (mut lanes, words) = (Lanes::default(), size / WARP);
+        (0..words).for_each(|word| lanes.0[wavefront * words + word] = (members >> (word * WARP)) as u32);
+        lanes
+    }
+
     #[inline]
     pub fn insert(&mut self, thread: usize) {
         self.0[thread / WARP] |= 1 << (thread % WARP);
@@ -67,6 +74,14 @@ impl Lanes {
     /// Each warp that has a member, with its members.
     pub fn warps(self) -> impl Iterator<Item = (usize, u32)> {
         self.0.into_iter().enumerate().filter(|(_, word)| *word != 0)
+    }
+
+    /// Each wavefront of this size that has a member, with its members.
+    pub fn wavefronts(self, size: usize) -> impl Iterator<Item = (usize, u64)> {
+        let words = size / WARP;
+        let joined =
+            move |at: usize| (0..words).map(|word| u64::from(self.0[at * words + word]) << (word * WARP)).sum();
+        (0..self.0.len() / words).map(joined).enumerate().filter(|(_, members)| *members != 0)
     }
 
     pub fn iter(self) -> impl Iterator<Item = usize> {

@@ -75,8 +75,8 @@ impl Executor<'_, '_> {
         MaskFault {
             inst: self.machine.program.steps[group.pc].id,
             by: self.block.thread_id(thread),
-            mask: self.mask(group, thread),
-            present: group.lanes.0[thread / WARP],
+            mask: self.mask(group, thread).into(),
+            present: group.lanes.0[thread / WARP].into(),
             absent: None,
         }
     }

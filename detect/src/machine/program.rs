@@ -13,7 +13,7 @@ use cufix_ir::{
 use rustc_hash::FxHashMap;
 
 use super::descriptors::origins;
-use super::idioms::Idioms;
+use super::idioms::{Idioms, is_update};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(u32);
@@ -45,6 +45,8 @@ pub struct Step<'k> {
     pub peeks: bool,
     pub is_used: bool,
     pub takes_ticket: bool,
+    /// It stores an update of its place, and lockstep orders the loads of all lanes ahead of that.
+    pub loses_updates: bool,
     /// The widest scope within which its access is atomic, or counts as that.
     pub atomic_within: Option<Scope>,
     /// The shared array that the address read, and the address written, can only have come from.
@@ -57,6 +59,7 @@ pub struct Program<'k> {
     pub starts: Vec<Pc>,
     pub spins: Vec<bool>,
     pub has_polls: bool,
+    pub is_lockstep: bool,
     pub constants: Vec<(Slot, u64)>,
     pub first_temporary: usize,
     pub slot_count: usize,
@@ -240,6 +243,7 @@ impl<'k> Program<'k> {
                     peeks,
                     is_used,
                     takes_ticket: is_used && idioms.tickets.contains(&id),
+                    loses_updates: kernel.target.is_lockstep() && inst.is_some_and(|inst| is_update(&flow, inst)),
                     atomic_within: inst.and_then(|inst| atomic_within(&inst.op, polls)),
                     shared_arrays: inst.map_or([None; 2], |inst| shared_arrays(kernel, &provenance, inst)),
                 });
@@ -260,6 +264,7 @@ impl<'k> Program<'k> {
             starts,
             spins: kernel.block_ids().map(|block| idioms.spins.contains(&block)).collect(),
             has_polls: !idioms.polls.is_empty(),
+            is_lockstep: kernel.target.is_lockstep(),
             constants: slots.constants.into_iter().map(|(value, slot)| (slot, value)).collect(),
             first_temporary,
             slot_count: slots.count as usize,

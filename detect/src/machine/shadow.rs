@@ -212,7 +212,12 @@ impl<'a> Checker<'a> {
         } else if block != self.clocks.slot {
             return (!self.clocks.has_acquired(block, other, epoch, thread)).then_some(Distance::Grid);
         }
-        (!self.clocks.happens_before(other, epoch, thread)).then_some(within_block(other, thread))
+        (!self.clocks.happens_before(other, epoch, thread)).then_some(self.within_block(other, thread))
+    }
+
+    #[inline(always)]
+    fn within_block(&self, one: usize, other: usize) -> Distance {
+        if one ^ other < self.clocks.warp_size { Distance::Warp } else { Distance::Block }
     }
 
     #[inline(never)]
@@ -228,7 +233,7 @@ impl<'a> Checker<'a> {
         if is_over {
             None
         } else if block == self.clocks.slot {
-            Some(within_block(copy.thread(), thread))
+            Some(self.within_block(copy.thread(), thread))
         } else {
             // What another block has waited for is not known here, so it gets the benefit of the doubt.
             (copy.epoch > self.history.grid_barrier).then_some(Distance::Grid)
@@ -289,7 +294,7 @@ impl<'a> Checker<'a> {
             && !self.clocks.is_proxied(block, earlier.thread(), earlier.epoch, thread)
             && self.distance(earlier, access.stamp).is_none()
         {
-            let distance = if is_own { within_block(earlier.thread(), thread) } else { Distance::Grid };
+            let distance = if is_own { self.within_block(earlier.thread(), thread) } else { Distance::Grid };
             self.report(earlier, writes, access, distance, Some(Cause::NoProxyFence));
         }
     }
@@ -328,7 +333,7 @@ impl<'a> Checker<'a> {
         for cell in page.cells(address as usize % PAGE, width) {
             for stamp in cell.writes.into_iter().filter(|write| write.epoch > started.epoch) {
                 let distance = match self.history.events[stamp.epoch as usize].block == self.clocks.slot {
-                    true => within_block(started.thread(), stamp.thread()),
+                    true => self.within_block(started.thread(), stamp.thread()),
                     false => Distance::Grid,
                 };
                 let write = MemoryAccess { stamp, address, width, writes: true, repeats: false };
@@ -440,6 +445,11 @@ impl<'a> Checker<'a> {
         let (program, history) = (self.program, &*self.history);
         let pcs = [earlier, access.stamp].map(|stamp| history.pc_at(stamp.epoch));
         let [first, second] = pcs.map(|pc| &program.steps[pc]);
+        // The copy of a struct is one step here, and loads and then stores on the GPU.
+        let is_one_copy = earlier.epoch == access.stamp.epoch && earlier_writes != access.writes;
+        if program.is_lockstep && distance == Distance::Warp && is_one_copy && matches!(first.op, Some(Op::Copy(_))) {
+            return;
+        }
         let is_near = history.slot_at(earlier.epoch) / history.cluster_size == self.clocks.slot / history.cluster_size;
         let (Some(first), Some(second)) =
             (described(first, earlier_writes, is_near), described(second, access.writes, is_near))
@@ -448,7 +458,7 @@ impl<'a> Checker<'a> {
         };
         let same_value = match (earlier_writes, access.writes) {
             _ if [earlier, access.stamp].iter().any(|it| history.ledger.operations.contains_key(&it.epoch)) => false,
-            (true, true) => access.repeats,
+            (true, true) => access.repeats && !program.steps[pcs[1]].loses_updates,
             // The reader has stored that very value itself.
             (true, false) => distance != Distance::Grid && history.events[earlier.epoch as usize].is_uniform_store,
             (false, _) => false,
@@ -508,11 +518,6 @@ impl<'a> Checker<'a> {
             known.race.separations.insert(Separation { sites, within_warp: distance == Distance::Warp });
         }
     }
-}
-
-#[inline(always)]
-fn within_block(one: usize, other: usize) -> Distance {
-    if one / WARP == other / WARP { Distance::Warp } else { Distance::Block }
 }
 
 #[inline(always)]

@@ -293,7 +293,7 @@ impl Block {
             deferred: DeferredReads::default(),
             private: vec![Vec::new(); program.kernel.objects.len()],
             frames: Vec::new(),
-            clocks: Clocks::new(machine.history.blocks.len() as BlockSlot - 1, threads),
+            clocks: Clocks::new(machine.history.blocks.len() as BlockSlot - 1, threads, program.kernel.target),
             sites: Sites::default(),
             split_barriers: SplitBarriers::default(),
             async_copies: BTreeMap::new(),

@@ -33,11 +33,11 @@ impl Executor<'_, '_> {
         self.machine.tracking.as_mut().expect("only a run that tracks comes here")
     }
 
-    fn undefined(&self, slot: Slot, lanes: Lanes) -> Lanes {
+    pub fn undefined(&self, slot: Slot, lanes: Lanes) -> Lanes {
         self.block.taint.registers[slot.index()] & lanes
     }
 
-    fn set_undefined(&mut self, slot: Slot, lanes: Lanes, undefined: Lanes) {
+    pub fn set_undefined(&mut self, slot: Slot, lanes: Lanes, undefined: Lanes) {
         let marks = &mut self.block.taint.registers[slot.index()];
         *marks = (*marks - lanes) | (undefined & lanes);
     }
@@ -216,7 +216,7 @@ impl Executor<'_, '_> {
         self.block.shared.page(address).is_initialised(address as usize % PAGE, 1)
     }
 
-    fn note_value(&mut self, origin: InstId, thread: usize, source: Source) {
+    pub fn note_value(&mut self, origin: InstId, thread: usize, source: Source) {
         let by = self.block.thread_id(thread);
         self.tracking().first_values.entry(by).or_insert((origin, source));
     }

@@ -163,6 +163,9 @@ impl<'a> Executor<'_, 'a> {
                     bits(members).filter(|&other| holds(arg(1, other))).map(|other| 1 << other).sum()
                 };
                 let value = match (collective, last) {
+                    (Collective::WavefrontShuffle | Collective::WavefrontBallot, _) => {
+                        unreachable!("these wait for no lane, and go to `wavefront_exchange`")
+                    }
                     (Collective::Shuffle(kind), _) => {
                         let source = source_lane(kind, lane, arg(2, lane), arg(3, lane));
                         if members >> source & 1 == 0 && source != lane {

@@ -71,11 +71,11 @@ impl Search<'_> {
             is_free && self.kernel.params[param].ty.signed(run.input.launch.args[param]) <= 0
         };
         // Where a size or a table of instantiations sets the block, callers pick one of whole warps.
-        let threads = run.input.launch.block.volume();
+        let (threads, warp) = (run.input.launch.block.volume(), self.kernel.target.warp_size() as u64);
         let mut template_args = self.kernel.name.split(['<', ',', '>']).skip(1);
         let is_listed =
-            threads < WARP as u64 && template_args.any(|arg| arg.trim().trim_end_matches('u').parse() == Ok(threads));
-        let is_ragged = is_listed || space.facts.block_is_guessed() && !threads.is_multiple_of(WARP as u64);
+            threads < warp && template_args.any(|arg| arg.trim().trim_end_matches('u').parse() == Ok(threads));
+        let is_ragged = is_listed || space.facts.block_is_guessed() && !threads.is_multiple_of(warp);
         let is_odd = is_ragged
             || space.is_spare_arm(&run.input)
             || self.integer_params(self.influence.control).into_iter().any(is_empty);

@@ -69,5 +69,11 @@ pub fn candidates(kernel: &Kernel, influence: &Influence, free: [bool; 3]) -> Ve
             found.push(shape);
         }
     }
+    // Code for wide wavefronts is seldom right for a block of half a one.
+    let lanes = kernel.target.warp_size() as u32;
+    let is_half = |shape: &[u32; 3]| lanes > 32 && shape.iter().product::<u32>() % lanes == 32;
+    if !found.iter().all(is_half) {
+        found.retain(|shape| !is_half(shape));
+    }
     found
 }

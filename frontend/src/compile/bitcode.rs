@@ -3,8 +3,8 @@
 use std::fs;
 
 use super::diagnostics;
-use super::files::Overlay;
-use super::invocation::{Answer, Invocation, SYSTEM_HEADER, joined, plain};
+use super::files::{Overlay, SYSTEM_HEADER};
+use super::invocation::{Answer, Invocation, joined, plain};
 use super::preamble::Preamble;
 use super::prelude::{self, Prelude};
 use super::preprocessed::Preprocessed;

@@ -86,6 +86,7 @@ pub struct Environment {
     pub verified_preludes: Mutex<BTreeMap<PathBuf, Inputs>>,
     pub preambles_built: AtomicUsize,
     pub had_transient_failure: AtomicBool,
+    pub has_hip_headers: Mutex<bool>,
 }
 
 impl Environment {
@@ -100,6 +101,7 @@ impl Environment {
             verified_preludes: Mutex::default(),
             preambles_built: AtomicUsize::default(),
             had_transient_failure: AtomicBool::default(),
+            has_hip_headers: Mutex::default(),
         })
     }
 }

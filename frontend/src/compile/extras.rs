@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
+use cufix_ir::Target;
 use regex::bytes::Regex;
 
 use super::files::Sources;
+use super::hip_headers;
 use crate::flags::Flags;
 use crate::toolchain::is_toolkit_folder;
 use crate::torch::Torch;
@@ -41,6 +43,7 @@ pub struct Extras {
     pub has_half_operators: bool,
     /// What follows `sm_`, if no flag names an architecture and the file's instructions call for one.
     pub arch: Option<&'static str>,
+    pub target: Target,
 }
 
 impl Extras {
@@ -60,6 +63,7 @@ impl Extras {
     /// The text of the file that is precompiled.
     pub fn text(&self) -> String {
         let headers = self.torch.iter().flat_map(|_| Torch::HEADERS).chain(self.headers.iter().copied());
-        headers.map(|name| format!("#include <{name}>\n")).collect()
+        let hip = self.target.is_hip().then_some(hip_headers::RUNTIME);
+        hip.into_iter().chain(headers).map(|name| format!("#include <{name}>\n")).collect()
     }
 }

@@ -13,3 +13,6 @@ pub type Sources = BTreeMap<Arc<Path>, Arc<Source>>;
 pub type Overlay = BTreeMap<Arc<Path>, Vec<u8>>;
 
 pub type Edits = BTreeMap<Arc<Path>, Vec<Edit>>;
+
+/// Starts a file that cufix makes up, so that its code does not count as the user's.
+pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";

@@ -18,7 +18,8 @@ use super::environment::{ALWAYS, Environment, FALLBACKS, LIBRARIES, WRAPPERS};
 use super::extras::Extras;
 use super::files::Overlay;
 use super::generated::Template;
-use super::{diagnostics, lookups, renumbering};
+use super::{diagnostics, hip_headers, lookups, renumbering};
+use crate::amd;
 use crate::arch::Arch;
 use crate::cache::{digest, write_whole};
 use crate::error::CompileError;
@@ -28,7 +29,6 @@ use crate::process;
 use crate::toolchain::is_toolkit_folder;
 use crate::torch::Torch;
 
-pub const SYSTEM_HEADER: &str = "#pragma clang system_header\n";
 /// How the names of macros begin that can change what the prelude means.
 const HEADER_SETTINGS: [&str; 8] = ["_", "CUDA", "CUB_", "THRUST_", "CCCL", "LIBCUDACXX", "C10_", "Py_"];
 const DEFAULT_ARCH: &str = "80";
@@ -116,11 +116,16 @@ impl<'a> Invocation<'a> {
             _ if self.extras.torch.as_ref().is_some_and(|torch| torch.needs_cpp20) => "gnu++20",
             _ => "gnu++17",
         };
-        let arch = Arch::new(self.flags.arch.as_deref().or(self.extras.arch).unwrap_or(DEFAULT_ARCH));
+        let named = self.flags.arch.as_deref().or(self.extras.arch).filter(|_| self.extras.target.amd().is_none());
+        let arch = Arch::new(named.unwrap_or(DEFAULT_ARCH));
         let side = if self.side == Side::Device { "--cuda-device-only" } else { "--cuda-host-only" };
         let mut words: Vec<OsString> = ALWAYS.iter().chain([&side]).map(Into::into).collect();
         words.extend([format!("-std={standard}"), format!("--cuda-gpu-arch={}", arch.clang_target())].map(Into::into));
         words.extend(arch.macros(self.side == Side::Device).into_iter().map(Into::into));
+        let amd_macros = self.extras.target.amd().map(|gpu| amd::macros(gpu, self.side == Side::Device));
+        words.extend(amd_macros.into_iter().flatten().map(Into::into));
+        words
+            .extend(hip_headers::folders(self.support(), self.extras.target).iter().map(|folder| joined("-I", folder)));
         words.push(joined("-I", &self.support().join(WRAPPERS)));
         let cuda = &self.environment.toolchain.cuda.root;
         words.push(joined("--cuda-path=", cuda));

@@ -13,6 +13,8 @@ pub mod extras;
 pub mod files;
 pub mod generated;
 pub mod heads;
+pub mod hip;
+mod hip_headers;
 pub mod invocation;
 pub mod lookups;
 pub mod needed_arch;

@@ -14,8 +14,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::budget::Budget;
 use super::environment::{COMPAT_NAME, Inputs, PRELUDES, restore};
-use super::invocation::{Invocation, SYSTEM_HEADER, joined};
-use super::{diagnostics, lookups};
+use super::files::SYSTEM_HEADER;
+use super::invocation::{Invocation, joined};
+use super::{diagnostics, hip_headers, lookups};
 use crate::cache::{digest, write_whole};
 use crate::error::CompileError;
 
@@ -60,7 +61,9 @@ impl<'a> Prelude<'a> {
                 fs::create_dir_all(empty.join(name).parent().unwrap_or(&empty))?;
                 fs::write(empty.join(name), b"")?;
             }
-            Ok([SYSTEM_HEADER.as_bytes(), &text].concat())
+            // A list of the macros that are left does not take away those of the command line.
+            let undefining = self.invocation.extras.target.amd().map(|_| hip_headers::undefining());
+            Ok([SYSTEM_HEADER.as_bytes(), &text, undefining.unwrap_or_default().as_bytes()].concat())
         })?;
         Ok(vec![joined("--include=", &macros), joined("-isystem", &empty)])
     }

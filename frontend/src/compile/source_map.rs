@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_ir::Location;
+use cufix_ir::{Location, Target};
 use cufix_rewrite::{Edit, Text, apply, original_offset};
 use rustc_hash::FxHashMap;
 
@@ -29,6 +29,10 @@ impl<'a> SourceMap<'a> {
             (&**path, Edited { text: changed, original_offset: Box::new(original_offset(edits)) })
         });
         SourceMap { text, edited: edited.collect(), paths: RefCell::default() }
+    }
+
+    pub fn target(&self) -> Target {
+        self.text.extras.target
     }
 
     /// The location, and whether it is in the user's own code.

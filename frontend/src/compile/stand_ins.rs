@@ -30,7 +30,9 @@ pub fn headers() -> impl Iterator<Item = (&'static str, String)> {
 /// Whether the header is of a well-known library, which gives its includer no kernel.
 pub fn is_host_library(name: &str) -> bool {
     const OTHERS: &str = "cudnn.h curand.h curand_kernel.h cuda_profiler_api.h nvToolsExt.h nvtx3 nvml.h nvrtc.h npp.h nvjpeg.h \
-        mpi.h omp.h windows.h Python.h GL GLFW gtest opencv2 pybind11";
+        mpi.h omp.h windows.h Python.h GL GLFW gtest opencv2 pybind11 hipblas hipblas.h hipblaslt hipfft hipfft.h hiprand \
+        hiprand.h hipsolver hipsparse hipsparse.h miopen rccl rccl.h rocblas rocblas.h rocfft rocrand rocsolver rocsparse \
+        roctracer roctx.h";
     let first = name.split('/').next().unwrap_or(name);
     headers().any(|(known, _)| known == name) || OTHERS.split_whitespace().any(|known| known == first)
 }
@@ -38,6 +40,11 @@ pub fn is_host_library(name: &str) -> bool {
 /// Whether the name is like those of CMake's `generate_export_header`, which only set a symbol's visibility.
 pub fn is_export_macro(name: &str) -> bool {
     !name.contains(char::is_lowercase) && ["_EXPORT", "_API", "_DEPRECATED"].iter().any(|end| name.ends_with(end))
+}
+
+/// Whether the name is like those of HIP's runtime, and not like `hipblasCreate`.
+fn is_of_hip(name: &str) -> bool {
+    name.strip_prefix("hip").is_some_and(|rest| rest.starts_with(char::is_uppercase))
 }
 
 /// How an undeclared name is used.
@@ -56,7 +63,7 @@ pub fn declaration(name: &str, role: Role) -> String {
              operator long() const {{ return value; }} }};\n"
         ),
         Role::Function => {
-            let result = if name.starts_with("cuda") { "cudaError_t" } else { "int" };
+            let result = if name.starts_with("cuda") || is_of_hip(name) { "cudaError_t" } else { "int" };
             let body = format!("return ({result})__cufix_unknown(0, __cufix_pointer(a)...);");
             format!("template <class... A> {result} {name}(const A &...a) {{ {body} }}\n")
         }

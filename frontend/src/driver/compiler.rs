@@ -17,10 +17,10 @@ use crate::compile::environment::Environment;
 use crate::compile::extras::Extras;
 use crate::compile::files::{Edits, Overlay, Sources};
 use crate::compile::invocation::{Invocation, Side};
-use crate::compile::needed_arch;
 use crate::compile::preprocessed::Preprocessed;
 use crate::compile::recover::{self, Compiled, LeftOut};
 use crate::compile::source_map::SourceMap;
+use crate::compile::{hip, needed_arch};
 use crate::error::{CompileError, ToolchainError};
 use crate::flags::Flags;
 use crate::toolchain::Toolchain;
@@ -72,7 +72,7 @@ impl Compiler {
     pub fn sources_of(&self, path: &Arc<Path>, flags: &Flags) -> Result<Sources, CompileError> {
         let mut invocation = Invocation::new(&self.environment, path, flags, Side::Device, Extras::default())?;
         invocation.is_first_look = true;
-        Ok(Preprocessed::new(&invocation, &Overlay::new())?.sources)
+        Ok(hip::choose_target(&mut invocation, |it| Preprocessed::new(it, &Overlay::new()))?.sources)
     }
 
     pub fn compile(&self, path: &Path, flags: &Flags) -> Result<Unit, CompileError> {
@@ -212,15 +212,17 @@ impl Compiler {
         // A first look for too old an architecture may end at an `#error`.
         let own_text = chooses_arch.then(|| std::fs::read(invocation.path).ok()).flatten();
         invocation.extras.arch = own_text.and_then(|text| needed_arch::of_text(&text));
-        invocation.is_first_look = true;
-        let first_look = Preprocessed::new(invocation, overlay);
-        invocation.is_first_look = false;
-        // An `#error` may have missed the macros of a header that was skipped.
-        let first_look = match first_look {
-            Err(CompileError::Rejected(_)) => Preprocessed::new(invocation, overlay),
-            other => other,
-        }?;
-        if chooses_arch {
+        let first_look = hip::choose_target(invocation, |invocation| {
+            invocation.is_first_look = true;
+            let first_look = Preprocessed::new(invocation, overlay);
+            invocation.is_first_look = false;
+            // An `#error` may have missed the macros of a header that was skipped.
+            match first_look {
+                Err(CompileError::Rejected(_)) => Preprocessed::new(invocation, overlay),
+                other => other,
+            }
+        })?;
+        if chooses_arch && invocation.extras.target.amd().is_none() {
             invocation.extras.arch = needed_arch::of_unit(invocation.path, &first_look);
         }
         let is_final = first_look.skipped.is_empty() && first_look.extras.arch == invocation.extras.arch;

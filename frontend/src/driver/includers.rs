@@ -14,7 +14,7 @@ use regex::bytes::{Captures, Regex};
 
 use super::compiler::Compiler;
 
-const EXTENSIONS: [&str; 11] = ["cu", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "cc", "cpp", "cxx"];
+const EXTENSIONS: [&str; 12] = ["cu", "hip", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "cc", "cpp", "cxx"];
 
 static INCLUDE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?m-u)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]"#).expect("a fixed pattern"));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use cufix_ir::Kernel;
+use cufix_ir::{Kernel, Target};
 use cufix_rewrite::Macros;
 
 use super::open_macros::{OpenMacro, OpenMacros};
@@ -83,7 +83,7 @@ impl Unit {
         let is_library = |folder: &Path| {
             is_toolkit_folder(folder)
                 || torch.iter().any(|it| it == folder)
-                || ["cub", "thrust"].iter().any(|it| folder.ends_with(it))
+                || ["cub", "thrust", "rocprim"].iter().any(|it| folder.ends_with(it))
         };
         let context = inkwell::context::Context::create();
         let module = llvm::load(&context, &self.device.result.bitcode).ok()?;
@@ -104,6 +104,10 @@ impl Unit {
         self.flags.arch.as_ref()?.trim_end_matches(char::is_alphabetic).parse().ok()
     }
 
+    pub fn target(&self) -> Target {
+        self.device.text.extras.target
+    }
+
     /// With one stream and no memory that both sides use, everything is in order. This looks at names alone.
     pub fn may_have_stream_race(&self) -> bool {
         static NAMES: LazyLock<[regex::bytes::Regex; 2]> = LazyLock::new(|| {
@@ -118,8 +122,8 @@ impl Unit {
 
     /// nvcc includes the runtime's header ahead of the file, so only a flag can ask for this.
     pub(crate) fn has_per_thread_default_stream(&self) -> bool {
-        let mut own =
-            self.flags.macros.iter().filter(|(text, _)| text.starts_with("CUDA_API_PER_THREAD_DEFAULT_STREAM"));
+        let names = ["CUDA_API_PER_THREAD_DEFAULT_STREAM", "HIP_API_PER_THREAD_DEFAULT_STREAM"];
+        let mut own = self.flags.macros.iter().filter(|(text, _)| names.iter().any(|name| text.starts_with(name)));
         own.next_back().is_some_and(|(_, is_defined)| *is_defined)
     }
 

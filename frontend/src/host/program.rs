@@ -33,6 +33,7 @@ pub struct Program {
     pub properties: FxHashMap<i64, String>,
     /// The number in the name of the architecture that the user or the build gave.
     pub arch: Option<u64>,
+    pub target: cufix_ir::Target,
     /// The functions that run before `main`.
     pub constructors: FxHashSet<Value>,
     /// Those of the first module.
@@ -97,6 +98,7 @@ impl Program {
             computes_pointers: functions.iter().flat_map(|function| function.body()).any(is_computed_pointer),
             properties: globals.iter().filter_map(property).collect(),
             arch,
+            target: sides.first().map(|side| side.text.extras.target).unwrap_or_default(),
             constructors: lists.flat_map(Value::operands).filter_map(|entry| entry.element(1)).collect(),
             functions,
             variables: llvm::globals(&modules[0]),

@@ -1,6 +1,6 @@
 //! What the CUDA runtime answers when the host code asks about the device.
 
-use cufix_ir::{BinOp, Compare, Expr, Ty, VarKind};
+use cufix_ir::{BinOp, Compare, Expr, Target, Ty, VarKind};
 
 use super::algebra::{binary, compare, displace};
 use super::cell::Cell;
@@ -35,9 +35,10 @@ impl Slicer<'_> {
                 if second == cell.address =>
             {
                 // A limit that the caller sets may come back as it is.
-                let limit = self.value(frame, *arguments.get(4)?).constant().filter(|limit| limit % 32 == 0)?;
+                let warp = program.target.warp_size() as u64;
+                let limit = self.value(frame, *arguments.get(4)?).constant().filter(|limit| limit % warp == 0)?;
                 let most = if limit == 0 { 1024 } else { limit.min(1024) };
-                let sizes = (1..=most / 32).rev().map(|warps| 32 * warps).collect();
+                let sizes = (1..=most / warp).rev().map(|warps| warp * warps).collect();
                 Some(self.declare(name, cell.ty, VarKind::OneOf(sizes), Class::Number))
             }
             _ => None,
@@ -65,7 +66,7 @@ impl Slicer<'_> {
     }
 
     fn device_property(&mut self, field: &str, ty: Ty, query: Value) -> Option<Expr> {
-        let [least, usual, most] = property_range(field, self.program.arch)?;
+        let [least, usual, most] = property_range(field, self.program.arch, self.program.target)?;
         if least == most {
             return Some(Expr::Const(least));
         }
@@ -79,7 +80,17 @@ impl Slicer<'_> {
 
 /// The least, the usual and the greatest value of a field of `cudaDeviceProp` on current GPUs, or on those of one
 /// architecture.
-pub fn property_range(field: &str, arch: Option<u64>) -> Option<[u64; 3]> {
+pub fn property_range(field: &str, arch: Option<u64>, target: Target) -> Option<[u64; 3]> {
+    if let Some(gpu) = target.amd() {
+        return match field {
+            "warpSize" => Some([gpu.lanes as u64; 3]),
+            "sharedMemPerBlock" => Some([64 << 10, 64 << 10, 160 << 10]),
+            "maxThreadsPerMultiProcessor" => Some([1024, 2048, 2560]),
+            "maxGridY" | "maxGridZ" => Some([65_535, 65_536, i32::MAX as u64]),
+            "blocksPerMultiProcessor" => Some([0, 1, 64]),
+            _ => property_range(field, None, Target::Cuda),
+        };
+    }
     // The threads, and the kilobytes of shared memory, of one multiprocessor.
     let limits = match arch {
         Some(70) => Some((2048, 96)),

@@ -52,7 +52,12 @@ impl Lowering<'_> {
         let types = inst.arguments().into_iter().flat_map(|arg| self.leaf_types(arg.ty())).collect();
         let call = External { name, args: args.concat(), types, results: self.leaf_types(inst.ty()) };
         if function.is_none() {
-            return self.assembly(&inst.callee().assembly(), &inst.callee().constraints(), &call);
+            let text = inst.callee().assembly();
+            if let Some(instruction) = self.amd_instruction(&text) {
+                self.out.unsupported(Unmodelled::Gcn(instruction.to_owned()));
+                return Vec::new();
+            }
+            return self.assembly(&text, &inst.callee().constraints(), &call);
         }
         // LLVM keeps this prefix for its intrinsics.
         let modelled = function.and_then(|function| match call.name.starts_with("llvm.") {

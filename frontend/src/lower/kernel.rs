@@ -78,6 +78,7 @@ fn lower(
         children: children.into_iter().map(|(_, child)| child).collect(),
         trapping_loops: Vec::new(),
         cluster: None,
+        target: map.target(),
         max_threads: limits.and_then(|limits| limits.split(',').map(|limit| limit.parse::<u32>().ok()).product()),
     };
     in_flight::mark_uses(&mut kernel, tickets);

@@ -23,5 +23,6 @@ mod runtime;
 mod simplify;
 pub mod source_effects;
 mod warp;
+mod wavefront;
 
 pub use self::kernel::kernels;

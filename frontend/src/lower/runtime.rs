@@ -48,6 +48,7 @@ impl Lowering<'_> {
             "__nv_bswap16_impl" | "__nv_bswap32_impl" | "__nv_bswap64_impl" => {
                 return Some(vec![self.out.math(Math::SwapBytes, call.result(), &[first])]);
             }
+            name if name.starts_with("__cufix_wavefront_") => return self.wavefront(call),
             name if libdevice::has(name) => return Some(self.library(call)),
             name => return self.device_runtime(device_runtime_name(name)?, inst, call),
         }

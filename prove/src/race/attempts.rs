@@ -10,6 +10,7 @@ use super::discharge::Unproved;
 use super::divergence::Dataflow;
 use super::inputs::Case;
 use super::options::Hint;
+use super::order::Warps;
 use super::recorder::Setup;
 use super::sharpen::sharpened;
 use super::trace::Trace;
@@ -47,7 +48,9 @@ impl Attempts<'_> {
         progress: &mut Progress,
     ) -> Result<Option<Failure>, Reason> {
         let (setup, regions) = (Setup { hints, ..self.setup }, self.setup.regions);
-        let mut checker = Checker { trace: trace(setup, case, progress.budget)?, regions, dataflow: self.dataflow };
+        let warps = Warps { size: regions.kernel.target.warp_size(), lockstep: setup.lockstep };
+        let mut checker =
+            Checker { trace: trace(setup, case, progress.budget)?, regions, dataflow: self.dataflow, warps };
         let (unproved, trace) = ((self.check)(&mut checker)?, checker.trace);
         progress.budget = trace.cx.solver.budget;
         if !unproved.is_empty() {

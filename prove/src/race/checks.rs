@@ -8,7 +8,7 @@ use super::discharge::{Effort, Unproved, discharge};
 use super::divergence::{self, Dataflow, Participants};
 use super::obligation::{Obligation, Property};
 use super::options::Group;
-use super::order::{Interval, SyncEvent};
+use super::order::{Interval, SyncEvent, Warps};
 use super::pairs::{Pair, Side};
 use super::regions::Regions;
 use super::trace::{Action, Trace};
@@ -18,6 +18,7 @@ pub struct Checker<'a> {
     pub trace: Trace,
     pub regions: Regions<'a>,
     pub dataflow: &'a Dataflow,
+    pub warps: Warps,
 }
 
 impl Checker<'_> {
@@ -30,7 +31,14 @@ impl Checker<'_> {
         let mut obligations = self.convergence(exits, |_| true);
         for pair in [Pair::SameBlock, Pair::DifferentBlocks] {
             let syncs = &self.syncs(|action, _| pair == Pair::SameBlock || matches!(action, Action::GridSync));
-            let conflicts = Conflicts { regions: self.regions, pair, syncs, order_matters: false, picks: &|_, _| true };
+            let conflicts = Conflicts {
+                regions: self.regions,
+                pair,
+                syncs,
+                warps: self.warps,
+                order_matters: false,
+                picks: &|_, _| true,
+            };
             obligations.extend(conflicts.obligations(&mut self.trace)?);
         }
         Ok(discharge(&mut self.trace, &obligations, effort))
@@ -52,14 +60,23 @@ impl Checker<'_> {
         }
         let obligations = self.convergence(Exits::Ignored, is_warp_sync);
         let warps_converge = discharge(&mut self.trace, &obligations, Effort::First).is_empty();
-        let syncs = &self.syncs(|action, inst| !removed.contains(&inst) && (warps_converge || !is_warp_sync(action)));
+        // The same source may be built for wavefronts of another size, so no removal rests on their lanes meeting.
+        let counts = |action: &Action| !matches!(action, Action::Meeting) && (warps_converge || !is_warp_sync(action));
+        let syncs = &self.syncs(|action, inst| !removed.contains(&inst) && counts(action));
         let skippable = Vec::from_iter(gone.iter().copied().filter(|&at| !self.is_passed_by_all(at)));
         let picks = &|trace: &Trace, interval: &Interval| {
             let events = interval.events(trace);
             // A barrier also waits for the threads that skip it to return, whatever they do on the way.
             gone.iter().any(|at| events.contains(at)) || skippable.iter().any(|&at| at < events.start)
         };
-        let conflicts = Conflicts { regions: self.regions, pair: Pair::SameBlock, syncs, order_matters: true, picks };
+        let conflicts = Conflicts {
+            regions: self.regions,
+            pair: Pair::SameBlock,
+            syncs,
+            warps: self.warps,
+            order_matters: true,
+            picks,
+        };
         let obligations = conflicts.obligations(&mut self.trace)?;
         Ok(discharge(&mut self.trace, &obligations, Effort::First))
     }
@@ -137,7 +154,9 @@ impl Checker<'_> {
     fn syncs(&self, picks: impl Fn(&Action, InstId) -> bool) -> Vec<SyncEvent> {
         let each = self.events(picks).into_iter().filter_map(|event| match self.trace.events[event].action {
             Action::Barrier => Some(SyncEvent { event, is_passed_by_all: self.is_passed_by_all(event) }),
-            Action::WarpSync(_) | Action::GridSync => Some(SyncEvent { event, is_passed_by_all: false }),
+            Action::WarpSync(_) | Action::Meeting | Action::GridSync => {
+                Some(SyncEvent { event, is_passed_by_all: false })
+            }
             _ => None,
         });
         each.collect()

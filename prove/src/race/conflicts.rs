@@ -8,7 +8,7 @@ use cufix_ir::conflict::{Conflict, classify};
 use num_integer::Integer;
 
 use super::obligation::{Obligation, Property};
-use super::order::{Interval, SyncEvent};
+use super::order::{Interval, SyncEvent, Warps};
 use super::pairs::{Pair, Side};
 use super::regions::{Area, Overlap, Regions};
 use super::trace::{Access, Action, Trace};
@@ -21,6 +21,7 @@ pub struct Conflicts<'a> {
     pub regions: Regions<'a>,
     pub pair: Pair,
     pub syncs: &'a [SyncEvent],
+    pub warps: Warps,
     /// Whether two atomics count too, or two calls of `printf`. They never race, but a barrier may be there to order them.
     pub order_matters: bool,
     /// Which intervals to ask about.
@@ -98,7 +99,7 @@ impl Conflicts<'_> {
         };
         let is_possible = |&fact: &Fact| fact != Fact::FALSE;
         let meet = Some(trace.cx.terms.and(overlaps, threads)).filter(is_possible)?;
-        let unordered = Some(interval.unordered(trace, self.pair, self.syncs)).filter(is_possible)?;
+        let unordered = Some(interval.unordered(trace, self.pair, self.syncs, self.warps)).filter(is_possible)?;
         let [first, second] = sides.map(|(side, instance)| trace.assumed_before(self.pair, side, instance));
         let violation = Some(trace.cx.terms.all(&[meet, unordered, first, second])).filter(is_possible)?;
         let [a, b] = sides.map(|(_, instance)| trace.events[instance.event].inst);

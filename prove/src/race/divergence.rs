@@ -4,7 +4,7 @@
 //! its group does not. Blind spot: a `return` inside a loop excuses a thread only where dataflow can tell.
 
 use cufix_ir::uniformity::{Exits, Uniformity};
-use cufix_ir::{InstId, LaunchFacts};
+use cufix_ir::{InstId, LaunchFacts, WARP};
 
 use super::obligation::{Obligation, Property};
 use super::pairs::{Pair, Side};
@@ -66,7 +66,7 @@ pub fn obligation(
             trace.cx.terms.substitute(view, mask)
         });
         let (named, names_itself) = (trace.names_lane(own, Side::Second), trace.names_lane(own, Side::First));
-        let (same_warp, terms) = (trace.same_warp(), &mut trace.cx.terms);
+        let (same_warp, terms) = (trace.same_warp(WARP), &mut trace.cx.terms);
         let disagrees = !terms.equal(own, other);
         let missing = terms.any(&[diverges, disagrees]);
         let missing = terms.all(&[same_warp, named, missing]);

@@ -42,6 +42,7 @@ impl Recorder<'_> {
         match (effects.orders, &inst.op) {
             (Orders::Block, _) => Some(Action::Barrier),
             (Orders::Grid, _) => Some(Action::GridSync),
+            (Orders::Lanes, _) if self.setup.regions.kernel.target.amd().is_some() => Some(Action::Meeting),
             (Orders::Lanes, _) if inst.args[0] == Operand::Const(0) => None,
             (Orders::Lanes, _) => Some(Action::WarpSync(self.unsigned(cx, inst.args[0], Ty::I32))),
             (Orders::Arrivals, Op::NamedBarrier { .. }) => unmodelled(Reason::NamedBarrier),

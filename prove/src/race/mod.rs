@@ -59,31 +59,36 @@ const BUDGET: u64 = 1_000_000;
 const REACH_BUDGET: u64 = 100_000;
 const COUNTEREXAMPLES: Effort = Effort::Examples(3);
 
-/// Whether the kernel is free of races and of barrier divergence.
+/// Whether the kernel is free of races and of barrier divergence. This does not rest on lockstep, so a thread's values
+/// do not depend on what its wavefront does between two barriers.
 pub fn prove(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdict {
-    prove_with_hints(kernel, facts, options, &Vec::new)
+    Problem { budget: PROOF_BUDGET, ..problem(kernel, facts) }
+        .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits(), COUNTEREXAMPLES))
 }
 
-/// As [`prove`], with more candidates for the invariants of loops.
+/// As [`prove`], with more candidates for the invariants of loops, and with lockstep where the target has it.
 pub fn prove_with_hints(kernel: &Kernel, facts: &[LaunchFacts], options: Options, hints: Hints) -> Verdict {
-    Problem { budget: PROOF_BUDGET, hints, ..problem(kernel, facts) }
-        .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits(), COUNTEREXAMPLES))
+    race_freedom(Problem { budget: PROOF_BUDGET, hints, ..problem(kernel, facts) }, options, COUNTEREXAMPLES)
 }
 
 /// As [`prove_with_hints`], for when no counterexample will be run. With no hints there are no second tries either.
 pub fn prove_only(kernel: &Kernel, facts: &[LaunchFacts], options: Options, hints: Option<Hints>) -> Verdict {
-    Problem {
-        budget: PROOF_BUDGET,
-        refines: hints.is_some(),
-        hints: hints.unwrap_or(&Vec::new),
-        ..problem(kernel, facts)
+    let (refines, hints) = (hints.is_some(), hints.unwrap_or(&Vec::new));
+    race_freedom(Problem { budget: PROOF_BUDGET, refines, hints, ..problem(kernel, facts) }, options, Effort::First)
+}
+
+/// Lockstep makes every obligation bigger, and few kernels need it, so it comes second.
+fn race_freedom(problem: Problem, options: Options, effort: Effort) -> Verdict {
+    let verdict = |it: Problem| it.verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits(), effort));
+    match verdict(problem) {
+        Verdict::Refuted(_) if problem.kernel.target.is_lockstep() => verdict(Problem { lockstep: true, ..problem }),
+        first => first,
     }
-    .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits(), Effort::First))
 }
 
 /// Launches on which the kernel may race or diverge, for when no proof is wanted. That saves the second tries.
 pub fn refute(kernel: &Kernel, facts: &[LaunchFacts], options: Options) -> Verdict {
-    Problem { budget: REFUTING_BUDGET, refines: false, ..problem(kernel, facts) }
+    Problem { budget: REFUTING_BUDGET, refines: false, lockstep: kernel.target.is_lockstep(), ..problem(kernel, facts) }
         .verdict(Goal::RaceFreedom, |checker| checker.free_of_bugs(options.exits(), COUNTEREXAMPLES))
 }
 
@@ -124,5 +129,15 @@ pub fn reach(kernel: &Kernel, facts: &[LaunchFacts], inst: InstId) -> Option<Cou
 
 fn problem<'a>(kernel: &'a Kernel, facts: &'a [LaunchFacts]) -> Problem<'a> {
     let (pointers, overflow) = (Pointers::Distinct, Overflow::UsuallyAbsent);
-    Problem { kernel, facts, pointers, overflow, watched: None, refines: true, hints: &Vec::new, budget: BUDGET }
+    Problem {
+        kernel,
+        facts,
+        pointers,
+        overflow,
+        watched: None,
+        refines: true,
+        lockstep: false,
+        hints: &Vec::new,
+        budget: BUDGET,
+    }
 }

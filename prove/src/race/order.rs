@@ -7,6 +7,8 @@
 
 use std::ops::Range;
 
+use cufix_ir::WARP;
+
 use super::pairs::{Instance, Pair, Side};
 use super::trace::{Action, Trace};
 use crate::logic::{Fact, Term};
@@ -27,6 +29,14 @@ pub struct SyncEvent {
     pub event: usize,
     /// Where one thread passes it, every thread of the block does.
     pub is_passed_by_all: bool,
+}
+
+/// How the threads of a block fall into warps or wavefronts.
+#[derive(Clone, Copy)]
+pub struct Warps {
+    pub size: usize,
+    /// Whether running together counts as an order.
+    pub lockstep: bool,
 }
 
 fn shared_loops(trace: &Trace, a: usize, b: usize) -> usize {
@@ -62,7 +72,7 @@ impl Interval {
     }
 
     /// Holds if the two threads do their accesses and nothing that was tried orders them.
-    pub fn unordered(&self, trace: &mut Trace, pair: Pair, syncs: &[SyncEvent]) -> Fact {
+    pub fn unordered(&self, trace: &mut Trace, pair: Pair, syncs: &[SyncEvent], warps: Warps) -> Fact {
         let reached = [
             trace.runs(pair, Side::First, &self.earlier),
             trace.runs(pair, Side::Second, &self.later),
@@ -70,15 +80,29 @@ impl Interval {
         ];
         let reached = trace.cx.terms.all(&reached);
         let (between, mut facts) = (self.events(trace), vec![reached]);
+        let mut meetings = Vec::new();
+        // Two lanes also meet at an access that both make, unless it is the one in question for both.
+        if warps.lockstep && pair == Pair::SameBlock && (self.crosses || self.earlier.event != self.later.event) {
+            meetings
+                .extend([trace.runs(pair, Side::Second, &self.earlier), trace.runs(pair, Side::First, &self.later)]);
+        }
         for sync in syncs.iter().filter(|sync| between.contains(&sync.event)) {
             for (iterations, is_between) in self.instances(trace, sync.event) {
                 let passed = passed(trace, pair, *sync, &Instance { event: sync.event, iterations });
+                if matches!(trace.events[sync.event].action, Action::Meeting) {
+                    meetings.push(trace.cx.terms.and(is_between, passed));
+                    continue;
+                }
                 let missed = trace.cx.terms.implies(&[is_between], !passed);
                 if trace.cx.terms.all(&[reached, missed]) == Fact::FALSE {
                     return Fact::FALSE;
                 }
                 facts.push(missed);
             }
+        }
+        if !meetings.is_empty() {
+            let both = [trace.same_warp(warps.size), trace.cx.terms.any(&meetings)];
+            facts.push(!trace.cx.terms.all(&both));
         }
         trace.cx.terms.all(&facts)
     }
@@ -125,7 +149,7 @@ fn passed(trace: &mut Trace, pair: Pair, sync: SyncEvent, instance: &Instance) -
             let view = trace.view_at(pair, side, instance);
             trace.cx.terms.substitute(view, mask)
         });
-        facts.extend([trace.same_warp(), trace.cx.terms.equal(first, second)]);
+        facts.extend([trace.same_warp(WARP), trace.cx.terms.equal(first, second)]);
         facts.extend(Side::BOTH.map(|side| trace.names_lane(first, side)));
     }
     trace.cx.terms.all(&facts)

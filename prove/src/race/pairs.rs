@@ -113,7 +113,7 @@ impl Trace {
     }
 
     /// The thread's warp in its block, and its lane.
-    pub fn warp_and_lane(&mut self, side: Side) -> (Term, Term) {
+    fn warp_and_lane(&mut self, side: Side, size: usize) -> (Term, Term) {
         let ([x, y, z], [width, height, _]) = (self.inputs.thread, self.inputs.launch.block);
         let terms = &mut self.cx.terms;
         let rows = terms.mul(z, height);
@@ -121,17 +121,17 @@ impl Trace {
         let linear = terms.mul(rows, width);
         let linear = terms.add(linear, x);
         let linear = self.of_thread(Pair::SameBlock, side, linear);
-        (self.cx.terms.div(linear, WARP as i128), self.cx.terms.modulo(linear, WARP as i128))
+        (self.cx.terms.div(linear, size as i128), self.cx.terms.modulo(linear, size as i128))
     }
 
-    pub fn same_warp(&mut self) -> Fact {
-        let [(first, _), (second, _)] = Side::BOTH.map(|side| self.warp_and_lane(side));
+    pub fn same_warp(&mut self, size: usize) -> Fact {
+        let [(first, _), (second, _)] = Side::BOTH.map(|side| self.warp_and_lane(side, size));
         self.cx.terms.equal(first, second)
     }
 
     /// Whether the mask names the thread's lane.
     pub fn names_lane(&mut self, mask: Term, side: Side) -> Fact {
-        let (_, lane) = self.warp_and_lane(side);
+        let (_, lane) = self.warp_and_lane(side, WARP);
         let terms = &mut self.cx.terms;
         if terms.value(mask) == Some(u32::MAX.into()) {
             return Fact::TRUE;

@@ -18,6 +18,7 @@ use super::verdict::{Hazard, Reason, Verdict};
 use crate::exec::Overflow;
 use crate::logic::solver::audit::{Goal, audited};
 
+#[derive(Clone, Copy)]
 pub struct Problem<'a> {
     pub kernel: &'a Kernel,
     pub facts: &'a [LaunchFacts],
@@ -26,6 +27,8 @@ pub struct Problem<'a> {
     pub watched: Option<InstId>,
     /// Whether a case that fails is tried again, split or with loop invariants.
     pub refines: bool,
+    /// Whether the proof may rest on the lanes of a wavefront running together.
+    pub lockstep: bool,
     pub hints: Hints<'a>,
     /// In Z3's units of work, for all cases together. Their second tries get as much again.
     pub budget: u64,
@@ -48,7 +51,8 @@ impl Problem<'_> {
         let mut spare = if self.refines { self.budget } else { 0 };
         for (index, facts) in self.facts.iter().enumerate() {
             let regions = Regions { kernel: self.kernel, facts, pointers: self.pointers };
-            let setup = Setup { regions, slice, overflow: self.overflow, watched: self.watched, hints: None };
+            let Problem { overflow, watched, lockstep, .. } = *self;
+            let setup = Setup { regions, slice, overflow, watched, lockstep, hints: None };
             let attempts = Attempts { setup, dataflow: &Dataflow::new(&slice.program, facts), check: &check, hints };
             for case in Case::all(facts) {
                 let Some(mut failure) = attempts.once(&case, None, &mut progress)? else { continue };

@@ -22,6 +22,8 @@ pub struct Setup<'a> {
     pub slice: &'a Slice<'a>,
     pub overflow: Overflow,
     pub watched: Option<InstId>,
+    /// Whether the lanes of a wavefront meet at the start of each block.
+    pub lockstep: bool,
     /// `None` if loops get no invariants.
     pub hints: Option<&'a [Hint]>,
 }

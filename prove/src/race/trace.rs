@@ -55,6 +55,8 @@ pub enum Action {
     Barrier,
     /// With its mask.
     WarpSync(Term),
+    /// On an AMD GPU: orders the lanes of a wavefront that come to it.
+    Meeting,
     GridSync,
     /// A `return` statement of the kernel itself.
     Return,

@@ -70,6 +70,9 @@ impl<'a> Executor<'a> for Recorder<'a> {
 
     fn run_block(&mut self, cx: &mut Context, block: BlockId, guard: Fact) -> Result<(), Reason> {
         let count = self.setup.regions.kernel.block(block).insts.len() as u32;
+        if self.setup.lockstep {
+            self.record(InstId { block, index: 0 }, Action::Meeting, guard);
+        }
         (0..count).for_each(|index| self.run_instruction(cx, InstId { block, index }, guard));
         if cx.terms.work > MOST_WORK || self.events.len() > MOST_EVENTS { Err(Reason::TooLarge) } else { Ok(()) }
     }

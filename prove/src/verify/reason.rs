@@ -85,6 +85,8 @@ pub enum Reason {
     DivergentBarrier(u32),
     #[error("the mask of a warp's exchange is not known")]
     UnknownMask,
+    #[error("the exchanges and barriers of a wavefront are not followed")]
+    Wavefront,
     #[error("the number of iterations of the loop at line {0} is not known")]
     UnboundedLoop(u32),
     #[error("a schedule did not repeat")]

@@ -26,7 +26,7 @@ impl Restructurer<'_> {
     pub(super) fn atomic_call(&self, update: &Update) -> Attempt<Call> {
         let (own, claims) = (type_of(&self.text_of(update.target)), |it: String| self.claims(update.store, &it));
         // clang declares the sum of doubles everywhere. The sums of `float2` and `float4` serve global memory alone.
-        let exists = format!("(!__is_same({own}, double) || __CUDA_ARCH__ >= 600)");
+        let exists = format!("(!__is_same({own}, double) || __cufix_arch >= 600)");
         let is_small = format!("(!__is_class({own}) || sizeof({own}) <= 4)");
         let is_possible = claims(format!("{} && {exists} && {is_small}", self.converts_exactly(update, &own)));
         let sum = match [format!("__is_integral({own})"), format!("__is_same({own}, float)")].map(claims) {

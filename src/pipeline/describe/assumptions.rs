@@ -15,6 +15,7 @@ pub fn list(kernel: &Kernel, configs: &[LaunchConfig], guesses: &[impl ToString]
             all.push(assumption);
         }
     }
+    all.extend(kernel.target.assumption());
     all
 }
 

@@ -1,7 +1,6 @@
 //! Words a wrong warp mask, and the use of an undefined value.
 
 use cufix_detect::{MaskFault, NoValue, Source, ThreadId, UndefinedUse, Use};
-use cufix_ir::WARP;
 
 use super::names::Names;
 use crate::report::Location;
@@ -13,7 +12,7 @@ impl Names<'_> {
 
     pub fn mask_fault(&self, fault: &MaskFault) -> (String, Vec<Location>) {
         let (who, mask) = (self.who(fault.by), fault.mask);
-        let lane = |thread: ThreadId| thread.thread as usize % WARP;
+        let lane = |thread: ThreadId| thread.thread as usize % self.kernel.target.warp_size();
         let Some((absent, elsewhere)) = fault.absent else {
             let label = format!("{who} is lane {}, and passes the mask {mask:#010x}", lane(fault.by));
             return (

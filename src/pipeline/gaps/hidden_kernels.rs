@@ -22,6 +22,9 @@ static KERNEL_MACRO: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"#\s*define\s+(\w+)(?:.*\\\r?\n)*.*__global__").expect("a fixed pattern"));
 static LAUNCH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"((?:\w+::)*)(\w+)\s*(?:<[^;]*>\s*)?<<<").expect("a fixed pattern"));
+static HIP_LAUNCH: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"hipLaunchKernelGGL[\s(]*(?:HIP_KERNEL_NAME[\s(]*)?((?:\w+::)*)(\w+)").expect("a fixed pattern")
+});
 
 /// Why one build of one file may hold unlisted kernels, judged without the other files.
 pub fn in_unit(lowered: &LoweredUnit, inputs: &Inputs) -> Option<String> {
@@ -145,7 +148,7 @@ pub fn launching_unknown(units: &[LoweredUnit]) -> Vec<(Arc<Path>, String)> {
     let found = units.iter().filter(|lowered| !lowered.is_auxiliary).filter_map(|LoweredUnit { unit, .. }| {
         let (place, name) = compile_errors::errors(unit).find_map(|(place, error)| {
             let code = String::from_utf8_lossy(unit.sources().get(&place.path)?.text.line(place.line));
-            let launch = LAUNCH.captures(&code)?;
+            let launch = LAUNCH.captures(&code).or_else(|| HIP_LAUNCH.captures(&code))?;
             let is_named_in_error = inactive::identifiers(&launch[1])
                 .chain([&launch[2]])
                 .any(|name| error.quoted_names().any(|it| it == name));

@@ -36,13 +36,18 @@ impl InactiveBranch<'_> {
     pub fn remedy(&self) -> String {
         let is_plain = |(_, text): &(u32, String)| !text.contains(['!', '=', '<', '>']) && !text.contains("ifndef");
         match &self.macros()[..] {
-            all if all.contains(&"__CUDA_ARCH__") => "another --arch may bring it in".to_owned(),
+            all if all.iter().any(|name| is_set_by_arch(name)) => "another --arch may bring it in".to_owned(),
             [name] if self.conditions.len() == 1 && self.conditions.iter().all(is_plain) => {
                 format!("-D {name} brings it in")
             }
             all => format!("set {} otherwise, with -D or `-- -U`", all.join(" or ")),
         }
     }
+}
+
+fn is_set_by_arch(name: &str) -> bool {
+    ["__CUDA_ARCH__", "__HIPCC__", "__HIP__"].contains(&name)
+        || ["__gfx", "__GFX", "__AMDGCN", "__HIP_PLATFORM_"].iter().any(|start| name.starts_with(start))
 }
 
 /// The branches that every file of the run left out.

@@ -17,7 +17,7 @@ pub enum Advice {
     OutOfBounds,
     /// `present` are the lanes that ran the operation in the witness.
     WrongMask {
-        present: u32,
+        present: u64,
     },
     AbsentSource,
     Unwritten,

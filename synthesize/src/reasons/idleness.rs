@@ -101,6 +101,7 @@ pub enum RemovalAssumption {
     OutsideDefinition(String),
     DiscardedArm(Location),
     TemplateArguments(String),
+    SameWarpSize,
 }
 
 impl Display for RemovalAssumption {
@@ -125,6 +126,7 @@ impl Display for RemovalAssumption {
                 write!(f, "no build gives `{name}` another value than its default at {default}")
             }
             Self::OutsideDefinition(name) => write!(f, "no build defines `{name}` otherwise"),
+            Self::SameWarpSize => write!(f, "no GPU with another warp size needs it"),
             Self::DiscardedArm(code) => write!(f, "no other arm of the `if constexpr` in the code at {code} needs it"),
             Self::TemplateArguments(kernel) => write!(f, "no other template arguments of `{kernel}` need it"),
         }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_frontend::Unit;
 use cufix_ir::provenance::Provenance;
-use cufix_ir::{Kernel, Location, Op};
+use cufix_ir::{Frame, Kernel, Location, Op};
 use cufix_rewrite::{Conditional, Defines, Definition, words};
 
 use super::callers::{is_header, line_start};
@@ -17,6 +17,17 @@ use super::shapes;
 use crate::reasons::RemovalAssumption;
 
 const NUMBER_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
+/// What differs between the GPUs that one HIP source is built for.
+const TARGET_WORDS: [&str; 8] = [
+    "warpSize",
+    "hipDeviceAttributeWarpSize",
+    "__AMDGCN_WAVEFRONT_SIZE",
+    "__AMDGCN_WAVEFRONT_SIZE__",
+    "__builtin_amdgcn_wavefrontsize",
+    "HIPCUB_DEVICE_WARP_THREADS",
+    "HIPCUB_HOST_WARP_THREADS",
+    "HIPCUB_WARP_THREADS",
+];
 
 /// The definitions that a kernel's code depends on.
 struct Dependencies<'a> {
@@ -36,6 +47,7 @@ pub fn assumption(candidates: &Candidates, barrier: &Candidate) -> Option<Remova
         code.by_preprocessor(candidates, &barrier.place)
             .or_else(|| code.discarded_arm())
             .or_else(|| code.template_arguments(kernel))
+            .or_else(|| library_of_target(kernel))
     })
 }
 
@@ -46,7 +58,8 @@ pub fn rests_on_arms(candidates: &Candidates, barrier: &Candidate) -> bool {
         && barrier.copies.iter().map(|it| &candidates.kernels[it.kernel]).all(|caller| {
             let code = Dependencies::of_kernel(candidates, caller);
             let other = code.outside_value(&barrier.place).or_else(|| code.discarded_arm());
-            other.or_else(|| code.template_arguments(&caller.analysis.kernel)).is_none()
+            let kernel = &caller.analysis.kernel;
+            other.or_else(|| code.template_arguments(kernel)).or_else(|| library_of_target(kernel)).is_none()
         })
 }
 
@@ -64,6 +77,12 @@ pub fn has_fixed_blocks(candidates: &Candidates, caller: &UnitKernel) -> bool {
         let code = Dependencies::starting_from(caller.unit, references, &|(_, it)| it.defines_any(&names));
         code.by_preprocessor(candidates, &caller.analysis.kernel.location).is_none()
     })
+}
+
+/// In HIP a lane's number and the barriers inside hipCUB differ between GPUs, and cufix has seen those of one.
+fn library_of_target(kernel: &Kernel) -> Option<RemovalAssumption> {
+    let differs = |frame: &Frame| !frame.is_user && cufix_frontend::depends_on_warp_size(&frame.location.path);
+    (kernel.target.is_hip() && kernel.spans.frames().iter().any(differs)).then_some(RemovalAssumption::SameWarpSize)
 }
 
 /// Whether the kernel's closing brace follows the barrier, so that no build can need it.
@@ -190,8 +209,12 @@ impl<'a> Dependencies<'a> {
             .filter(|(source, it)| in_header && !is_header(self.unit, source) && it.kind != Defines::Function);
         let includer = includer.flat_map(|(_, it)| it.names.iter().map(String::as_str));
         let matters = |&name: &&str| in_code(name) || name == "NDEBUG" && in_code("assert");
-        let name = given.chain(["__CUDA_ARCH__"]).chain(includer).find(matters)?;
-        Some(RemovalAssumption::OutsideDefinition(name.to_owned()))
+        let by_target = TARGET_WORDS.into_iter().filter(|_| self.unit.target().is_hip());
+        let name = given.chain(["__CUDA_ARCH__"]).chain(by_target).chain(includer).find(matters)?;
+        Some(match TARGET_WORDS.contains(&name) {
+            true => RemovalAssumption::SameWarpSize,
+            false => RemovalAssumption::OutsideDefinition(name.to_owned()),
+        })
     }
 
     fn discarded_arm(&self) -> Option<RemovalAssumption> {

@@ -108,5 +108,5 @@ pub fn line_start(source: &Source, line: u32) -> Location {
 
 /// Whether other files may include it.
 pub fn is_header(unit: &Unit, source: &Source) -> bool {
-    source.path != unit.path || source.path.extension() != Some("cu".as_ref())
+    source.path != unit.path || source.path.extension().is_none_or(|it| it != "cu" && it != "hip")
 }

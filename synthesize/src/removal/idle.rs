@@ -2,7 +2,7 @@
 
 use cufix_detect::{Input, Rule, SearchOptions};
 use cufix_frontend::Compiler;
-use cufix_ir::{InstId, Location, Op, Visible};
+use cufix_ir::{InstId, Kernel, Location, Op, Visible};
 use cufix_prove::{Hazard, Pointers, Verdict};
 use rayon::prelude::*;
 
@@ -164,7 +164,7 @@ fn launch_assumption(chooser: &Chooser, chosen: &[&Candidate], barrier: &Candida
 }
 
 fn why_idle(candidates: &Candidates, barrier: &Candidate) -> IdleCause {
-    let everywhere = |test: fn(&cufix_ir::Kernel, InstId) -> bool| {
+    let everywhere = |test: fn(&Kernel, InstId) -> bool| {
         barrier
             .copies
             .iter()
@@ -214,9 +214,12 @@ fn escapes_simulation(op: &Op) -> bool {
 
 /// Whether the kernel has a new finding without these barriers, on its known inputs or in a search from `suggested`.
 fn shows_more(analysis: &KernelAnalysis, removed: &[InstId], suggested: &[Input], options: &Options) -> bool {
+    // A barrier that the lanes of a wavefront can do without is needed on other GPUs.
+    let target = analysis.kernel.target.without_lockstep();
+    let kernel = &Kernel { target, ..need::without_barriers(&analysis.kernel, removed) };
     let shows = |inputs: &[Input], replay_only| {
         let search = SearchOptions { inputs: inputs.to_vec(), replay_only, ..options.search() };
-        !need::new_findings(analysis, removed, &search).is_empty()
+        !need::new_findings(analysis, kernel, &search).is_empty()
     };
     analysis.exploration.inputs.chunks(1).any(|input| shows(input, true)) || shows(suggested, false)
 }

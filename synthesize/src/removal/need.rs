@@ -51,7 +51,11 @@ pub fn barrier_use(
 ) -> BarrierUse {
     let verdict = cache.idle(&analysis.kernel, &analysis.facts, barriers, Pointers::Distinct);
     let inputs = [analysis.exploration.inputs.clone(), suggested(&verdict, analysis, options)].concat();
-    let mut races = new_findings(analysis, barriers, &SearchOptions { inputs, ..options.search() });
+    let mut races = new_findings(
+        analysis,
+        &without_barriers(&analysis.kernel, barriers),
+        &SearchOptions { inputs, ..options.search() },
+    );
     races.retain(|it| matches!(it.evidence, Evidence::Race(_)));
     let kept = barriers.iter().find_map(|&id| why_kept(unit, analysis, id)).or(match verdict {
         Verdict::Proved(_) => None,
@@ -88,12 +92,12 @@ pub fn suggested(verdict: &Verdict, analysis: &KernelAnalysis, options: &Options
     examples.iter().filter_map(|example| input_of(example, &analysis.facts, options)).collect()
 }
 
-/// What a search finds only without these barriers.
-pub fn new_findings(analysis: &KernelAnalysis, removed: &[InstId], search: &SearchOptions) -> Vec<Finding> {
+/// What a search finds only in `kernel`, which is that of the analysis less some barriers.
+pub fn new_findings(analysis: &KernelAnalysis, kernel: &Kernel, search: &SearchOptions) -> Vec<Finding> {
     let is_known = |found: &Finding| {
         let mut known = analysis.exploration.findings.iter();
         known.any(|it| it.rule == found.rule && same_locations(&it.locations, &found.locations))
     };
-    let found = cufix_detect::search(&without_barriers(&analysis.kernel, removed), &analysis.facts, search).findings;
+    let found = cufix_detect::search(kernel, &analysis.facts, search).findings;
     found.into_iter().filter(|it| !is_known(it)).collect()
 }

@@ -19,7 +19,14 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 
 const ARITHMETIC: [&str; 7] = ["+", "-", "*", "/", "%", "<<", ">>"];
 /// These take a kernel, and do not launch it.
-const SETTINGS: [&str; 3] = ["cudaFuncSetAttribute", "cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig"];
+const SETTINGS: [&str; 6] = [
+    "hipFuncSetAttribute",
+    "hipFuncSetCacheConfig",
+    "hipFuncSetSharedMemConfig",
+    "cudaFuncSetAttribute",
+    "cudaFuncSetCacheConfig",
+    "cudaFuncSetSharedMemConfig",
+];
 const TYPES: [&str; 5] = ["dim3", "int", "unsigned", "size_t", "uint32_t"];
 
 /// The constants and macros that the blocks of all the kernel's launches are made of. `None` if anything else may count.
@@ -56,9 +63,12 @@ impl<'a> Function<'a> {
         at.checked_add_signed(by).and_then(|at| self.tokens.get(at)).copied().unwrap_or_default()
     }
 
-    /// The second expression between the chevrons that follow the kernel's name.
+    /// The second expression between the chevrons that follow the kernel's name, or after that in HIP's launch macro.
     fn block_of(&self, kernel: usize) -> Option<&[&'a str]> {
-        let inside = self.tokens[kernel + 1..].strip_prefix(&["<<<"])?.split(|&it| it == ">>>").next()?;
+        let inside = match &self.tokens[kernel + 1..] {
+            [",", rest @ ..] if self.near(kernel, -2) == "hipLaunchKernelGGL" => rest,
+            rest => rest.strip_prefix(&["<<<"])?.split(|&it| it == ">>>").next()?,
+        };
         let mut depth = 0;
         let mut parts = inside.split(|&token| {
             depth += i32::from(matches!(token, "(" | "{")) - i32::from(matches!(token, ")" | "}"));

@@ -12,6 +12,9 @@ pub fn weakened<'a>(chooser: &Chooser, removed: &[&'a Candidate], needed: &[&'a 
         let gone = [removed, &weakened].concat();
         let holds = barrier.copies.iter().all(|used| {
             let analysis = chooser.candidates.kernels[used.kernel].analysis;
+            if analysis.kernel.target.is_hip() {
+                return false;
+            }
             let [syncs, gone] = [&weakened, &gone].map(|set| insts_in(used.kernel, set, barrier));
             let (kernel, gone) = cufix_prove::with_warp_syncs(&analysis.kernel, &syncs, &gone);
             let facts = chooser.launches(used.kernel, &analysis.facts, Generality::AnySize);

@@ -161,8 +161,10 @@ impl<'a> Legality<'a> {
         (1..users.len()).contains(&found.len()).then_some(found)
     }
 
-    /// The warp barrier that names the lanes which come to the site, if they are one run of lanes.
+    /// The warp barrier that names the lanes which come to the site, if they are one run of lanes. HIP before
+    /// version 7 has none.
     pub fn warp_barrier(&self, site: SiteId) -> Option<Barrier> {
+        self.kernels.iter().all(|analysed| !analysed.marked.kernel.target.is_hip()).then_some(())?;
         let mask = self.kernels.iter().flat_map(|analysed| analysed.executions(site)).next()?.lanes?;
         let low = u64::from(mask.checked_shr(mask.trailing_zeros())?);
         (low + 1).is_power_of_two().then_some(Barrier::Warp(mask))

@@ -37,7 +37,8 @@ impl<'a> Planner<'a> {
                 let finding = &affected.findings()[index];
                 let Evidence::Mask(fault) = &finding.evidence else { continue };
                 let instances = self.operations_at(&finding.locations[0]);
-                if instances.is_empty() {
+                // A mask in HIP has to fit wavefronts of either size.
+                if instances.is_empty() || instances.iter().any(|it| it.analysed.marked.kernel.target.is_hip()) {
                     continue;
                 }
                 let made = match has_one_meaning(affected.analysis.kernel.inst(fault.inst), fault) {

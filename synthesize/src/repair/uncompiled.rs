@@ -77,7 +77,8 @@ impl<'a> UncompiledCode<'a> {
 
     fn of_callers(&self, path: &Arc<Path>, helper: &Helper) -> Option<DivergenceRisk> {
         let readers = || self.units.iter().map(|it| it.unit).filter(|unit| unit.sources().contains_key(path));
-        let is_main_file = path.extension() == Some("cu".as_ref()) && readers().all(|unit| unit.path == *path);
+        let is_main_file =
+            path.extension().is_some_and(|it| it == "cu" || it == "hip") && readers().all(|unit| unit.path == *path);
         let mut texts = match (!is_main_file).then(|| self.compiler.includers(path)).transpose() {
             Ok(includers) => includers.unwrap_or_default(),
             Err(error) => {

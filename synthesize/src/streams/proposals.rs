@@ -6,7 +6,7 @@ use cufix_detect::streams::{Party, StreamRace};
 use cufix_frontend::Sources;
 use cufix_ir::Location;
 use cufix_ir::streams::Stream;
-use cufix_rewrite::{Site, Source, Wait};
+use cufix_rewrite::{Site, Source, Wait, words};
 
 #[derive(Clone)]
 pub struct Proposal {
@@ -15,11 +15,21 @@ pub struct Proposal {
     pub wait: Wait,
 }
 
+/// How the runtime's names start in a file. One that is built for both vendors may keep to either's.
+pub fn api_of(source: &Source) -> &'static str {
+    let text = String::from_utf8_lossy(&source.text.bytes);
+    let is_of = |api: &str, word: &str| word.strip_prefix(api).is_some_and(|it| it.starts_with(char::is_uppercase));
+    let count = |api: &str| words(&text).filter(|word| is_of(api, word)).count();
+    if count("hip") > count("cuda") { "hip" } else { "cuda" }
+}
+
 /// The expressions that may give a party's stream at the site. `at` is where the party stands in that function.
 fn names(party: &Party, at: Option<&Location>, source: &Source, site: &Site) -> Vec<String> {
     let mut names = match &party.stream {
+        // Older versions of HIP have no name for it.
+        Stream::Legacy if api_of(source) == "hip" => return vec!["0".to_owned()],
         Stream::Legacy => return vec!["cudaStreamLegacy".to_owned()],
-        Stream::PerThread => return vec!["cudaStreamPerThread".to_owned()],
+        Stream::PerThread => return vec![format!("{}StreamPerThread", api_of(source))],
         Stream::Host | Stream::Request => return Vec::new(),
         Stream::Created { .. } | Stream::Unknown => {
             at.map(|at| source.streams_named(source.offset_of(at), site)).unwrap_or_default()

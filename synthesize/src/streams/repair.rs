@@ -23,6 +23,7 @@ const MAX_TRIALS: usize = 24;
 #[derive(Clone, Debug)]
 pub struct StreamFix {
     wait: Wait,
+    api: &'static str,
     line: (Side, u32),
     /// Unless it is the file of the second operation.
     path: Option<Arc<Path>>,
@@ -46,8 +47,8 @@ impl Display for StreamFix {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match &self.wait {
             Wait::Event { of, by } => write!(f, "make `{by}` wait for an event recorded in `{of}`,"),
-            Wait::Stream(stream) => write!(f, "insert cudaStreamSynchronize({stream})"),
-            Wait::Device => write!(f, "insert cudaDeviceSynchronize()"),
+            Wait::Stream(stream) => write!(f, "insert {}StreamSynchronize({stream})", self.api),
+            Wait::Device => write!(f, "insert {}DeviceSynchronize()", self.api),
         }?;
         write!(f, " {} line {}", if self.line.0 == Side::Before { "before" } else { "after" }, self.line.1)?;
         self.path.iter().try_for_each(|path| write!(f, " of {}", path.display()))
@@ -74,7 +75,10 @@ fn edits(waits: &[Proposal]) -> Vec<(&Source, Vec<Edit>)> {
     let sources = BTreeMap::from_iter(waits.iter().map(|it| (&it.source.path, &*it.source)));
     let own =
         |path: &Path| Vec::from_iter(waits.iter().filter(|it| *it.source.path == *path).map(|it| (&it.site, &it.wait)));
-    sources.into_values().map(|source| (source, source.insert_waits(&own(&source.path)))).collect()
+    sources
+        .into_values()
+        .map(|source| (source, source.insert_waits_of(proposals::api_of(source), &own(&source.path))))
+        .collect()
 }
 
 /// The text of the kernels' patch with these insertions too. `None` if it changes one of their lines.
@@ -168,7 +172,12 @@ pub fn repair(
         let race = &analyses[index].races[number];
         if let Some(Proposal { source, site, wait }) = fixed.get(&places(race)) {
             let path = Some(source.path.clone()).filter(|path| *path != race.second.stack[0].path);
-            *resolution = Ok(StreamFix { wait: wait.clone(), line: source.nearest_line(site), path });
+            *resolution = Ok(StreamFix {
+                wait: wait.clone(),
+                api: proposals::api_of(source),
+                line: source.nearest_line(site),
+                path,
+            });
         }
     }
     let changed =

@@ -242,8 +242,8 @@ impl Machine<'_> {
     }
 
     fn queries(&mut self, call: &Call) -> Result<bool, Halt> {
-        let (inst, arch) = (call.inst, self.image.program.arch.or(Some(ARCH)));
-        let usual = |field: &str| Word::from(queries::property_range(field, arch).map(|[_, usual, _]| usual));
+        let (inst, arch, target) = (call.inst, self.image.program.arch.or(Some(ARCH)), self.image.program.target);
+        let usual = |field: &str| Word::from(queries::property_range(field, arch, target).map(|[_, usual, _]| usual));
         let answer = match &*call.function.name {
             "cudaGetDeviceCount" => Word::Known(DEVICES),
             "cudaGetDevice" => self.order.device.into(),

@@ -140,6 +140,7 @@ impl<'a> Machine<'a> {
         let mut step =
             Step { cx, code, environment, memory: &mut self.memory, obligations: &mut self.obligations, guard };
         match (&inst.op, inst.op.strength()) {
+            (Op::WarpSync | Op::Collective(_), _) if code.kernel.target.amd().is_some() => Err(Reason::Wavefront),
             (Op::Barrier(..) | Op::WarpSync | Op::Collective(_), _) if guard == Fact::TRUE => Ok(false),
             (Op::Barrier(..) | Op::WarpSync | Op::Collective(_), _) => Err(Reason::DataDependentBarrier),
             (_, Strength::Atomic(..)) => self.setup.atomics.run_if_it_commutes(&mut step, &mut state.thread, at),
