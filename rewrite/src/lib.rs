@@ -21,6 +21,7 @@ mod macros;
 mod open_macros;
 mod outline;
 pub mod pipeline;
+pub mod python;
 mod released;
 mod restructure;
 mod scopes;

@@ -1,10 +1,14 @@
 //! Parsing with tree-sitter, and small queries on its nodes.
 
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::{Language, Node, Parser, Tree};
 
 pub fn parse(bytes: &[u8]) -> Tree {
+    parse_as(&tree_sitter_cuda::LANGUAGE.into(), bytes)
+}
+
+pub fn parse_as(language: &Language, bytes: &[u8]) -> Tree {
     let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_cuda::LANGUAGE.into()).expect("the grammar matches the pinned tree-sitter");
+    parser.set_language(language).expect("the grammar matches the pinned tree-sitter");
     parser.parse(bytes, None).expect("parsing without a time limit always gives a tree")
 }
 
@@ -13,9 +17,11 @@ pub fn ancestors(node: Node) -> impl Iterator<Item = Node> {
     std::iter::successors(Some(node), Node::parent)
 }
 
-/// Named children, without comments.
+/// Named children, without comments and Python's line continuations.
 pub fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
+    node.named_children(&mut node.walk())
+        .filter(|child| !matches!(child.kind(), "comment" | "line_continuation"))
+        .collect()
 }
 
 /// The node and all below it, in the order of the text.
