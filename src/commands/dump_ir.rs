@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use crate::cli::options::{Check, Common};
+use crate::pipeline::describe::restore;
 use crate::pipeline::launches::KernelLaunches;
 use crate::pipeline::request::{Request, Restrictions};
 use crate::pipeline::{prepare, unit};
@@ -19,7 +20,7 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     let inputs = Inputs::of(check, &mut project)?;
     let (compiler, restrictions) = (unit::compiler(&common.build)?, Restrictions::default());
     let request = Request { check, common, compiler: &compiler, restrictions: &restrictions };
-    let (_, kernels, mut report) = prepare::prepare(&request, &inputs, &mut project)?;
+    let (program, kernels, mut report) = prepare::prepare(&request, &inputs, &mut project)?;
     let mut text = String::new();
     for KernelLaunches { kernel, configs, .. } in kernels {
         writeln!(text, "{kernel}")?;
@@ -29,6 +30,7 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
         }
     }
     console::print(std::io::stdout(), text.as_bytes())?;
+    restore::report(&mut report, &program.extracts, &program.units);
     report.normalize();
     render::print_warnings(&report);
     render::print_not_covered(&report);

@@ -8,13 +8,15 @@ mod manual;
 mod simulate;
 mod simulate_host;
 
+use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::cli::options::{Command, CommandLine, Common, Merge};
 use crate::cli::values::Subject;
+use crate::project::inputs::STDIN;
 use crate::render::format::RenderOptions;
 use crate::report::exit::Exit;
 use crate::report::{Report, merge};
@@ -23,11 +25,19 @@ use crate::{bot, render, verify};
 
 /// The whole `cufix` command. It forks, so it must be called before any thread starts.
 pub fn main() -> ExitCode {
-    let line = CommandLine::read();
+    let mut line = CommandLine::read();
     let fail = |error: anyhow::Error| {
         console::notice(format_args!("error: {error:#}"));
         Exit::Unusable as u8
     };
+    // Ahead of the fork, since a worker may be started again.
+    if line.check.paths.iter().any(|path| path.as_os_str() == STDIN) {
+        let mut bytes = Vec::new();
+        if let Err(error) = std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input") {
+            return fail(error).into();
+        }
+        line.check.stdin = Some(bytes);
+    }
     let worker = |scratch: &Path| interrupt::with_cleanup(scratch, || run(line)).map_or_else(fail, |exit| exit as u8);
     ExitCode::from(logging::install().and_then(|()| supervisor::run(worker)).unwrap_or_else(fail))
 }

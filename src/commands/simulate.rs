@@ -2,31 +2,46 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cufix_detect::{Blocks, Input, Settings};
+use cufix_frontend::display_path;
 use cufix_ir::{Dim3, Kernel, Launch, Origin, Ty};
 use cufix_synthesize::{barriers_on, without_barriers};
 
 use crate::cli::options::Simulate;
 use crate::cli::values::FileLine;
+use crate::pipeline::compile;
 use crate::pipeline::describe::findings;
 use crate::pipeline::describe::replay::{self, Replay};
+use crate::pipeline::describe::restore;
 use crate::pipeline::gaps::{file_status, missing_code};
 use crate::pipeline::unit::{self, LoweredUnit};
 use crate::project::builds::Project;
 use crate::project::inputs::{self, Inputs};
 use crate::project::{arguments, tensor_maps};
-use crate::report::left_out::FileOutcome;
 use crate::report::{self, Report, Witness};
 use crate::runtime::{console, supervisor};
 
 pub fn report(options: &Simulate) -> Result<Report> {
     inputs::check_file(&options.file)?;
     ensure!(options.common.build.arch.len() <= 1, "`simulate` runs one launch, so it takes one --arch");
-    let flags = Project::new(&options.common.build)?.flags(&options.file)?;
+    let mut project = Project::new(&options.common.build)?;
+    let builds = project.first_builds(&options.file)?;
     let (compiler, wanted) = (unit::compiler(&options.common.build)?, std::slice::from_ref(&options.kernel));
-    let mut report = match unit::lower(&options.file, || compiler.compile_device(&options.file, &flags), wanted) {
-        Ok(lowered) => simulate_each(&lowered, options)?,
-        Err(reason) => Report::new([FileOutcome::failed(cufix_frontend::display_path(&options.file), reason)]),
-    };
+    let (mut report, mut units) =
+        (Report::new(project.container(&options.file)?.map(|it| compile::outcome_of(&it))), Vec::new());
+    for (variant, flags) in builds {
+        let path = variant.compiled(&options.file);
+        match unit::lower(path, || compiler.compile_device(path, &flags), wanted) {
+            Ok(lowered) => units.push(LoweredUnit { variant, ..lowered }),
+            Err(reason) => report.fail(&display_path(&options.file), reason),
+        }
+    }
+    for lowered in &units {
+        report.append(simulate_each(lowered, options)?);
+    }
+    if report.kernels.is_empty() && (!units.is_empty() || report.failed_files().next().is_none()) {
+        bail!(unit::no_such_kernel(&options.kernel, &units));
+    }
+    restore::report(&mut report, project.extracts(), &units);
     report.normalize();
     Ok(report)
 }
@@ -36,13 +51,10 @@ fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
     let (units, unit) = (std::slice::from_ref(lowered), &lowered.unit);
     let mut report = Report::new([file_status::of_unit(lowered, &Inputs::default())]);
     report.kernels = missing_code::kernels(units, std::slice::from_ref(&options.kernel));
-    if lowered.kernels.is_empty() && report.kernels.is_empty() {
-        bail!(unit::no_such_kernel(&options.kernel, units));
-    }
     let replay = Replay::new(lowered, &options.common);
     let without = options.without.iter().map(|at| format!("--without={}:{}", at.file.display(), at.line));
     let command = Vec::from_iter(std::iter::once("simulate".to_owned()).chain(without));
-    for kernel in &without_barrier(&lowered.kernels, options)? {
+    for kernel in &without_barrier(lowered, options)? {
         let (launch, mut assumptions) = launch(kernel, options)?;
         let blocks = options.sample.clone().unwrap_or_default();
         if let Some(block) = blocks.iter().find(|&&block| block >= launch.grid.volume()) {
@@ -76,9 +88,12 @@ fn simulate_each(lowered: &LoweredUnit, options: &Simulate) -> Result<Report> {
 }
 
 /// The kernels as `--without` leaves them.
-fn without_barrier(kernels: &[Kernel], options: &Simulate) -> Result<Vec<Kernel>> {
+fn without_barrier(LoweredUnit { kernels, variant, .. }: &LoweredUnit, options: &Simulate) -> Result<Vec<Kernel>> {
     let Some(FileLine { file, line }) = &options.without else { return Ok(kernels.to_vec()) };
-    let barriers = |kernel: &Kernel| barriers_on(kernel, &cufix_frontend::display_path(file), *line);
+    let (path, extract) = (display_path(file), variant.extract.as_ref());
+    let in_copy = extract.filter(|it| it.container.path == path).and_then(|it| Some((&it.path, it.line_from(*line)?)));
+    let (path, own_line) = in_copy.unwrap_or((&path, *line));
+    let barriers = |kernel: &Kernel| barriers_on(kernel, path, own_line);
     let has_one = |kernel: &Kernel| barriers(kernel).iter().any(|&id| kernel.inst(id).result.is_none());
     ensure!(
         kernels.is_empty() || kernels.iter().any(has_one),

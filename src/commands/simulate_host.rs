@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::cli::options::SimulateHost;
+use crate::pipeline::describe::restore;
 use crate::pipeline::{compile, streams, unit};
 use crate::project::builds::Project;
 use crate::project::inputs::Inputs;
@@ -23,6 +24,7 @@ pub fn report(SimulateHost { paths, common }: &SimulateHost) -> Result<Report> {
         report.findings.extend(analysis.races.iter().map(|it| streams::finding(it, &units[index], analysis, common)));
     }
     report.attach_sources(&units.iter().flat_map(|lowered| lowered.unit.sources().clone()).collect());
+    restore::report(&mut report, project.extracts(), units);
     report.normalize();
     Ok(report)
 }

@@ -11,6 +11,7 @@ use cufix_synthesize::Patch;
 
 use super::describe::findings;
 use super::describe::plot::Plotter;
+use super::describe::restore;
 use super::examine::{self, Detected, UnitResults};
 use super::launches::KernelLaunches;
 use super::parts::{self, Part};
@@ -43,7 +44,8 @@ pub fn analyse(request: &Request, inputs: &Inputs, project: &mut Project, on_par
         let (own, results, texts) = analyse_part(request, &program, (&stage, kernels));
         let mut pending = pending.lock().unwrap_or_else(PoisonError::into_inner);
         pending.retain(|first| !files.contains(first));
-        pending.first().inspect(|first| stage.aside(|| on_part(&own, first)));
+        // The findings of an extract get their places only at the end.
+        pending.first().filter(|_| program.extracts.is_empty()).inspect(|first| stage.aside(|| on_part(&own, first)));
         (own, results, texts)
     });
     drop(stage);
@@ -62,6 +64,9 @@ pub fn analyse(request: &Request, inputs: &Inputs, project: &mut Project, on_par
     report.patch = diffs.flatten().collect();
     report.patched = patch.texts;
     report.attach_sources(&program.sources);
+    restore::report(&mut report, &program.extracts, &program.units);
+    report.patched_source =
+        project.stdin().map(|stdin| report.patched.get(&stdin.path).unwrap_or(&stdin.text().bytes).clone());
     report.normalize();
     Ok(Analysis { report, program, barriers: barriers(&results) })
 }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use super::request::Request;
-use super::unit;
+use super::unit::{self, LoweredUnit};
 use crate::cli::options::{Check, Common};
-use crate::project::builds::{self, Project};
+use crate::project::builds::{self, Project, Variant};
 use crate::project::inputs::Inputs;
 use crate::project::settings;
 use crate::report::left_out::LeftOutKind;
@@ -63,6 +63,11 @@ fn state(path: &Path) -> Option<String> {
     path.is_file().then(|| std::fs::read(path).ok()).flatten().map(|bytes| fingerprint(&bytes))
 }
 
+/// No compile reads a container, so it is in no unit's list of files.
+fn container_state(path: &Path, project: &mut Project) -> Result<Option<String>> {
+    Ok(project.container(path)?.map(|container| fingerprint(&container.text().bytes)))
+}
+
 fn fingerprint(bytes: &[u8]) -> String {
     format!("{:032x}", digest(&bytes))
 }
@@ -77,7 +82,9 @@ impl ReportCache {
             format!("{:?}", (check, common, &request.restrictions.baselines, &inputs.unreadable, &inputs.skipped_cpp));
         let files = inputs.sources.iter().chain(&inputs.headers);
         let builds = files
-            .map(|path| Ok((path, project.builds_of(path)?, project.broken_entry(path)?)))
+            .map(|path| {
+                Ok((path, project.builds_of(path)?, project.broken_entry(path)?, container_state(path, project)?))
+            })
             .collect::<Result<Vec<_>>>()?;
         let tools = (
             &toolchain.clang_version,
@@ -97,7 +104,10 @@ impl ReportCache {
         entry.files.iter().all(|(path, known)| state(path) == *known).then_some(())?;
         (entry.environment.state(inputs) == entry.state).then_some(())?;
         for (path, reason) in &entry.failures {
-            let fails = |(_, flags): &(_, _)| unit::lower(path, || compiler.compile_device(path, flags), &[]).err();
+            let fails = |(variant, flags): &(Variant, _)| {
+                let path = variant.compiled(path);
+                unit::lower(path, || compiler.compile_device(path, flags), &[]).err()
+            };
             project.builds_of(path).ok()?.iter().find_map(fails).filter(|now| now == reason)?;
         }
         let Entry { report, left_out_kinds, patch, patched, .. } = entry;
@@ -118,14 +128,17 @@ impl ReportCache {
         // These failures can go away although no file that was read changes.
         let may_change = |unit: &Unit| {
             let lacks_torch = unit.left_out().iter().any(|it| matches!(it, LeftOut::Torch(_)));
-            lacks_torch || unit.host_failure.is_some() || report.failed_files().any(|path| *path == unit.path)
+            lacks_torch
+                || unit.host_failure.is_some()
+                || report.failed_files().any(|path| path == program.extracts.file_of(&unit.path))
         };
         // A shard also depends on what the other shards' files include.
         let is_known = !program.has_searched_project && report.shard.is_none() && !environment.lookups.is_partial;
-        if !is_known || units.iter().any(|lowered| may_change(&lowered.unit)) {
+        // A stored report quotes the files on disk, and standard input is none.
+        if !is_known || report.patched_source.is_some() || units.iter().any(|lowered| may_change(&lowered.unit)) {
             return;
         }
-        let paths: BTreeSet<PathBuf> = units.iter().flat_map(|lowered| dependencies(&lowered.unit)).collect();
+        let paths: BTreeSet<PathBuf> = units.iter().flat_map(dependencies).collect();
         let mut files: BTreeMap<_, _> = paths.into_iter().map(|path| (path.clone(), state(&path))).collect();
         // Digest the sources as they were analysed: one may have been saved again since.
         let sources = units.iter().flat_map(|lowered| lowered.unit.sources());
@@ -149,8 +162,9 @@ impl ReportCache {
 }
 
 /// The files that were read, and the places where settings would be found.
-fn dependencies(unit: &Unit) -> BTreeSet<PathBuf> {
-    let absolute = unit.sources().keys().flat_map(|path| builds::spellings(path).unwrap_or_default());
+fn dependencies(LoweredUnit { unit, variant, .. }: &LoweredUnit) -> BTreeSet<PathBuf> {
+    let containers = variant.extract.iter().map(|extract| &extract.container.path);
+    let absolute = unit.sources().keys().chain(containers).flat_map(|path| builds::spellings(path).unwrap_or_default());
     let settings =
         absolute.flat_map(|path| Vec::from_iter(path.ancestors().skip(1).map(|it| it.join(settings::FILE_NAME))));
     let torch = unit.torch_folders().into_iter().take(1).map(|include| include.with_file_name("version.py"));

@@ -11,10 +11,11 @@ use cufix_ir::deadline::{self, Stop};
 use super::gaps::{compile_errors, file_status};
 use super::unit::{self, LoweredUnit};
 use crate::project::builds::Project;
+use crate::project::extracts::Container;
 use crate::project::includes::{self, Paths};
 use crate::project::inputs::{self, Inputs};
 use crate::project::kernel_name;
-use crate::report::left_out::FileOutcome;
+use crate::report::left_out::{FileOutcome, LeftOutKind};
 use crate::runtime::parallel;
 
 type Outcome = (Result<LoweredUnit, String>, Arc<Path>);
@@ -31,8 +32,9 @@ fn lower_each(compiler: &Compiler, paths: &Paths, project: &mut Project, wanted:
         if has_started.swap(true, Ordering::Relaxed) && deadline::is_half_spent() {
             return (Err(deadline::passed().unwrap_or(Stop::TimeLimit).to_string()), path);
         }
+        let compiled = variant.compiled(&path);
         let lowered =
-            unit::lower(&path, || compiler.compile(&path, &flags), wanted).map_err(|why| match variant.entry {
+            unit::lower(compiled, || compiler.compile(compiled, &flags), wanted).map_err(|why| match variant.entry {
                 Some(entry) => format!("{why} (with --entry {entry})"),
                 None => why,
             });
@@ -94,13 +96,27 @@ pub fn lower_all(compiler: &Compiler, inputs: &Inputs, project: &mut Project, wa
 
     let mut files: Vec<_> =
         inputs.unreadable.iter().cloned().map(|(path, why)| FileOutcome::failed(path, why)).collect();
+    for path in &inputs.sources {
+        files.extend(project.container(path)?.map(|container| outcome_of(&container)));
+    }
     let mut units = Vec::new();
     for ((lowered, path), is_fragment) in results.into_iter().zip(fragments) {
         match lowered {
             _ if is_fragment => _ = covered.insert(path),
             Err(reason) => files.push(FileOutcome::failed(path, reason)),
             Ok(lowered) => {
-                files.push(file_status::of_unit(&lowered, inputs));
+                let string = lowered.variant.extract.as_ref().and_then(|extract| extract.string());
+                let option = string.and_then(|it| {
+                    Some(format!(
+                        "a flag of the source at {}:{}: {}",
+                        path.display(),
+                        it.line,
+                        it.unknown_option.as_ref()?
+                    ))
+                });
+                let mut outcome = file_status::of_unit(&lowered, inputs);
+                outcome.left_out.extend(option.map(|text| (LeftOutKind::Code, text)));
+                files.push(outcome);
                 units.push(lowered);
             }
         }
@@ -110,4 +126,16 @@ pub fn lower_all(compiler: &Compiler, inputs: &Inputs, project: &mut Project, wa
         auxiliary.into_iter().filter_map(|(lowered, _)| Some(LoweredUnit { is_auxiliary: true, ..lowered.ok()? })),
     );
     Ok(Compiled { units, files, has_searched_project: !need_includer.is_empty() })
+}
+
+/// A source that could not be worked out may hold any kernel, so its container does not count as analysed.
+pub fn outcome_of(container: &Container) -> FileOutcome {
+    let left_out = container.left_out();
+    let failure = match left_out.len() {
+        0 => None,
+        1 => Some("a CUDA source is left out".to_owned()),
+        count => Some(format!("{count} CUDA sources are left out")),
+    };
+    let left_out = left_out.into_iter().map(|text| (LeftOutKind::Code, text)).collect();
+    FileOutcome { path: container.path.clone(), failure, left_out }
 }

@@ -9,6 +9,7 @@ use cufix_synthesize::{BarrierUse, Exclusions, QueryCache, RedundantBarrier, Res
 
 use super::describe::findings;
 use super::describe::replay::{self, Replay};
+use super::describe::restore;
 use super::request::Request;
 use super::{examine, patch, prepare};
 use crate::project::builds::Project;
@@ -20,11 +21,12 @@ use crate::runtime::parallel::{self, Stage};
 /// The report's findings are all notes: they describe an edit that has not been made.
 pub fn barrier(at: Line, request: &Request, inputs: &Inputs, project: &mut Project) -> Result<Report> {
     let (program, mut kernels, mut report) = prepare::prepare(request, inputs, project)?;
+    let (asked, at) = (at.clone(), restore::in_copy(at, &program.extracts));
     let copies = |kernel: &Kernel| barriers_on(kernel, &at.path, at.line);
     kernels.retain(|it| !copies(&it.kernel).is_empty());
     ensure!(
         !kernels.is_empty() || report.exit() != Exit::Clean,
-        "no kernel runs a barrier at {at}; for one in a header, also name a file that includes it"
+        "no kernel runs a barrier at {asked}; for one in a header, also name a file that includes it"
     );
     let results = examine::examine(request, &program, (&Stage::new("analysing", kernels.len()), kernels), &mut report);
     examine::describe(request, &program, &results, &mut report);
@@ -69,6 +71,7 @@ pub fn barrier(at: Line, request: &Request, inputs: &Inputs, project: &mut Proje
     }
     report.barrier = Some(barrier);
     report.attach_sources(&program.sources);
+    restore::report(&mut report, &program.extracts, &program.units);
     report.normalize();
     Ok(report)
 }

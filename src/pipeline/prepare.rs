@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use cufix_frontend::Sources;
 
 use super::compile::{self, Compiled};
+use super::describe::restore;
 use super::gaps::missing_code::{self, MissingKernel};
 use super::gaps::{hidden_kernels, inactive};
 use super::launches::{self, KernelLaunches};
@@ -17,6 +19,7 @@ use crate::cli::options::Check;
 use crate::project::annotations::Annotations;
 use crate::project::baseline::Baseline;
 use crate::project::builds::Project;
+use crate::project::extracts::Extracts;
 use crate::project::includes::{self, Paths};
 use crate::project::inputs::Inputs;
 use crate::report::{self, Finding, Line, Report, Uninstantiated};
@@ -28,6 +31,7 @@ pub struct Program {
     /// One for each unit.
     pub annotations: Vec<Annotations>,
     pub sources: Sources,
+    pub extracts: Extracts,
     /// The files whose kernels are not reported.
     pub excluded: Paths,
     /// The files that no patch may touch.
@@ -50,6 +54,10 @@ pub fn prepare(
     inputs: &Inputs,
     project: &mut Project,
 ) -> Result<(Program, Vec<KernelLaunches>, Report)> {
+    stages(request, inputs, project).map_err(|error| restore::error(error, project.extracts()))
+}
+
+fn stages(request: &Request, inputs: &Inputs, project: &mut Project) -> Result<(Program, Vec<KernelLaunches>, Report)> {
     let Request { check, common, .. } = *request;
     let (mut program, mut report) = Program::compile(request, inputs, project)?;
     // A run of one file has no other result to lose, so there a comment that cannot be read is bad usage.
@@ -83,17 +91,25 @@ impl Program {
         let Compiled { mut units, files, has_searched_project } =
             compile::lower_all(compiler, inputs, project, &check.kernel)?;
         let (mut report, mut read_only) = (Report::new(files), Paths::new());
+        let extracts = project.extracts().clone();
+        // With standard input no file is written, so a patch has to lie in that text alone.
+        let may_change = |path: &Arc<Path>| match project.stdin() {
+            Some(_) => extracts.get(path).is_some(),
+            None => (restrictions.may_change)(extracts.file_of(path)),
+        };
         units.retain(|LoweredUnit { unit, .. }| {
             let is_usable = (restrictions.may_use)(unit).map_err(|why| report.fail(&unit.path, why)).is_ok();
-            read_only
-                .extend(unit.sources().keys().filter(|path| !is_usable || !(restrictions.may_change)(path)).cloned());
+            read_only.extend(unit.sources().keys().filter(|path| !is_usable || !may_change(path)).cloned());
             is_usable
         });
         let sources: Sources = units.iter().flat_map(|lowered| lowered.unit.sources().clone()).collect();
         let auxiliary = auxiliary_files(&units, inputs);
         let excluded = &inputs.excluded(sources.keys(), project)? | &auxiliary;
         read_only.extend(auxiliary);
-        Ok((Program { units, sources, excluded, read_only, has_searched_project, ..Program::default() }, report))
+        Ok((
+            Program { units, sources, extracts, excluded, read_only, has_searched_project, ..Program::default() },
+            report,
+        ))
     }
 
     /// A file with a comment that cannot be read fails and is not changed: the comment may have been a `keep`.
@@ -114,12 +130,13 @@ impl Program {
         let paths: Paths = report.files.iter().map(|file| file.path.clone()).collect();
         hidden_kernels::launching_unknown(&self.units).into_iter().for_each(|(path, why)| report.fail(&path, why));
         self.keeps_barriers = read_by_failed_builds(report, &self.units, &self.sources, check);
+        self.keeps_barriers.extend(filled_in_by_python(&self.units, check));
         for (path, why) in hidden_kernels::behind_conditions(paths.iter(), &self.units, &self.excluded) {
             self.hidden.extend(report.failed_files().all(|failed| *failed != path).then(|| path.clone()));
             report.fail(&path, why);
         }
         for MissingKernel { entry, is_unused } in missing_code::find(&self.units, &check.kernel) {
-            let is_asked_for = !check.kernel.is_empty() || inputs.contains(&entry.path);
+            let is_asked_for = !check.kernel.is_empty() || inputs.contains(self.extracts.file_of(&entry.path));
             if is_unused && !is_asked_for {
                 report.uninstantiated.push(Uninstantiated { at: entry.at(), name: entry.name });
             } else {
@@ -142,16 +159,19 @@ impl Program {
 
     /// The files whose kernels were looked for.
     pub fn analysed_files(&self) -> impl Iterator<Item = &Path> {
-        self.sources.keys().filter(|&path| !self.excluded.contains(path)).map(AsRef::as_ref)
+        self.sources.keys().filter(|&path| !self.excluded.contains(path)).map(|path| &**self.extracts.file_of(path))
     }
 
     /// For each finding, whether one of the baselines lists it.
     pub fn known(&self, baselines: &[Baseline], findings: &[&Finding]) -> Vec<bool> {
         let code = |at: &Line| {
-            let line = self.sources.get(&at.path).map(|source| source.text.line(at.line)).unwrap_or_default();
+            let container = self.extracts.all().map(|it| &it.container).find(|it| it.path == at.path);
+            let text = container.map(|it| it.text()).or(self.sources.get(&at.path).map(|source| &source.text));
+            let line = text.map(|text| text.line(at.line)).unwrap_or_default();
             String::from_utf8_lossy(line).trim_start_matches('\u{feff}').to_owned()
         };
-        let each = baselines.iter().map(|baseline| baseline.knows(findings, code));
+        let restored = Vec::from_iter(findings.iter().map(|finding| restore::identity(finding, &self.extracts)));
+        let each = baselines.iter().map(|baseline| baseline.knows(&Vec::from_iter(&restored), code));
         each.fold(vec![false; findings.len()], |all, own| all.iter().zip(own).map(|(known, own)| known | own).collect())
     }
 }
@@ -179,4 +199,15 @@ fn read_by_failed_builds(report: &Report, units: &[LoweredUnit], sources: &Sourc
 fn failing_in_one_build(without_code: &BTreeSet<Line>, units: &[LoweredUnit], check: &Check) -> Paths {
     let kernels = units.iter().flat_map(|lowered| &lowered.kernels).filter(|_| !check.unsafe_fixes);
     kernels.filter(|it| without_code.contains(&(&it.location).into())).map(|it| it.location.path.clone()).collect()
+}
+
+/// The files of the sources that Python may fill in with other values, for which a barrier could be needed.
+fn filled_in_by_python(units: &[LoweredUnit], check: &Check) -> Paths {
+    let varies = |it: &&LoweredUnit| it.variant.extract.iter().filter_map(|it| it.string()).any(|it| !it.is_constant);
+    units
+        .iter()
+        .filter(|_| !check.unsafe_fixes)
+        .filter(varies)
+        .flat_map(|it| it.unit.sources().keys().cloned())
+        .collect()
 }

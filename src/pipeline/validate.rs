@@ -11,6 +11,7 @@ use super::unit::{self, LoweredUnit};
 use crate::cli::options::{Check, Common};
 use crate::project::annotations::Annotations;
 use crate::project::builds::Project;
+use crate::project::extracts::is_python;
 use crate::project::inputs::Inputs;
 use crate::project::kernel_name;
 
@@ -64,9 +65,10 @@ pub fn unmatched_launches(check: &Check, project: &Project, units: &[LoweredUnit
     unmatched.map(|(wanted, launch)| format!("{}: {}", launch.origin(), unit::no_such_kernel(wanted, units))).collect()
 }
 
-/// A warning for each C++ file with a kernel that the run did not read.
+/// A warning for each C++ or Python file with a kernel that the run did not read.
 pub fn skipped_cpp<'a>(inputs: &'a Inputs, read: &'a Sources) -> impl Iterator<Item = String> {
     inputs.skipped_cpp.iter().filter(|path| !read.contains_key(*path)).map(|path| {
-        format!("{} seems to define a kernel and was not analysed; name it, or give its build with -p", path.display())
+        let other_remedy = if is_python(path) { "" } else { ", or give its build with -p" };
+        format!("{} seems to define a kernel and was not analysed; name it{other_remedy}", path.display())
     })
 }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use cufix_frontend::{Entries, Flags, display_path, read_entries};
 
+use super::extracts::{self, Container, Extract, Extracts};
 use super::settings::{self, Settings};
 use crate::cli::options::Build;
 
@@ -20,18 +21,26 @@ const DATABASE: &str = "compile_commands.json";
 type Database = BTreeMap<PathBuf, Entries>;
 
 /// What sets one of a file's builds apart from the others.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, Hash)]
 pub struct Variant {
     pub arch: Option<String>,
     pub defines: Vec<String>,
-    /// Its number among the file's entries in the database, if there are several.
+    /// Its number among the file's entries in the database, or among its CUDA strings, if there are several.
     pub entry: Option<NonZeroUsize>,
+    /// What is compiled in place of the file.
+    pub extract: Option<Arc<Extract>>,
 }
 
 impl Variant {
     /// What the files of one program have in common. Any entry of one may be linked with any of another.
-    pub fn program(&self) -> (&Option<String>, &[String]) {
-        (&self.arch, &self.defines)
+    /// An extract is a program of its own.
+    pub fn program(&self) -> (&Option<String>, &[String], Option<&Path>) {
+        (&self.arch, &self.defines, self.extract.as_ref().map(|extract| &*extract.path))
+    }
+
+    /// The path to give the compiler for this build of a file.
+    pub fn compiled<'a>(&'a self, file: &'a Path) -> &'a Path {
+        self.extract.as_ref().map_or(file, |extract| &extract.path)
     }
 }
 
@@ -43,6 +52,9 @@ pub struct Project {
     named_database: Option<PathBuf>,
     settings: BTreeMap<PathBuf, Arc<Settings>>,
     databases: BTreeMap<PathBuf, Database>,
+    containers: BTreeMap<Arc<Path>, Arc<Container>>,
+    extracts: Extracts,
+    stdin: Option<Arc<Container>>,
 }
 
 impl Project {
@@ -65,11 +77,50 @@ impl Project {
             named_database,
             settings: BTreeMap::new(),
             databases: BTreeMap::new(),
+            containers: BTreeMap::new(),
+            extracts: Extracts::default(),
+            stdin: None,
         })
+    }
+
+    /// Has `bytes` stand for the file, which need not exist.
+    pub fn set_stdin(&mut self, file: &Path, bytes: Vec<u8>) -> Result<()> {
+        self.stdin = Some(self.add_container(display_path(file), bytes)?);
+        Ok(())
+    }
+
+    pub fn stdin(&self) -> Option<&Container> {
+        self.stdin.as_deref()
+    }
+
+    /// `None` for a file that is compiled as it is.
+    pub fn container(&mut self, file: &Path) -> Result<Option<Arc<Container>>> {
+        let known = (self.stdin.is_some() || extracts::is_python(file)).then(|| display_path(file));
+        match known.as_ref().map(|path| (path, self.containers.get(path))) {
+            Some((_, Some(container))) => Ok(Some(container.clone())),
+            Some((path, None)) if extracts::is_python(file) => {
+                let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", path.display()))?;
+                self.add_container(path.clone(), bytes).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn add_container(&mut self, path: Arc<Path>, bytes: Vec<u8>) -> Result<Arc<Container>> {
+        let container = Arc::new(Container::new(path.clone(), bytes));
+        self.extracts.add(&container.extract()?);
+        self.containers.insert(path, container.clone());
+        Ok(container)
+    }
+
+    /// Those of the containers that were read so far.
+    pub fn extracts(&self) -> &Extracts {
+        &self.extracts
     }
 
     /// The nearest `cufix.toml` in or above a path; failing that, above the link that leads there.
     pub fn settings(&mut self, path: &Path) -> Result<Arc<Settings>> {
+        let path = self.extracts.get(path).map_or(path, |extract| &extract.container.path);
         let found = spellings(path)?.iter().find_map(|path| nearest(path, &[settings::FILE_NAME]));
         self.settings_in(found)
     }
@@ -94,6 +145,9 @@ impl Project {
     }
 
     pub fn excludes(&mut self, file: &Path) -> Result<bool> {
+        if self.extracts.get(file).is_some() {
+            return Ok(false);
+        }
         for path in spellings(file)? {
             if self.settings_in(nearest(&path, &[settings::FILE_NAME]))?.excludes(&path, path.is_dir()) {
                 return Ok(true);
@@ -110,31 +164,48 @@ impl Project {
 
     /// Why one of the file's own entries in the database cannot be read, if so.
     pub fn broken_entry(&mut self, file: &Path) -> Result<Option<String>> {
-        let file = real(file)?;
+        let file = self.real(file)?;
         Ok(self.database(&file)?.and_then(|database| database.get(&file)?.broken.as_ref()).map(ToString::to_string))
     }
 
-    /// The flags of the file's first build, for a command that compiles it once.
-    pub fn flags(&mut self, file: &Path) -> Result<Flags> {
+    /// The file's first build, or that of each of its CUDA strings, for a command that runs one launch.
+    pub fn first_builds(&mut self, file: &Path) -> Result<Vec<(Variant, Flags)>> {
         if let Some(why) = self.broken_entry(file)? {
             bail!(why);
         }
-        Ok(self.entries(file)?.swap_remove(0).1)
+        let mut entries = self.entries(file)?;
+        if !extracts::is_python(file) {
+            entries.truncate(1);
+            entries.iter_mut().for_each(|(variant, _)| variant.entry = None);
+        }
+        Ok(entries)
     }
 
-    /// The flags of each entry in the database; never empty. The command line overrides `cufix.toml`, and that
-    /// overrides the build's own flags.
-    fn entries(&mut self, file: &Path) -> Result<Vec<(Option<NonZeroUsize>, Flags)>> {
-        let (settings, real) = (self.settings(file)?, real(file)?);
-        let built = self.database(&real)?.and_then(|database| closest_entry(database, &real));
-        let built = built.map(|it| it.flags.clone()).filter(|all| !all.is_empty()).unwrap_or(vec![Flags::default()]);
+    /// Each entry in the database, or each CUDA string of a Python file. The command line overrides `cufix.toml`, and
+    /// that overrides the build's own flags.
+    fn entries(&mut self, file: &Path) -> Result<Vec<(Variant, Flags)>> {
+        let (settings, real, container) = (self.settings(file)?, self.real(file)?, self.container(file)?);
+        let is_own = |it: &&Arc<Extract>| container.as_ref().is_some_and(|own| own.path == it.container.path);
+        let mut own = Vec::from_iter(self.extracts.all().filter(is_own).cloned());
+        own.sort_by_key(|extract| extract.index);
+        let built: Vec<(Option<Arc<Extract>>, Flags)> = if extracts::is_python(file) {
+            own.into_iter().map(|extract| (Some(extract), Flags::default())).collect()
+        } else {
+            let listed = self.database(&real)?.and_then(|database| closest_entry(database, &real));
+            let listed = listed.map(|it| it.flags.clone()).filter(|all| !all.is_empty());
+            listed.unwrap_or(vec![Flags::default()]).into_iter().map(|flags| (own.first().cloned(), flags)).collect()
+        };
         let count = built.len();
         if let Some(wanted) = self.entry.filter(|wanted| wanted.get() > count) {
             bail!("--entry: the build has no command {wanted} for {}", display_path(file).display());
         }
         let chosen = (1..).zip(built).filter(|(number, _)| self.entry.is_none_or(|wanted| wanted.get() == *number));
-        let overridden = |flags: Flags| flags.overridden_by(&settings.flags).overridden_by(&self.command_line);
-        Ok(chosen.map(|(number, flags)| (NonZeroUsize::new(number).filter(|_| count > 1), overridden(flags))).collect())
+        let each = chosen.map(|(number, (extract, flags))| {
+            let own = extract.as_ref().map(|extract| extract.flags()).unwrap_or_default();
+            let flags = flags.overridden_by(&own).overridden_by(&settings.flags).overridden_by(&self.command_line);
+            (Variant { entry: NonZeroUsize::new(number).filter(|_| count > 1), extract, ..Variant::default() }, flags)
+        });
+        Ok(each.collect())
     }
 
     /// Each entry in the database, with each set of defines in `cufix.toml`, for each `--arch`.
@@ -147,14 +218,19 @@ impl Project {
             let macros = defines.iter().map(|definition| (definition.clone(), true));
             let macros = macros.chain(self.command_line.macros.iter().filter(|_| !defines.is_empty()).cloned());
             let own = Flags { arch: arch.clone(), macros: macros.collect(), ..Flags::default() };
-            builds.extend(entries.iter().map(|(entry, flags)| {
+            builds.extend(entries.iter().map(|(variant, flags)| {
                 (
-                    Variant { arch: arch.clone(), defines: defines.clone(), entry: *entry },
+                    Variant { arch: arch.clone(), defines: defines.clone(), ..variant.clone() },
                     flags.clone().overridden_by(&own),
                 )
             }));
         }
         Ok(builds)
+    }
+
+    fn real(&self, file: &Path) -> Result<PathBuf> {
+        let is_stdin = self.stdin().is_some_and(|stdin| *stdin.path == *file);
+        if is_stdin && !file.exists() { Ok(std::path::absolute(file)?) } else { real(file) }
     }
 
     fn database(&mut self, file: &Path) -> Result<Option<&Database>> {

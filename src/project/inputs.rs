@@ -6,14 +6,18 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use cufix_frontend::display_path;
+use cufix_rewrite::python::names_compiler;
 use ignore::WalkBuilder;
 use regex::Regex;
 
 use super::builds::Project;
+use super::extracts::is_python;
 use super::includes::{self, Paths};
 use super::settings;
 use crate::cli::options::Check;
 
+/// The path that stands for standard input.
+pub const STDIN: &str = "-";
 const HEADERS: [&str; 7] = ["cuh", "h", "hh", "hpp", "hxx", "inl", "inc"];
 const HOST_SOURCES: [&str; 4] = ["c", "cc", "cpp", "cxx"];
 
@@ -32,7 +36,7 @@ pub struct Inputs {
     pub named_headers: Paths,
     /// What could not be searched, each with why.
     pub unreadable: Vec<(Arc<Path>, String)>,
-    /// C++ files that seem to define a kernel, and that no build is known to compile as CUDA.
+    /// C++ and Python files that seem to define a kernel, and that no build is known to compile as CUDA.
     pub skipped_cpp: Paths,
     /// Every file in the folders that were searched.
     all_files: Vec<PathBuf>,
@@ -40,7 +44,18 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn of(check: &Check, project: &mut Project) -> Result<Inputs> {
-        Inputs::find(&check.paths, check.force_exclude, project)
+        let is_stdin = |path: &PathBuf| path.as_os_str() == STDIN;
+        if !check.paths.iter().any(is_stdin) {
+            ensure!(check.stdin_filename.is_none(), "--stdin-filename needs the path `-`");
+            return Inputs::find(&check.paths, check.force_exclude, project);
+        }
+        ensure!(check.paths.len() == 1, "`-` stands for standard input, and takes no other path beside it");
+        ensure!(check.shard.is_none(), "standard input cannot be split into shards");
+        let bytes = check.stdin.clone().context("`-` stands for standard input, which only the command reads")?;
+        let file = check.stdin_filename.as_deref().unwrap_or(Path::new("stdin.cu"));
+        project.set_stdin(file, bytes)?;
+        let is_excluded = check.force_exclude && project.excludes(file)?;
+        Ok(Inputs { sources: (!is_excluded).then(|| display_path(file)).into_iter().collect(), ..Inputs::default() })
     }
 
     /// In a folder, `.gitignore` and `excludes` are respected. For a file that is named, `excludes` must be forced.
@@ -52,7 +67,9 @@ impl Inputs {
                 continue;
             }
             check_file(path)?;
-            if !force_exclude || !project.excludes(path)? {
+            // A commit hook names every Python file that has changed.
+            let is_other_python = force_exclude && is_python(path) && !compiles_cuda(path);
+            if !is_other_python && (!force_exclude || !project.excludes(path)?) {
                 inputs.add(path);
                 inputs.named_headers.extend(is_header(path).then(|| display_path(path)));
             }
@@ -76,6 +93,7 @@ impl Inputs {
             let is_host_source = HOST_SOURCES.contains(&extension(&path));
             let is_cuda = match extension(&path) {
                 "cu" | "hip" => true,
+                "py" => compiles_cuda(&path),
                 _ if is_host_source => {
                     project.builds(&path)? || matches!(extension(&path.with_extension("")), "cu" | "hip")
                 }
@@ -83,7 +101,7 @@ impl Inputs {
             };
             if is_cuda && !project.excludes(&path)? {
                 self.add(&path);
-            } else if is_host_source && may_define_kernel(&path) && !project.excludes(&path)? {
+            } else if (is_host_source || is_python(&path)) && may_define_kernel(&path) && !project.excludes(&path)? {
                 self.skipped_cpp.insert(display_path(&path));
             }
             self.all_files.push(path);
@@ -202,10 +220,17 @@ pub fn defines_kernel(text: &str) -> bool {
     KERNEL.is_match(text) && KERNEL.is_match(&COMMENT.replace_all(text, " "))
 }
 
+fn compiles_cuda(python: &Path) -> bool {
+    std::fs::read(python).is_ok_and(|bytes| names_compiler(&bytes))
+}
+
 fn may_define_kernel(file: &Path) -> bool {
     let is_cuda = extension(file) == "cuh";
     let Ok(bytes) = std::fs::read(file) else { return is_cuda };
     // Without its zeros UTF-16 shows its kernels, and is then rejected with a clear reason.
     let text = String::from_utf8_lossy(&bytes).replace('\0', "");
-    is_cuda && text.contains("__global__") || defines_kernel(&text)
+    match is_python(file) {
+        true => text.contains("__global__") && defines_kernel(&text),
+        false => is_cuda && text.contains("__global__") || defines_kernel(&text),
+    }
 }

@@ -5,6 +5,7 @@ pub mod annotations;
 pub mod arguments;
 pub mod baseline;
 pub mod builds;
+pub mod extracts;
 pub mod includes;
 pub mod inputs;
 pub mod kernel_name;

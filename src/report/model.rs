@@ -48,6 +48,9 @@ pub struct Report {
     pub known: usize,
     #[serde(serialize_with = "lossy_text", deserialize_with = "text_bytes")]
     pub patch: Vec<u8>,
+    /// If the source came from standard input: all of it, with the patch applied.
+    #[serde(default, skip_deserializing, skip_serializing_if = "Option::is_none", serialize_with = "lossy_source")]
+    pub patched_source: Option<Vec<u8>>,
     /// Whether the patch was applied.
     pub written: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -480,4 +483,8 @@ fn lossy_text<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Er
 
 fn text_bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
     String::deserialize(deserializer).map(String::into_bytes)
+}
+
+fn lossy_source<S: Serializer>(bytes: &Option<Vec<u8>>, serializer: S) -> Result<S::Ok, S::Error> {
+    lossy_text(bytes.as_deref().unwrap_or_default(), serializer)
 }

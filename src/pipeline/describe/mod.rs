@@ -9,4 +9,5 @@ mod names;
 pub mod plot;
 mod precondition;
 pub mod replay;
+pub mod restore;
 mod timeline;

@@ -21,7 +21,8 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub fn new(lowered: &'a LoweredUnit, options: &'a Common) -> Replay<'a> {
-        Replay { file: &lowered.unit.path, names: &lowered.names, options, variant: &lowered.variant }
+        let file = lowered.variant.extract.as_ref().map_or(&lowered.unit.path, |extract| &extract.container.path);
+        Replay { file, names: &lowered.names, options, variant: &lowered.variant }
     }
 
     /// The `cufix simulate` command for this input.
@@ -50,6 +51,7 @@ impl<'a> Replay<'a> {
     /// The `cufix simulate-host` command for the host code of these files.
     pub fn host_command(&self, files: &[&Path]) -> String {
         let start = ["cufix", "simulate-host"].map(str::to_owned);
+        let files = if self.variant.extract.is_some() { &[self.file] } else { files };
         self.finish(Words(start.into_iter().chain(files.iter().map(|file| operand(file))).collect()))
     }
 
