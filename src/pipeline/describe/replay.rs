@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cufix_detect::{Blocks, Input, Settings, sample};
+use cufix_frontend::Flags;
 use cufix_ir::{Fill, Kernel, Launch, Ty};
 
 use crate::cli::options::Common;
@@ -142,7 +143,7 @@ impl Words {
     fn build(&mut self, Common { build, .. }: &Common, variant: &Variant) {
         self.each("-I", build.includes.iter().map(|folder| folder.display()));
         self.each("-D", variant.defines.iter().chain(&build.defines));
-        self.each("--arch", variant.arch.as_ref().or(build.arch.first()).map(|number| format!("sm_{number}")));
+        self.each("--arch", variant.arch.as_ref().or(build.arch.first()).map(|arch| Flags::arch_name(arch)));
         self.each("-p", build.build_folder.iter().map(|folder| folder.display()));
         self.each("--entry", variant.entry.or(build.entry));
         self.each("--instantiate", &build.instantiate);
