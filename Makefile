@@ -1,12 +1,13 @@
 # The demo and the tests share the dev profile, so the code is built once. Cargo.toml says which crates it optimises.
 
-.PHONY: demo test test-long install lint snapshots soak fuzz torch bench package wheel test-wheel setup
+.PHONY: demo test test-api test-long install lint snapshots soak fuzz torch bench package wheel test-wheel setup
 
 DEMO := target/demo
 CASES := 10000
 PROFILE := release
 WHEELS := target/wheels
 TOOLS := target/tools
+PACKAGE := target/api/cufix
 
 # Repairs a copy of an example, then checks the result.
 demo: setup
@@ -18,6 +19,15 @@ demo: setup
 test: lint
 	cargo test --locked --no-fail-fast
 	tests/shapes/judge --count 11 --at-least 8
+	$(MAKE) test-api
+
+# The Python package, with links to the dev binary and the machine's clang where the wheel has its own.
+test-api: setup
+	cargo build --locked
+	rm -rf $(PACKAGE) && mkdir -p $(PACKAGE)/_native/bin && cp python/cufix/*.py $(PACKAGE)
+	ln -s "$(abspath target/debug/cufix)" $(PACKAGE)/_native/bin/cufix
+	ln -s "$$(command -v clang-22 || command -v clang)" $(PACKAGE)/_native/bin/clang-22
+	PYTHONPATH=$(dir $(PACKAGE)) python3 -B tests/wheel/test_api.py
 
 # Puts a release build in Cargo's bin folder.
 install: setup

@@ -12,6 +12,12 @@ WHEEL = next(Path("/wheel").glob("*.whl"))
 ENVIRONMENT = Path("/environment")
 RACY = (REPOSITORY / "examples/reverse.cu").read_text()
 FIXED = RACY.replace("  data[t] = staged", "  __syncthreads();\n  data[t] = staged")
+INLINE = '''from torch.utils.cpp_extension import load_inline
+
+source = """
+{}"""
+extension = load_inline(name="reverse", cpp_sources="", cuda_sources=source)
+'''
 
 
 def run(*words: object, cwd: Path = Path("/"), status: int = 0, **variables: str) -> str:

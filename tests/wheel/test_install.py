@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from support import ENVIRONMENT, FIXED, RACY, REPOSITORY, WHEEL, InScratchFolder, run
+from support import ENVIRONMENT, FIXED, INLINE, RACY, REPOSITORY, WHEEL, InScratchFolder, run
 
 CUFIX, PYTHON = ENVIRONMENT / "bin/cufix", ENVIRONMENT / "bin/python"
 LIBRARIES = """#include <cooperative_groups.h>
@@ -35,6 +35,13 @@ class Installed(InScratchFolder):
 
     def test_as_a_module(self) -> None:
         self.assert_repairs(PYTHON, "-m", "cufix")
+
+    def test_python_without_torch_and_hip_without_rocm(self) -> None:
+        forms = {"model.py": INLINE, "k.hip": "#include <hip/hip_runtime.h>\n{}"}
+        for name, form in forms.items():
+            (self.folder / name).write_text(form.format(RACY))
+            run(CUFIX, name, "--write", "--offline", cwd=self.folder)
+            self.assertEqual((self.folder / name).read_text(), form.format(FIXED))
 
     def test_for_one_user(self) -> None:
         home = {"PYTHONUSERBASE": str(self.folder / "user"), "CUFIX_CACHE_DIR": str(self.folder / "cache")}
