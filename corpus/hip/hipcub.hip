@@ -3,7 +3,7 @@
 #include <hip/hip_runtime.h>
 #include <hipcub/hipcub.hpp>
 #include <hipcub/util_type.hpp>
-#include <thrust/transform.h>
+#include <thrust/execution_policy.h>
 
 namespace cub = hipcub;
 using Reduce = cub::BlockReduce<int, 256>;
@@ -31,7 +31,8 @@ __global__ void storage_used_twice(const int *in, int *out) {
   if (threadIdx.x == 0) *out = sum + most;
 }
 
-void run(int *in, int *out) {
+void run(int *in, int *out, hipStream_t stream) {
+  thrust::hip::par.on(stream);
   sums<<<1, 256>>>(out);
   storage_used_twice<<<1, 256>>>(in, out);
 }

@@ -33,6 +33,16 @@ static __global__ void by_lane(int *__restrict__ data) {
   data[threadIdx.x] = staged[__lane_id()];
 }
 
+__host__ __device__ constexpr int lanes() { return warpSize; }
+
+static __global__ void by_constant(int *__restrict__ data) {
+  constexpr int width = lanes();
+  __shared__ int staged[64];
+  staged[threadIdx.x] = data[threadIdx.x];
+  __syncthreads();
+  data[threadIdx.x] = staged[threadIdx.x % width];
+}
+
 // expect: redundant-barrier fixed
 static __global__ void own_slot(int *__restrict__ data) {
   __shared__ int staged[64];
@@ -46,5 +56,6 @@ void run(int *data) {
   with_wave_barrier<<<1, 64>>>(data);
   by_warp_size<<<1, 64>>>(data);
   by_lane<<<1, 64>>>(data);
-  own_slot<<<1, 64>>>(data);
+  by_constant<<<1, 64>>>(data);
+  hipLaunchKernelGGL(own_slot, 1, 64, 0, 0, data);
 }

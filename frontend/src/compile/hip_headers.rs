@@ -42,13 +42,16 @@ const COVERED: &str = "hip_runtime.h hip_runtime_api.h hip_common.h hip_version.
     amd_detail/amd_hip_runtime.h amd_detail/amd_hip_unsafe_atomics.h amd_detail/amd_hip_vector_types.h \
     amd_detail/amd_warp_functions.h amd_detail/amd_warp_sync_functions.h amd_detail/host_defines.h";
 
-/// HIP's names for a header, the CUDA header behind them, and how the names in that start in each.
-const COUNTERPARTS: [(&str, &str, &[(&str, &str)]); 7] = [
+/// How some names start in CUDA, and in HIP.
+type Prefixes<'a> = &'a [(&'a str, &'a str)];
+
+/// HIP's names for a header, the CUDA header behind them with those that it includes, and how their names start in each.
+const COUNTERPARTS: [(&str, &str, Prefixes); 7] = [
     ("hip/hip_fp16.h hip/amd_detail/amd_hip_fp16.h", "cuda_fp16.h", &[]),
     ("hip/hip_bf16.h hip/amd_detail/amd_hip_bf16.h", "cuda_bf16.h", &[("__nv_bfloat16", "__hip_bfloat16")]),
     (
         "hip/hip_fp8.h",
-        "cuda_fp8.h",
+        "cuda_fp8.h cuda_bf16.h",
         &[
             ("__nv_fp8", "__hip_fp8"),
             ("__nv_bfloat16", "__hip_bfloat16"),
@@ -59,9 +62,12 @@ const COUNTERPARTS: [(&str, &str, &[(&str, &str)]); 7] = [
     ("hip/hip_complex.h", "cuComplex.h", &[("cu", "hip"), ("make_cu", "make_hip")]),
     ("hip/hip_cooperative_groups.h", "cooperative_groups.h", &[]),
     ("hip/hip_math_constants.h", "math_constants.h", &[("CUDART_", "HIP_")]),
-    ("hiprand/hiprand_kernel.h hiprand_kernel.h", "curand_kernel.h", &[("curand", "hiprand")]),
+    (
+        "hiprand/hiprand_kernel.h hiprand_kernel.h",
+        "curand_kernel.h curand_normal.h curand_uniform.h curand_philox4x32_x.h",
+        &[("curand", "hiprand")],
+    ),
 ];
-const RANDOM: [&str; 4] = ["curand_kernel.h", "curand_normal.h", "curand_uniform.h", "curand_philox4x32_x.h"];
 const RUNTIME_HEADERS: [&str; 7] = [
     "cuda_runtime.h",
     "cuda_runtime_api.h",
@@ -107,6 +113,7 @@ const REACHED: [&str; 12] = [
     "thrust/iterator",
     "thrust/random",
 ];
+const THRUST_SYSTEM: &str = "THRUST_NAMESPACE_BEGIN namespace cuda {} namespace hip = cuda; THRUST_NAMESPACE_END\n";
 const RENAMING_WARP_SIZE: &str = "#define warpSize __cufix_nvidia_warp_size\n";
 
 /// Within the support folder. Its name changes with all that goes into it.
@@ -130,9 +137,9 @@ pub fn derived(include: &Path) -> Vec<(&'static str, String, String)> {
         |folder, name: &str, text: &str| headers.push((folder, name.to_owned(), [SYSTEM_HEADER, text].concat()));
     add(COMMON, "cufix_hip_names.h", &aliases(include, &RUNTIME_HEADERS, &RUNTIME_NAMES));
     COVERED.split_whitespace().for_each(|name| add(COMMON, &format!("hip/{name}"), ""));
-    for (names, header, starts) in COUNTERPARTS {
-        let parts = if header == RANDOM[0] { &RANDOM[..] } else { &[header] };
-        let text = format!("#pragma once\n#include <{header}>\n{}", aliases(include, parts, starts));
+    for (names, behind, starts) in COUNTERPARTS {
+        let parts = Vec::from_iter(behind.split_whitespace());
+        let text = format!("#pragma once\n#include <{}>\n{}", parts[0], aliases(include, &parts, starts));
         names.split_whitespace().for_each(|name| add(COMMON, name, &text));
     }
     add(
@@ -154,7 +161,9 @@ pub fn derived(include: &Path) -> Vec<(&'static str, String, String)> {
     add(AMD, "cufix_nvcc_begin.h", &begin);
     add(AMD, "cufix_nvcc_end.h", &end);
     add(AMD, "cufix_hip_undefine.h", &undefining());
-    REACHED.iter().flat_map(|path| files(include, path)).for_each(|name| add(AMD, &name, &wrapped(&name)));
+    for name in REACHED.iter().flat_map(|path| files(include, path)) {
+        add(AMD, &name, &(wrapped(&name) + if name == "thrust/execution_policy.h" { THRUST_SYSTEM } else { "" }));
+    }
     // clang's own headers make `warpSize` 32, and write NVIDIA's shuffles in terms of it.
     let variables =
         "#include <__clang_cuda_builtin_vars.h>\n#undef warpSize\nconstexpr int warpSize = __CUFIX_LANES;\n";
@@ -187,7 +196,7 @@ fn as_nvcc() -> (String, String) {
 }
 
 /// A macro for each name in these headers that has one of `starts`, under HIP's name for it.
-fn aliases(include: &Path, headers: &[&str], starts: &[(&str, &str)]) -> String {
+fn aliases(include: &Path, headers: &[&str], starts: Prefixes) -> String {
     static DEFINITION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^\s*#define +(\w+) +([\w(][\w()* ]*)(?:/\*|$)").expect("a fixed pattern"));
     let texts = headers.iter().filter(|_| !starts.is_empty()).filter_map(|name| fs::read(include.join(name)).ok());

@@ -57,7 +57,8 @@ pub fn rests_on_arms(candidates: &Candidates, barrier: &Candidate) -> bool {
     assumption(candidates, barrier).is_some_and(is_arm)
         && barrier.copies.iter().map(|it| &candidates.kernels[it.kernel]).all(|caller| {
             let code = Dependencies::of_kernel(candidates, caller);
-            let other = code.outside_value(&barrier.place).or_else(|| code.discarded_arm());
+            let other =
+                code.outside_value(&barrier.place).or_else(|| code.warp_size()).or_else(|| code.discarded_arm());
             let kernel = &caller.analysis.kernel;
             other.or_else(|| code.template_arguments(kernel)).or_else(|| library_of_target(kernel)).is_none()
         })
@@ -134,6 +135,7 @@ impl<'a> Dependencies<'a> {
         self.conditional(candidates, barrier)
             .or_else(|| self.other_definition(candidates))
             .or_else(|| self.outside_value(barrier))
+            .or_else(|| self.warp_size())
     }
 
     /// An `#if` within the text, one that gives a macro a default, or one that picks a header.
@@ -209,12 +211,21 @@ impl<'a> Dependencies<'a> {
             .filter(|(source, it)| in_header && !is_header(self.unit, source) && it.kind != Defines::Function);
         let includer = includer.flat_map(|(_, it)| it.names.iter().map(String::as_str));
         let matters = |&name: &&str| in_code(name) || name == "NDEBUG" && in_code("assert");
-        let by_target = TARGET_WORDS.into_iter().filter(|_| self.unit.target().is_hip());
-        let name = given.chain(["__CUDA_ARCH__"]).chain(by_target).chain(includer).find(matters)?;
-        Some(match TARGET_WORDS.contains(&name) {
-            true => RemovalAssumption::SameWarpSize,
-            false => RemovalAssumption::OutsideDefinition(name.to_owned()),
-        })
+        let name = given.chain(["__CUDA_ARCH__"]).chain(includer).find(matters)?;
+        Some(RemovalAssumption::OutsideDefinition(name.to_owned()))
+    }
+
+    /// In HIP, a use of the warp size. A `constexpr` function that gives it leaves no code, so those are followed too.
+    fn warp_size(&self) -> Option<RemovalAssumption> {
+        self.unit.target().is_hip().then_some(())?;
+        let is_own = |(_, it): Defined| self.definitions.iter().any(|(_, own)| std::ptr::eq(*own, it));
+        let is_constant =
+            |(_, it): Defined| it.is_active && (it.kind != Defines::Function || it.code.contains("constexpr"));
+        let tests_gpu = |word: &str| word.to_lowercase().starts_with("__gfx");
+        let differs = |defined @ (_, it): Defined| {
+            words(&it.code).any(|word| TARGET_WORDS.contains(&word) || tests_gpu(word) && !is_own(defined))
+        };
+        self.references.used(&is_own, &is_constant).into_iter().any(differs).then_some(RemovalAssumption::SameWarpSize)
     }
 
     fn discarded_arm(&self) -> Option<RemovalAssumption> {

@@ -4,7 +4,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cufix_detect::{Absence, AccessKind, Distance, Divergence, Input, Outcome, Passes, Race, Rule, Settings, simulate};
+use cufix_detect::{
+    Absence, AccessKind, Distance, Divergence, Evidence, Input, Outcome, Passes, Race, Rule, Settings, simulate,
+};
 use cufix_frontend::Sources;
 use cufix_ir::address::Region;
 use cufix_ir::provenance::Provenance;
@@ -88,6 +90,7 @@ impl MarkedKernel<'_> {
         let outcomes: Vec<Outcome> = self.affected.inputs.par_iter().map(run).collect();
         let mut observed = Observations::default();
         let loaded = loaded_values(&kernel);
+        self.note_races_in_wavefronts(&kernel, &loaded, &mut observed);
         for outcome in &outcomes {
             outcome.passes.iter().for_each(|(&inst, passes)| observed.count(inst, passes));
             for race in &outcome.races {
@@ -107,6 +110,28 @@ impl MarkedKernel<'_> {
             }
         }
         observed
+    }
+
+    /// A race between two arms of a branch needs a barrier too. To split the branch would hide it from a lockstep run,
+    /// but the compiler may join the arms again.
+    fn note_races_in_wavefronts(&self, kernel: &Kernel, loaded: &BTreeSet<usize>, observed: &mut Observations) {
+        let is_in_wavefront = |&finding: &usize| match &self.affected.findings()[finding].evidence {
+            Evidence::Race(race) => race.distance == Distance::Warp,
+            _ => false,
+        };
+        if !kernel.target.is_lockstep() || !self.affected.pending.iter().any(is_in_wavefront) {
+            return;
+        }
+        let kernel = &Kernel { target: kernel.target.without_lockstep(), ..kernel.clone() };
+        for input in &self.affected.inputs {
+            let outcome = simulate(kernel, &input.launch, &Settings::for_input(input, self.strict));
+            for race in &outcome.races {
+                let places = [race.first, race.second].map(|access| kernel.location_of(access.inst).clone());
+                if self.affected.original_findings(self.draft, Rule::DataRace, &places).iter().any(is_in_wavefront) {
+                    self.note_race(kernel, loaded, (race, &outcome), observed);
+                }
+            }
+        }
     }
 
     fn note_race(
