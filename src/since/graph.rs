@@ -12,6 +12,7 @@ use regex::Regex;
 
 use super::changes::Changes;
 use crate::project::includes::{self, Paths};
+use crate::project::inputs;
 
 /// In a Python string the quotes may be escaped.
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,11 +26,12 @@ static QUOTED_FILE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"([A-Za-z0-9_.-]+\.[a-z]+)["']"#).expect("a fixed pattern"));
 
 pub struct Node {
-    /// For a changed file, the old text follows the new.
-    pub text: String,
+    /// Its text, and for a changed file the old one too.
+    pub texts: Vec<String>,
     includes: Paths,
     /// It has changed, or so has what one of its `#include`s may mean.
-    pub is_touched: bool,
+    is_touched: bool,
+    has_computed_include: bool,
 }
 
 pub struct Graph<'a> {
@@ -72,11 +74,22 @@ impl<'a> Graph<'a> {
         found
     }
 
+    /// Whether a compile that may read these files, with these macros, may meet a change.
+    pub fn is_touched(&self, read: &Paths, macros: &[(String, bool)]) -> bool {
+        let nodes = || read.iter().map(|path| &self.nodes[path]);
+        let texts = || nodes().flat_map(|node| &node.texts).chain(macros.iter().map(|(text, _)| text));
+        let is_named =
+            |path: &Path| texts().any(|text| text.contains(&*path.file_stem().unwrap_or_default().to_string_lossy()));
+        let may_be_meant = |path: &PathBuf| inputs::is_header(path) || path.is_dir() || is_named(path);
+        nodes().any(|node| node.is_touched)
+            || nodes().any(|node| node.has_computed_include) && self.changes.paths.iter().any(may_be_meant)
+    }
+
     fn read(&self, path: &Path) -> Node {
-        let mut text = includes::text_of(path);
-        if self.changes.paths.contains(path) {
-            text = format!("{text}\n{}", String::from_utf8_lossy(&self.changes.old_text(path)));
-        }
+        let old = self.changes.paths.contains(path).then(|| self.changes.old_text(path));
+        let old = old.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let texts = Vec::from_iter([includes::text_of(path)].into_iter().chain(old));
+        let text = texts.join("\n");
         let mut named = Vec::new();
         for (_, [directive, quote, name]) in INCLUDE.captures_iter(&text).map(|found| found.extract()) {
             let beside = path.with_file_name(name);
@@ -92,11 +105,9 @@ impl<'a> Graph<'a> {
         }
         named.retain(|it| self.counts(it));
         let computed = if is_python(path) { &FORMATTED_INCLUDE } else { &COMPUTED_INCLUDE };
-        let may_read_any = self.changes.files.contains(path) && computed.is_match(&text);
-        let is_touched = may_read_any && !self.changes.paths.is_empty()
-            || self.changes.has_changed(path)
-            || named.iter().any(|it| self.changes.has_changed(it));
-        Node { includes: named.iter().map(|it| real(it)).collect(), is_touched, text }
+        let has_computed_include = self.changes.files.contains(path) && computed.is_match(&text);
+        let is_touched = self.changes.has_changed(path) || named.iter().any(|it| self.changes.has_changed(it));
+        Node { includes: named.iter().map(|it| real(it)).collect(), is_touched, has_computed_include, texts }
     }
 
     fn meanings(&self, beside: &Path, name: &Path) -> Vec<PathBuf> {

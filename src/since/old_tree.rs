@@ -172,9 +172,11 @@ impl<'a> OldTree<'a> {
     }
 
     fn move_path(&self, path: &mut PathBuf) {
-        let real = real(path);
-        if real.starts_with(self.changes.root()) && !real.starts_with(&self.top) {
-            *path = self.copy_of(&real);
+        // A link on the way may have led elsewhere.
+        let spelt = std::path::absolute(&path).ok().filter(|it| self.changes.has_changed(it));
+        let place = spelt.unwrap_or_else(|| real(path).to_path_buf());
+        if place.starts_with(self.changes.root()) && !place.starts_with(&self.top) {
+            *path = self.copy_of(&place);
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use cufix_frontend::display_path;
+use cufix_frontend::{Flags, display_path};
 
 use super::changes::Changes;
 use super::graph::{self, Graph, real};
@@ -34,29 +34,31 @@ impl Scope {
     pub fn new(since: &str, check: &Check, build: &Build, inputs: &Inputs, project: &mut Project) -> Result<Scope> {
         let _stage = tracing::info_span!("stage", name = "finding what changed").entered();
         let changes = Changes::find(since, check.paths.first().map_or(Path::new("."), PathBuf::as_path))?;
-        let (mut folders, mut forced) = (BTreeSet::new(), BTreeMap::new());
+        let (mut folders, mut joined) = (BTreeSet::new(), BTreeMap::new());
         for path in inputs.sources.iter().chain(&inputs.headers) {
-            let own: &mut Vec<PathBuf> = forced.entry(path.clone()).or_default();
+            let own: &mut Flags = joined.entry(path.clone()).or_default();
             for (_, flags) in project.builds_of(path)? {
                 // The toolkit's headers are many, and none leads back into the checkout.
                 let system = flags.system_includes.iter().filter(|it| real(it).starts_with(changes.root()));
                 folders.extend(flags.includes.iter().chain(system).filter_map(|it| std::path::absolute(it).ok()));
-                own.extend(flags.forced_includes);
+                own.forced_includes.extend(flags.forced_includes);
+                own.macros.extend(flags.macros);
             }
         }
         // A deleted file may have made the only call of a launcher.
         let deleted = changes.paths.iter().filter(|it| !it.exists() && is_cuda_source(it));
-        forced.extend(deleted.map(|path| (Arc::from(path.as_path()), Vec::new())));
+        joined.extend(deleted.map(|path| (Arc::from(path.as_path()), Flags::default())));
 
         let mut graph = Graph::new(&changes, folders);
-        let mut reads =
-            BTreeMap::from_iter(forced.iter().map(|(path, own)| (path.clone(), graph.read_by(&real(path), own))));
+        let mut reads = BTreeMap::from_iter(
+            joined.iter().map(|(path, own)| (path.clone(), graph.read_by(&real(path), &own.forced_includes))),
+        );
         let has_new_flags = changes.has_options_file(&build.compiler_flags);
         let has_new_code = changes.paths.iter().any(|path| inputs::is_source_code(path));
         let is_touched = |(path, read): &(&Arc<Path>, &Paths)| {
             has_new_flags
                 || !changes.files.contains(&*real(path))
-                || read.iter().any(|it| graph.nodes[it].is_touched)
+                || graph.is_touched(read, &joined[*path].macros)
                 || has_new_settings(&changes, build, path, read)
                 // It may be compiled through an includer outside the run.
                 || has_new_code && inputs.named_headers.contains(*path)
@@ -65,8 +67,9 @@ impl Scope {
         let warnings = Vec::from_iter(untracked_build(&changes, build, &reads));
         let wanted =
             check.kernel.iter().chain(&build.instantiate).filter_map(|it| it.split('<').next()?.rsplit("::").next());
-        let is_in_text =
-            |name: &str| graph.nodes.values().any(|it| cufix_rewrite::words(&it.text).any(|it| it == name));
+        let is_in_text = |name: &str| {
+            graph.nodes.values().flat_map(|it| &it.texts).any(|text| cufix_rewrite::words(text).any(|it| it == name))
+        };
         let has_named_kernels = wanted.map(str::trim).all(is_in_text);
 
         // A header only has to be kept from being compiled alone, and one includer does that.

@@ -114,6 +114,27 @@ fn a_header_affects_its_includers_when_it_changes_appears_or_goes() {
 }
 
 #[test]
+fn an_include_folder_that_is_a_link_leads_where_it_did() {
+    let world =
+        World::with(&[("a/shift.h", "#define SHIFT 0\n"), ("b/shift.h", "#define SHIFT 1\n"), ("k.cu", SHIFTED)]);
+    world.shell("ln -s a chosen");
+    world.commit();
+    world.shell("ln -sfn b chosen");
+    assert_eq!(world.since("k.cu -I chosen"), "1 [k.cu] [rotate] 0");
+}
+
+#[test]
+fn a_header_that_a_macro_or_a_flag_includes_counts() {
+    let source = SHIFTED.replace("<shift.h>", "SETTINGS");
+    let world = World::with(&[("k.cu", &source), ("shift.def", "#define SHIFT 0\n"), ("empty.h", "")]);
+    world.write("README", "no code");
+    assert_eq!(world.since(". -DSETTINGS=\"shift.def\""), "0 [] [] 0");
+    world.write("shift.def", "#define SHIFT 1\n");
+    assert_eq!(world.since(". -DSETTINGS=\"shift.def\""), "1 [k.cu] [rotate] 0");
+    assert_eq!(world.since(". -DSETTINGS=\"empty.h\" -- -include shift.def"), "1 [k.cu] [rotate] 0");
+}
+
+#[test]
 fn changed_settings_and_flags_count() {
     let world = World::with(&[("k.cu", SHIFTED), ("shift.h", ""), ("cufix.toml", "defines = [\"SHIFT=0\"]\n")]);
     world.write("cufix.toml", "defines = [\"SHIFT=1\"]\n");
