@@ -213,7 +213,7 @@ fn old_findings(
     let (changes, &Request { check, common, compiler, .. }) = (&scope.changes, request);
     ensure!(!changes.has_options_file(&common.build.compiler_flags), "a file of compiler flags has changed");
     let tree = OldTree::new(changes)?;
-    tree.complete(now.program.units.iter().map(|lowered| &lowered.unit))?;
+    tree.complete(now.program.units.iter().map(|lowered| &lowered.unit), files)?;
 
     let is_in_run = |path: &Arc<Path>| !path.exists() || now.report.files.iter().any(|file| file.path == *path);
     let mut users = Paths::from_iter(scope.users_of(files).into_iter().filter(is_in_run));

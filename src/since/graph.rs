@@ -11,6 +11,7 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::changes::Changes;
+use crate::project::extracts::is_python;
 use crate::project::includes::{self, Paths};
 use crate::project::inputs;
 
@@ -39,10 +40,6 @@ pub struct Graph<'a> {
     folders: BTreeSet<PathBuf>,
     by_name: BTreeMap<&'a OsStr, Vec<&'a PathBuf>>,
     pub nodes: BTreeMap<Arc<Path>, Node>,
-}
-
-pub fn is_python(path: &Path) -> bool {
-    path.extension() == Some("py".as_ref())
 }
 
 /// With its links resolved, if it exists.

@@ -10,7 +10,8 @@ use std::sync::{Arc, LazyLock};
 use cufix_rewrite::words;
 use regex::Regex;
 
-use super::graph::{self, Graph, Node};
+use super::graph::{Graph, Node};
+use crate::project::extracts::is_python;
 use crate::project::includes::Paths;
 use crate::project::inputs;
 
@@ -123,7 +124,7 @@ fn is_function_name(name: &str) -> bool {
 
 /// Splits the keys of `reads`, which gives the files that each may read.
 pub fn groups(reads: &BTreeMap<Arc<Path>, Paths>, graph: &Graph) -> Vec<Paths> {
-    let code = graph.nodes.iter().filter(|(path, _)| !graph::is_python(path));
+    let code = graph.nodes.iter().filter(|(path, _)| !is_python(path));
     let names: BTreeMap<&Arc<Path>, Names> = code.map(|(path, node)| (path, Names::of(path, node))).collect();
     let mut definers: BTreeMap<&str, Vec<&Arc<Path>>> = BTreeMap::new();
     for (path, own) in &names {
@@ -132,7 +133,7 @@ pub fn groups(reads: &BTreeMap<Arc<Path>, Paths>, graph: &Graph) -> Vec<Paths> {
     let has_main = |path: &Arc<Path>| names.get(path).is_some_and(|it| it.has_main);
 
     let mut groups = Vec::from_iter(reads.keys().map(|path| Paths::from([path.clone()])));
-    for (file, read) in reads.iter().filter(|(file, _)| !graph::is_python(file)) {
+    for (file, read) in reads.iter().filter(|(file, _)| !is_python(file)) {
         let seen = |set: fn(&Names) -> &Set| -> BTreeSet<&str> {
             read.iter().filter_map(|path| names.get(path)).flat_map(set).map(String::as_str).collect()
         };

@@ -13,9 +13,11 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::changes::Changes;
-use super::graph::{self, real};
+use super::graph::real;
 use crate::cli::options::Build;
 use crate::git::Git;
+use crate::project::extracts::is_python;
+use crate::project::includes::Paths;
 use crate::project::{inputs, settings};
 
 pub const DATABASE: &str = "compile_commands.json";
@@ -53,8 +55,7 @@ impl<'a> OldTree<'a> {
             git.check_out_into(base, &tree.copy_of(folder))?;
             // It marks the project's root.
             fs::create_dir_all(tree.copy_of(folder).join(".git"))?;
-            let code =
-                changes.paths.iter().filter(|it| !it.is_dir() && (inputs::is_source_code(it) || graph::is_python(it)));
+            let code = changes.paths.iter().filter(|it| !it.is_dir() && (inputs::is_source_code(it) || is_python(it)));
             let own = code.filter_map(|path| changes.locate(path)).filter(|(holder, _)| holder.folder == *folder);
             let own = Vec::from_iter(own.map(|(_, name)| name));
             // Without its old name, a file's findings count as new.
@@ -81,9 +82,9 @@ impl<'a> OldTree<'a> {
         self.old_names.iter().find(|(_, name)| **name == path).map_or(path.clone(), |(new, _)| new.clone())
     }
 
-    /// Copies what these units read and the merge base lacks, and their settings.
-    pub fn complete<'u>(&self, units: impl Iterator<Item = &'u Unit>) -> Result<()> {
-        let mut files = BTreeSet::new();
+    /// Copies those of `inputs` and of the files that the units read which the merge base lacks, and their settings.
+    pub fn complete<'u>(&self, units: impl Iterator<Item = &'u Unit>, inputs: &Paths) -> Result<()> {
+        let mut files: Paths = inputs.iter().map(|path| real(path)).collect();
         for unit in units {
             let torch = Vec::from_iter(unit.torch_folders().iter().map(|it| real(it)));
             let read = unit.dependencies().0.into_iter().chain(unit.precompiled_headers()).map(real);

@@ -8,11 +8,12 @@ use anyhow::Result;
 use cufix_frontend::{Flags, display_path};
 
 use super::changes::Changes;
-use super::graph::{self, Graph, real};
+use super::graph::{Graph, real};
 use super::links;
 use super::old_tree::{DATABASE, database_of};
 use crate::cli::options::{Build, Check};
 use crate::project::builds::Project;
+use crate::project::extracts::is_python;
 use crate::project::includes::Paths;
 use crate::project::inputs::{self, Inputs};
 use crate::project::settings;
@@ -156,7 +157,7 @@ fn untracked_build(changes: &Changes, build: &Build, reads: &BTreeMap<Arc<Path>,
         |name: &&str| ["CMakeLists.txt", "Makefile", "meson.build"].contains(name) || name.ends_with(".cmake");
     let script = changes.names().find(is_script)?;
     let databases = reads.keys().filter_map(|path| database_of(build, &real(path))).map(|path| real(&path));
-    let headers = reads.values().flatten().filter(|it| it.starts_with(changes.root()) && !graph::is_python(it));
+    let headers = reads.values().flatten().filter(|it| it.starts_with(changes.root()) && !is_python(it));
     let made = databases.chain(headers.cloned()).find(|it| it.exists() && !changes.files.contains(&**it))?;
     let made = display_path(&made);
     Some(format!("{script} has changed, and git does not track {}, so --since takes it as unchanged", made.display()))

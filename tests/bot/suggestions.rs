@@ -24,14 +24,16 @@ impl World {
     }
 
     fn propose(&self, new: &str) {
-        self.write("k.cu", new);
+        self.propose_in("k.cu", new);
+    }
+
+    fn propose_in(&self, file: &str, new: &str) {
+        self.write(file, new);
         self.commit();
-        let diff = self.shell("git diff main...topic -- k.cu");
+        let diff = self.shell(&format!("git diff main...topic -- {file}"));
         let reviewed = &mut self.github.state().reviewed;
-        reviewed.files = vec![
-            json!({"filename": "big.bin"}),
-            json!({"filename": "k.cu", "patch": diff[diff.find("@@").unwrap()..]}),
-        ];
+        reviewed.files =
+            vec![json!({"filename": "big.bin"}), json!({"filename": file, "patch": diff[diff.find("@@").unwrap()..]})];
         reviewed.head = self.shell("git rev-parse topic").trim().to_owned();
     }
 
@@ -47,9 +49,13 @@ impl World {
         self.github.state().reviewed.comments.iter().map(|it| text(&it["body"]).to_owned()).collect()
     }
 
-    /// The head's `k.cu` after a click on each suggestion.
     fn clicked(&self) -> String {
-        let head = self.shell("git show topic:k.cu");
+        self.clicked_in("k.cu")
+    }
+
+    /// The head's file after a click on each suggestion.
+    fn clicked_in(&self, file: &str) -> String {
+        let head = self.shell(&format!("git show topic:{file}"));
         let mut lines = Vec::from_iter(head.split_inclusive('\n').map(str::to_owned));
         let mut comments = self.github.state().reviewed.comments.clone();
         comments.sort_by_key(|it| std::cmp::Reverse(it["line"].as_u64()));
@@ -130,6 +136,21 @@ fn a_fix_that_leaves_the_diff_goes_whole_into_the_body() {
     let (patched, body) = (world.written(), text(&world.github.state().reviewed.reviews[0]["body"]).to_owned());
     world.write("../fix.diff", block(&body, "diff"));
     assert_eq!(world.shell("git checkout -q k.cu && git apply ../fix.diff && cat k.cu"), patched);
+}
+
+#[test]
+fn a_kernel_in_a_python_string_is_compared_and_suggested_in_its_file() {
+    let module = |name: &str| {
+        let kernel = named(RACY, name).lines().take(5).collect::<Vec<_>>().join("\n");
+        format!("{name} = cupy.RawKernel(r'''\nextern \"C\" {kernel}\n''', '{name}')\n{name}((1,), (64,), (data,))\n")
+    };
+    let (world, old) = (World::new(), format!("import cupy\n{}", module("first")));
+    world.write("k.py", &old);
+    world.commit();
+    world.shell("git checkout -qb topic");
+    world.propose_in("k.py", &format!("{old}{}", module("second")));
+    assert_eq!(world.suggest("posted 1 suggestion"), "POST");
+    assert_eq!(world.clicked_in("k.py"), old + &mended(&module("second")));
 }
 
 #[test]
