@@ -15,7 +15,7 @@ __global__ void sums(int *out) {
   __shared__ cub::WarpReduce<int>::TempStorage of_warps[4];
   __shared__ cub::WarpScan<int>::TempStorage of_scans[4];
   const int t = threadIdx.x;
-  int before;
+  int before = sizeof(thrust::hip::par);
   cub::WarpScan<int>(of_scans[t / 64]).ExclusiveSum(1, before);
   bool right = before == t % 64;
   right &= Reduce(of_block).Sum(1) == 256 || t != 0;
@@ -31,8 +31,7 @@ __global__ void storage_used_twice(const int *in, int *out) {
   if (threadIdx.x == 0) *out = sum + most;
 }
 
-void run(int *in, int *out, hipStream_t stream) {
-  thrust::hip::par.on(stream);
+void run(int *in, int *out) {
   sums<<<1, 256>>>(out);
   storage_used_twice<<<1, 256>>>(in, out);
 }

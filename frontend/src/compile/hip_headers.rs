@@ -156,14 +156,14 @@ pub fn derived(include: &Path) -> Vec<(&'static str, String, String)> {
     add(COMMON, "hipcub/hipcub_version.hpp", "");
 
     let (begin, end) = as_nvcc();
-    let wrapped =
-        |name: &str| format!("#include <cufix_nvcc_begin.h>\n#include_next <{name}>\n#include <cufix_nvcc_end.h>\n");
+    let wrapped = |name: &str| {
+        let alias = if name == "thrust/execution_policy.h" { THRUST_SYSTEM } else { "" };
+        format!("#include <cufix_nvcc_begin.h>\n#include_next <{name}>\n{alias}#include <cufix_nvcc_end.h>\n")
+    };
     add(AMD, "cufix_nvcc_begin.h", &begin);
     add(AMD, "cufix_nvcc_end.h", &end);
     add(AMD, "cufix_hip_undefine.h", &undefining());
-    for name in REACHED.iter().flat_map(|path| files(include, path)) {
-        add(AMD, &name, &(wrapped(&name) + if name == "thrust/execution_policy.h" { THRUST_SYSTEM } else { "" }));
-    }
+    REACHED.iter().flat_map(|path| files(include, path)).for_each(|name| add(AMD, &name, &wrapped(&name)));
     // clang's own headers make `warpSize` 32, and write NVIDIA's shuffles in terms of it.
     let variables =
         "#include <__clang_cuda_builtin_vars.h>\n#undef warpSize\nconstexpr int warpSize = __CUFIX_LANES;\n";
