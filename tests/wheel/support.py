@@ -12,12 +12,15 @@ WHEEL = next(Path("/wheel").glob("*.whl"))
 ENVIRONMENT = Path("/environment")
 RACY = (REPOSITORY / "examples/reverse.cu").read_text()
 FIXED = RACY.replace("  data[t] = staged", "  __syncthreads();\n  data[t] = staged")
-INLINE = '''from torch.utils.cpp_extension import load_inline
 
-source = """
-{}"""
-extension = load_inline(name="reverse", cpp_sources="", cuda_sources=source)
-'''
+
+def as_python(source: str) -> str:
+    return f'from torch.utils.cpp_extension import load_inline\n\nload_inline("reverse", "", cuda_sources="""{source}""")\n'
+
+
+def as_hip(source: str) -> str:
+    """With more threads than one wavefront, whose lanes would run in lockstep."""
+    return "#include <hip/hip_runtime.h>\n" + source.replace("64", "256").replace("63", "255")
 
 
 def run(*words: object, cwd: Path = Path("/"), status: int = 0, **variables: str) -> str:

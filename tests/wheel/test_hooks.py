@@ -2,7 +2,7 @@
 
 import json
 
-from support import ENVIRONMENT, FIXED, INLINE, RACY, REPOSITORY, WHEEL, InScratchFolder, commit, run
+from support import ENVIRONMENT, FIXED, RACY, REPOSITORY, WHEEL, InScratchFolder, as_hip, as_python, commit, run
 
 
 class Hooks(InScratchFolder):
@@ -25,7 +25,7 @@ class Hooks(InScratchFolder):
     def test_python_and_hip_files_are_checked_and_plain_python_passes(self) -> None:
         hook: dict[str, object] = {"id": "cufix", "additional_dependencies": [str(WHEEL)]}
         self.assertIn("Passed", self.hook(hook, {"plain.py": "print(1)\n"}, 0))
-        report = self.hook(hook, {"model.py": INLINE.format(RACY), "k.hip": "#include <hip/hip_runtime.h>\n" + RACY}, 1)
+        report = self.hook(hook, {"model.py": as_python(RACY), "k.hip": as_hip(RACY)}, 1)
         self.assertIn("--> model.py:", report)
         self.assertIn("--> k.hip:", report)
 

@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from support import ENVIRONMENT, FIXED, INLINE, RACY, REPOSITORY, WHEEL, InScratchFolder, run
+from support import ENVIRONMENT, FIXED, RACY, REPOSITORY, WHEEL, InScratchFolder, as_hip, as_python, run
 
 CUFIX, PYTHON = ENVIRONMENT / "bin/cufix", ENVIRONMENT / "bin/python"
 LIBRARIES = """#include <cooperative_groups.h>
@@ -37,11 +37,10 @@ class Installed(InScratchFolder):
         self.assert_repairs(PYTHON, "-m", "cufix")
 
     def test_python_without_torch_and_hip_without_rocm(self) -> None:
-        forms = {"model.py": INLINE, "k.hip": "#include <hip/hip_runtime.h>\n{}"}
-        for name, form in forms.items():
-            (self.folder / name).write_text(form.format(RACY))
+        for name, form in [("model.py", as_python), ("k.hip", as_hip)]:
+            (self.folder / name).write_text(form(RACY))
             run(CUFIX, name, "--write", "--offline", cwd=self.folder)
-            self.assertEqual((self.folder / name).read_text(), form.format(FIXED))
+            self.assertEqual((self.folder / name).read_text(), form(FIXED))
 
     def test_for_one_user(self) -> None:
         home = {"PYTHONUSERBASE": str(self.folder / "user"), "CUFIX_CACHE_DIR": str(self.folder / "cache")}
