@@ -10,7 +10,7 @@ from pathlib import Path
 from base import fetch_base
 from runner import annotate, fail, set_output
 
-COMMANDS = {"simulate", "verify", "explain", "pr", "merge", "doctor", "completions", "man", "help"}
+COMMANDS = {"simulate", "simulate-host", "verify", "explain", "pr", "merge", "doctor", "completions", "man", "help"}
 # These cannot go with --since, or set it. Code scanning would take an alert that is left out of SARIF for fixed.
 LEFT_ALONE = {*COMMANDS, "--since", "--write-baseline", "--dump-ir", "-", "sarif"}
 
