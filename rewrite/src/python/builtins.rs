@@ -140,6 +140,9 @@ impl<'t> Reader<'t> {
             (Value::Path(path), "with_name", [name]) => {
                 return Some(Value::Path(joined_path(&parent(path), &name.string()?).into()));
             }
+            (Value::Path(_), "readlines", []) => {
+                return Some(Value::List([self.text_method(owner, "read", arguments, node)?].into()));
+            }
             (Value::Path(path), "read" | "read_text", []) if !path.contains(['"', '\n']) => {
                 Ok(Traced::new(format!("\n#include \"{path}\"\n"), node.byte_range(), Kind::Included))
             }

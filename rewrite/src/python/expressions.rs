@@ -179,35 +179,42 @@ impl<'t> Reader<'t> {
         unknown.unwrap_or_else(|| self.bounded(with_pairs(&[], pairs), node))
     }
 
-    /// With one `for`, and conditions that are known.
     fn comprehension(&mut self, node: Node<'t>) -> Option<Value<'t>> {
         let parts = children(node);
-        let [body, first, tests @ ..] = &parts[..] else { return None };
-        let (target, source) = (field(*first, "left")?, self.evaluate(field(*first, "right")?));
-        let (mut made, mut is_known, outer) = (Vec::new(), true, self.frame().scope);
+        let (&body, clauses) = parts.split_first()?;
+        let pieces = if body.kind() == "pair" { children(body) } else { vec![body] };
+        let (mut made, outer) = (Ok(Vec::new()), self.frame().scope);
         self.frame().scope = self.variables.open(Some(outer));
-        let (_, is_unrolled) = self.repeat(source.items(), target, &mut |reader, item| {
-            reader.assign(target, item);
-            let passes = tests.iter().try_fold(true, |all, test| {
-                let condition = test.named_child(0).filter(|_| test.kind() == "if_clause")?;
-                Some(all && reader.evaluate(condition).truth()?)
-            });
-            is_known &= passes.is_some();
-            if passes != Some(false) {
-                let pieces = if body.kind() == "pair" { children(*body) } else { vec![*body] };
-                made.push(Vec::from_iter(pieces.into_iter().map(|piece| reader.evaluate(piece))));
-            }
-            Flow::Next(Value::None)
-        });
+        self.comprehend(clauses, &pieces, &mut made);
         self.frame().scope = outer;
-        let value = match body.kind() {
-            _ if !is_known || !is_unrolled => self.unknown_from(&[source], node),
-            "pair" => {
-                with_pairs(&[], made.into_iter().filter_map(|it| Some((it.first()?.clone(), it.get(1)?.clone()))))
-            }
-            _ => Value::List(made.concat().into()),
+        let value = match made {
+            Err(unknown) => unknown,
+            Ok(made) if pieces.len() == 2 => with_pairs(&[], made.chunks(2).map(|it| (it[0].clone(), it[1].clone()))),
+            Ok(made) => Value::List(made.into()),
         };
         Some(self.bounded(value, node))
+    }
+
+    /// Adds the values of `pieces` for each way through the clauses. The error is a clause's value that is not known.
+    fn comprehend(&mut self, clauses: &[Node<'t>], pieces: &[Node<'t>], made: &mut Result<Vec<Value<'t>>, Value<'t>>) {
+        let Some((&clause, rest)) = clauses.split_first() else {
+            let values = Vec::from_iter(pieces.iter().map(|&piece| self.evaluate(piece)));
+            return made.iter_mut().for_each(|made| made.extend_from_slice(&values));
+        };
+        let source = field(clause, "right").or(clause.named_child(0)).unwrap_or(clause);
+        let (value, target) = (self.evaluate(source), field(clause, "left"));
+        let items = match target {
+            Some(_) => value.items(),
+            None => value.truth().map(|holds| vec![Value::None; holds.into()]),
+        };
+        let (_, is_unrolled) = self.repeat(items, target.unwrap_or(clause), &mut |reader, item| {
+            target.into_iter().for_each(|target| reader.assign(target, item.clone()));
+            reader.nested(|reader| reader.comprehend(rest, pieces, made));
+            Flow::Next(Value::None)
+        });
+        if !is_unrolled || self.is_spent() {
+            *made = Err(self.unknown_from(&[value], source));
+        }
     }
 
     fn subscript(&mut self, node: Node<'t>) -> Option<Value<'t>> {

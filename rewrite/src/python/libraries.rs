@@ -11,6 +11,7 @@ use super::launcher::Launch;
 use super::reader::{Compile, LaunchStyle, Reader, cause};
 use super::traced::{Kind, Traced};
 use super::value::{Arguments, Value};
+use crate::syntax::{descendants, field};
 
 pub const COMPILERS: [&str; 5] = ["load_inline", "RawKernel", "RawModule", "SourceModule", "DynamicSourceModule"];
 /// Of one call.
@@ -105,8 +106,15 @@ impl<'t> Reader<'t> {
         let texts = items.iter().map(|item| if let Value::Text(text) = item { Some([&glue, text]) } else { None });
         Some(match texts.collect::<Option<Vec<_>>>().and_then(|all| self.joined(all.into_iter().flatten().skip(1))) {
             Some(Value::Text(text)) => Ok(text),
-            _ => Err(cause(&items).unwrap_or(call)),
+            _ => Err(cause(&items).or_else(|| self.imported(&items, call)).unwrap_or(call)),
         })
+    }
+
+    /// Where the call names the first of these values that comes from another file.
+    fn imported(&self, values: &[Value], call: Node<'t>) -> Option<Node<'t>> {
+        let name =
+            values.iter().find_map(|it| if let Value::Named(name) = it { name.rsplit('.').next() } else { None })?;
+        descendants(field(call, "arguments")?).filter(|node| self.code(*node) == name).last()
     }
 
     /// Gives its index. One text with one set of flags is one compile, whichever calls take it.

@@ -8,6 +8,7 @@ use super::value::Value;
 use super::variables::MODULE;
 use crate::syntax::{children, field, operator};
 
+const MISSES: [&str; 3] = ["KeyError", "AttributeError", "NameError"];
 const DONE: Flow = Flow::Next(Value::None);
 
 impl<'t> Reader<'t> {
@@ -105,6 +106,15 @@ impl<'t> Reader<'t> {
     /// Any case of a `match` may be taken. A handler is run for what it compiles, and its assignments are taken back.
     fn attempt(&mut self, node: Node<'t>) -> Flow<'t> {
         let (mut flow, body) = (DONE, field(node, "body"));
+        // A cache is often written as a look-up that may fail.
+        let is_miss = |part: &Node| field(*part, "value").is_some_and(|it| MISSES.contains(&self.code(it)));
+        if let [_, handler] = children(node)[..]
+            && is_miss(&handler)
+        {
+            let hits = self.unknown(node);
+            return self
+                .fork(&hits, node, &mut |it, holds| it.run_all(if holds { body } else { children(handler).pop() }));
+        }
         let cases = body.filter(|_| node.kind() == "match_statement").map(children);
         for part in cases.unwrap_or_else(|| children(node)) {
             let (mark, depth) = (self.variables.mark(), self.guards.len());
