@@ -71,8 +71,9 @@ impl<'t> Reader<'t> {
             ("zip", [a, b]) => {
                 Value::List(a.items()?.into_iter().zip(b.items()?).map(|(a, b)| Value::List([a, b].into())).collect())
             }
+            ("str", [text @ Value::Text(_)]) => text.clone(),
             // Indentation means nothing to a compiler.
-            ("str" | "dedent" | "cleandoc", [text @ Value::Text(_)]) => text.clone(),
+            ("dedent" | "cleandoc", [text @ (Value::Text(_) | Value::Unknown(_))]) => text.clone(),
             ("str", [value]) => formats::shown(value, "", node.byte_range())
                 .map_or_else(|| self.unknown_from(arguments, node), Into::into),
             ("Template", [Value::Text(text)]) => Value::Template(text.clone()),
