@@ -9,11 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use cufix_ir::address::Region;
 use cufix_ir::flow::Flow;
 use cufix_ir::{InstId, Launch, Object, Op};
+use rustc_hash::FxHashSet;
 
 use crate::input::Settings;
 use crate::machine::program::Program;
 use crate::machine::state::Machine;
-use crate::machine::tracking::{Garbage, Sink, Tracking};
+use crate::machine::tracking::{EarlyRead, Garbage, Sink, Tracking};
 use crate::misuse::{Source, UndefinedUse, Use};
 use crate::outcome::{Ending, Outcome};
 
@@ -21,18 +22,24 @@ use crate::outcome::{Ending, Outcome};
 const GARBAGE: [Garbage; 4] = [Garbage::Bytes(0x7b), Garbage::Bytes(0xfb), Garbage::Bytes(0xff), Garbage::Number(1)];
 const MOST_LINES: usize = 8;
 
-/// The reads and shuffles of a run that gave undefined values, less those that another finding explains.
+/// The reads and shuffles of a run that gave undefined values.
 pub fn origins(program: &Program, outcome: &Outcome) -> BTreeSet<InstId> {
     let kernel = program.kernel;
-    let races = outcome.races.iter().filter(|race| !race.harmless).flat_map(|race| [race.first.inst, race.second.inst]);
-    let explained = BTreeSet::from_iter(races);
     // Code out of sight, a copy whose box was only inferred, or a store that missed its array may have been meant for it.
     let are_writes_known = kernel.undefined_calls.is_empty()
         && outcome.inferred_boxes.is_empty()
         && !outcome.out_of_bounds.iter().any(|found| kernel.is_shared(found.region));
-    let reads = outcome.uninitialised.difference(&explained).filter(|_| are_writes_known);
-    let is_sound = outcome.ending == Ending::Finished && !outcome.diverges();
-    reads.chain(&outcome.unsourced).copied().filter(|_| is_sound).collect()
+    let reads = outcome.uninitialised.iter().filter(|_| are_writes_known);
+    let shuffles = outcome.unsourced.iter().filter(|_| !outcome.diverges());
+    reads.chain(shuffles).copied().filter(|_| outcome.ending == Ending::Finished).collect()
+}
+
+/// The reads that a race or a divergent barrier let run ahead of their write. That finding explains them. It does not
+/// explain the read of a byte that is never written, which would outlast its fix.
+fn excused(outcome: &Outcome, tracked: &Tracking) -> FxHashSet<EarlyRead> {
+    let races = outcome.races.iter().filter(|race| !race.harmless).flat_map(|race| [race.first.inst, race.second.inst]);
+    let (racing, diverges) = (BTreeSet::from_iter(races), outcome.diverges());
+    tracked.early_reads.iter().copied().filter(|(.., inst)| diverges || racing.contains(inst)).collect()
 }
 
 pub struct Follower<'a> {
@@ -59,10 +66,12 @@ impl<'a> Follower<'a> {
     }
 
     pub fn first_use(&mut self, origins: &BTreeSet<InstId>) -> Option<UndefinedUse> {
-        let (base, tracked) = self.run(origins, Garbage::Zero)?;
+        let first = self.run(origins, &FxHashSet::default(), Garbage::Zero)?;
+        let excused = excused(&first.2, &first.1);
+        let (base, tracked, _) = if excused.is_empty() { first } else { self.run(origins, &excused, Garbage::Zero)? };
         (tracked.has_branched || !tracked.stores.is_empty() || !tracked.uses.is_empty()).then_some(())?;
         GARBAGE.into_iter().chain(tracked.compared.iter().copied().map(Garbage::Number)).find_map(|garbage| {
-            let (other, also) = self.run(origins, garbage)?;
+            let (other, also, _) = self.run(origins, &excused, garbage)?;
             let differs = |&&(_, start, bytes): &&(Sink, u64, u64)| {
                 (start..start.saturating_add(bytes)).any(|at| base.written(at) != other.written(at))
             };
@@ -73,13 +82,20 @@ impl<'a> Follower<'a> {
         })
     }
 
-    fn run(&mut self, origins: &BTreeSet<InstId>, garbage: Garbage) -> Option<(Machine<'a>, Box<Tracking>)> {
+    fn run(
+        &mut self,
+        origins: &BTreeSet<InstId>,
+        excused: &FxHashSet<EarlyRead>,
+        garbage: Garbage,
+    ) -> Option<(Machine<'a>, Box<Tracking>, Outcome)> {
         (!origins.is_empty()).then_some(())?;
         let mut machine = Machine::new(self.program, self.launch, self.settings, false);
-        machine.tracking = Some(Box::new(Tracking::new(self.program.kernel, origins.clone(), garbage)));
-        self.steps += 2 * machine.run().steps;
+        let tracking = Tracking::new(self.program.kernel, origins.clone(), garbage);
+        machine.tracking = Some(Box::new(Tracking { excused: excused.clone(), ..tracking }));
+        let outcome = machine.run();
+        self.steps += 2 * outcome.steps;
         let tracking = machine.tracking.take()?;
-        Some((machine, tracking))
+        Some((machine, tracking, outcome))
     }
 
     fn described(&self, tracked: &Tracking, sink: Sink) -> Option<UndefinedUse> {

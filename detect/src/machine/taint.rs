@@ -199,7 +199,10 @@ impl Executor<'_, '_> {
     /// Whether the read gives an undefined value that is followed. Unwritten bytes get this run's garbage.
     fn reads_unwritten(&mut self, op: &Op, step: &Step, thread: usize, address: u64, bytes: u64) -> bool {
         let Some(first) = (0..bytes).find(|&byte| !self.is_written(address + byte)) else { return false };
-        let is_followed = self.tracking().origins.contains(&step.id) && !self.may_be_padding(step, address + first);
+        let read = (self.block.index, address + first, step.id);
+        let is_followed = self.tracking().origins.contains(&step.id)
+            && !self.tracking().excused.contains(&read)
+            && !self.may_be_padding(step, address + first);
         let garbage = if is_followed { self.tracking().garbage } else { Garbage::Zero };
         let value = garbage.of(if let Op::Load(ty, _) | Op::Atomic(_, ty, ..) = *op { ty } else { Ty::I32 });
         for (at, byte) in (address..address + bytes).zip(value.to_le_bytes()) {
@@ -207,6 +210,7 @@ impl Executor<'_, '_> {
         }
         if is_followed {
             let (region, offset) = address::split(address + first);
+            self.tracking().early_reads.insert(read);
             self.note_value(step.id, thread, Source::Memory { region, offset });
         }
         is_followed

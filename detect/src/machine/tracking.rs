@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cufix_ir::{BlockId, InstId, Kernel, Ty, cfg};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lanes::Lanes;
 use crate::misuse::{Source, Use};
@@ -37,10 +37,17 @@ pub struct Sink {
     pub how: Use,
 }
 
+/// A read of an unwritten byte: the block, the address and the instruction.
+pub type EarlyRead = (u64, u64, InstId);
+
 #[derive(Default)]
 pub struct Tracking {
     /// The reads and shuffles whose undefined values are followed.
     pub origins: BTreeSet<InstId>,
+    /// The reads among them that are not followed after all.
+    pub excused: FxHashSet<EarlyRead>,
+    /// The reads that were followed. When a block ends, only those of bytes that it wrote later stay.
+    pub early_reads: FxHashSet<EarlyRead>,
     pub garbage: Garbage,
     /// Where the arms of each block's branch meet again.
     pub joins: Vec<Option<BlockId>>,
@@ -64,7 +71,7 @@ impl Tracking {
     /// For another start of the same run.
     pub fn emptied(&self) -> Tracking {
         let (origins, joins) = (self.origins.clone(), self.joins.clone());
-        Tracking { origins, garbage: self.garbage, joins, ..Tracking::default() }
+        Tracking { origins, excused: self.excused.clone(), garbage: self.garbage, joins, ..Tracking::default() }
     }
 }
 

@@ -5,6 +5,7 @@
 
 use cufix_ir::Dim3;
 
+use super::pages::PAGE;
 use super::pages::Pages;
 use super::pending::ClusterState;
 use super::state::{Block, Cluster, Executor, Machine};
@@ -34,11 +35,17 @@ impl Machine<'_> {
             self.visits.iter_mut().zip(&block.visits).for_each(|(most, &own)| *most = own.max(*most));
         }
         ran?;
-        let cluster = Cluster { blocks, state: std::mem::take(&mut self.cluster) };
+        let mut cluster = Cluster { blocks, state: std::mem::take(&mut self.cluster) };
         if cluster.blocks.iter().any(|block| !block.live.is_empty()) {
             return Ok(Some(cluster));
         }
         self.check_exits(&cluster);
+        if let Some(tracking) = &mut self.tracking {
+            for Block { index, shared, .. } in &mut cluster.blocks {
+                let mut is_written = |at: u64| shared.page(at).is_initialised(at as usize % PAGE, 1);
+                tracking.early_reads.retain(|&(block, address, _)| block != *index || is_written(address));
+            }
+        }
         Ok(None)
     }
 
