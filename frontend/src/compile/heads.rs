@@ -43,7 +43,7 @@ impl Heads {
                 head.name.extend(is_outside.then_some(letter));
                 is_outside && matches!(letter, '{' | ';')
             });
-            let Some(end) = end else { return head.name.push(' ') };
+            let Some(end) = end else { return head.name.extend((self.depth == 0).then_some(' ')) };
             text = &text[end..];
             if let Some(head) = self.open.take().filter(|_| text.starts_with('{')) {
                 let mut names = CALLED.captures_iter(&head.name).map(|parts| parts[1].to_owned());
