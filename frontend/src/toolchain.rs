@@ -73,7 +73,7 @@ impl Toolchain {
 }
 
 /// The interpreter to ask for PyTorch, where that is not the first `python3` on the path.
-fn default_python() -> Option<PathBuf> {
+pub fn default_python() -> Option<PathBuf> {
     std::env::var_os("CUFIX_PYTHON").map(PathBuf::from).or_else(|| {
         // pre-commit puts the hook's own environment ahead of the user's.
         let hook = PathBuf::from(std::env::var_os("PRE_COMMIT").and(std::env::var_os("VIRTUAL_ENV"))?);

@@ -2,17 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use serde::Deserialize;
-
+use crate::python::locate;
 use crate::toolchain::Toolchain;
 use crate::wheels::{self, Headers};
-
-const LOCATE: &str = "import importlib.util, json, sysconfig
-spec = importlib.util.find_spec('torch')
-torch = spec and spec.submodule_search_locations and list(spec.submodule_search_locations)[0] or None
-print(json.dumps({'torch': torch, 'python': sysconfig.get_path('include')}))";
 
 const API: &str = "torch/csrc/api/include";
 const LIBRARIES: [(&str, &str); 3] =
@@ -31,12 +24,6 @@ pub struct Torch {
     include: PathBuf,
     /// Python's folder, and those of CUDA's libraries.
     others: Vec<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Located {
-    torch: Option<PathBuf>,
-    python: PathBuf,
 }
 
 impl Torch {
@@ -89,17 +76,6 @@ impl Torch {
         let halves = WITHOUT_HALF_OPERATORS.into_iter().filter(move |_| !has_half_operators);
         halves.chain(["TORCH_API_INCLUDE_EXTENSION_H"]).chain(is_for_cpu.then_some("C10_CUDA_NO_CMAKE_CONFIGURE_FILE"))
     }
-}
-
-fn locate(python: &Path) -> Result<Located, String> {
-    let failure =
-        |why: String| format!("{} cannot say where torch is ({why}); --python names another", python.display());
-    // Not in the project's folder, where a file could choose the interpreter or stand in for a module.
-    let program = which::which(python).map_err(|error| failure(error.to_string()))?;
-    let program = std::path::absolute(&program).unwrap_or(program);
-    let output = Command::new(program).args(["-c", LOCATE]).current_dir("/").stdin(Stdio::null()).output();
-    let output = output.map_err(|error| failure(error.to_string()))?;
-    serde_json::from_slice(&output.stdout).map_err(|_| failure(output.status.to_string()))
 }
 
 /// From the toolkit, else from the packages that pip put beside torch, else fetched.

@@ -48,12 +48,10 @@ pub fn digests(
 ) -> Vec<String> {
     let fixed: Vec<&Finding> = report.findings.iter().filter(|finding| finding.fix.is_some()).collect();
     let places = || fixed.iter().flat_map(|finding| &finding.locations).map(|location| &location.at);
-    let readers = program
-        .units
-        .iter()
-        .map(|it| &it.unit)
-        .filter(|it| report.patched.keys().any(|path| it.sources().contains_key(path)));
-    let files = readers.map(|unit| &unit.path).chain(places().map(|at| &at.path));
+    let readers = program.units.iter().map(|it| &it.unit).filter(|it| {
+        report.patched.keys().any(|path| it.sources().keys().any(|read| program.extracts.file_of(read) == path))
+    });
+    let files = readers.map(|unit| program.extracts.file_of(&unit.path)).chain(places().map(|at| &at.path));
     let files: BTreeSet<String> = files.filter_map(|path| Some(file_digest(&worktree.tracked(path)?.0))).collect();
     let kernels: BTreeSet<String> = fixed.iter().map(|finding| kernel_digest(&finding.kernel)).collect();
     let lines: BTreeSet<String> = places().map(|at| line_digest(&report.code(at))).collect();
@@ -111,7 +109,7 @@ impl<'a> OpenRequest<'a> {
             |it: &Kernel| self.holds(&it.path) && digests.is_empty() || digests.contains(&kernel_digest(&it.name));
         let is_hidden = |it: &InactiveBranch| {
             let has_line = it.text.code.lines().any(|line| digests.contains(&line_digest(line)));
-            has_line && self.holds(&it.source.path) && !it.macros().is_empty()
+            has_line && self.holds(self.analysis.program.extracts.file_of(&it.source.path)) && !it.macros().is_empty()
         };
         if let Some(finding) = report.findings.iter().find(is_known) {
             Some(format!("`{}` still has the bug", finding.kernel))

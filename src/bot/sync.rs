@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use cufix_frontend::{Compiler, Flags};
+use cufix_frontend::{Compiler, Flags, kernel_library_headers};
 use serde_json::json;
 
 use super::api::{Api, PullRequest};
@@ -17,6 +17,7 @@ use crate::pipeline::analysis::{self, Analysis};
 use crate::pipeline::request::{Request, Restrictions};
 use crate::project::baseline::Baseline;
 use crate::project::builds::Project;
+use crate::project::extracts;
 use crate::project::inputs::Inputs;
 use crate::render;
 use crate::report::Report;
@@ -183,7 +184,8 @@ impl Bot<'_> {
         flags.read(&build.compiler_flags, Path::new(""))?;
         let named = [build.includes.clone(), flags.includes, flags.system_includes, flags.forced_includes].concat();
         let clang = toolchain.clang.canonicalize()?.ancestors().nth(2).map(|prefix| prefix.join("lib/clang"));
-        let own = [toolchain.cuda.root.join("include"), self.compiler.support().to_owned()];
+        let own = [toolchain.cuda.root.join("include"), self.compiler.support().to_owned(), extracts::folder()];
+        let own = own.into_iter().chain(kernel_library_headers(&build.headers.toolchain_options()));
         Ok(named.into_iter().filter(|path| path.is_absolute()).chain(clang).chain(own).collect())
     }
 }

@@ -39,13 +39,19 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     let outcome = if check.write { "was not applied" } else { "is withheld" };
     regression.iter().for_each(|why| console::notice(format_args!("error: the patch {outcome}: {why}")));
     let writes = check.write && regression.is_none() && !is_interrupted();
-    let applied = if writes { write::apply(&changes.collect::<Vec<_>>()) } else { Ok(()) };
+    let applied = if writes && check.stdin.is_none() { write::apply(&changes.collect::<Vec<_>>()) } else { Ok(()) };
     report.written = writes && applied.is_ok() && !report.patch.is_empty();
+    if regression.is_some() && check.stdin.is_some() {
+        report.patched_source.clone_from(&check.stdin);
+    }
     if check.diff && regression.is_some() {
         report.patch.clear();
     }
     if check.since.is_some() && report.files.is_empty() {
         render::print_unaffected(&report, (!check.diff).then_some(common.format), &options)
+    } else if let Some(input) = check.stdin.as_ref().filter(|_| check.write && !check.diff) {
+        let text = report.patched_source.as_ref().filter(|_| writes).unwrap_or(input);
+        render::print_source(text, &report, common.format, &options)
     } else if check.diff {
         render::print_diff(&report)
     } else {

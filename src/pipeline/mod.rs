@@ -47,8 +47,10 @@ pub fn run(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: On
 }
 
 fn report(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: OnPart) -> Result<Report> {
-    let reads_stdin = check.paths.iter().any(|path| path.as_os_str() == "-");
-    ensure!(check.since.is_none() || !reads_stdin, "--since compares files, so it cannot be used with standard input");
+    ensure!(
+        check.since.is_none() || check.stdin.is_none(),
+        "--since compares files, so it cannot be used with standard input"
+    );
     let mut project = Project::new(&common.build)?;
     let inputs = Inputs::of(check, &mut project)?;
     let baselines = check.baseline.iter().map(|file| Baseline::read(file)).collect::<Result<_>>()?;

@@ -12,11 +12,14 @@ use cufix_frontend::{Flags, digest, display_path};
 use regex::Regex;
 
 use super::analysis::{self, Analysis};
+use super::describe::restore;
 use super::request::Request;
 use crate::cli::options::{Build, Check, Common, SecondOpinion};
-use crate::project::builds::Project;
+use crate::project::builds::{Project, Variant};
+use crate::project::extracts::is_python;
 use crate::project::includes::{self, Paths};
 use crate::project::inputs::{self, Inputs};
+use crate::report::Line;
 use crate::report::shard_data::{Shard, ShardData};
 use crate::runtime::parallel;
 
@@ -53,16 +56,23 @@ pub fn add_data(analysis: &mut Analysis, shard: Shard, run: String, owned: Paths
     let report = &analysis.report;
     let diff = |path: &Arc<Path>| (path.clone(), report.diff_of(path).iter().copied().map(char::from).collect());
     let diffs = report.patched.keys().map(diff).collect();
-    let sources = analysis.program.units.iter().flat_map(|lowered| lowered.unit.sources());
+    // The copy of an extract differs from machine to machine, and no other shard reads it.
+    let (extracts, sources) = (&analysis.program.extracts, &analysis.program.sources);
+    let is_own = |path: &Path| extracts.get(path).is_none();
+    let restored = |lines: &BTreeSet<Line>| lines.iter().map(|at| restore::line(at, extracts)).collect();
     analysis.report.shard = Some(ShardData {
         shard,
         run,
-        read: analysis.program.units.iter().flat_map(|lowered| lowered.unit.sources().keys().cloned()).collect(),
+        read: sources.keys().map(|path| extracts.file_of(path).clone()).collect(),
         owned,
-        barriers: analysis.barriers.clone(),
-        without_code: analysis.program.without_code.clone(),
+        barriers: restored(&analysis.barriers),
+        without_code: restored(&analysis.program.without_code),
         diffs,
-        texts: sources.map(|(path, it)| (path.clone(), text_digest(&it.text.bytes))).collect(),
+        texts: sources
+            .iter()
+            .filter(|(path, _)| is_own(path))
+            .map(|(path, it)| (path.clone(), text_digest(&it.text.bytes)))
+            .collect(),
         hidden: analysis.program.hidden.clone(),
         unmatched: analysis.program.unmatched.clone(),
         left_out_kinds: report.left_out_kinds.clone(),
@@ -96,7 +106,8 @@ pub fn run_id(request: &Request, files: &[Arc<Path>], project: &mut Project) -> 
     for path in files {
         let builds = project.builds_of(path)?.into_iter().map(|(_, it)| Flags {
             includes: portable(it.includes),
-            system_includes: portable(it.system_includes),
+            // Those of a Python file are its libraries', which lie anywhere.
+            system_includes: if is_python(path) { Vec::new() } else { portable(it.system_includes) },
             forced_includes: portable(it.forced_includes),
             ..it
         });
@@ -114,7 +125,9 @@ fn read_by_each<'a>(
 ) -> Result<Vec<(Arc<Path>, Paths)>> {
     let jobs = files.map(|path| Ok((path.clone(), project.builds_of(path)?))).collect::<Result<_>>()?;
     Ok(parallel::map("reading includes", jobs, |(path, builds): (Arc<Path>, Vec<_>)| {
-        let read = builds.iter().filter_map(|(_, flags)| request.compiler.sources_of(&path, flags).ok());
+        let read = builds.iter().filter_map(|(variant, flags): &(Variant, _)| {
+            request.compiler.sources_of(&variant.compiled(&path).into(), flags).ok()
+        });
         (path.clone(), read.flat_map(BTreeMap::into_keys).collect())
     }))
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
-use cufix_frontend::{Entries, Flags, display_path, read_entries};
+use cufix_frontend::{Entries, Flags, ToolchainOptions, display_path, kernel_library_headers, read_entries};
 
 use super::extracts::{self, Container, Extract, Extracts};
 use super::settings::{self, Settings};
@@ -32,8 +32,8 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// What the files of one program have in common. Any entry of one may be linked with any of another.
-    /// An extract is a program of its own.
+    /// What the files of one program have in common. Any entry of one may be linked with any of another, but an
+    /// extract is a program of its own.
     pub fn program(&self) -> (&Option<String>, &[String], Option<&Path>) {
         (&self.arch, &self.defines, self.extract.as_ref().map(|extract| &*extract.path))
     }
@@ -55,6 +55,8 @@ pub struct Project {
     containers: BTreeMap<Arc<Path>, Arc<Container>>,
     extracts: Extracts,
     stdin: Option<Arc<Container>>,
+    toolchain: ToolchainOptions,
+    library_headers: OnceLock<Vec<PathBuf>>,
 }
 
 impl Project {
@@ -80,6 +82,8 @@ impl Project {
             containers: BTreeMap::new(),
             extracts: Extracts::default(),
             stdin: None,
+            toolchain: build.headers.toolchain_options(),
+            library_headers: OnceLock::new(),
         })
     }
 
@@ -201,7 +205,8 @@ impl Project {
         }
         let chosen = (1..).zip(built).filter(|(number, _)| self.entry.is_none_or(|wanted| wanted.get() == *number));
         let each = chosen.map(|(number, (extract, flags))| {
-            let own = extract.as_ref().map(|extract| extract.flags()).unwrap_or_default();
+            let libraries = || self.library_headers.get_or_init(|| kernel_library_headers(&self.toolchain)).clone();
+            let own = extract.as_ref().map(|extract| extract.flags(libraries)).unwrap_or_default();
             let flags = flags.overridden_by(&own).overridden_by(&settings.flags).overridden_by(&self.command_line);
             (Variant { entry: NonZeroUsize::new(number).filter(|_| count > 1), extract, ..Variant::default() }, flags)
         });

@@ -12,9 +12,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use cufix_frontend::{Flags, cache_folder, digest, display_path};
+use cufix_frontend::{Flags, cache_folder, digest, display_path, write_whole};
 use cufix_rewrite::Text;
 use cufix_rewrite::python::{CudaString, PythonFile, Unwritable};
+
+use super::includes;
 
 /// A copy that has not been used for so long is deleted.
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
@@ -111,14 +113,11 @@ fn store(copy: &Path, bytes: &[u8]) -> std::io::Result<()> {
     // It keeps the copies out of a search for a project's files, and its age says when they were last swept.
     let marker = folder().join(".gitignore");
     if !marker.exists() || is_stale(&marker) {
-        fs::create_dir_all(folder())?;
-        fs::write(&marker, "*\n")?;
+        write_whole(&marker, b"*\n")?;
         let old = fs::read_dir(folder())?.flatten().map(|entry| entry.path()).filter(|path| is_stale(path));
         old.for_each(|path| _ = fs::remove_file(path));
     }
-    let whole = tempfile::NamedTempFile::new_in(folder())?;
-    fs::write(&whole, bytes)?;
-    Ok(whole.into_temp_path().persist(copy)?)
+    write_whole(copy, bytes)
 }
 
 impl Extract {
@@ -128,12 +127,16 @@ impl Extract {
     }
 
     /// Those of the call that compiles it. Headers are also sought beside the container.
-    pub fn flags(&self) -> Flags {
+    /// `libraries` gives the include folders of CuPy and PyCUDA.
+    pub fn flags(&self, libraries: impl FnOnce() -> Vec<PathBuf>) -> Flags {
         let folder = Path::new(".").join(self.container.path.parent().unwrap_or(Path::new("")));
         let mut flags = Flags { includes: vec![folder.clone()], ..Flags::default() };
         if let Some(string) = self.string() {
             // Without an options file that cannot be read, what needs it fails to compile, and is reported then.
             _ = flags.read(&string.options, &folder);
+            if includes::named_in(&String::from_utf8_lossy(&self.text.bytes)).next().is_some() {
+                flags.system_includes.extend(libraries());
+            }
             flags.instantiations.clone_from(&string.instantiations);
         }
         flags
@@ -162,6 +165,12 @@ impl Extract {
     /// The first line of the copy that stems from this one of the container.
     pub fn line_from(&self, line: u32) -> Option<u32> {
         (1..=self.text.line_count()).find(|&own| self.line(own) == line)
+    }
+
+    /// Its text in another version of the container.
+    pub fn text_in(&self, container: &[u8]) -> Option<Vec<u8>> {
+        let other = Container::new(self.container.path.clone(), container.to_vec());
+        other.sources().get(self.index).map(|bytes| bytes.to_vec())
     }
 }
 

@@ -80,6 +80,13 @@ pub fn print_diff(report: &Report) -> Result<()> {
     console::print(anstream::stderr(), text::beside_diff(report).as_bytes())
 }
 
+/// Prints source text, byte for byte. The report goes to standard error.
+pub fn print_source(text: &[u8], report: &Report, format: Format, options: &RenderOptions) -> Result<()> {
+    print_warnings(report);
+    console::print(stdout(), text)?;
+    console::print(anstream::stderr(), (format.render)(report, options).as_bytes())
+}
+
 pub fn print_warnings(report: &Report) {
     report.warnings.iter().for_each(|warning| console::notice(format_args!("warning: {}", words::printable(warning))));
 }

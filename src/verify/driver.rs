@@ -10,7 +10,9 @@ use super::clauses::{self, Clauses};
 use super::emit::Emitted;
 use super::reporter::Reporter;
 use crate::cli::options::{Check, Common, Verify};
+use crate::pipeline::compile;
 use crate::pipeline::describe::replay::Replay;
+use crate::pipeline::describe::restore;
 use crate::pipeline::gaps::{file_status, missing_code};
 use crate::pipeline::launches::{self, KernelLaunches};
 use crate::pipeline::unit::{self, LoweredUnit};
@@ -52,11 +54,13 @@ fn verify_file(options: &Verify, mut emitted: Option<&mut Emitted>) -> Result<Re
     let wanted: Vec<String> = options.kernel.iter().chain(&options.same_as).cloned().collect();
     let launch = Check { grid: options.grid, block: options.block, ..Check::default() };
     let request = VerifyRequest { launch: &launch, common, compiler: &compiler, options: Some(options) };
-    let (mut report, mut builds) = (Report::new([]), Vec::new());
+    let (mut report, mut builds) =
+        (Report::new(project.container(file)?.map(|it| compile::outcome_of(&it))), Vec::new());
     project.broken_entry(file)?.into_iter().for_each(|why| report.fail(&cufix_frontend::display_path(file), why));
     for (variant, flags) in project.builds_of(file)? {
         let flags = Flags { shows_undefined: true, ..flags };
-        match unit::lower(file, || compiler.compile(file, &flags), &wanted) {
+        let compiled = variant.compiled(file);
+        match unit::lower(compiled, || compiler.compile(compiled, &flags), &wanted) {
             Ok(lowered) => builds.push(LoweredUnit { variant, ..lowered }),
             Err(reason) => report.files.push(report::File::failed(cufix_frontend::display_path(file), reason)),
         }
@@ -66,8 +70,10 @@ fn verify_file(options: &Verify, mut emitted: Option<&mut Emitted>) -> Result<Re
         builds.retain(|build| !build.kernels.is_empty());
     }
     for build in builds {
-        report.append(verify_build(build, &request, &mut project, emitted.as_deref_mut())?);
+        let own = verify_build(build, &request, &mut project, emitted.as_deref_mut());
+        report.append(own.map_err(|error| restore::error(error, project.extracts()))?);
     }
+    restore::report(&mut report, project.extracts(), &[]);
     report.normalize();
     let is_empty = report.kernels.is_empty() && report.exit() == Exit::Clean && emitted.is_none_or(|it| it.is_empty());
     ensure!(!is_empty, "{}: no kernel has an `assert`, an `ensures`, an `invariant` or a `protocol`", file.display());

@@ -4,6 +4,7 @@
 #[allow(dead_code)]
 mod common;
 mod github;
+mod python;
 mod servers;
 mod since;
 mod suggestions;

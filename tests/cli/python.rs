@@ -137,3 +137,14 @@ fn a_contract_in_a_string_is_verified() {
     assert!(text(&condition["status"]).starts_with("proved"), "{report:#}");
     assert_eq!((text(&condition["path"]), &condition["line"]), ("src/model.py", &4.into()));
 }
+
+#[test]
+fn the_headers_of_cupy_come_from_the_active_python() {
+    let folder = Folder::new()
+        .with("site/cupy/__init__.py", "raise SystemExit('imported')")
+        .with("site/cupy/_core/include/cupy/size.cuh", "constexpr int length = 64;")
+        .with("model.py", MODEL.replace("f'''", "f'''#include <cupy/size.cuh>").replace("{SIZE}", "length"));
+    assert_eq!(folder.run("model.py").exit, 3);
+    let run = folder.command("cufix").arg("model.py").env("PYTHONPATH", folder.path("site")).output().unwrap();
+    assert_eq!(run.status.code(), Some(1));
+}

@@ -59,6 +59,9 @@ impl PythonFile {
         reader.compiles.retain(|compile| compile.is_reached);
 
         let mut left_out = unreached(&reader, root, &text);
+        // Python refuses such a file, and no call would be seen in it.
+        left_out
+            .extend(text.bytes.contains(&0).then(|| (1, "the file is binary or UTF-16; save it as UTF-8".to_owned())));
         for Compile { call, text: source, .. } in &reader.compiles {
             left_out.extend(source.as_ref().err().map(|cause| (text.line_of(call.start_byte()), blame(*cause, &text))));
         }

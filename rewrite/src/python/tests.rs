@@ -107,6 +107,7 @@ fn what_is_not_known_is_left_out_by_name() {
         ("parts = ['a']\nparts.insert(0, 'b')\nSourceModule(''.join(parts))", "`parts.insert(0, 'b')` (line 2)"),
         ("SourceModule(open('k.cu').read() % 3)", "`open('k.cu').read() % 3` (line 1)"),
         ("SourceModule(Template('{% if a %}').render(a=1))", "`Template("),
+        ("S\0o\0u\0r\0", "UTF-16"),
         ("if False:\n  SourceModule('a')", "not reached"),
         ("SourceModule('a', , 'b')", "does not parse"),
         ("a = 'x' * 999\na *= 999\na *= 999\nSourceModule(a)", "too many steps"),

@@ -26,11 +26,7 @@ pub fn report(report: &mut Report, extracts: &Extracts, units: &[LoweredUnit]) {
     }
     patch(report, extracts, units);
     let words = |text: &mut String, home: &Path| *text = self::words(text, extracts, Some(home));
-    let line = |at: &mut Line| {
-        if let Some(extract) = extracts.get(&at.path) {
-            *at = Line { path: extract.container.path.clone(), line: extract.line(at.line) };
-        }
-    };
+    let line = |at: &mut Line| *at = self::line(at, extracts);
     for file in &mut report.files {
         for text in &mut file.left_out {
             let kind = report.left_out_kinds.get(text).copied();
@@ -90,6 +86,10 @@ pub fn identity(finding: &Finding, extracts: &Extracts) -> Finding {
         rule: finding.rule.clone(),
         ..Finding::new(Rule::DataRace, finding.kernel.clone(), String::new(), locations.collect())
     }
+}
+
+pub fn line(at: &Line, extracts: &Extracts) -> Line {
+    extracts.get(&at.path).map_or(at.clone(), |it| Line { path: it.container.path.clone(), line: it.line(at.line) })
 }
 
 /// The other way: a container's line in the first of the copies that has it.
