@@ -55,6 +55,11 @@ impl Text {
         if self.line(line).ends_with(b"\r\n") { "\r\n" } else { "\n" }
     }
 
+    /// The first that has no line feed after it. Compilers end a line there, and git does not.
+    pub fn lone_carriage_return(&self) -> Option<usize> {
+        self.bytes.trim_ascii_end().windows(2).position(|pair| pair[0] == b'\r' && pair[1] != b'\n')
+    }
+
     /// The blanks that start the line that holds `offset`.
     pub fn indent_at(&self, offset: usize) -> String {
         let line = self.line(self.line_of(offset));

@@ -82,8 +82,7 @@ fn check_text(bytes: &[u8]) -> Result<()> {
 
 /// clang ends a line at a lone carriage return and git does not, so no location or patch would be right after one.
 fn check_line_ends(source: &Source) -> Result<()> {
-    let bytes = source.text.bytes.trim_ascii_end();
-    if let Some(at) = bytes.windows(2).position(|pair| pair[0] == b'\r' && pair[1] != b'\n') {
+    if let Some(at) = source.text.lone_carriage_return() {
         bail!("{}: a carriage return has no line feed after it; save the file with LF or CRLF", source.place_at(at));
     }
     Ok(())

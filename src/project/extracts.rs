@@ -45,7 +45,7 @@ pub struct Extract {
 pub struct Extracts(BTreeMap<Arc<Path>, Arc<Extract>>);
 
 pub fn is_python(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "py")
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("py"))
 }
 
 /// Where the copies lie.

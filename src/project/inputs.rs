@@ -93,7 +93,7 @@ impl Inputs {
             let is_host_source = HOST_SOURCES.contains(&extension(&path));
             let is_cuda = match extension(&path) {
                 "cu" | "hip" => true,
-                "py" => compiles_cuda(&path),
+                _ if is_python(&path) => compiles_cuda(&path),
                 _ if is_host_source => {
                     project.builds(&path)? || matches!(extension(&path.with_extension("")), "cu" | "hip")
                 }

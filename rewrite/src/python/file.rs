@@ -59,9 +59,7 @@ impl PythonFile {
         reader.compiles.retain(|compile| compile.is_reached);
 
         let mut left_out = unreached(&reader, root, &text);
-        // Python refuses such a file, and no call would be seen in it.
-        left_out
-            .extend(text.bytes.contains(&0).then(|| (1, "the file is binary or UTF-16; save it as UTF-8".to_owned())));
+        left_out.extend(unreadable(&text));
         for Compile { call, text: source, .. } in &reader.compiles {
             left_out.extend(source.as_ref().err().map(|cause| (text.line_of(call.start_byte()), blame(*cause, &text))));
         }
@@ -108,6 +106,16 @@ fn blame(cause: Node, file: &Text) -> String {
     let start: String = code.lines().next().unwrap_or_default().chars().take(LONGEST_QUOTE).collect();
     let dots = if start.len() < code.len() { "..." } else { "" };
     format!("`{start}{dots}` (line {}) could not be worked out", file.line_of(cause.start_byte()))
+}
+
+/// What would hide calls from the parser.
+fn unreadable(file: &Text) -> Option<(u32, String)> {
+    let zero =
+        file.bytes.iter().position(|&byte| byte == 0).map(|at| (at, "the file is binary or UTF-16; save it as UTF-8"));
+    let lone = file
+        .lone_carriage_return()
+        .map(|at| (at, "a carriage return has no line feed after it; save the file with LF or CRLF"));
+    zero.or(lone).map(|(at, why)| (file.line_of(at), why.to_owned()))
 }
 
 /// The calls of a compiler that the reader never came to, and the mentions of one in code that did not parse.

@@ -108,6 +108,7 @@ fn what_is_not_known_is_left_out_by_name() {
         ("SourceModule(open('k.cu').read() % 3)", "`open('k.cu').read() % 3` (line 1)"),
         ("SourceModule(Template('{% if a %}').render(a=1))", "`Template("),
         ("S\0o\0u\0r\0", "UTF-16"),
+        ("import a # b\rSourceModule('a')", "carriage return"),
         ("if False:\n  SourceModule('a')", "not reached"),
         ("SourceModule('a', , 'b')", "does not parse"),
         ("a = 'x' * 999\na *= 999\na *= 999\nSourceModule(a)", "too many steps"),
