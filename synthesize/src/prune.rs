@@ -54,16 +54,12 @@ fn repaired_units(
             None => (recompile(compiler, old.unit, &repair.draft)?, false),
         };
         let is_current = |at: usize| is_validated && repair.kernels.contains_key(&(index, at));
-        let stale = (0..old.kernels.len()).filter(|&at| !is_current(at)).map(|at| &old.kernels[at].kernel);
-        let mut lowered = same_kernels(&unit, &Vec::from_iter(stale))?.into_iter();
-        let analysis = (0..old.kernels.len()).map(|at| {
-            let analysis = repair.kernels.get(&(index, at)).unwrap_or(&old.kernels[at]).clone();
-            match (!is_current(at)).then(|| lowered.next()).flatten() {
-                Some(kernel) => KernelAnalysis { kernel, ..analysis },
-                None => analysis,
-            }
-        });
-        repaired.insert(index, (unit, analysis.collect()));
+        let known = |at: usize| repair.kernels.get(&(index, at)).unwrap_or(&old.kernels[at]).clone();
+        let mut analyses = Vec::from_iter((0..old.kernels.len()).map(known));
+        let stale = Vec::from_iter((0..old.kernels.len()).filter(|&at| !is_current(at)));
+        let lowered = same_kernels(&unit, &Vec::from_iter(stale.iter().map(|&at| &old.kernels[at].kernel)))?;
+        stale.into_iter().zip(lowered).for_each(|(at, kernel)| analyses[at].kernel = kernel);
+        repaired.insert(index, (unit, analyses));
     }
     Ok(repaired)
 }

@@ -88,7 +88,8 @@ impl<'a> Chooser<'a> {
             let pointers =
                 if *generality == Generality::AnyAliasing { Pointers::MayOverlap } else { Pointers::Distinct };
             let facts = self.launches(*kernel, &caller.analysis.facts, *generality);
-            let seen = (*generality == Generality::AsWritten).then(|| need::prevented_race(caller.analysis, barriers));
+            let seen = (*generality == Generality::AsWritten)
+                .then(|| need::prevented_race(self.candidates.cache, caller.analysis, barriers));
             let prove = || self.candidates.cache.idle(&caller.analysis.kernel, &facts, barriers, pointers);
             let verdict = seen.flatten().map_or_else(prove, |race| Verdict::Refuted(vec![race]));
             tracing::debug!(kernel = caller.analysis.kernel.name, ?barriers, ?generality, idle = verdict.is_proved());

@@ -188,7 +188,7 @@ fn is_needed_in_simulation(
             || kernel.any_op(escapes_simulation)
             || known.findings.iter().any(|it| it.rule != Rule::EarlyExit)
             || used.insts.iter().any(|&inst| cufix_prove::other_purpose(kernel, inst).is_some())
-            || need::prevented_race(analysis, &used.insts).is_some()
+            || need::prevented_race(candidates.cache, analysis, &used.insts).is_some()
         {
             return true;
         }

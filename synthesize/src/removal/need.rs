@@ -66,9 +66,15 @@ pub fn barrier_use(
 }
 
 /// A race that these barriers prevent on one of the first inputs. It takes far less than a proof that must fail.
-pub fn prevented_race(analysis: &KernelAnalysis, barriers: &[InstId]) -> Option<Counterexample> {
-    let without = without_barriers(&analysis.kernel, barriers);
-    analysis.exploration.inputs.iter().take(QUICK_INPUTS).find_map(|input| {
+pub fn prevented_race(cache: QueryCache, analysis: &KernelAnalysis, barriers: &[InstId]) -> Option<Counterexample> {
+    let (kernel, inputs) = (&analysis.kernel, &analysis.exploration.inputs);
+    let inputs = &inputs[..inputs.len().min(QUICK_INPUTS)];
+    cache.answer(&("prevented", kernel, barriers, inputs), || race_without(kernel, barriers, inputs))
+}
+
+fn race_without(kernel: &Kernel, barriers: &[InstId], inputs: &[Input]) -> Option<Counterexample> {
+    let without = without_barriers(kernel, barriers);
+    inputs.iter().find_map(|input| {
         let settings = Settings { max_steps: QUICK_STEPS, ..Settings::for_input(input, false) };
         let outcome = cufix_detect::simulate(&without, &input.launch, &settings);
         let is_prevented = |race: &&Race| {

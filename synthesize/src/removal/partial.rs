@@ -32,7 +32,8 @@ pub fn idle_case(chooser: &Chooser, barrier: &Candidate) -> Option<IdleCase> {
     (first.name.contains('<') && barrier.copies.iter().all(is_instance)).then_some(())?;
     let ends = (0..count).filter(|&at| at.min(count - 1 - at) < TRIED_AT_EACH_END).map(|at| &barrier.copies[at]);
     let idle = { ends }.find(|used| {
-        need::prevented_race(analysis(used), &used.insts).is_none() && is_idle(used, &analysis(used).facts)
+        need::prevented_race(chooser.candidates.cache, analysis(used), &used.insts).is_none()
+            && is_idle(used, &analysis(used).facts)
     })?;
     Some(IdleCase::Instantiation(analysis(idle).kernel.name.clone()))
 }
