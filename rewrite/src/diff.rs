@@ -6,8 +6,17 @@ use std::path::Path;
 use similar::{Algorithm, DiffOp, DiffTag};
 
 /// Only `\n` ends a line, as in git.
-fn lines(text: &[u8]) -> Vec<&[u8]> {
+pub fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+/// A stretch of the old lines and one of the new, counted from 0, and whether they are equal.
+pub type Stretch = (bool, Range<usize>, Range<usize>);
+
+/// Both texts whole, in order. The pieces need not be lines.
+pub fn stretches(old: &[&[u8]], new: &[&[u8]]) -> Vec<Stretch> {
+    let ops = similar::capture_diff_slices(Algorithm::Patience, old, new);
+    ops.iter().map(DiffOp::as_tag_tuple).map(|(tag, old, new)| (tag == DiffTag::Equal, old, new)).collect()
 }
 
 /// A diff that `git apply` takes. Empty when the texts are equal.
@@ -39,17 +48,16 @@ pub fn unified_diff(path: &Path, old: &[u8], new: &[u8]) -> Vec<u8> {
 }
 
 /// Relates the lines of a changed text to those of the original.
-pub struct LineMap(Vec<(DiffTag, Range<usize>, Range<usize>)>);
+pub struct LineMap(Vec<Stretch>);
 
 impl LineMap {
     /// Lines that differ only in indentation count as the same.
     pub fn new(old: &[u8], new: &[u8]) -> LineMap {
         let [old, new] = [old, new].map(|text| lines(text).into_iter().map(<[u8]>::trim_ascii).collect::<Vec<_>>());
-        let ops = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
-        LineMap(ops.iter().map(DiffOp::as_tag_tuple).collect())
+        LineMap(stretches(&old, &new))
     }
 
-    fn hunk(&self, line: u32) -> Option<&(DiffTag, Range<usize>, Range<usize>)> {
+    fn hunk(&self, line: u32) -> Option<&Stretch> {
         self.0.iter().find(|(_, _, new)| new.contains(&(line.max(1) as usize - 1)))
     }
 
@@ -64,12 +72,12 @@ impl LineMap {
     }
 
     pub fn is_unchanged(&self, line: u32) -> bool {
-        self.hunk(line).is_some_and(|(tag, ..)| *tag == DiffTag::Equal)
+        self.hunk(line).is_some_and(|(is_equal, ..)| *is_equal)
     }
 
     /// Whether any of these lines of the original was changed, or got a new line beside it.
     pub fn touches(&self, lines: &RangeInclusive<u32>) -> bool {
-        let mut changes = self.0.iter().filter(|(tag, ..)| *tag != DiffTag::Equal).map(|(_, old, _)| span(old));
+        let mut changes = self.0.iter().filter(|(is_equal, ..)| !is_equal).map(|(_, old, _)| span(old));
         changes.any(|change| change.start() <= lines.end() && lines.start() <= change.end())
     }
 }

@@ -39,7 +39,7 @@ pub use conditionals::{Conditional, Inactive};
 pub use declarations::{KernelDefinition, Piece, Removable};
 pub use definition::{Defines, Definition};
 pub use dialect::Refusal;
-pub use diff::{LineMap, unified_diff};
+pub use diff::{LineMap, Stretch, lines, stretches, unified_diff};
 pub use directives::leading_directives;
 pub use edit::{Edit, apply, original_offset};
 pub use grammar::launch::{ConditionError, parse_condition};

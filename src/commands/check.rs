@@ -47,9 +47,7 @@ pub fn run(check: &Check, common: &Common) -> Result<Exit> {
     if check.diff && regression.is_some() {
         report.patch.clear();
     }
-    if check.since.is_some() && report.files.is_empty() {
-        render::print_unaffected(&report, (!check.diff).then_some(common.format), &options)
-    } else if let Some(input) = check.stdin.as_ref().filter(|_| check.write && !check.diff) {
+    if let Some(input) = check.stdin.as_ref().filter(|_| check.write && !check.diff) {
         let text = report.patched_source.as_ref().filter(|_| writes).unwrap_or(input);
         render::print_source(text, &report, common.format, &options)
     } else if check.diff {

@@ -43,7 +43,9 @@ use crate::since::scope::Scope;
 
 /// The report of the default command. It changes no source file.
 pub fn run(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: OnPart) -> Result<Report> {
-    second_opinion::during(&check.second_opinion, &common.build.headers, || report(check, common, deadline, on_part))
+    let work = || report(check, common, deadline, on_part);
+    let report = second_opinion::during(&check.second_opinion, &common.build.headers, work)?;
+    Ok(Report { is_of_change: check.since.is_some(), ..report })
 }
 
 fn report(check: &Check, common: &Common, deadline: &Arc<Deadline>, on_part: OnPart) -> Result<Report> {

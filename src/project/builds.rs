@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
-use cufix_frontend::{Entries, Flags, ToolchainOptions, display_path, kernel_library_headers, read_entries};
+use cufix_frontend::{Entries, Flags, display_path, kernel_library_headers, read_entries};
 
 use super::extracts::{self, Container, Extract, Extracts};
 use super::settings::{self, Settings};
 use crate::cli::options::Build;
 
-const DATABASE: &str = "compile_commands.json";
+pub const DATABASE: &str = "compile_commands.json";
 
 type Database = BTreeMap<PathBuf, Entries>;
 
@@ -46,16 +46,13 @@ impl Variant {
 
 /// Finds and caches each file's `cufix.toml` and `compile_commands.json`.
 pub struct Project {
-    archs: Vec<String>,
-    entry: Option<NonZeroUsize>,
     command_line: Flags,
-    named_database: Option<PathBuf>,
+    build: Build,
     settings: BTreeMap<PathBuf, Arc<Settings>>,
     databases: BTreeMap<PathBuf, Database>,
     containers: BTreeMap<Arc<Path>, Arc<Container>>,
     extracts: Extracts,
     stdin: Option<Arc<Container>>,
-    toolchain: ToolchainOptions,
     library_headers: OnceLock<Vec<PathBuf>>,
 }
 
@@ -70,19 +67,14 @@ impl Project {
             instantiations: build.instantiate.clone(),
             ..Flags::default()
         });
-        let named_database =
-            build.build_folder.as_ref().map(|path| if path.is_file() { path.clone() } else { path.join(DATABASE) });
         Ok(Project {
-            archs: build.arch.clone(),
-            entry: build.entry,
             command_line,
-            named_database,
+            build: build.clone(),
             settings: BTreeMap::new(),
             databases: BTreeMap::new(),
             containers: BTreeMap::new(),
             extracts: Extracts::default(),
             stdin: None,
-            toolchain: build.headers.toolchain_options(),
             library_headers: OnceLock::new(),
         })
     }
@@ -125,7 +117,7 @@ impl Project {
     /// The nearest `cufix.toml` in or above a path; failing that, above the link that leads there.
     pub fn settings(&mut self, path: &Path) -> Result<Arc<Settings>> {
         let path = self.extracts.get(path).map_or(path, |extract| &extract.container.path);
-        let found = spellings(path)?.iter().find_map(|path| nearest(path, &[settings::FILE_NAME]));
+        let found = spellings(path)?.iter().find_map(|path| nearest(path, settings::FILE_NAME));
         self.settings_in(found)
     }
 
@@ -153,7 +145,7 @@ impl Project {
             return Ok(false);
         }
         for path in spellings(file)? {
-            if self.settings_in(nearest(&path, &[settings::FILE_NAME]))?.excludes(&path, path.is_dir()) {
+            if self.settings_in(nearest(&path, settings::FILE_NAME))?.excludes(&path, path.is_dir()) {
                 return Ok(true);
             }
         }
@@ -200,12 +192,17 @@ impl Project {
             listed.unwrap_or(vec![Flags::default()]).into_iter().map(|flags| (own.first().cloned(), flags)).collect()
         };
         let count = built.len();
-        if let Some(wanted) = self.entry.filter(|wanted| wanted.get() > count) {
+        if let Some(wanted) = self.build.entry.filter(|wanted| wanted.get() > count) {
             bail!("--entry: the build has no command {wanted} for {}", display_path(file).display());
         }
-        let chosen = (1..).zip(built).filter(|(number, _)| self.entry.is_none_or(|wanted| wanted.get() == *number));
+        let chosen =
+            (1..).zip(built).filter(|(number, _)| self.build.entry.is_none_or(|wanted| wanted.get() == *number));
         let each = chosen.map(|(number, (extract, flags))| {
-            let libraries = || self.library_headers.get_or_init(|| kernel_library_headers(&self.toolchain)).clone();
+            let libraries = || {
+                self.library_headers
+                    .get_or_init(|| kernel_library_headers(&self.build.headers.toolchain_options()))
+                    .clone()
+            };
             let own = extract.as_ref().map(|extract| extract.flags(libraries)).unwrap_or_default();
             let flags = flags.overridden_by(&own).overridden_by(&settings.flags).overridden_by(&self.command_line);
             (Variant { entry: NonZeroUsize::new(number).filter(|_| count > 1), extract, ..Variant::default() }, flags)
@@ -216,7 +213,8 @@ impl Project {
     /// Each entry in the database, with each set of defines in `cufix.toml`, for each `--arch`.
     pub fn builds_of(&mut self, file: &Path) -> Result<Vec<(Variant, Flags)>> {
         let (entries, sets) = (self.entries(file)?, self.settings(file)?.define_sets.clone());
-        let archs = if self.archs.len() > 1 { self.archs.iter().cloned().map(Some).collect() } else { vec![None] };
+        let archs =
+            if self.build.arch.len() > 1 { self.build.arch.iter().cloned().map(Some).collect() } else { vec![None] };
         let sets = if sets.is_empty() { vec![Vec::new()] } else { sets };
         let mut builds = Vec::new();
         for (arch, defines) in archs.iter().flat_map(|arch| sets.iter().map(move |set| (arch, set))) {
@@ -239,8 +237,7 @@ impl Project {
     }
 
     fn database(&mut self, file: &Path) -> Result<Option<&Database>> {
-        let found = || nearest(file, &[DATABASE, &format!("build/{DATABASE}")]);
-        let Some(path) = self.named_database.clone().or_else(found) else { return Ok(None) };
+        let Some(path) = database_of(&self.build, file) else { return Ok(None) };
         Ok(Some(match self.databases.entry(path) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(slot) => {
@@ -249,6 +246,21 @@ impl Project {
             }
         }))
     }
+}
+
+/// The one that `-p` names.
+pub fn named_database(build: &Build) -> Option<PathBuf> {
+    build.build_folder.as_ref().map(|path| if path.is_file() { path.clone() } else { path.join(DATABASE) })
+}
+
+/// The `compile_commands.json` that applies to a file.
+pub fn database_of(build: &Build, file: &Path) -> Option<PathBuf> {
+    named_database(build).or_else(|| databases_above(file).find(|it| it.is_file()))
+}
+
+/// Where one is sought, nearest first.
+pub fn databases_above(file: &Path) -> impl Iterator<Item = PathBuf> {
+    file.ancestors().skip(1).flat_map(|folder| [folder.join(DATABASE), folder.join("build").join(DATABASE)])
 }
 
 fn real(path: &Path) -> Result<PathBuf> {
@@ -264,8 +276,8 @@ pub fn spellings(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(all)
 }
 
-fn nearest(path: &Path, names: &[&str]) -> Option<PathBuf> {
-    path.ancestors().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|found| found.is_file())
+fn nearest(path: &Path, name: &str) -> Option<PathBuf> {
+    path.ancestors().map(|folder| folder.join(name)).find(|found| found.is_file())
 }
 
 /// A file that the build does not list, such as a header, borrows the flags of its nearest neighbour.

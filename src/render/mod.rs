@@ -60,14 +60,6 @@ pub fn print_rest(report: &Report, format: Format, options: &RenderOptions, earl
     }
 }
 
-/// Prints the report of `--since` when it has no file. Without a format it stands for an empty diff.
-pub fn print_unaffected(report: &Report, format: Option<Format>, options: &RenderOptions) -> Result<()> {
-    const SUMMARY: &str = "The change affects no CUDA file of this run.";
-    print_warnings(report);
-    let Some(format) = format else { return console::print(std::io::stderr(), format!("{SUMMARY}\n").as_bytes()) };
-    console::print(stdout(), (format.render)(report, options).replace(words::NO_FILE, SUMMARY).as_bytes())
-}
-
 /// Prints the patch, byte for byte. The rest of the report goes to standard error.
 pub fn print_diff(report: &Report) -> Result<()> {
     print_warnings(report);

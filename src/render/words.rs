@@ -7,8 +7,6 @@ use annotate_snippets::renderer::Style;
 use crate::report::groups::{self, FindingGroup};
 use crate::report::{FileStatus, Finding, Level, Report, Rule, Status};
 
-pub const NO_FILE: &str = "No CUDA file was found.";
-
 /// A group of findings as a few lines of plain text.
 pub fn plain_text(group: &FindingGroup) -> String {
     let finding = group.shown();
@@ -62,7 +60,12 @@ pub fn styled_summary(report: &Report, style: Style) -> String {
     let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed).count();
     let files = if failed == 0 { files } else { format!("{files} ({failed} failed)") };
     if report.files.is_empty() {
-        return NO_FILE.to_owned();
+        return if report.is_of_change {
+            "The change affects no CUDA file of this run."
+        } else {
+            "No CUDA file was found."
+        }
+        .to_owned();
     } else if report.kernels.is_empty() && report.findings.is_empty() && !report.is_of_host_code {
         return format!("No kernel was {} in {files}.", if failed == 0 { "found" } else { "analysed" });
     }
@@ -79,7 +82,8 @@ pub fn styled_summary(report: &Report, style: Style) -> String {
         (count > 0 || level == Level::Error).then(|| counted(count, word))
     });
     let ignored = (report.ignored > 0).then(|| format!("{} ignored", report.ignored));
-    let known = (report.known > 0).then(|| format!("{} in the baseline", report.known));
+    let source = if report.is_of_change { "not new" } else { "in the baseline" };
+    let known = (report.known > 0).then(|| format!("{} {source}", report.known));
     let subject = match report.kernels.len() {
         0 => format!("The host code of {files}"),
         count => format!("{} in {files}: {}", counted(count, "kernel"), statuses.collect::<Vec<_>>().join(", ")),

@@ -64,6 +64,9 @@ pub struct Report {
     /// The reasons given to [`Report::fail`]. Several builds of a file can fail for the same one.
     #[serde(skip)]
     pub(crate) failures: BTreeSet<(Arc<Path>, String)>,
+    /// The run was limited to a change, by `--since`.
+    #[serde(skip)]
+    pub(crate) is_of_change: bool,
     /// Only the host code was run, so no kernel is listed.
     #[serde(skip)]
     pub(crate) is_of_host_code: bool,

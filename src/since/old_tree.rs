@@ -16,11 +16,10 @@ use super::changes::Changes;
 use super::graph::real;
 use crate::cli::options::Build;
 use crate::git::Git;
+use crate::project::builds::{databases_above, named_database};
 use crate::project::extracts::is_python;
 use crate::project::includes::Paths;
 use crate::project::{inputs, settings};
-
-pub const DATABASE: &str = "compile_commands.json";
 
 pub struct OldTree<'a> {
     changes: &'a Changes,
@@ -28,16 +27,6 @@ pub struct OldTree<'a> {
     top: PathBuf,
     /// The old name of each file that was renamed.
     old_names: BTreeMap<PathBuf, PathBuf>,
-}
-
-/// The `compile_commands.json` that applies to a file.
-pub fn database_of(build: &Build, file: &Path) -> Option<PathBuf> {
-    let named = build.build_folder.as_ref().map(|path| if path.is_file() { path.clone() } else { path.join(DATABASE) });
-    named.or_else(|| databases_above(file).find(|it| it.is_file()))
-}
-
-fn databases_above(file: &Path) -> impl Iterator<Item = PathBuf> {
-    file.ancestors().skip(1).flat_map(|folder| [folder.join(DATABASE), folder.join("build").join(DATABASE)])
 }
 
 impl<'a> OldTree<'a> {
@@ -133,7 +122,7 @@ impl<'a> OldTree<'a> {
         flags.read(&build.compiler_flags, Path::new(""))?;
         let mut old = Build { compiler_flags: self.moved(flags).words(), ..build.clone() };
         old.includes.iter_mut().for_each(|folder| self.move_path(folder));
-        if let Some(named) = build.build_folder.as_ref().and_then(|_| database_of(build, Path::new(""))) {
+        if let Some(named) = named_database(build) {
             old.build_folder = Some(self.copy_of(&real(&named)));
             self.move_database(&real(&named))?;
         } else {

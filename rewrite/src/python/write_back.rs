@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use similar::{Algorithm, DiffTag};
-
 use super::file::PythonFile;
 use super::traced::{Kind, Quoting, Traced};
+use crate::diff::stretches;
 use crate::edit::{Edit, apply};
 use crate::text::{Text, ascii_words};
 
@@ -119,12 +118,11 @@ fn differences<'a>(old: &[u8], new: &'a [u8]) -> Vec<(Range<usize>, &'a [u8])> {
 fn changes<'a>(old: &[u8], new: &'a [u8], joins: impl Fn(&u8, &u8) -> bool) -> Vec<(Range<usize>, &'a [u8])> {
     let [old_pieces, new_pieces] = [old, new].map(|text| Vec::from_iter(text.chunk_by(&joins)));
     let (mut all, mut done) = (Vec::new(), [0, 0]);
-    for op in similar::capture_diff_slices(Algorithm::Patience, &old_pieces, &new_pieces) {
-        let (tag, before, after) = op.as_tag_tuple();
+    for (is_equal, before, after) in stretches(&old_pieces, &new_pieces) {
         let lengths = [&old_pieces[before], &new_pieces[after]].map(|all| all.iter().map(|it| it.len()).sum::<usize>());
         let [before, after] = [0, 1].map(|side| done[side]..done[side] + lengths[side]);
         done = [before.end, after.end];
-        all.extend((tag != DiffTag::Equal).then(|| (before, &new[after])));
+        all.extend((!is_equal).then(|| (before, &new[after])));
     }
     all
 }

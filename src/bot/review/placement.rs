@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use similar::DiffTag;
+use cufix_rewrite::stretches;
 
 use super::sets::{self, Edit};
 
@@ -53,14 +53,14 @@ fn hunks(patch: &str) -> Vec<(usize, Vec<&[u8]>)> {
 impl File {
     /// A hunk that does not agree with `head` is not used.
     pub fn new(analysed: &[&[u8]], head: &[u8], patch: &str) -> File {
-        let whole = sets::lines(head);
+        let whole = cufix_rewrite::lines(head);
         let has_crlf = |lines: &[&[u8]]| lines.iter().any(|line| line.ends_with(b"\r\n"));
         let (is_converted, has_crlf) = (has_crlf(analysed) != has_crlf(&whole), has_crlf(&whole));
         let [analysed, head] = [analysed, &whole].map(|lines| Vec::from_iter(lines.iter().map(|line| bare(line))));
         let mut hunks = hunks(patch);
         hunks.retain(|(first, lines)| head.get(*first..).is_some_and(|rest| rest.starts_with(lines)));
         let hunk_of = |line| hunks.iter().position(|(first, lines)| (*first..first + lines.len()).contains(&line));
-        let same = sets::compare(&analysed, &head).into_iter().filter(|(tag, ..)| *tag == DiffTag::Equal);
+        let same = stretches(&analysed, &head).into_iter().filter(|(is_equal, ..)| *is_equal);
         let shown =
             same.flat_map(|(_, own, theirs)| own.zip(theirs)).filter_map(|(own, at)| Some((own, (hunk_of(at)?, at))));
         File { shown: shown.collect(), has_crlf, is_converted }

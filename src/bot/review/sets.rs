@@ -8,8 +8,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use cufix_rewrite::{Expansion, KernelDefinition, Source, unified_diff};
-use similar::{Algorithm, DiffOp, DiffTag};
+use cufix_rewrite::{Expansion, KernelDefinition, Source, lines, stretches, unified_diff};
 
 use crate::report::groups::{self, FindingGroup};
 use crate::report::{Finding, Line, Report};
@@ -28,14 +27,6 @@ pub struct Set<'a> {
     /// In the order of the source.
     pub edits: Vec<Edit<'a>>,
     pub fixes: Vec<FindingGroup<'a>>,
-}
-
-pub fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.split_inclusive(|&byte| byte == b'\n').collect()
-}
-
-pub fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
-    similar::capture_diff_slices(Algorithm::Patience, old, new).iter().map(DiffOp::as_tag_tuple).collect()
 }
 
 /// The lines of `range`, with the edits that lie in it.
@@ -76,7 +67,7 @@ fn edits<'a>(report: &'a Report, path: &'a Arc<Path>, new: &'a [u8]) -> Vec<Edit
     let global = report.kernels.iter().filter(|kernel| kernel.path == *path).map(|kernel| kernel.line).collect();
     let kernels = Source::new(path.clone(), text.bytes.clone(), Expansion { global, ..Expansion::default() })
         .kernel_definitions();
-    let changes = compare(&file, &new).into_iter().filter(|(tag, ..)| *tag != DiffTag::Equal);
+    let changes = stretches(&file, &new).into_iter().filter(|(is_equal, ..)| !is_equal);
     let edits = changes.map(|(_, old, added)| {
         let holds = |it: &&KernelDefinition| it.line as usize <= old.start && old.end < *it.lines.end() as usize;
         Edit { path, file: file.clone(), kernel: kernels.iter().find(holds).cloned(), old, new: new[added].to_vec() }
