@@ -404,7 +404,7 @@ pub struct Headers {
     /// Never fetch the CUDA headers
     #[arg(long)]
     pub offline: bool,
-    /// The Python whose environment has PyTorch or cvc5 [default: python3 on the path]
+    /// The Python whose environment has PyTorch, CuPy, PyCUDA or cvc5 [default: python3 on the path]
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
 }

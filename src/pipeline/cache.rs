@@ -19,7 +19,7 @@ use crate::report::left_out::LeftOutKind;
 use crate::report::{FileStatus, Report};
 
 /// The environment variables that choose the Python, and so the PyTorch.
-const PYTHON_VARIABLES: [&str; 4] = ["PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV"];
+const PYTHON_VARIABLES: [&str; 5] = ["CUFIX_PYTHON", "PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV"];
 
 pub struct ReportCache {
     cache: Cache,
