@@ -14,7 +14,7 @@ def environment() -> dict[str, str]:
         "CUFIX_CLANG": os.path.join(_BIN, "clang-22"),
         "CUFIX_PACKAGE_PATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
     }
-    # A tool's own environment has no torch; then the python3 on the path is the better guess.
-    if sys.executable and PathFinder.find_spec("torch"):
+    # A tool's own environment has none of these; then the python3 on the path is the better guess.
+    if sys.executable and any(PathFinder.find_spec(name) for name in ("torch", "cupy", "pycuda")):
         own["CUFIX_PYTHON"] = sys.executable
     return {**own, **os.environ}
