@@ -24,7 +24,16 @@ fn within_page(window: &Window, address: u64, width: usize) -> Option<(u64, u64)
 #[inline(always)]
 fn read_known(page: &Page, (low, slack): (u64, u64), addresses: &[u64], ty: Ty, out: &mut [u64]) -> usize {
     let (width, mask, is_full) = (ty.bytes() as usize, ty.mask(), page.is_full());
-    for (done, (&address, out)) in addresses.iter().zip(out).enumerate() {
+    let mut start = 0;
+    // Four at a time, with one branch, for as long as all four can be read.
+    for (four, out) in addresses.as_chunks::<4>().0.iter().zip(out.as_chunks_mut::<4>().0).take_while(|_| is_full) {
+        if four.iter().fold(0, |any, address| any | address.wrapping_sub(low)) > slack {
+            break;
+        }
+        *out = four.map(|address| page.word(address as usize % PAGE) & mask);
+        start += 4;
+    }
+    for (done, (&address, out)) in (start..).zip(addresses[start..].iter().zip(&mut out[start..])) {
         let at = address as usize % PAGE;
         if address.wrapping_sub(low) > slack || !(is_full || page.is_initialised(at, width)) {
             return done;
@@ -41,7 +50,11 @@ fn write_page(page: &mut Page, checker: &mut Checker, first: Stamp, [addresses, 
         for (lane, (&address, &value)) in addresses.iter().zip(values).enumerate() {
             let (at, new) = (address as usize % PAGE / 4, (value as u32).to_le_bytes());
             let (stamp, repeats) = (first.plus_threads(lane), std::mem::replace(&mut words[at], new) == new);
-            checker.check(&mut cells[at], MemoryAccess { stamp, address, width, writes: true, repeats });
+            if checker.is_quiet(&cells[at], stamp) {
+                cells[at].writes[0] = stamp;
+            } else {
+                checker.check(&mut cells[at], MemoryAccess { stamp, address, width, writes: true, repeats });
+            }
         }
         return;
     }

@@ -40,6 +40,12 @@ impl Stamp {
         Stamp { thread_and_flag: self.thread_and_flag + threads as u32, ..self }
     }
 
+    /// As late as either, and in flight if either is. Its thread means nothing.
+    #[inline]
+    pub fn bound(self, other: Stamp) -> Stamp {
+        Stamp { epoch: self.epoch.max(other.epoch), thread_and_flag: self.thread_and_flag | other.thread_and_flag }
+    }
+
     /// An asynchronous copy. Neither a barrier nor its own thread's program order comes after it, but only a wait.
     pub fn in_flight(self) -> Stamp {
         Stamp { thread_and_flag: self.thread_and_flag | Stamp::IN_FLIGHT, ..self }

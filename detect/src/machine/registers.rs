@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cufix_ir::Pure;
+use cufix_ir::{BinOp, Pure, Ty};
 
 use super::lanes::Lanes;
 use super::program::{Program, Slot};
@@ -145,14 +145,23 @@ impl Registers {
             return 1;
         }
         let (mut each, span) = (self.take(to, active), active.span());
+        // Every operation is total, so one long loop can also serve lanes whose values nobody reads.
+        let runs =
+            if self.is_free(to, active) && active.count * 4 > span.len() { &[span.clone()][..] } else { &active.runs };
+        if let (Pure::Bin(op @ (BinOp::SDiv | BinOp::SRem), Ty::I32), [None, Some(divisor), _]) = (op, shared)
+            && divisor.is_power_of_two()
+            && divisor < 1 << 31
+        {
+            vector::divide_by_power(op, runs, &mut each, &self.slots[args[0].index()].each, divisor.ilog2());
+            self.put(to, each);
+            return active.count;
+        }
         let used = if matches!(op, Pure::Opaque(..)) { 3 } else { args.len() };
         for (spread, value) in self.spread.iter_mut().zip(shared).take(used) {
             value.inspect(|&value| vector::fill(&mut spread[span.clone()], value));
         }
         let input =
             |at: usize| if shared[at].is_some() { &self.spread[at] } else { &self.slots[args[at].index()].each };
-        // Every operation is total, so one long loop can also serve lanes whose values nobody reads.
-        let runs = if self.is_free(to, active) && active.count * 4 > span.len() { &[span][..] } else { &active.runs };
         vector::evaluate(op, runs, &mut each, [input(0), input(1), input(2)]);
         self.put(to, each);
         active.count

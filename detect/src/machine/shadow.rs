@@ -199,6 +199,13 @@ impl<'a> Checker<'a> {
         ((epoch <= self.ordered_until) | is_own) & !earlier.is_in_flight()
     }
 
+    /// A quick test that a write is ordered after all that the cell holds. It may miss that.
+    #[inline(always)]
+    pub fn is_quiet(&self, cell: &Cell, write: Stamp) -> bool {
+        let old = cell.writes[0].bound(cell.writes[1]).bound(cell.reads[1]);
+        old.epoch <= self.ordered_until && !old.is_in_flight() && self.is_trivially_ordered(cell.reads[0], write)
+    }
+
     /// How far apart the two threads are, unless `earlier` happens before `new`.
     #[inline(always)]
     fn distance(&self, earlier: Stamp, new: Stamp) -> Option<Distance> {

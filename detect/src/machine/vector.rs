@@ -64,6 +64,18 @@ pub fn evaluate(op: Pure, runs: &[Range<usize>], out: &mut [u64], args: [&[u64];
     }
 }
 
+/// As [`evaluate`], for a signed 32-bit quotient or remainder whose divisor is `1 << shift` in every lane.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn divide_by_power(op: BinOp, runs: &[Range<usize>], out: &mut [u64], dividends: &[u64], shift: u32) {
+    let low_bits = ((1u32 << shift) - 1) as i32;
+    // A negative number is rounded towards zero.
+    let rounded = |a: u64| (a as i32).wrapping_add(a as i32 >> 31 & low_bits) & !low_bits;
+    match op {
+        BinOp::SDiv => apply(runs, out, [dividends; 3], |a, _, _| u64::from((rounded(a) >> shift) as u32)),
+        _ => apply(runs, out, [dividends; 3], |a, _, _| u64::from((a as i32).wrapping_sub(rounded(a)) as u32)),
+    }
+}
+
 #[multiversion(targets("x86_64+avx2"))]
 pub fn fill(values: &mut [u64], value: u64) {
     for slot in values {
@@ -95,6 +107,16 @@ fn nonzero_bits(values: &[u64]) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn division_by_a_power_of_two_is_exact() {
+        let edges = [0, 1, -1, 15, 16, -16, -17, 46_341, i32::MAX, i32::MIN].map(|n| u64::from(n as u32));
+        for (op, shift) in [BinOp::SDiv, BinOp::SRem].into_iter().flat_map(|op| [0, 1, 4, 30].map(|it| (op, it))) {
+            let mut out = [0; 10];
+            divide_by_power(op, std::slice::from_ref(&(0..10)), &mut out, &edges, shift);
+            assert_eq!(out, edges.map(|a| Pure::Bin(op, Ty::I32).eval(a, 1 << shift, 0)), "{op:?} {shift}");
+        }
+    }
 
     #[test]
     fn division_through_doubles_is_exact() {
