@@ -5,9 +5,9 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use crate::cli::options::{Check, Common};
-use crate::pipeline::describe::restore;
 use crate::pipeline::launches::KernelLaunches;
 use crate::pipeline::request::{Request, Restrictions};
+use crate::pipeline::restore;
 use crate::pipeline::{prepare, unit};
 use crate::project::builds::Project;
 use crate::project::inputs::Inputs;

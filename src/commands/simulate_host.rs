@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cli::options::SimulateHost;
-use crate::pipeline::describe::restore;
+use crate::pipeline::restore;
 use crate::pipeline::{compile, streams, unit};
 use crate::project::builds::Project;
 use crate::project::inputs::Inputs;

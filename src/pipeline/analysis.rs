@@ -11,12 +11,12 @@ use cufix_synthesize::Patch;
 
 use super::describe::findings;
 use super::describe::plot::Plotter;
-use super::describe::restore;
 use super::examine::{self, Detected, UnitResults};
 use super::launches::KernelLaunches;
 use super::parts::{self, Part};
 use super::prepare::{self, Program};
 use super::request::Request;
+use super::restore;
 use super::{patch, streams};
 use crate::project::builds::Project;
 use crate::project::inputs::Inputs;

@@ -9,8 +9,8 @@ use cufix_synthesize::{BarrierUse, Exclusions, QueryCache, RedundantBarrier, Res
 
 use super::describe::findings;
 use super::describe::replay::{self, Replay};
-use super::describe::restore;
 use super::request::Request;
+use super::restore;
 use super::{examine, patch, prepare};
 use crate::project::builds::Project;
 use crate::project::inputs::Inputs;

@@ -1,9 +1,9 @@
 //! From files to a report.
 //!
 //! [`analysis`] runs the stages in order: [`prepare`] (which has [`compile`], [`gaps`], [`validate`] and [`launches`]),
-//! [`examine`], [`patch`] and [`streams`]. [`describe`] puts their results into the report's types. [`cache`] can skip
-//! all of it, [`shard`] runs it on a part of the files, and [`since`] on those that a change can affect. [`explain`]
-//! runs the stages for one barrier.
+//! [`examine`], [`patch`] and [`streams`]. [`describe`] puts their results into the report's types, and [`restore`]
+//! names the files that extracts came from. [`cache`] can skip all of it, [`shard`] runs it on a part of the files, and
+//! [`since`] on those that a change can affect. [`explain`] runs the stages for one barrier.
 
 pub mod analysis;
 mod cache;
@@ -17,6 +17,7 @@ mod parts;
 mod patch;
 pub mod prepare;
 pub mod request;
+pub mod restore;
 mod shard;
 mod since;
 pub mod streams;

@@ -8,11 +8,11 @@ use anyhow::{Result, bail, ensure};
 use cufix_frontend::Sources;
 
 use super::compile::{self, Compiled};
-use super::describe::restore;
 use super::gaps::missing_code::{self, MissingKernel};
 use super::gaps::{hidden_kernels, inactive};
 use super::launches::{self, KernelLaunches};
 use super::request::Request;
+use super::restore;
 use super::unit::{self, LoweredUnit};
 use super::validate;
 use crate::cli::options::Check;

@@ -12,8 +12,8 @@ use cufix_frontend::{Flags, digest, display_path};
 use regex::Regex;
 
 use super::analysis::{self, Analysis};
-use super::describe::restore;
 use super::request::Request;
+use super::restore;
 use crate::cli::options::{Build, Check, Common, SecondOpinion};
 use crate::project::builds::{Project, Variant};
 use crate::project::extracts::is_python;

@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 
 use super::driver::{self, VerifyRequest};
 use crate::cli::options::{Check, Common};
-use crate::pipeline::describe::restore;
+use crate::pipeline::restore;
 use crate::pipeline::unit::{self, LoweredUnit};
 use crate::project::builds::Project;
 use crate::project::inputs::Inputs;

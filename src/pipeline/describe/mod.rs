@@ -9,5 +9,4 @@ mod names;
 pub mod plot;
 mod precondition;
 pub mod replay;
-pub mod restore;
 mod timeline;

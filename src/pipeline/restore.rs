@@ -8,7 +8,7 @@ use cufix_rewrite::python::Unwritable;
 use cufix_rewrite::unified_diff;
 use regex::{Captures, Regex};
 
-use crate::pipeline::unit::LoweredUnit;
+use super::unit::LoweredUnit;
 use crate::project::extracts::{Extract, Extracts};
 use crate::project::includes::{self, Paths};
 use crate::report::{Finding, Line, Location, Report, Rule};
