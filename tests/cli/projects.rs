@@ -110,3 +110,14 @@ fn kernel_selects_by_name() {
     let folder = racy().with("wraps.cu", WRAPS);
     assert_eq!(column(&folder.report(". --no-fix --kernel reverse"), "kernels", "name"), ["reverse"]);
 }
+
+#[test]
+fn a_deduction_guide_for_the_host_compiles_as_in_cuda_13() {
+    let guide = "template <class T> struct view { view(T); };\n_CCCL_HOST view(int) -> view<long>;\n";
+    let header = format!("#include <cuda/std/detail/__config>\n{guide}");
+    let source = format!("#include <cuda/std/string_view>\n{RACY}");
+    let report =
+        Folder::new().with("cccl/cuda/std/string_view", header).with("k.cu", source).report("k.cu -- -isystem cccl");
+    assert_eq!(column(&report, "kernels", "status"), ["buggy"], "{report:#}");
+    assert!(list(&report["files"][0]["left_out"]).is_empty(), "{report:#}");
+}

@@ -36,13 +36,19 @@ pub const LIBRARIES: &str = "libraries";
 pub const SKIPPED: &str = "skipped";
 
 /// The headers that cufix adds, by their path in the support folder.
-const HEADERS: [(&str, &str); 8] = [
+const HEADERS: [(&str, &str); 9] = [
     (COMPAT_NAME, include_str!("../../include/cufix_compat.h")),
     ("cufix_atomics.h", include_str!("../../include/cufix_atomics.h")),
     ("cufix_intrinsics.h", include_str!("../../include/cufix_intrinsics.h")),
     ("cufix_respelled.h", include_str!("../../include/cufix_respelled.h")),
     ("wrappers/nv/target", as_clang!("nv/target")),
     ("wrappers/cuda/std/__cccl/compiler.h", as_clang!("cuda/std/__cccl/compiler.h")),
+    // CUDA 13.2 marks deduction guides `__host__`, which clang refuses. A function with no mark is a host one too.
+    (
+        "wrappers/cuda/std/string_view",
+        "#pragma clang system_header\n#include <cuda/std/detail/__config>\n#pragma push_macro(\"_CCCL_HOST\")\n\
+         #undef _CCCL_HOST\n#define _CCCL_HOST\n#include_next <cuda/std/string_view>\n#pragma pop_macro(\"_CCCL_HOST\")\n",
+    ),
     // CUTLASS turns off its code for Blackwell when it sees clang. As a system header this would make the user's one.
     (
         "wrappers/cutlass/platform/platform.h",
