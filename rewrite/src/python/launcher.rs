@@ -118,6 +118,9 @@ impl Parameters<'_> {
                 let (a, b) = (self.integer(dividend, may_declare)?, self.integer(divisor, may_declare)?);
                 return Some(format!("(({a} + {b} - 1) / {b})"));
             }
+            if let ("**", Value::Int(2)) = (*operator, left) {
+                return Some(format!("(1 << {})", self.integer(right, may_declare)?));
+            }
             let is_spelt = ["+", "-", "*", "//", "%", "<<", ">>", "&", "|", "min", "max"].contains(operator);
             (is_spelt && (!["//", "%"].contains(operator) || negated(left).is_none())).then_some(())?;
             let (a, b) = (self.integer(left, may_declare)?, self.integer(right, may_declare)?);

@@ -120,7 +120,9 @@ impl<'t> Reader<'t> {
             return Some(value.clone());
         }
         let possible = Vec::from_iter(pairs.iter().filter(|(own, _)| own.equals(key).is_none()));
-        (possible.len() <= MOST_ENTRIES).then_some(())?;
+        // What a cache holds for some other unknown key need not fit the values that this key is made of.
+        let is_open = |own: &Value| own.find(|it| matches!(it, Value::Unknown(_) | Value::Choice(_))).is_some();
+        (possible.len() <= MOST_ENTRIES && !possible.iter().any(|(own, _)| is_open(own))).then_some(())?;
         possible.into_iter().rfold(default, |rest, (own, value)| {
             let is_own = self.formula("==", key, own, node);
             Some(rest.map_or(value.clone(), |rest| self.choice(&is_own, value.clone(), rest, node)))

@@ -98,6 +98,21 @@ fn a_kernel_is_followed_through_a_cache() {
 }
 
 #[test]
+fn a_cached_kernel_is_not_launched_with_the_block_of_another_key() {
+    let code = "CACHE = {}\ndef get(n):\n  t = 32 if n > 9 else 64\n  \
+                if (t, n) not in CACHE: CACHE[(t, n)] = RawKernel(f'k {t}', 'k')\n  return CACHE[(t, n)], t\n\
+                def run(a, b):\n  for n in (a, b):\n    k, t = get(n)\n    k((1,), (t,), ())\n";
+    let all = launches(code);
+    assert!(!all.is_empty() && all.iter().all(|launch| launch.contains("dim3(32)")), "{all:?}");
+}
+
+#[test]
+fn a_power_of_two_stays_tied_to_its_exponent() {
+    let code = "def run(level): RawKernel('k', 'k')((2 ** level,), (1,), (level,))";
+    assert_eq!(launches(code), ["k<<<dim3((1 << level_0)), dim3(1), 0>>>((cufix_0)(level_0), "]);
+}
+
+#[test]
 fn what_is_not_known_is_left_out_by_name() {
     for (code, why) in [
         ("def f(n):\n  SourceModule('x[%d]' % (n + 1))", "`n` (line 1)"),
